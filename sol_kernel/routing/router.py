@@ -3,13 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
+import random
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+
+from sol_kernel.routing import policy
+from sol_kernel.routing.beliefs import Beliefs, Feature, Hardness, Outlook, hardness_after
+
+# Standard deviations added to each ability, so that a little-known model gets tried. Each decision draws one.
+OPTIMISM = (0.7, 1.0, 1.3)
+# A budget stops an attempt before the call that would pass its limit, so a cut-off cost can fall just short of it.
+NEAR_LIMIT = 0.95
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A model's chance on this task, and its expected cost in dollars (None while no cost is known)."""
+    """A model's chance on this task, and its expected cost in dollars with no limit (None while no cost is known)."""
 
     model: str
     chance: float
@@ -18,7 +27,10 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Choice:
-    """One attempt to make, and what was known when it was chosen."""
+    """One attempt to make, and what was known when it was chosen.
+
+    `probability` is the exact chance, over seeds, that the router picks this model in this state.
+    """
 
     model: str
     cost_limit: float | None = None
@@ -30,28 +42,30 @@ class Choice:
 
 
 class Router:
-    """Learns which models are worth trying. `allowlist` is ordered cheapest first."""
+    """Learns which models are worth trying on a task, in what order, and when to stop.
+
+    `allowlist` is ordered cheapest first. `value` is what a solved task is worth in dollars; without it the router
+    aims to match the best model's resolve rate at the least cost. Only `observe` changes the router.
+    """
 
     def __init__(self, allowlist: Sequence[str], *, seed: int = 0, value: float | None = None) -> None:
-        if isinstance(allowlist, str) or not allowlist or len(set(allowlist)) != len(allowlist):
-            raise ValueError(f"allowlist must list one or more distinct models, got {allowlist!r}")
-        if value is not None and not 0 < value < math.inf:
-            raise ValueError(f"value must be a positive number of dollars, got {value!r}")
+        _check_names("allowlist", allowlist)
+        if not allowlist or len(set(allowlist)) != len(allowlist):
+            raise ValueError(f"allowlist must name at least one model, and none twice; got {allowlist!r}")
+        if value is not None and not (_is_dollars(value) and value > 0):
+            raise ValueError(f"value must be a positive number of dollars per solved task, or None; got {value!r}")
         self.allowlist = tuple(allowlist)
         self.seed = seed
         self.value = value
-        self._outcomes: dict[str, list[bool]] = {model: [] for model in allowlist}
-        self._costs: dict[str, list[float]] = {model: [] for model in allowlist}
+        self._beliefs = Beliefs(self.allowlist)
+        self._balance = policy.Balance(self.allowlist)
 
     def estimates(
         self, *, domain: str | None = None, difficulty: str | None = None, failed: Sequence[str] = ()
     ) -> tuple[Estimate, ...]:
-        """Each model that has not failed this task, in allowlist order."""
-        return tuple(
-            Estimate(model, (sum(seen) + 1) / (len(seen) + 2), sum(costs) / len(costs) if costs else None)
-            for (model, seen), costs in zip(self._outcomes.items(), self._costs.values(), strict=True)
-            if model not in failed
-        )
+        """The models that have not failed this task, in allowlist order."""
+        outlooks, task = self._assess(domain, difficulty, failed)
+        return tuple(_estimate(outlook, task) for model, outlook in outlooks.items() if model not in failed)
 
     def choose(
         self,
@@ -61,16 +75,97 @@ class Router:
         failed: Sequence[str] = (),
         among: Collection[str] | None = None,
     ) -> Choice | None:
-        """The next attempt, or None to stop."""
-        estimates = tuple(e for e in self.estimates(failed=failed) if among is None or e.model in among)
-        if not estimates:
+        """The next attempt on a task, or None to stop. `among` names the models that can be used now.
+
+        A task that no model has failed always gets an attempt, if any model can be used.
+        """
+        if among is not None:
+            _check_names("among", among)
+        outlooks, task = self._assess(domain, difficulty, failed)
+        candidates = [o for model, o in outlooks.items() if model not in failed and (among is None or model in among)]
+        if not candidates:
             return None
-        pick = next((e for e in estimates if e.chance > 0.15), estimates[-1])
-        return Choice(pick.model, None, domain, difficulty, tuple(failed), 1.0, estimates)
+        value, costs = self._prices(outlooks)
+        terms = {o.model: policy.terms_for(o, costs[o.model]) for o in candidates}
+        steps = []
+        for optimism in OPTIMISM:
+            options = [
+                policy.Option(o.model, o.ability + optimism * math.sqrt(o.doubt), terms[o.model]) for o in candidates
+            ]
+            step = policy.plan(options, task, value)
+            steps.append(step if step.gain > 0 or not failed else None)
+        # Seeded by the state, not drawn from a stream, so that a dry run shows the choice and does not disturb it.
+        drawn = random.Random(f"{self.seed} {self._beliefs.now} {len(failed)}").choice(steps)
+        if drawn is None:
+            return None
+        probability = sum(step is not None and step.model == drawn.model for step in steps) / len(steps)
+        estimates = tuple(_estimate(outlook, task) for outlook in candidates)
+        return Choice(drawn.model, drawn.limit, domain, difficulty, tuple(failed), probability, estimates)
 
     def observe(self, choice: Choice, *, accepted: bool, cost: float | None) -> None:
-        """Learn from one attempt."""
-        if choice.model in self._outcomes:
-            self._outcomes[choice.model].append(accepted)
-            if cost is not None:
-                self._costs[choice.model].append(cost)
+        """Learn from one attempt, whoever chose it. `cost` is in dollars, or None if unknown.
+
+        A failure that cost about its `cost_limit` or more counts as cut off, which says less against the model.
+        Models outside the allowlist are ignored.
+        """
+        model, limit = choice.model, choice.cost_limit
+        for name, dollars in ("cost", cost), ("cost_limit", limit):
+            if dollars is not None and not _is_dollars(dollars):
+                raise ValueError(f"{name} must be zero or more dollars, or None; got {dollars!r}")
+        if accepted not in (True, False):
+            raise ValueError(f"accepted must be True or False; got {accepted!r}")
+        features = _features(choice.domain, choice.difficulty)
+        failed = [other for other in self._known(choice.failed) if other != model] if choice.failed else []
+        if model not in self.allowlist:
+            return
+        cut_off = not accepted and limit is not None and cost is not None and cost >= NEAR_LIMIT * limit
+        chance = self._beliefs.learn(model, features, failed, accepted, cost, cut_off)
+        self._balance.record(self._beliefs.now, model, failed, accepted, chance)
+
+    def _known(self, failed: Sequence[str]) -> list[str]:
+        _check_names("failed", failed)
+        return [model for model in self.allowlist if model in failed]
+
+    def _assess(
+        self, domain: str | None, difficulty: str | None, failed: Sequence[str]
+    ) -> tuple[dict[str, Outlook], Hardness]:
+        outlooks = self._beliefs.outlooks(_features(domain, difficulty))
+        return outlooks, hardness_after(outlooks[model].ability for model in self._known(failed))
+
+    def _prices(self, outlooks: Mapping[str, Outlook]) -> tuple[float, dict[str, float]]:
+        """What a solved task is worth, and each model's typical cost on this one."""
+        costs = policy.typical_costs(outlooks)
+        if self.value is None:
+            # One value for all kinds of task, so that effort goes where solved tasks come cheapest.
+            overall = self._beliefs.outlooks()
+            leads = self._balance.leads(self._beliefs.now, overall)
+            return policy.matching_value(leads, policy.typical_costs(overall)), costs
+        # A guess must not price a model out before one attempt has had the chance to reveal its cost.
+        for model in self._beliefs.untried:
+            costs[model] = min(costs[model], self.value / 10)
+        return self.value, costs
+
+
+def _estimate(outlook: Outlook, task: Hardness) -> Estimate:
+    chance = task.chance(outlook.ability, outlook.doubt)
+    cost = None if outlook.median is None else outlook.median * outlook.price.mean(chance)
+    return Estimate(outlook.model, chance, cost)
+
+
+def _features(domain: str | None, difficulty: str | None) -> list[Feature]:
+    features = []
+    for name, label in ("domain", domain), ("difficulty", difficulty):
+        if isinstance(label, str):
+            features.append((name, label))
+        elif label is not None:
+            raise ValueError(f"{name} must be a string or None; got {label!r}")
+    return features
+
+
+def _check_names(argument: str, names: object) -> None:
+    if isinstance(names, str) or not isinstance(names, Collection) or not all(isinstance(n, str) for n in names):
+        raise ValueError(f"{argument} must be a list of model names; got {names!r}")
+
+
+def _is_dollars(amount: object) -> bool:
+    return isinstance(amount, (int, float)) and not isinstance(amount, bool) and 0 <= amount < math.inf
