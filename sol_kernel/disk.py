@@ -1,0 +1,150 @@
+"""Locks that die with their process, and file operations that survive a crash."""
+
+from __future__ import annotations
+
+import asyncio
+import errno
+import fcntl
+import hashlib
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
+
+class Lock:
+    """An flock on a file that exists only while it is needed."""
+
+    def __init__(self, path: Path, *, shared: bool = False) -> None:
+        self.path, self.shared = path, shared
+        self._fd: int | None = None
+
+    def acquire(self, *, wait: bool = True) -> bool:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        while True:
+            fd = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600)
+            try:
+                fcntl.flock(fd, (fcntl.LOCK_SH if self.shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
+            except BlockingIOError:
+                os.close(fd)
+                return False
+            if os.fstat(fd).st_nlink:  # else the last holder removed the file while we waited
+                self._fd = fd
+                return True
+            os.close(fd)
+
+    def release(self) -> None:
+        fd, self._fd = self._fd, None
+        if fd is not None:
+            if not self.shared:
+                self.path.unlink(missing_ok=True)
+            fcntl.flock(fd, fcntl.LOCK_UN)  # a forked child may still hold the descriptor
+            os.close(fd)
+
+    def __enter__(self) -> Lock:
+        self.acquire()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+    @contextmanager
+    def if_free(self) -> Iterator[bool]:
+        try:
+            yield self.acquire(wait=False)
+        finally:
+            self.release()
+
+    @asynccontextmanager
+    async def held(self) -> AsyncIterator[None]:
+        """Wait for the lock without blocking the loop or tying up a thread."""
+        while not self.acquire(wait=False):
+            await asyncio.sleep(0.02)
+        try:
+            yield
+        finally:
+            self.release()
+
+
+def encode(value: object) -> str:
+    # The standard encoder, unlike msgspec's, carries the surrogates of file names that are not UTF-8.
+    return json.dumps(msgspec.to_builtins(value), separators=(",", ":"), sort_keys=True)
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(encode(value).encode()).hexdigest()
+
+
+def save(path: Path, value: object, *, durable: bool = False) -> None:
+    """Replace a JSON file, whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    try:
+        with draft.open("w") as file:
+            file.write(encode(value))
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def load(path: Path, kind: type[T]) -> T | None:
+    try:
+        return msgspec.convert(json.loads(path.read_text()), kind)
+    except FileNotFoundError:
+        return None
+
+
+def publish(staged: Path, final: Path, rename: Callable[[Path, Path], Any] = os.rename) -> None:
+    """Rename a finished folder into place. Scanners and indexers can hold it for a moment."""
+    for attempt in range(1, 9):
+        try:
+            rename(staged, final)
+            return
+        except OSError as error:
+            if attempt == 8 or error.errno not in (errno.EACCES, errno.EBUSY, errno.ENOTEMPTY, errno.EPERM):
+                raise
+            time.sleep(0.02 * attempt)
+
+
+def remove(path: Path) -> None:
+    """Delete a file or a folder, even one that a worker locked or nested very deep."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except (OSError, RecursionError):
+        for argv in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
+            subprocess.run([*argv, path], capture_output=True, check=False)
+
+
+def discard(folder: Path) -> None:
+    """Delete a published folder so that a crash never leaves half of it under its name."""
+    doomed = folder.with_name(f".{folder.name}.{secrets.token_hex(4)}")
+    folder.rename(doomed)
+    remove(doomed)
+
+
+def children(folder: Path) -> list[Path]:
+    try:
+        return sorted(folder.iterdir())
+    except FileNotFoundError:
+        return []
+
+
+def through_link(root: Path, relative: str) -> bool:
+    """Whether a folder on the way from `root` to `relative` is a symbolic link."""
+    return any((root / parent).is_symlink() for parent in Path(relative).parents[:-1])

@@ -1,0 +1,54 @@
+"""Matches paths against the files, folders and globs that a task names."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+
+def is_glob(pattern: str) -> bool:
+    return any(mark in pattern for mark in "*?")
+
+
+def matches(path: str, pattern: str) -> bool:
+    """`*` stays within a folder, `**` crosses folders, and a folder's name covers all below it."""
+    if pattern in (".", path) or path.startswith(f"{pattern}/"):
+        return True
+    if not is_glob(pattern):
+        return False
+    names, parts = path.split("/"), pattern.split("/")
+    reached = {0}
+    for part in parts:
+        if part == "**":
+            reached = set(range(min(reached), len(names) + 1))
+        else:
+            reached = {i + 1 for i in reached if i < len(names) and _name_matches(names[i], part)}
+        if not reached:
+            return False
+    return len(names) in reached or not is_glob(parts[-1]) or parts[-1] == "*" != pattern
+
+
+def _name_matches(name: str, part: str) -> bool:
+    # Brackets are literal: `[id]` is a common folder name, and a character class is a rare wish.
+    return fnmatchcase(name, part.replace("[", "[[]"))
+
+
+def covered(path: str, patterns: Iterable[str]) -> bool:
+    return any(matches(path, pattern) for pattern in patterns)
+
+
+def overlap(first: Iterable[str], second: Iterable[str]) -> bool:
+    """Whether two ownership sets may share a path. When in doubt, they do."""
+    others = list(second)
+    return any(_may_share(a, b) for a in first for b in others)
+
+
+def _may_share(a: str, b: str) -> bool:
+    if "." in (a, b):
+        return True
+    for x, y in zip(a.split("/"), b.split("/"), strict=False):
+        if "**" in (x, y):
+            return True
+        if not (is_glob(x) and is_glob(y)) and not _name_matches(x, y) and not _name_matches(y, x):
+            return False
+    return True

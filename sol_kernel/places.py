@@ -1,0 +1,48 @@
+"""Where configuration and state live."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+
+@dataclass(frozen=True)
+class Places:
+    config: Path
+    data: Path
+    cache: Path
+
+    @classmethod
+    def current(cls) -> Places:
+        if named := os.environ.get("SOL_HOME"):
+            home = Path(named).expanduser().resolve()
+            return cls(home / "config.toml", home / "data", home / "cache")
+        dirs = platformdirs.PlatformDirs("sol-kernel")
+        return cls(dirs.user_config_path / "config.toml", dirs.user_data_path.resolve(), dirs.user_cache_path.resolve())
+
+    def create(self) -> None:
+        for folder in (self.data, self.cache):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder.chmod(0o700)
+
+    @property
+    def private(self) -> tuple[Path, ...]:
+        return self.config, self.data, self.cache
+
+
+def find_checkout(start: Path) -> Path:
+    """The nearest folder at or above `start` with a sol.toml or a .git, else `start` itself."""
+    for folder in (start, *start.parents):
+        if folder == Path.home() and folder != start:
+            break  # a repository of dotfiles is not the project
+        if (folder / "sol.toml").is_file() or (folder / ".git").exists():
+            return folder
+    return start
+
+
+def checkout_key(checkout: Path) -> str:
+    return hashlib.sha256(os.fsencode(checkout)).hexdigest()[:16]

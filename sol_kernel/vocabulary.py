@@ -1,0 +1,210 @@
+"""The closed vocabularies: outcomes, refusals, degradations, blockers and the ways a round can end."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from enum import StrEnum
+
+
+class Word(StrEnum):
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+class Outcome(Word):
+    SHIP = "ship"
+    FIX_FIRST = "fix-first"
+    RETHINK = "rethink"
+    ABANDON = "abandon"
+
+
+class Cause(Word):
+    """Why a call was refused."""
+
+    CONFIG_MISSING = "config-missing"
+    CONFIG_INVALID = "config-invalid"
+    BAD_INPUT = "bad-input"
+    TOO_LARGE = "too-large"
+    NO_USABLE_MODEL = "no-usable-model"
+    CHECK_CANNOT_START = "check-cannot-start"
+    NO_SANDBOX = "no-sandbox"
+    HOST_UNAVAILABLE = "host-unavailable"
+    UNENFORCEABLE = "unenforceable"
+    OVER_BUDGET = "over-budget"
+    UNKNOWN_EPISODE = "unknown-episode"
+    NEWER_RELEASE = "newer-release"
+    CLOSED = "closed"
+    BUSY = "busy"
+    BLOCKED = "blocked"
+    CONFLICT = "conflict"
+    MERGED_CHECK_FAILED = "merged-check-failed"
+    NOT_SHIPPED = "not-shipped"
+    CHECKOUT_UNAVAILABLE = "checkout-unavailable"
+    STORAGE = "storage"
+    BAD_LEASE = "bad-lease"
+    BAD_PACKAGE = "bad-package"
+    NO_OWNER = "no-owner"
+    AMBIGUOUS_OWNER = "ambiguous-owner"
+    PIN_BROKEN = "pin-broken"
+
+
+class Degradation(Word):
+    """A guarantee that is weaker than usual. The work goes on."""
+
+    MODEL_DROPPED = "model-dropped"
+    UNVERIFIED = "unverified"
+    NO_TEST_REPORT = "no-test-report"
+    FILES_LEFT_OUT = "files-left-out"
+    INSTALLED_COPY = "installed-copy-bypassed"
+    RESTART_ONLY = "restart-only-corrections"
+    COST_UNKNOWN = "cost-unknown"
+    USAGE_PARTIAL = "usage-partial"
+    BUDGET_APPROXIMATE = "budget-approximate"
+    MODEL_UNCONFIRMED = "model-unconfirmed"
+    EFFORT_UNCONFIRMED = "effort-unconfirmed"
+    UNKNOWN_RUNTIME = "unknown-runtime"
+    UNCONFINED = "unconfined"
+    REVIEW_FAILED = "review-failed"
+    REVIEWER_NOT_READ_ONLY = "reviewer-not-read-only"
+    SANDBOX_FALLBACK = "sandbox-fallback"
+    SANDBOX_METADATA = "sandbox-metadata-exposed"
+    SANDBOX_SIGNALS = "sandbox-signals-exposed"
+    SANDBOX_STRAYS = "sandbox-strays-possible"
+    SANDBOX_NO_LOOPBACK = "sandbox-no-loopback"
+    NETWORK_OPEN = "network-open"
+
+
+class Block(Word):
+    """Why work cannot ship."""
+
+    WORKER_UNFINISHED = "worker-unfinished"
+    WRONG_MODEL = "wrong-model"
+    FIRST_TOOL = "first-tool-not-called"
+    EMPTY_CHANGE = "empty-change"
+    TOO_LARGE = "change-too-large"
+    NOT_OWNED = "not-owned"
+    TAMPER = "tamper"
+    LINK_ESCAPES = "link-escapes"
+    SECRET = "secret-in-diff"
+    INTEGRITY = "integrity"
+    CHECK_CANNOT_START = "check-cannot-start"
+    CHECK_FAILED = "check-failed"
+    CHECK_STOPPED = "check-stopped"
+    CHECK_ALTERED_TREE = "check-altered-tree"
+    ENVIRONMENT_DRIFT = "environment-drift"
+    BAD_REPORT = "bad-report"
+    TESTS_BROKEN = "tests-broken"
+    TESTS_LOST = "tests-lost"
+    TESTS_SKIPPED = "tests-newly-skipped"
+    TESTS_FAILING = "tests-failing"
+    STILL_FAILING = "tests-still-failing"
+    MUST_PASS = "must-pass"
+    HOLDOUT = "holdout-failed"
+    ORIGINALS_FAIL = "original-tests-fail"
+
+    @property
+    def code(self) -> str:
+        return self.value
+
+    @property
+    def message(self) -> str:
+        return _ADVICE[self][0]
+
+    @property
+    def remedy(self) -> str:
+        return _ADVICE[self][1]
+
+
+_ADVICE = {
+    Block.WORKER_UNFINISHED: ("The worker did not finish.", "Go on from its work with correct() or start_from."),
+    Block.WRONG_MODEL: (
+        "Another model answered than the one asked for.",
+        "Mend the endpoint, or list that name in the model's served_as; then delegate again.",
+    ),
+    Block.FIRST_TOOL: ("The agent never called its first tool.", "Correct it, or try another model."),
+    Block.EMPTY_CHANGE: ("Nothing changed.", "Correct it, or abandon."),
+    Block.TOO_LARGE: ("The change is past a limit, and was not kept.", "Split the task, or ignore generated files."),
+    Block.NOT_OWNED: ("It changed files that it does not own.", "Correct it, or amend(owns=...) if that is fine."),
+    Block.TAMPER: (
+        "It changed what decides the check, so the check did not run.",
+        "Correct it, or read those files and amend(allow=...).",
+    ),
+    Block.LINK_ESCAPES: ("It made a link that leaves the tree.", "Correct it."),
+    Block.SECRET: ("The diff holds a secret.", "Correct it, or amend(allow=...) for a false alarm."),
+    Block.INTEGRITY: (
+        "Something outside the workspace changed while an unconfined worker ran, so the check did not run.",
+        "Look at it. acknowledge() if it was you; acknowledge(as_work=True) to judge it as the worker's.",
+    ),
+    Block.CHECK_CANNOT_START: ("The check cannot start.", "Read its output, mend the environment, then correct()."),
+    Block.CHECK_FAILED: ("The check failed.", "Correct it."),
+    Block.CHECK_STOPPED: ("The check was stopped.", "Correct it, or raise that limit and use start_from."),
+    Block.CHECK_ALTERED_TREE: ("Tests or changed files were rewritten while the check ran.", "Correct it."),
+    Block.ENVIRONMENT_DRIFT: ("The dependencies changed under the check.", "amend() judges again, at no cost."),
+    Block.BAD_REPORT: ("The test report cannot be believed.", "Correct it: the run may have exited early."),
+    Block.TESTS_BROKEN: ("Tests that passed now fail.", "Correct it."),
+    Block.TESTS_LOST: ("Tests no longer run.", "Correct it, or amend(allow=...) their file if that was the task."),
+    Block.TESTS_SKIPPED: ("Tests are newly skipped.", "Correct it, or amend(allow=...) their file."),
+    Block.TESTS_FAILING: ("New tests fail.", "Correct it."),
+    Block.STILL_FAILING: (
+        "Tests that failed before still fail.",
+        "Correct it. If they are not this task's, amend(must_pass=[the tests that are]) judges again at no cost; "
+        "so does amend() once sol.toml lists them in known_failures.",
+    ),
+    Block.MUST_PASS: ("Tests that must pass did not.", "Correct it, or amend(must_pass=...) if an id is mistyped."),
+    Block.HOLDOUT: ("Held-out tests did not pass, or did not run.", "Correct it, without quoting them."),
+    Block.ORIGINALS_FAIL: (
+        "It passes only with its own edits to the tests.",
+        "Correct it, or amend(allow=...) if those edits were the task.",
+    ),
+}
+
+
+class Ending(Word):
+    """How a worker's round ended."""
+
+    FINISHED = "finished"
+    FAILED = "failed"
+    PROVIDER_ERROR = "provider-error"
+    RATE_LIMITED = "rate-limited"
+    TURN_LIMIT = "turn-limit"
+    OVER_BUDGET = "over-budget"
+    COST_LIMIT = "cost-limit"
+    TIMEOUT = "timeout"
+    CANCELLED = "cancelled"
+    INTERRUPTED = "interrupted"
+    SPAWN_FAILED = "spawn-failed"
+    CHECK_CANNOT_START = "check-cannot-start"
+    PIN_BROKEN = "pin-broken"
+    SERVER_FAILED = "package-server-failed"
+
+
+class Refusal(Exception):
+    """A call that stopped before doing harm. `code` says why, and `remedy` what to change."""
+
+    def __init__(self, code: Cause, problem: str, remedy: str, fenced: str = "") -> None:
+        super().__init__(code, problem, remedy, fenced)
+        self.code, self.problem, self.remedy, self.fenced = code, problem, remedy, fenced
+
+    def __str__(self) -> str:
+        return f"{self.problem} {self.remedy} [{self.code}]" + (f"\n{self.fenced}" if self.fenced else "")
+
+    def _render_traceback_(self) -> list[str]:
+        return [f"Refusal: {self}"]
+
+
+def nearest(given: str, valid: Iterable[str]) -> str:
+    """A sentence that points from a wrong value to the right ones."""
+    options = sorted(valid)
+    if close := difflib.get_close_matches(given.casefold(), options, n=1, cutoff=0.5):
+        return f"Did you mean {close[0]!r}?"
+    return f"Choose from: {', '.join(options[:20])}." if options else "There are none to choose from."
+
+
+def choose(what: str, given: object, valid: Iterable[str]) -> str:
+    """The member of `valid` that the user meant, whatever its letter case and stray spaces."""
+    options, text = list(valid), str(given).strip()
+    matches = [text] if text in options else [o for o in options if o.casefold() == text.casefold()]
+    if len(matches) != 1:
+        raise Refusal(Cause.BAD_INPUT, f"Unknown {what} {given!r}.", nearest(text, options))
+    return matches[0]
