@@ -1,0 +1,30 @@
+"""Snapshots of the checkout, views of them for workers and checks, and writing a result back."""
+
+from sol_kernel.workspace.capture import Capture, altered, capture
+from sol_kernel.workspace.ignores import Ignores
+from sol_kernel.workspace.journal import Journal
+from sol_kernel.workspace.merge import Conflict, merge
+from sol_kernel.workspace.snapshot import Scanner, Snapshot
+from sol_kernel.workspace.store import LINK, Change, Entry, Patch, Store
+from sol_kernel.workspace.usergit import git_fingerprint
+from sol_kernel.workspace.views import View, Views
+
+__all__ = [
+    "LINK",
+    "Capture",
+    "Change",
+    "Conflict",
+    "Entry",
+    "Ignores",
+    "Journal",
+    "Patch",
+    "Scanner",
+    "Snapshot",
+    "Store",
+    "View",
+    "Views",
+    "altered",
+    "capture",
+    "git_fingerprint",
+    "merge",
+]
