@@ -1,0 +1,82 @@
+"""Linux namespaces, with the workspace mounted at the checkout's own path."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from sol_kernel import disk
+from sol_kernel.sandbox.box import Box, Launch
+from sol_kernel.sandbox.leases import Held
+from sol_kernel.sandbox.toolchain import PYTHON
+
+# Runs inside the new network namespace: opens each port there, hands the sockets out, and becomes the program.
+_BRIDGE = """
+import os, socket, sys
+with socket.socket(fileno=int(sys.argv[1])) as out:
+    servers = [socket.create_server(("127.0.0.1", int(port))) for port in sys.argv[2].split(",")]
+    socket.send_fds(out, [b"."], [server.fileno() for server in servers])
+os.execvp(sys.argv[3], sys.argv[3:])
+"""
+
+
+class Bubblewrap:
+    name = "bubblewrap"
+
+    def __init__(self, program: str) -> None:
+        self._program = program
+        self._prlimit = shutil.which("prlimit", path=os.defpath)
+
+    def root(self, box: Box) -> Path:
+        return box.checkout
+
+    def launch(self, box: Box, argv: Sequence[str], held: Mapping[str, Held], channel: Callable[[str], int]) -> Launch:
+        root, temp = str(box.checkout), box.scratch.with_name("tmp")
+        temp.mkdir(exist_ok=True)
+        mounts = [["--proc", "/proc"], ["--dev", "/dev"], ["--bind", str(temp), "/tmp"]]
+        mounts.append(["--size", str(box.settings.memory_mb << 19), "--tmpfs", "/dev/shm"])
+        for path in box.visible():
+            # A program finds its installation by following links, so they have to stay links.
+            keep_link = os.path.islink(path) and os.path.isfile(path) and os.access(path, os.X_OK)
+            mounts.append(["--symlink", os.readlink(path), path] if keep_link else ["--ro-bind-try", path, path])
+        mounts += [["--bind", str(own), str(own)] for own in (box.scratch, box.home_folder)]
+        if box.lower:
+            work = box.folder.with_name("work")
+            mounts.append(["--overlay-src", str(box.lower), "--overlay", str(box.folder), str(work), root])
+        else:
+            mounts.append(["--bind", str(box.folder), root])
+        for relative, source in (*((name, str(h.path)) for name, h in held.items()), *box.linked.items()):
+            layers = (box.folder, box.lower or box.folder)
+            if box.can_attach(relative) and not any((layer / relative).is_symlink() for layer in layers):
+                mounts.append(["--ro-bind", source, f"{root}/{relative}"])
+        mounts.sort(key=lambda mount: mount[-1].count("/"))
+        # Mount points below /tmp are made in `temp`, where the last command may have left a link to follow.
+        for top in {Path(mount[-1]).parts[2] for mount in mounts if mount[-1].startswith("/tmp/")}:
+            disk.remove(temp / top)
+
+        command = list(argv)
+        if box.ports and not box.settings.network:
+            command = [PYTHON, "-ISc", _BRIDGE, str(channel("ports")), ",".join(map(str, box.ports)), *command]
+        if self._prlimit:  # a fork bomb outruns the watchdog; threads count too, hence the factor
+            command = [self._prlimit, f"--nproc={8 * box.settings.processes}", "--core=0", "--", *command]
+        flags = [
+            *("--unshare-all", "--unshare-user", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
+            *(["--share-net"] if box.settings.network else []),
+            *(word for mount in mounts for word in mount),
+            *(["--remount-ro", root] if box.frozen else []),
+            *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", root, "--info-fd", str(channel("init"))),
+        ]
+        return Launch([self._program, *flags, "--", *command], {**box.env, "TMPDIR": "/tmp"})
+
+
+def reap(run: Path) -> None:
+    """End sandboxes of a dead kernel. One that was still being set up when it died misses the signal."""
+    for process in psutil.process_iter(["name", "cmdline"]):
+        if process.info["name"] == "bwrap" and any(w.startswith(f"{run}/") for w in process.info["cmdline"] or ()):
+            with suppress(psutil.Error):
+                process.kill()

@@ -1,0 +1,107 @@
+"""Landlock and Seatbelt. Neither can mount, so the workspace stays where it is and what points at the checkout moves."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from sol_kernel import disk
+from sol_kernel.sandbox.box import Box, Launch
+from sol_kernel.sandbox.leases import Held
+
+_LAUNCHER = Path(__file__).with_name("launcher")
+
+# For environments outside the checkout, whose editable installs cannot be rewritten.
+_SITECUSTOMIZE = """
+import sys
+
+def move(path, old={old!r}, new={new!r}):
+    return new + path[len(old):] if (path + "/").startswith(old + "/") else path
+
+sys.path[:] = map(move, sys.path)
+for name, module in list(sys.modules.items()):
+    if name.startswith("__editable__") and hasattr(module, "MAPPING"):
+        module.MAPPING.update({{key: move(path) for key, path in module.MAPPING.items()}})
+        for paths in module.NAMESPACES.values():
+            paths[:] = map(move, paths)
+    elif name == "editables.redirector":
+        table = module.RedirectingFinder._redirections
+        table.update({{key: move(path) for key, path in table.items()}})
+"""
+
+
+class InPlace:
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def root(self, box: Box) -> Path:
+        return box.folder
+
+    def launch(self, box: Box, argv: Sequence[str], held: Mapping[str, Held], channel: Callable[[str], int]) -> Launch:
+        moved = furnish(box, held)
+        env = {name: os.pathsep.join(_move(box, p) for p in value.split(os.pathsep)) for name, value in box.env.items()}
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, (env.get("PYTHONPATH"), str(moved))))
+        shared = [str(moved), *box.linked.values(), *(str(snapshot.path) for snapshot in held.values())]
+        plan = {
+            "backend": self.name,
+            "argv": [_move(box, word) for word in argv],
+            "cwd": str(box.folder),
+            "env": env,
+            "read": [*box.visible(), *shared, str(box.folder)],
+            "write": [str(box.scratch), str(box.home_folder), *([] if box.frozen else [str(box.folder)])],
+            "network": box.settings.network,
+            "ports": box.ports,
+            "processes": box.settings.processes,
+            "parent": os.getpid(),
+            "sys_path": [path for path in sys.path if os.path.isabs(path) and "-packages" in path],
+        }
+        return Launch([sys.executable, "-IS", str(_LAUNCHER)], {"SOL_PLAN": json.dumps(plan)})
+
+
+def furnish(box: Box, held: Mapping[str, Held]) -> Path:
+    """Link the dependencies into the workspace. Returns the folder that holds their moved parts."""
+    moved = box.run / "moved"
+    if not moved.exists():
+        moved.mkdir()
+        (moved / "sitecustomize.py").write_text(_SITECUSTOMIZE.format(old=str(box.checkout), new=str(box.folder)))
+    targets = {name: Path(path) for name, path in box.linked.items()}
+    for name, snapshot in held.items():
+        targets[name] = moved / snapshot.path.parent.name / name
+        if not targets[name].exists():
+            _mirror(box, name, snapshot, targets[name])
+    for name, target in targets.items():
+        if box.can_attach(name):
+            disk.remove(link := box.folder / name)
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(target)
+    return moved
+
+
+def _move(box: Box, path: str) -> str:
+    old = str(box.checkout)
+    return str(box.folder) + path.removeprefix(old) if f"{path}/".startswith(f"{old}/") else path
+
+
+def _mirror(box: Box, name: str, snapshot: Held, mirror: Path) -> None:
+    """Links to a snapshot's contents, with true copies of the few entries that must point at the workspace."""
+    mention = re.compile(re.escape(os.fsencode(box.checkout)) + rb"(?![\w.-])")
+    movable = set(snapshot.movable)
+    folders = {".", *(str(parent) for path in movable for parent in Path(path).parents)}
+    for folder in sorted(folders, key=len):
+        (mirror / folder).mkdir(parents=True, exist_ok=True)
+        for source in (snapshot.path / folder).iterdir():
+            relative = source.relative_to(snapshot.path).as_posix()
+            copy = mirror / relative
+            if relative in folders:
+                continue
+            if relative in movable and source.is_symlink():
+                copy.symlink_to(_move(box, os.path.normpath(box.checkout / name / folder / os.readlink(source))))
+            elif relative in movable:
+                copy.write_bytes(mention.sub(lambda _: os.fsencode(box.folder), source.read_bytes()))
+                copy.chmod(source.stat().st_mode)
+            else:
+                copy.symlink_to(os.readlink(source) if source.is_symlink() else source)

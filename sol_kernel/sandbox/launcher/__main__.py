@@ -1,0 +1,80 @@
+"""Confines the planned command, relays its streams, and ends its whole process tree when it or the kernel ends."""
+
+from __future__ import annotations
+
+import json
+import os
+import runpy
+import shutil
+import signal
+import sys
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+# The streams go through named pipes, since the Landlock library would keep all output in memory.
+_REDIRECT = 'd=$1; shift; exec "$@" <"$d/0" >"$d/1" 2>"$d/2"'
+
+
+def relay(number: int, pipe: str) -> None:
+    with suppress(OSError), open(pipe, "rb" if number else "wb", buffering=0) as inner:
+        source, sink = (inner.fileno(), number) if number else (0, inner.fileno())
+        while data := os.read(source, 1 << 16):
+            while data:
+                data = data[os.write(sink, data) :]
+
+
+def end_descendants() -> None:
+    import psutil
+
+    while living := psutil.Process().children(recursive=True):
+        for process in living:
+            with suppress(psutil.Error):
+                process.kill()
+        with suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+        time.sleep(0.001)
+
+
+def main(plan: dict[str, Any]) -> int:
+    sys.path += plan["sys_path"]
+    backend = runpy.run_path(os.path.join(os.path.dirname(__file__), f"{plan['backend']}.py"))
+    # Short, because the path of a Unix socket has to be.
+    private = os.path.realpath(tempfile.mkdtemp(prefix="sol-", dir="/tmp"))
+    temp, streams = f"{private}/t", f"{private}/s"
+    os.mkdir(temp)
+    os.mkdir(streams)
+    relays = [threading.Thread(target=relay, args=(n, f"{streams}/{n}"), daemon=True) for n in range(3)]
+    for number, thread in enumerate(relays):
+        os.mkfifo(f"{streams}/{number}")
+        thread.start()
+    plan["env"]["TMPDIR"] = temp
+    plan["read"].append(f"{streams}/0")
+    plan["write"] += [temp, f"{streams}/1", f"{streams}/2"]
+    plan["argv"] = ["/bin/sh", "-c", _REDIRECT, "sh", streams, *plan["argv"]]
+    plan["private"] = private
+
+    over, status = threading.Event(), [125]
+
+    def run() -> None:
+        try:
+            status[0] = backend["run"](plan)
+        finally:
+            over.set()
+
+    signal.signal(signal.SIGTERM, lambda *_: over.set())
+    threading.Thread(target=run, daemon=True).start()
+    while not over.wait(0.1) and os.getppid() == plan["parent"]:
+        pass
+    end_descendants()
+    for thread in relays[1:]:
+        thread.join(1)
+    shutil.rmtree(private, ignore_errors=True)
+    return status[0]
+
+
+if __name__ == "__main__":
+    os._exit(main(json.loads(os.environ.pop("SOL_PLAN"))))

@@ -1,0 +1,43 @@
+"""macOS: a deny-by-default profile for `sandbox-exec`."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+from contextlib import suppress
+from typing import Any
+
+_BASE = """(version 1)
+(deny default)
+(allow process-exec process-fork sysctl-read file-read-metadata ipc-posix-sem ipc-posix-shm)
+(allow signal process-info* (target same-sandbox))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+(allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom"))
+(allow file-read* file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
+"""
+
+
+def command(plan: dict[str, Any]) -> list[str]:
+    """Paths travel as parameters, so that no name can be read as part of the profile."""
+    rules, parameters = [_BASE], []
+    for kind in ("read", "write"):
+        for number, path in enumerate(plan[kind]):
+            parameters += ["-D", f"{kind}{number}={os.path.realpath(path)}"]
+            where = f'(subpath (param "{kind}{number}"))'
+            rules.append(f"(allow file-read* file-map-executable {where})")
+            if kind == "write":
+                rules.append(f"(allow file-write* network-bind network-outbound {where})")
+    if plan["network"]:
+        rules.append('(allow network* (local ip) (remote ip) (literal "/private/var/run/mDNSResponder"))')
+    # Seatbelt cannot tell a test's own server from the host's, so loopback stays shut but for these.
+    rules += [f'(allow network-outbound (remote ip "localhost:{int(port)}"))' for port in plan["ports"]]
+    return ["/usr/bin/sandbox-exec", *parameters, "-p", "\n".join(rules), *plan["argv"]]
+
+
+def run(plan: dict[str, Any]) -> int:
+    process = subprocess.Popen(command(plan), cwd=plan["cwd"], env=plan["env"], start_new_session=True)
+    status = process.wait()
+    with suppress(OSError):
+        os.killpg(process.pid, signal.SIGKILL)
+    return status if status >= 0 else 128 - status

@@ -1,0 +1,222 @@
+"""Starts a confined program, bounds it, and ends its whole process tree."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import json
+import os
+import select
+import signal
+import socket
+import time
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, field, replace
+
+import psutil
+
+from sol_kernel import runtime
+from sol_kernel.masking import Masker
+from sol_kernel.sandbox.box import Backend, Box
+from sol_kernel.sandbox.inplace import furnish
+from sol_kernel.sandbox.leases import redeem
+from sol_kernel.sandbox.proxy import LINE_LIMIT, serving, splice
+from sol_kernel.vocabulary import Degradation
+
+_PLAIN_ENV = {
+    "LANG": "C.UTF-8",
+    "TERM": "dumb",
+    "NO_COLOR": "1",
+    "EDITOR": "true",
+    "PAGER": "cat",
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_TERMINAL_PROMPT": "0",
+}
+
+
+class Output:
+    """The start and the end of a stream of any length."""
+
+    def __init__(self, limit: int = 1 << 18) -> None:
+        self._head_limit, self._tail_limit = limit // 4, limit - limit // 4
+        self.head, self.tail, self.dropped = b"", b"", 0
+
+    async def drain(self, stream: asyncio.StreamReader, seen: Callable[[Output], None] = lambda _: None) -> None:
+        while data := await stream.read(1 << 18):
+            room = self._head_limit - len(self.head)
+            self.head += data[:room]
+            tail = self.tail + data[room:]
+            self.dropped += max(0, len(tail) - self._tail_limit)
+            self.tail = tail[-self._tail_limit :]
+            seen(self)
+
+    def text(self, masker: Masker) -> str:
+        return masker.mask_ends(self.head, self.dropped, self.tail)
+
+
+@dataclass
+class Process:
+    child: asyncio.subprocess.Process
+    stopped: str | None = None  # the limit that ended it
+
+
+@dataclass(frozen=True)
+class Ran:
+    status: int | None  # None where a limit ended it
+    stopped: str | None
+    output: Output
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    backend: Backend
+    overlays: bool = False
+    degradations: Mapping[Degradation, str] = field(default_factory=dict)
+
+    async def run(
+        self,
+        box: Box,
+        argv: Sequence[str],
+        *,
+        timeout: float | None,
+        feed: bytes = b"",
+        output: Output | None = None,
+        seen: Callable[[Output], None] = lambda _: None,
+    ) -> Ran:
+        output, began = output or Output(), time.monotonic()
+        async with self.spawn(box, argv, merge_errors=True) as process:
+            child = process.child
+            assert child.stdin and child.stdout
+            child.stdin.write(feed)
+            child.stdin.close()
+            try:
+                async with asyncio.timeout(timeout):
+                    await output.drain(child.stdout, seen)
+                    await child.wait()
+            except TimeoutError:
+                process.stopped = f"time limit of {timeout:g} s"
+        return Ran(None if process.stopped else child.returncode, process.stopped, output, time.monotonic() - began)
+
+    @staticmethod
+    def furnish(box: Box) -> None:
+        """Put the dependencies in a workspace whose worker the host starts, out of our hands."""
+        furnish(box, {name: redeem(lease, box.owner) for name, lease in box.leases.items()})
+
+    @asynccontextmanager
+    async def spawn(self, box: Box, argv: Sequence[str], *, merge_errors: bool = False) -> AsyncIterator[Process]:
+        """When the block ends, no process of the program is left."""
+        held = {name: redeem(lease, box.owner) for name, lease in box.leases.items()}
+        for folder in (box.scratch, box.home_folder):
+            folder.mkdir(parents=True, exist_ok=True)
+        passed = {name: os.environ[name] for name in box.settings.env if name in os.environ}
+        box = replace(box, env={"PATH": os.defpath, **_PLAIN_ENV, **passed, "HOME": str(box.home_folder), **box.env})
+        async with AsyncExitStack() as stack:
+            ours: dict[str, socket.socket] = {}
+            theirs: list[socket.socket] = []
+
+            def channel(name: str) -> int:
+                ours[name], other = map(stack.enter_context, socket.socketpair())
+                theirs.append(other)
+                return other.fileno()
+
+            launch = await runtime.offload(self.backend.launch, box, argv, held, channel)
+            pipe = asyncio.subprocess.PIPE
+            child = await asyncio.create_subprocess_exec(
+                *launch.argv,
+                env=launch.env,
+                cwd="/",
+                stdin=pipe,
+                stdout=pipe,
+                stderr=asyncio.subprocess.STDOUT if merge_errors else pipe,
+                pass_fds=[end.fileno() for end in theirs],
+                start_new_session=True,
+                limit=1 << 18 if merge_errors else LINE_LIMIT,
+            )
+            for end in theirs:
+                end.close()
+            process = Process(child)
+            init = runtime.spawn(_handle_of_init(ours.get("init")))
+            stack.push_async_callback(lambda: asyncio.shield(runtime.spawn(_end(child, init))))
+            stack.push_async_callback(runtime.stop, runtime.spawn(_watch(process, box)))
+            if "ports" in ours:
+                stack.push_async_callback(runtime.stop, runtime.spawn(_forward(ours["ports"])))
+            yield process
+
+
+async def _handle_of_init(channel: socket.socket | None) -> int | None:
+    """A descriptor for the first process of a PID namespace. It ends only after all the others have."""
+    if channel is None:
+        return None
+    channel.setblocking(False)
+    report = b""
+    while b"}" not in report and (more := await asyncio.get_running_loop().sock_recv(channel, 4096)):
+        report += more
+    with suppress(ValueError, OSError):
+        return os.pidfd_open(json.loads(report)["child-pid"])
+    return None
+
+
+async def _end(child: asyncio.subprocess.Process, init: asyncio.Task[int | None]) -> None:
+    if (handle := await init) is not None:
+        with suppress(ProcessLookupError):
+            signal.pidfd_send_signal(handle, signal.SIGKILL)
+        (ended := select.poll()).register(handle)
+        await runtime.offload(ended.poll, 10_000)
+        os.close(handle)
+    if child.returncode is None:
+        with suppress(ProcessLookupError):
+            os.kill(child.pid, signal.SIGTERM)
+    if child.stdin:
+        child.stdin.close()
+    for stream in filter(None, (child.stdout, child.stderr)):
+        with suppress(RuntimeError):  # someone else is reading it
+            await Output().drain(stream)
+    await child.wait()
+
+
+async def _watch(process: Process, box: Box) -> None:
+    while not process.stopped:
+        await asyncio.sleep(0.5)
+        count, memory = await asyncio.to_thread(_usage, process.child.pid)
+        if count > box.settings.processes:
+            process.stopped = f"limit of {box.settings.processes} processes"
+        elif memory > box.settings.memory_mb << 20:
+            process.stopped = f"memory limit of {box.settings.memory_mb} MB"
+    with suppress(ProcessLookupError):
+        os.kill(process.child.pid, signal.SIGTERM)
+
+
+def _usage(pid: int) -> tuple[int, int]:
+    family = _children(int(time.monotonic() * 2))
+    tree, memory = list(family.get(pid, ())), 0
+    for member in tree:
+        tree += family.get(member, ())
+        with suppress(psutil.Error):
+            memory += psutil.Process(member).memory_info().rss
+    return len(tree), memory
+
+
+@functools.lru_cache(maxsize=1)
+def _children(_tick: int) -> dict[int, list[int]]:
+    """One reading of the process table serves every sandbox."""
+    family: dict[int, list[int]] = {}
+    for pid in psutil.pids():
+        with suppress(psutil.Error):
+            family.setdefault(psutil.Process(pid).ppid(), []).append(pid)
+    return family
+
+
+async def _forward(channel: socket.socket) -> None:
+    """Join each listener inside the sandbox to the same port on the host's loopback."""
+
+    async def join(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        port = writer.get_extra_info("sockname")[1]
+        await splice((reader, writer), await asyncio.open_connection("127.0.0.1", port))
+
+    _, listeners, _, _ = await runtime.offload(socket.recv_fds, channel, 1, 64)
+    async with AsyncExitStack() as stack:
+        for fd in listeners:
+            await stack.enter_async_context(serving(join, socket.socket(fileno=fd)))
+        await asyncio.Event().wait()
