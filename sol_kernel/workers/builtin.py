@@ -1,0 +1,194 @@
+"""A model called from the kernel, through pydantic-ai. The key never enters the sandbox."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import pydantic_ai as ai
+from pydantic_ai.direct import model_request
+from pydantic_ai.models import Model, ModelRequestParameters
+
+from sol_kernel import disk, runtime
+from sol_kernel.masking import text_of
+from sol_kernel.vocabulary import Degradation, Ending
+from sol_kernel.workers import tools
+from sol_kernel.workers.endpoints import Endpoint, endpoint_of
+from sol_kernel.workers.pricing import priced
+from sol_kernel.workers.protocol import Halt, Turn, Usage
+
+_WITH_TOOLS = "You work on the code in the current folder, through the tools. When you are done, say so briefly."
+_REWRITING = "You edit code. Reply with each changed file in full: its path on one line, then a fenced code block."
+_BLOCK = re.compile(r"^(`{3,})[^\n`]*\n(.*?)^\1[ \t]*$", re.MULTILINE | re.DOTALL)
+_MAX_REWRITTEN = 400_000
+_RETRIES = 2
+
+
+async def run(turn: Turn) -> Ending:
+    endpoint = endpoint_of(turn.selector, turn.model)
+    assert endpoint
+    async with _connect(turn, endpoint) as chat:
+        return await (_use_tools if turn.model.tools else _rewrite)(turn, chat)
+
+
+async def _use_tools(turn: Turn, chat: _Chat) -> Ending:
+    chat.add(ai.UserPromptPart(turn.prompt))
+    for _ in range(turn.turns):
+        response = await chat.ask(tools.definitions(turn))
+        if not response.tool_calls:
+            chat.save()
+            return Ending.FINISHED
+        results = []
+        for call in response.tool_calls:
+            turn.show(f"{call.tool_name} {call.args_as_json_str()}")
+            result = await tools.call(turn, call.tool_name, call.args_as_json_str())
+            results.append(ai.ToolReturnPart(call.tool_name, result, call.tool_call_id))
+        chat.add(*results)
+    raise Halt(Ending.TURN_LIMIT, f"stopped after {turn.turns} turns")
+
+
+async def _rewrite(turn: Turn, chat: _Chat) -> Ending:
+    shown, size = [], 0
+    for path in turn.files:
+        text = ""
+        with suppress(tools.ToolError):  # the task may be to create it
+            text = text_of(await tools.read_bytes(turn, path)).replace("\r\n", "\n")
+        if (size := size + len(text) + 4000) > _MAX_REWRITTEN:
+            raise Halt(Ending.SPAWN_FAILED, f"the owned files pass {_MAX_REWRITTEN:,} characters, too many to rewrite")
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+        shown.append(f"{path}\n{fence}\n{text.rstrip()}\n{fence}")
+    chat.add(ai.UserPromptPart("\n\n".join([*shown, turn.prompt])))
+    await chat.ask([])
+    chat.save()
+    if turn.box.frozen:
+        return Ending.FINISHED
+    written, end = {}, 0
+    for block in _BLOCK.finditer(turn.text):
+        label, end = turn.text[end : block.start()].strip().rpartition("\n")[2], block.end()
+        named = [path for path in turn.files if path in label or len(turn.files) == 1]
+        if named:
+            written.setdefault(max(named, key=len), block[2])
+    if not written:
+        raise Halt(Ending.FAILED, "the reply holds no owned file in a code block")
+    try:
+        for path, text in written.items():
+            await tools.rewrite(turn, path, text)
+    except tools.ToolError as error:
+        raise Halt(Ending.FAILED, str(error)) from error
+    return Ending.FINISHED
+
+
+class _Chat:
+    def __init__(self, turn: Turn, model: Model, settings: Any) -> None:
+        self._turn, self._model, self._settings = turn, model, settings
+        self._file = turn.memory / "messages.json"
+        self._messages = ai.ModelMessagesTypeAdapter.validate_json(disk.load(self._file, str) or "[]")
+
+    def add(self, *parts: Any) -> None:
+        turn = self._turn
+        standing = _WITH_TOOLS if turn.model.tools else _REWRITING * (not turn.box.frozen)
+        self._messages.append(ai.ModelRequest(parts, instructions=f"{turn.role}\n\n{standing}".strip() or None))
+        self.save()
+
+    def save(self) -> None:
+        """Never between a tool call and its result, so that the saved conversation can always go on."""
+        disk.save(self._file, ai.ModelMessagesTypeAdapter.dump_json(self._messages).decode())
+        self._turn.mark_resumable()
+
+    async def ask(self, listed: list[dict[str, Any]]) -> ai.ModelResponse:
+        turn = self._turn
+        offered = [
+            ai.ToolDefinition(name=t["name"], description=t.get("description"), parameters_json_schema=t["inputSchema"])
+            for t in listed
+        ]
+        response = await self._request(ModelRequestParameters(function_tools=offered))
+        self._messages.append(response)
+        turn.text, turn.effort = response.text or "", turn.model.effort
+        if response.model_name:
+            turn.confirm_model(response.model_name)
+        else:
+            turn.degradations[Degradation.MODEL_UNCONFIRMED] = "the endpoint does not name the model that answered"
+        if response.finish_reason in ("length", "content_filter", "error"):
+            raise Halt(Ending.FAILED, f"the reply was cut off: {response.finish_reason}")
+        return response
+
+    async def _request(self, parameters: ModelRequestParameters) -> ai.ModelResponse:
+        turn, refusals = self._turn, 0
+        guess = Usage(self._file.stat().st_size // 4, 1000)
+        estimate = (await runtime.offload(priced, turn.selector, turn.model, guess)).cost
+        while True:
+            async with turn.meter.call(estimate) as settle:
+                try:
+                    response = await model_request(
+                        self._model,
+                        self._messages,
+                        model_settings=self._settings,
+                        model_request_parameters=parameters,
+                        instrument=False,
+                    )
+                except ai.ModelHTTPError as error:
+                    # Only a call that was turned away is tried again: it was not charged.
+                    settle(None)
+                    pause = 2.0**refusals if error.retry_after is None else error.retry_after
+                    if error.status_code not in (429, 503, 529) or refusals == _RETRIES or pause > 60:
+                        ending = Ending.RATE_LIMITED if error.status_code == 429 else Ending.PROVIDER_ERROR
+                        raise Halt(ending, str(error)) from error
+                except (
+                    ai.ModelAPIError,
+                    ai.UnexpectedModelBehavior,
+                    ValueError,
+                    LookupError,
+                    TypeError,
+                    AttributeError,
+                ) as error:
+                    # The provider libraries raise any of these on a malformed reply.
+                    raise Halt(Ending.PROVIDER_ERROR, f"{type(error).__name__}: {error}") from error
+                else:
+                    settle(priced(turn.selector, turn.model, _usage(response.usage)))
+                    return response
+            refusals += 1
+            await asyncio.sleep(pause)
+
+
+def _usage(used: ai.RequestUsage) -> Usage:
+    if not (used.input_tokens or used.output_tokens):
+        return Usage()
+    fresh = max(0, used.input_tokens - used.cache_read_tokens - used.cache_write_tokens)
+    return Usage(fresh, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens)
+
+
+@asynccontextmanager
+async def _connect(turn: Turn, endpoint: Endpoint) -> AsyncIterator[_Chat]:
+    client, model, settings = await runtime.offload(_client, turn, endpoint)
+    try:
+        yield _Chat(turn, model, settings)
+    finally:
+        await client.close()
+
+
+def _client(turn: Turn, endpoint: Endpoint) -> tuple[Any, Model, dict[str, Any]]:
+    # The libraries' own retries could pay twice for a call that timed out.
+    access: dict[str, Any] = {"base_url": endpoint.url, "api_key": endpoint.key or "none", "max_retries": 0}
+    effort = turn.model.effort
+    # Effort goes under each provider's own name: the common setting is dropped for a model that is not known.
+    if endpoint.api == "anthropic":
+        from anthropic import AsyncAnthropic
+        from pydantic_ai.models.anthropic import AnthropicModel
+        from pydantic_ai.providers.anthropic import AnthropicProvider
+
+        claude = AsyncAnthropic(**access)
+        settings = {"max_tokens": 16_000, "anthropic_cache_messages": True} | (
+            {"anthropic_effort": effort} if effort else {}
+        )
+        return claude, AnthropicModel(turn.model_id, provider=AnthropicProvider(anthropic_client=claude)), settings
+    from openai import AsyncOpenAI
+    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    client = AsyncOpenAI(**access)
+    kind = OpenAIResponsesModel if endpoint.api == "openai-responses" else OpenAIChatModel
+    reasoning = {"openai_reasoning_effort": "none" if effort == "off" else effort} if effort else {}
+    return client, kind(turn.model_id, provider=OpenAIProvider(openai_client=client)), reasoning
