@@ -1,0 +1,1 @@
+"""The append-only record of all that happened, which several kernels share."""

@@ -1,0 +1,139 @@
+"""Versioned events in SQLite, chained by hash."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from sol_kernel import disk
+from sol_kernel.config import Value
+from sol_kernel.ledger.migrations import MIGRATIONS
+from sol_kernel.vocabulary import Cause, Refusal
+
+EVENT_VERSION = 1
+BUSY_SECONDS = 10.0
+E = TypeVar("E", bound="Event")
+
+
+class Event(Value, frozen=True):
+    """Its class name, in lower case, is its kind in the ledger."""
+
+    @classmethod
+    def kind(cls) -> str:
+        return cls.__name__.lower()
+
+
+def _link(previous: str, *row: object) -> str:
+    return hashlib.sha256(json.dumps([previous, *row]).encode()).hexdigest()
+
+
+class Log:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._guard = threading.RLock()
+        self._db: sqlite3.Connection | None = None
+
+    @contextmanager
+    def connection(self) -> Iterator[sqlite3.Connection]:
+        with self._guard:
+            try:
+                self._db = self._db or self._connect()
+                yield self._db
+            except sqlite3.IntegrityError:
+                raise
+            except sqlite3.DatabaseError as error:
+                remedies = {
+                    sqlite3.SQLITE_BUSY: "Another program holds it. Close that program, and repeat the call.",
+                    sqlite3.SQLITE_FULL: "Free some disk space, and repeat the call.",
+                    sqlite3.SQLITE_IOERR: "Check the disk and its free space, and repeat the call.",
+                }
+                remedy = remedies.get(
+                    getattr(error, "sqlite_errorcode", 0) & 0xFF,
+                    "It was left as it is. Restore it, or rescue it with sqlite3's `.recover`.",
+                )
+                raise Refusal(Cause.STORAGE, f"The ledger {self.path} cannot be used: {error}.", remedy) from error
+
+    def _connect(self) -> sqlite3.Connection:
+        with disk.Lock(self.path.with_suffix(".lock")):
+            if not self.path.exists():
+                self.path.touch(0o600)
+            db = sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+            try:
+                if (version := db.execute("PRAGMA user_version").fetchone()[0]) > len(MIGRATIONS):
+                    problem = f"The ledger {self.path} is in format {version}, from a newer release."
+                    raise Refusal(Cause.NEWER_RELEASE, problem, "Upgrade sol-kernel.")
+                db.execute("PRAGMA journal_mode = WAL")
+                for number, script in enumerate(MIGRATIONS[version:], version + 1):
+                    db.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT")
+            except BaseException:
+                db.close()
+                raise
+        return db
+
+    def close(self) -> None:
+        with self._guard:
+            db, self._db = self._db, None
+            if db:
+                db.close()
+
+    @contextmanager
+    def transaction(self, *, durable: bool = False) -> Iterator[sqlite3.Connection]:
+        """Each commit survives a killed process. A `durable` one also survives a power cut."""
+        with self.connection() as db:
+            if db.in_transaction:
+                yield db
+                return
+            db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            db.execute("BEGIN IMMEDIATE")
+            with db:
+                yield db
+
+    def query(self, sql: str, *parameters: object) -> list[Any]:
+        with self.connection() as db:
+            return db.execute(sql, parameters).fetchall()
+
+    def write(self, episode: str, event: Event, *, key: str | None = None, durable: bool = False) -> int:
+        with self.transaction(durable=durable) as db:
+            seq, previous = self.head()
+            row = (seq + 1, episode, event.kind(), EVENT_VERSION, time.time(), key, disk.encode(event))
+            db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, _link(previous, *row)))
+        return seq + 1
+
+    def head(self) -> tuple[int, str]:
+        """The number of events ever written, and the last one's hash."""
+        written = self.query("SELECT seq FROM sqlite_sequence WHERE name = 'events'")
+        last = self.query("SELECT hash FROM events ORDER BY seq DESC LIMIT 1")
+        return written[0][0] if written else 0, last[0][0] if last else ""
+
+    def latest(self, kind: type[E], key: str, episode: str | None = None) -> E | None:
+        rows = self.query(
+            "SELECT data FROM events WHERE key = ?1 AND kind = ?2 AND version <= ?3 AND (?4 IS NULL OR episode = ?4)"
+            " ORDER BY seq DESC LIMIT 1",
+            key,
+            kind.kind(),
+            EVENT_VERSION,
+            episode,
+        )
+        return msgspec.convert(json.loads(rows[0][0]), kind) if rows else None
+
+    def verify(self) -> list[str]:
+        """Where the chain is broken."""
+        problems, expected, previous = [], 1, ""
+        written, _ = self.head()
+        while rows := self.query("SELECT * FROM events WHERE seq >= ? ORDER BY seq LIMIT 200", expected):
+            for *row, stored in rows:
+                if row[0] != expected:
+                    problems.append(f"event {expected} is missing")
+                elif _link(previous, *row) != stored:
+                    problems.append(f"event {row[0]} was edited")
+                expected, previous = row[0] + 1, stored
+        return problems + ([f"event {expected} is missing"] if expected <= written else [])

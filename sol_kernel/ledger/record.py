@@ -1,0 +1,155 @@
+"""An episode's state: a pure fold of its events."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from msgspec.structs import replace
+
+from sol_kernel.checks import Environment
+from sol_kernel.config import Check
+from sol_kernel.evidence.findings import Judgement, Review
+from sol_kernel.ledger import events as ev
+from sol_kernel.ledger.log import Event
+from sol_kernel.spec import Spec
+from sol_kernel.vocabulary import Degradation, Outcome
+from sol_kernel.workers import Usage
+
+Stage = Literal["working", "checking", "reviewing", "undecided", "closed"]
+
+
+@dataclass
+class Round:
+    began: ev.Began
+    at: float
+    worked: ev.Worked | None = None
+    judgement: Judgement | None = None
+
+
+@dataclass
+class Record:
+    id: str
+    opened: ev.Opened
+    opened_at: float
+    spec: Spec
+    check: Check | None
+    environment: Environment
+    updated_at: float = 0
+    rounds: list[Round] = field(default_factory=list)
+    spent: list[ev.Spent] = field(default_factory=list)
+    amendments: list[Spec] = field(default_factory=list)
+    reviews: dict[str, Review | None] = field(default_factory=dict)  # by tree; None while one is under way
+    watched: ev.Watched | None = None
+    cancelling: ev.Cancelling | None = None
+    unpinned: ev.Unpinned | None = None
+    stopped: ev.Stopped | None = None
+    shipped: ev.Shipped | None = None
+    undone: ev.Undone | None = None
+    closed: ev.Closed | None = None
+    imported: ev.Imported | None = None
+
+    @property
+    def model(self) -> str:
+        return self.opened.decision.model
+
+    @property
+    def base(self) -> str:
+        return self.opened.snapshot.tree
+
+    @property
+    def tree(self) -> str:
+        """The work so far."""
+        return next((r.worked.capture.tree for r in reversed(self.rounds) if r.worked), self.opened.start)
+
+    @property
+    def worked(self) -> ev.Worked | None:
+        return self.rounds[-1].worked if self.rounds else None
+
+    @property
+    def judgement(self) -> Judgement | None:
+        return self.rounds[-1].judgement if self.rounds else None
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return self.closed.outcome if self.closed else None
+
+    @property
+    def landed(self) -> bool:
+        return bool(self.shipped and not self.undone)
+
+    @property
+    def unconfined(self) -> bool:
+        return self.opened.terms.model.worker == "rlm"
+
+    @property
+    def stage(self) -> Stage:
+        if self.closed:
+            return "closed"
+        if self.judgement:
+            return "undecided"
+        if not self.worked:
+            return "working"
+        return "reviewing" if self.reviews.get(self.tree, True) is None else "checking"
+
+    @property
+    def settled(self) -> bool:
+        return self.stage in ("undecided", "closed")
+
+    @property
+    def corrections(self) -> int:
+        return self.opened.lineage.corrections + max(0, len(self.rounds) - 1)
+
+    @property
+    def tools_called(self) -> set[str]:
+        return {tool for r in self.rounds if r.worked for tool in r.worked.reply.tools_called}
+
+    @property
+    def usage(self) -> Usage:
+        return Usage.total([spent.usage for spent in self.spent])
+
+    @property
+    def degradations(self) -> dict[Degradation, str]:
+        found = dict(self.opened.degradations)
+        for round_ in self.rounds:
+            found |= round_.worked.reply.degradations if round_.worked else {}
+        found |= self.judgement.degradations if self.judgement else {}
+        if self.worked and self.usage.cost is None:
+            found[Degradation.COST_UNKNOWN] = "no price, or no usage, is known for some of the work"
+        if self.usage.partial:
+            found[Degradation.USAGE_PARTIAL] = "the agent reports only part of its usage"
+        return found
+
+
+def fold(episode: str, events: Sequence[tuple[float, Event]]) -> Record:
+    at, opened = events[0]
+    assert isinstance(opened, ev.Opened)
+    record = Record(episode, opened, at, opened.spec, opened.terms.check, opened.environment)
+    for record.updated_at, event in events:  # noqa: B020
+        match event:
+            case ev.Began():
+                record.rounds.append(Round(event, record.updated_at))
+            case ev.Spent():
+                record.spent.append(event)
+            case ev.Worked():
+                record.rounds[-1].worked = event
+            case ev.Prepared():
+                record.environment = event.environment
+            case ev.Acknowledged() if record.worked:
+                work = replace(record.worked.capture, tree=event.tree)
+                record.rounds[-1].worked = replace(record.worked, capture=work, strays=event.strays)
+                record.rounds[-1].judgement = None
+            case ev.Amended():
+                record.amendments.append(event.spec)
+                record.spec, record.rounds[-1].judgement = event.spec, None
+                record.check = record.check and replace(record.check, known_failures=event.known_failures)
+            case ev.Reviewing():
+                record.reviews[event.tree] = None
+            case ev.Reviewed():
+                record.reviews[event.tree] = event.review
+            case ev.Judged():
+                record.rounds[-1].judgement = event.judgement
+            case _:
+                setattr(record, event.kind(), event)
+    return record
