@@ -1,0 +1,1 @@
+"""Static HTML and text for people. It imports no IPython, and all model text passes through `markup.py`."""

@@ -1,0 +1,1 @@
+"""The flow of an episode. Start with `driver.py`."""

@@ -1,0 +1,231 @@
+"""The long-lived object for one checkout."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Unpack
+
+from sol_kernel import globs, runtime, spec
+from sol_kernel.batch import Batch, Task, from_template, tasks_from
+from sol_kernel.config import read_config
+from sol_kernel.corpus import Corpus, select
+from sol_kernel.display.tables import Comparison
+from sol_kernel.episode import Episode
+from sol_kernel.lifecycle import driver, housekeeping, opening, recovery, solving
+from sol_kernel.lifecycle.preflight import Report, preflight
+from sol_kernel.lifecycle.station import Station
+from sol_kernel.packages import Installed, Library
+from sol_kernel.places import Places, find_checkout
+from sol_kernel.spec import Options
+from sol_kernel.vocabulary import Cause, Refusal, nearest
+
+_residents: dict[tuple[Path, Places], Sol] = {}
+_attaching = threading.Lock()
+
+
+def attach(path: str | os.PathLike[str] = ".") -> Sol:
+    """The one object for the checkout that holds `path`. It also picks up after a kernel that died."""
+    if not (start := Path(path).expanduser().resolve()).exists():
+        raise Refusal(Cause.CHECKOUT_UNAVAILABLE, f"{start} does not exist.", "Attach a project's folder.")
+    try:
+        sol = _resident(find_checkout(start if start.is_dir() else start.parent), Places.current())
+        recovery.mend_if_cut_short(sol.station)
+    except OSError as error:
+        raise runtime.storage_refusal(error) from error
+    if sol.station.ledger.open_ids("running", sol.checkout):
+        runtime.note_caller()
+        runtime.submit(recovery.recover(sol.station))
+    return sol
+
+
+def _resident(checkout: Path, places: Places) -> Sol:
+    with _attaching:
+        if (checkout, places) not in _residents:
+            _residents[checkout, places] = Sol(Station(checkout, places))
+        return _residents[checkout, places]
+
+
+def restore(checkout: Path, places: Places, episode: str | None = None) -> Sol | Episode:
+    sol = _resident(checkout, places)
+    return Episode(sol.station, episode) if episode else sol
+
+
+def restore_batch(checkout: Path, places: Places, tasks: list[Task]) -> Batch:
+    return Batch(_resident(checkout, places).station, tasks, again=False)
+
+
+@atexit.register
+def _warn_of_unfinished_work() -> None:
+    if running := [episode for sol in _residents.values() for episode in list(sol.station.drives)]:
+        print(
+            f"sol-kernel: exiting with {', '.join(running)} unfinished; the next attach keeps the work so far.",
+            file=sys.stderr,
+        )
+
+
+class Sol:
+    def __init__(self, station: Station) -> None:
+        self.station, self.checkout = station, station.checkout
+        self.packages = Packages(station)
+        self._batches: dict[str, Batch] = {}  # those under way
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return restore, (self.checkout, self.station.places)
+
+    def __repr__(self) -> str:
+        return f"<sol-kernel at {self.checkout}>"
+
+    @runtime.resident
+    async def preflight(self, check: str | None = None) -> Report:
+        """Whether a delegation can work here. Spends nothing, and raises a Refusal that names the fix."""
+        await recovery.recover(self.station)
+        return await preflight(self.station, check, every_check=True)
+
+    @runtime.resident
+    async def plan(self, task: str = "(a plan)", **options: Unpack[Options]) -> opening.Plan:
+        """The model that `delegate` would use, why, and at what expected cost. Spends nothing."""
+        wanted = spec.make_spec(self.checkout, task, {"owns": ".", **options})
+        return await opening.plan(self.station, opening.Request(wanted))
+
+    @runtime.resident
+    async def delegate(self, task: str, *, replay: bool = False, **options: Unpack[Options]) -> Episode:
+        """Open an episode, and return while the work goes on. With `replay`, the same task is paid for only once."""
+        wanted = spec.make_spec(self.checkout, task, options)
+        key = opening.replay_key(self.station, wanted)
+        recorded = replay and self.station.ledger.episode_with(key)
+        return Episode(self.station, recorded or await opening.open_episode(self.station, opening.Request(wanted, key)))
+
+    @runtime.resident
+    async def solve(
+        self,
+        task: str,
+        *,
+        race: int = 1,
+        replay: bool = False,
+        on_open: Callable[[Episode], None] = lambda _: None,
+        **options: Unpack[Options],
+    ) -> Episode:
+        """Correct and escalate until a packet has no blocker, or going on does not pay. Returns the last episode."""
+        station, wanted = self.station, spec.make_spec(self.checkout, task, options)
+        key = opening.replay_key(station, wanted, spec.count("race", race))
+        if replay and (first := station.ledger.episode_with(key)):
+            on_open(last := Episode(station, solving.last_of_line(station, first).id))
+            await driver.settled(station, last.id)
+            return last
+        solver = solving.Solver(station, opening.Request(wanted, key), lambda e: on_open(Episode(station, e)))
+        return Episode(station, await solver.solve(race))
+
+    @runtime.resident
+    async def batch(
+        self,
+        tasks: str | Iterable[Mapping[str, Any]],
+        *,
+        each: spec.Paths | None = None,
+        concurrency: int = 4,
+        batch_budget: float | None = None,
+        escalate: bool = False,
+        again: bool = False,
+        **options: Unpack[Options],
+    ) -> Batch:
+        """Start many tasks: a list of dicts, or one template for `each` matching file.
+
+        The same call resumes the same batch, unless `again` is set.
+        """
+        spec.count("concurrency", concurrency)
+        budget = None if batch_budget is None else spec.positive("batch_budget", batch_budget)
+        if isinstance(tasks, str) != (each is not None):
+            raise spec.bad("A template and `each` go together.", "Give both, or a list of tasks alone.")
+        if isinstance(tasks, str):
+            patterns = spec.paths(self.checkout, "each", each)
+            report = await self.preflight(spec.NO_CHECK)
+            files = await runtime.offload(self.station.store.paths, report.snapshot.tree)
+            tasks = from_template(tasks, (path for path in files if globs.covered(path, patterns)), options)
+        batch = Batch(self.station, tasks_from(self.station, tasks, options), again=again)
+        for task in {(t.spec.check, t.spec.model, t.spec.required_tool, t.spec.agent): t for t in batch.tasks}.values():
+            await opening.plan(self.station, opening.Request(task.spec))  # refuse before any task spends
+        self._batches = {name: other for name, other in self._batches.items() if not other.done}
+        if (running := self._batches.setdefault(batch.tasks[0].key + batch.id * again, batch)) is batch:
+            batch.start(concurrency, budget, escalate)
+        return running
+
+    def episode(self, id: str) -> Episode:
+        """An episode of any checkout, opened by any kernel."""
+        if not (
+            summary := self.station.ledger.summary(name := str(id).strip().lower()) or self.station.ledger.summary(id)
+        ):
+            raise Refusal(
+                Cause.UNKNOWN_EPISODE,
+                f"There is no episode {id!r}.",
+                nearest(name, self.station.ledger.ids(self.checkout, 20)),
+            )
+        home = _resident(Path(summary.checkout), self.station.places) if summary.checkout else self
+        return Episode(home.station, summary.id)
+
+    def episodes(self, limit: int | None = None) -> list[Episode]:
+        """This checkout's episodes, or its latest `limit`, oldest first."""
+        return [
+            Episode(self.station, episode)
+            for episode in self.station.ledger.ids(self.checkout, -1 if limit is None else limit)
+        ]
+
+    def corpus(
+        self,
+        *,
+        model: str | None = None,
+        domain: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        limit: int | None = None,
+    ) -> Corpus:
+        """The episodes of every checkout, to summarise or export. Times are ISO dates, or ages such as "7d"."""
+        return select(self.station.ledger, model, domain, since, until, limit)
+
+    def compare(self, *episodes: Episode | str) -> Comparison:
+        """Episodes side by side. One alone stands for its whole race or escalation."""
+        found = self._named(episodes)
+        return Comparison([episode.record for episode in (found[0].line if len(found) == 1 else found)])
+
+    def review(self, *episodes: Episode | str, out: str | os.PathLike[str]) -> Path:
+        """Write a review notebook, or an HTML page, of these episodes or of all that are undecided."""
+        from sol_kernel.display.review import write_review
+
+        waiting = self.station.ledger.open_ids("undecided", self.checkout)
+        if not (found := self._named(episodes or waiting)):
+            raise spec.bad("No episode is undecided.", "Name the episodes to review.")
+        return write_review(found, Path(out))
+
+    def _named(self, episodes: Sequence[Episode | str]) -> list[Episode]:
+        return [self.episode(episode) if isinstance(episode, str) else episode for episode in episodes]
+
+    @runtime.resident
+    async def gc(self, keep_gb: float = 5) -> int:
+        """Shrink the cache toward a size, and return the bytes freed."""
+        return await runtime.offload(housekeeping.collect, self.station, int(keep_gb * 1e9))
+
+
+class Packages:
+    def __init__(self, station: Station) -> None:
+        self._station = station
+
+    def _library(self) -> Library:
+        path = self._station.places.config
+        return self._station.library(read_config(path) if path.exists() else None)
+
+    @runtime.resident
+    async def install(self, folder: str | os.PathLike[str], *, shared: bool = False) -> Installed:
+        """Store an immutable copy. Nothing from the package runs."""
+        return await runtime.offload(self._library().install, Path(folder).expanduser().resolve(), shared=shared)
+
+    @runtime.resident
+    async def list(self) -> tuple[Installed, ...]:
+        return self._library().list()
+
+    @runtime.resident
+    async def remove(self, name: str, *, shared: bool = False) -> None:
+        """Delete every copy. Episodes that pinned one can take no further round."""
+        await runtime.offload(self._library().remove, name, shared=shared)
