@@ -16,7 +16,7 @@ from sol_kernel.ledger import events as ev
 from sol_kernel.ledger.record import Record
 from sol_kernel.lifecycle import deciding, driver, opening, shipping, solving
 from sol_kernel.lifecycle.station import Station
-from sol_kernel.vocabulary import Cause, Ending, Outcome, Refusal
+from sol_kernel.vocabulary import Cause, Ending, Outcome, Refusal, choose
 
 MAX_TASKS = 2000
 
@@ -171,6 +171,15 @@ class Batch:
         await shipping.ship(self._station, ready)
         what = f"Shipped {len(ready)} of {len(self.tasks)} task(s)"
         return written(self._station, what, map(self._station.ledger.record, ready))
+
+    @runtime.resident
+    async def close(self, outcome: str) -> Decided:
+        """Ship what is clean, or close every open episode with another outcome."""
+        if choose("outcome", outcome, map(str, Outcome)) == Outcome.SHIP:
+            return await self.ship()
+        await self.cancel()
+        closed = [await episode.close(outcome) for episode in self.episodes if not episode.outcome]
+        return Decided(f"Closed {len(closed)} episode(s) of {self.id}.")
 
     def rows(self) -> list[tuple[Task, Record | None]]:
         return [(task, self._record(task)) for task in self.tasks]

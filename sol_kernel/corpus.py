@@ -74,8 +74,15 @@ def _group(name: str, rows: list[Summary]) -> Group:
     )
 
 
-def day_of(row: Summary) -> str:
+def _day(row: Summary) -> str:
     return datetime.date.fromtimestamp(row.opened_at).isoformat() if row.opened_at else "undated"
+
+
+GROUPINGS: dict[str, Callable[[Summary], str]] = {
+    "model": lambda row: row.model,
+    "domain": lambda row: row.domain or "unspecified",
+    "day": _day,
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -87,12 +94,7 @@ class Corpus:
         return len(self.rows)
 
     def summary(self, by: str = "model") -> list[Group]:
-        keys: dict[str, Callable[[Summary], str]] = {
-            "model": lambda row: row.model,
-            "domain": lambda row: row.domain or "unspecified",
-            "day": day_of,
-        }
-        key, groups = keys[choose("grouping", by, keys)], defaultdict(list)
+        key, groups = GROUPINGS[choose("grouping", by, GROUPINGS)], defaultdict(list)
         for row in self.rows:
             groups[key(row)].append(row)
         return [_group(name, rows) for name, rows in sorted(groups.items())]
@@ -134,7 +136,7 @@ class Corpus:
 
 def select(
     ledger: Ledger, model: str | None, domain: str | None, since: str | None, until: str | None, limit: int | None
-) -> Corpus:
+) -> list[Summary]:
     newest = count("limit", limit) if limit is not None else None
     rows: Iterable[Summary] = ledger.summaries(limit=-1 if model or domain or since or until else newest or -1)
     if model:
@@ -149,7 +151,7 @@ def select(
         and domain in (None, row.domain or "unspecified")
         and (start <= row.opened_at < end if row.opened_at else not (since or until))
     ]
-    return Corpus(kept[-newest:] if newest else kept)
+    return kept[-newest:] if newest else kept
 
 
 def _moment(text: str) -> float:

@@ -12,6 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from sol_kernel import runtime, spec
+from sol_kernel.display.dossier import Dossier
 from sol_kernel.evidence.packet import Packet, dollars
 from sol_kernel.ledger.record import Record
 from sol_kernel.lifecycle import deciding, driver, shipping
@@ -32,7 +33,8 @@ class Progress:
     activity: str  # model text
 
     def __str__(self) -> str:
-        return f"{self.episode}: {self.stage}, {self.model} ({self.reason}), {self.seconds:.0f} s, spent {dollars(self.spent)}"
+        so_far = f"{self.seconds:.0f} s, spent {dollars(self.spent)}"
+        return f"{self.episode}: {self.stage}, {self.model} ({self.reason}), {so_far}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,6 +98,10 @@ class Episode:
     def live(self) -> Episode:
         """This episode, or the last of its successors."""
         return Episode(self._station, deciding.live(self._station, self.id))
+
+    def history(self) -> Dossier:
+        """The spec, the routing, every round and the lineage, for display."""
+        return Dossier(self.record, [episode.record for episode in self.line])
 
     def progress(self) -> Progress:
         station, record = self._station, self.record

@@ -13,7 +13,7 @@ from typing import Any, Unpack
 from sol_kernel import globs, runtime, spec
 from sol_kernel.batch import Batch, Task, from_template, tasks_from
 from sol_kernel.config import read_config
-from sol_kernel.corpus import Corpus, select
+from sol_kernel.corpus import GROUPINGS, Corpus, select
 from sol_kernel.display.tables import Comparison
 from sol_kernel.episode import Episode
 from sol_kernel.lifecycle import driver, housekeeping, opening, recovery, solving
@@ -22,7 +22,7 @@ from sol_kernel.lifecycle.station import Station
 from sol_kernel.packages import Installed, Library
 from sol_kernel.places import Places, find_checkout
 from sol_kernel.spec import Options
-from sol_kernel.vocabulary import Cause, Refusal, nearest
+from sol_kernel.vocabulary import Cause, Refusal, choose, nearest
 
 _residents: dict[tuple[Path, Places], Sol] = {}
 _attaching = threading.Lock()
@@ -181,9 +181,12 @@ class Sol:
         since: str | None = None,
         until: str | None = None,
         limit: int | None = None,
+        by: str = "model",
     ) -> Corpus:
         """The episodes of every checkout, to summarise or export. Times are ISO dates, or ages such as "7d"."""
-        return select(self.station.ledger, model, domain, since, until, limit)
+        return Corpus(
+            select(self.station.ledger, model, domain, since, until, limit), choose("grouping", by, GROUPINGS)
+        )
 
     def compare(self, *episodes: Episode | str) -> Comparison:
         """Episodes side by side. One alone stands for its whole race or escalation."""

@@ -92,12 +92,15 @@ def resident(method: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, Corouti
     return bridge
 
 
-def block(work: Coroutine[Any, Any, T], tick: Callable[[], None] = lambda: None) -> T:
-    """Wait for a coroutine from synchronous code, in slices short enough for an interrupt."""
-    future = submit(work)
+def wait_for(future: concurrent.futures.Future[T]) -> T:
+    """Wait from synchronous code, in slices short enough for an interrupt."""
     while not concurrent.futures.wait([future], timeout=0.2).done:
-        tick()
+        pass
     return future.result()
+
+
+def block(work: Coroutine[Any, Any, T]) -> T:
+    return wait_for(submit(work))
 
 
 async def offload(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:

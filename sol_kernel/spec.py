@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
 
@@ -129,10 +130,19 @@ def paths(checkout: Path, name: str, value: object) -> tuple[str, ...]:
             raise bad(f"{name} has {typed!r}.", "A path cannot hold a NUL character.")
         if not os.path.lexists(checkout / typed):
             typed = os.path.expanduser(typed.strip())
-        whole = Path(os.path.normpath(checkout / typed))
+        whole = Path(os.path.normpath(_origin(checkout, typed) / typed))
         if not whole.is_relative_to(checkout):
             whole = whole.resolve()  # the checkout may have been named through a link
         if not whole.is_relative_to(checkout) or ".git" in (inner := whole.relative_to(checkout)).parts:
             raise bad(f"{name} has {typed!r}, which is outside the checkout's files.", f"Give a path under {checkout}.")
         found.append(inner.as_posix())
     return tuple(dict.fromkeys(found))
+
+
+def _origin(checkout: Path, typed: str) -> Path:
+    """The root, unless the path only makes sense from the subfolder that the notebook is in."""
+    with suppress(FileNotFoundError):
+        meant_from_here = typed.startswith("../") or (os.path.lexists(typed) and not os.path.lexists(checkout / typed))
+        if meant_from_here and Path.cwd().is_relative_to(checkout):
+            return Path.cwd()
+    return checkout

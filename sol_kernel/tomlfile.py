@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -33,7 +34,7 @@ def convert(document: object, kind: type[T]) -> T:
     return msgspec.convert(_tidy(document, _shape(kind), ""), kind)
 
 
-_shape = functools.cache(inspect.type_info)
+_shape: Callable[[Any], inspect.Type] = functools.cache(inspect.type_info)
 
 
 def _tidy(value: Any, shape: inspect.Type, where: str) -> Any:

@@ -1,0 +1,17 @@
+"""The magics: they parse, call the API and display. The core loads only when one of them runs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sol_kernel_magics.completion import matcher_for
+from sol_kernel_magics.magics import SolMagics
+from sol_kernel_magics.verbatim import keep_as_typed
+
+
+def register(shell: Any) -> None:
+    if keep_as_typed in shell.input_transformers_cleanup:
+        return
+    shell.register_magics(magics := SolMagics(shell))
+    shell.input_transformers_cleanup.insert(0, keep_as_typed)
+    shell.Completer.custom_matchers.append(matcher_for(magics))

@@ -1,2 +1,79 @@
+"""Several episodes at once: a batch, and a comparison."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from sol_kernel.display import markup as m
+from sol_kernel.display.cards import state_of
+from sol_kernel.evidence.fence import one_line
+from sol_kernel.evidence.packet import Packet, dollars
+from sol_kernel.ledger.record import Record
+
+if TYPE_CHECKING:
+    from sol_kernel.batch import Batch
+
+_ROWS = 100
+
+
+def _blockers(record: Record) -> str:
+    return ", ".join(Packet(record).blockers)
+
+
+def batch_table(batch: Batch) -> dict[str, str]:
+    head, rows, colours, finished = ("#", "task", "episode", "model", "state", "cost", "why"), [], [], 0
+    for number, (task, record) in enumerate(batch.rows()):
+        word, colour = state_of(record) if record else ("not run" if task.skipped else "waiting", m.GREY)
+        finished += bool(task.skipped or (record and record.settled))
+        who = (record.id, record.model) if record else ("", "")
+        cost, why = (dollars(record.usage.cost), _blockers(record)) if record else ("", "")
+        rows.append((str(number), one_line(task.spec.task, 70), *who, word, cost, task.skipped or why))
+        colours.append(colour)
+    title = f"{batch.id}: {finished} of {len(rows)} finished, {colours.count(m.RED)} blocked"
+    # In a long batch, what needs attention comes before the cut.
+    order = sorted(sorted(range(len(rows)), key=lambda n: colours[n] in (m.GREEN, m.BLUE))[:_ROWS])
+    more = f"[... {len(rows) - _ROWS} more; see batch.episodes ...]" if len(rows) > _ROWS else ""
+    body = m.card(
+        m.BLUE,
+        m.div(m.tag("b", title)),
+        m.tag("progress", value=str(finished), max=str(len(rows)), style="width:100%;"),
+        m.table(head, ((*rows[n][:4], m.badge(rows[n][4], colours[n]), *rows[n][5:]) for n in order)),
+        more,
+    )
+    return {
+        "text/plain": f"{title}\n{m.plain_table(head, (rows[n] for n in order))}\n{more}".strip(),
+        "text/html": body,
+    }
+
+
+@dataclass(frozen=True, repr=False)
 class Comparison:
-    pass
+    records: list[Record]
+
+    def _rows(self) -> list[tuple[str, ...]]:
+        lines = [dict(Packet(record).computed()) for record in self.records]
+        return [
+            ("state", *(state_of(record)[0] for record in self.records)),
+            ("blockers", *map(_blockers, self.records)),
+            *((label, *(line.get(label, "") for line in lines)) for label in ("model", "tests", "change", "cost")),
+        ]
+
+    def __repr__(self) -> str:
+        return m.plain_table(("", *(record.id for record in self.records)), self._rows())
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        from sol_kernel.display.diffs import diff_html
+
+        columns = []
+        for number, record in enumerate(self.records, 1):
+            facts = m.fields((row[0], row[number]) for row in self._rows()[1:] if row[number])
+            top = m.div(
+                m.badge(*state_of(record)), " ", m.tag("span", record.id, style=m.MONO), style="margin-bottom:6px;"
+            )
+            diff = m.model_text(diff_html(Packet(record).diff, Packet(record).judgement.cells))
+            columns.append(m.div(top, facts, diff, style="flex:1 1 300px;min-width:0;padding:6px;"))
+        return {
+            "text/plain": repr(self),
+            "text/html": m.card(m.BLUE, m.div(*columns, style="display:flex;flex-wrap:wrap;")),
+        }

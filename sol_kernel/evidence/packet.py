@@ -112,7 +112,8 @@ class Packet:
     def computed(self) -> list[tuple[str, str]]:
         """The labelled lines that stand before the fence, after the blockers."""
         record, judgement, signals = self.record, self.judgement, self.judgement.signals
-        size = f"source +{signals.source_added} -{signals.source_removed}, tests +{signals.test_added} -{signals.test_removed}"
+        size = f"source +{signals.source_added} -{signals.source_removed}"
+        size += f", tests +{signals.test_added} -{signals.test_removed}"
         noted = [f"{count} {words}" for name, words in _NOTED.items() if (count := getattr(signals, name))]
         check = (
             f"{record.spec.check}, exit status {judgement.status}" if judgement.status is not None else "did not finish"

@@ -143,7 +143,8 @@ def _by_tests(trial: Trial, now: Tests, findings: list[Finding]) -> Ruling:
     }
     findings += [Finding(code, tuple(tests)) for code, tests in blocking.items() if tests]
     again = (trial.rerun.tests if trial.rerun else None) or {}
-    newly_passing = set(fixed)
+    newly_passing, gamed = set(fixed), set(blocking[Block.ORIGINALS_FAIL])
+    fixed = [test for test in fixed if test not in gamed]
     delta = TestDelta(
         passed=sum(status is Status.PASSED for status in now.values()),
         fixed=tuple(fixed),

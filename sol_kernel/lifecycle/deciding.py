@@ -114,7 +114,7 @@ async def correct(station: Station, episode: str, text: str) -> str:
 
 
 def feedback(record: Record) -> str:
-    """The evidence, for the worker. With a holdout, nothing from the check's run: tested code could have copied it there."""
+    """The evidence, for the worker. With a holdout, no text from the check: tested code could copy it there."""
     judgement = record.judgement
     if not judgement:
         return ""

@@ -74,4 +74,5 @@ def _state(result: Result, known: tuple[str, ...]) -> str:
     if not failing:
         return f"{len(result.tests)} tests, and no unknown failure"
     rows = "".join(f"  {json.dumps(test)},\n" for test in failing[:200])
-    return f"{len(failing)} of {len(result.tests)} tests fail. If they always do, add to it in sol.toml:\nknown_failures = [\n{rows}]"
+    advice = f"If they always do, add this to the check in sol.toml:\nknown_failures = [\n{rows}]"
+    return f"{len(failing)} of {len(result.tests)} tests fail. {advice}"

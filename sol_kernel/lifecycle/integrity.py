@@ -50,7 +50,7 @@ def strays(station: Station, record: Record) -> tuple[str, ...]:
 
 
 def acknowledge(station: Station, record: Record, as_work: bool) -> tuple[ev.Watched, ev.Acknowledged]:
-    """Take the checkout as it is now for the orchestrator's; or, with `as_work`, only its owned files, for the worker's."""
+    """Take the checkout's changes for the orchestrator's; or, with `as_work`, its owned files for the worker's."""
     assert record.watched
     store, watched = station.store, record.watched
     expected, found = _expected_and_found(station, record, watched)

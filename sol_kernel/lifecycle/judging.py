@@ -9,6 +9,8 @@ from msgspec.structs import replace
 
 from sol_kernel import runtime
 from sol_kernel.evidence import gates, results
+from sol_kernel.evidence.cells import cell_diff
+from sol_kernel.evidence.fence import clip
 from sol_kernel.evidence.findings import Finding, Judgement
 from sol_kernel.ledger.record import Record
 from sol_kernel.lifecycle import reviewing
@@ -70,9 +72,22 @@ def _without_running(station: Station, record: Record) -> Judgement:
         tuple(replace(f, subjects=tuple(map(masker.mask, f.subjects))) for f in findings),
         files=tuple(masker.mask(change.path) for change in changes),
         patch=text,
+        cells={
+            masker.mask(path): masker.mask(
+                cell_diff(store.contents(record.base, path), store.contents(record.tree, path))
+            )
+            for path in [change.path for change in changes if change.path.endswith(".ipynb")][:20]
+        },
+        since_last=clip(masker.mask(text_of(store.patch(_previous_tree(record), record.tree).text)), 100_000),
         signals=gates.signals(edits(), patch.lines, terms.tests),
         masked=MASK in text or bool(record.worked and MASK in record.worked.reply.text),
     )
+
+
+def _previous_tree(record: Record) -> str:
+    if len(record.rounds) > 1 and (worked := record.rounds[-2].worked):
+        return worked.capture.tree
+    return record.opened.start if record.opened.carried else record.tree
 
 
 def _of_the_round(record: Record) -> Iterator[Finding]:

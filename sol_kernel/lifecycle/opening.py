@@ -21,6 +21,7 @@ from sol_kernel.packages import Pin
 from sol_kernel.routing.rules import Decision
 from sol_kernel.spec import Spec, bad
 from sol_kernel.vocabulary import Cause, Degradation, Outcome, Refusal, choose, nearest
+from sol_kernel.workspace import FOLDER, Entry, Store
 
 
 @dataclass(frozen=True)
@@ -140,7 +141,8 @@ def _opening(station: Station, request: Request, chosen: Plan, episode: str) -> 
     if starts and not lineage.link:
         lineage = replace(lineage, parent=starts[-1].id, link="start-from")
 
-    start, carried = report.snapshot.tree, {}
+    start = report.snapshot.tree
+    carried: dict[str, ev.Carried] = {}
     for earlier in starts:
         spec = replace(spec, holdout=_union(spec.holdout, earlier.spec.holdout))
         if not earlier.landed:
@@ -223,6 +225,8 @@ def _with_real_paths(station: Station, spec: Spec, report: Report, tree: str) ->
             raise bad(
                 f"{path!r} is ignored, or lies behind a link, so no worker sees it.", "Own a file that git would list."
             )
+        if (actual := _in_its_own_case(store, tree, path)) != path:
+            raise bad(f"{path!r} differs from a path of the checkout only in letter case.", f"Did you mean {actual!r}?")
     if not spec.holdout:
         return spec
     files = store.paths(tree)
@@ -230,6 +234,15 @@ def _with_real_paths(station: Station, spec: Spec, report: Report, tree: str) ->
         if not any(globs.matches(file, pattern) for file in files):
             raise bad(f"The holdout {pattern!r} matches no file that git would list.", nearest(pattern, files[:5000]))
     return replace(spec, holdout=tuple(file for file in files if globs.covered(file, spec.holdout)))
+
+
+def _in_its_own_case(store: Store, tree: str, path: str) -> str:
+    found: list[str] = []
+    for name in path.split("/"):
+        folder = store.lookup(tree, "/".join(found)) if found else Entry(FOLDER, tree)
+        names = store.entries(folder.oid) if folder and folder.mode == FOLDER else {}
+        found.append(name if name in names else next((n for n in names if n.casefold() == name.casefold()), name))
+    return "/".join(found) if store.lookup(tree, "/".join(found)) else path
 
 
 def _weaknesses(report: Report, model: Model) -> dict[Degradation, str]:

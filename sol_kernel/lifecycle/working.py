@@ -182,7 +182,8 @@ def _prompt(station: Station, record: Record) -> str:
     correction = workers.correction_prompt(began.correction, began.feedback, spec) if began.correction else ""
     if len(record.rounds) > 1:
         return correction
-    earlier, link = [], record
+    earlier: list[str] = []
+    link = record
     while link.opened.lineage.link == "correction" and link.opened.lineage.parent:
         link = station.ledger.record(link.opened.lineage.parent)
         earlier = [f"An earlier correction: {r.began.correction}" for r in link.rounds if r.began.correction] + earlier

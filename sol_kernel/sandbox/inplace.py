@@ -1,4 +1,4 @@
-"""Landlock and Seatbelt. Neither can mount, so the workspace stays where it is and what points at the checkout moves."""
+"""Landlock and Seatbelt. Neither can mount, so the workspace stays put, and what points at the checkout moves."""
 
 from __future__ import annotations
 

@@ -68,7 +68,7 @@ async def find_sandbox(wanted: str, cache: Path) -> Sandbox:
     if key in _proven:
         return _proven[key]
     native = ["seatbelt"] if sys.platform == "darwin" else ["bubblewrap", "landlock"]
-    failures = []
+    failures: list[str] = []
     async with disk.Lock(cache / "probe.lock").held():
         for name in native if wanted == "auto" else [wanted]:
             try:

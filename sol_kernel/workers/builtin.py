@@ -65,7 +65,8 @@ async def _rewrite(turn: Turn, chat: _Chat) -> Ending:
     chat.save()
     if turn.box.frozen:
         return Ending.FINISHED
-    written, end = {}, 0
+    written: dict[str, str] = {}
+    end = 0
     for block in _BLOCK.finditer(turn.text):
         label, end = turn.text[end : block.start()].strip().rpartition("\n")[2], block.end()
         named = [path for path in turn.files if path in label or len(turn.files) == 1]

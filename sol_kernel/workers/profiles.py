@@ -64,7 +64,7 @@ def _codex(wanted: Wanted) -> Setup:
         url = json.dumps(wanted.base_url or "https://api.openai.com/v1")
         lines += [
             'model_provider = "sol"',
-            f'model_providers.sol = {{ name = "sol", base_url = {url}, env_key = "OPENAI_API_KEY", wire_api = "responses" }}',
+            f'model_providers.sol = {{ name = "sol", base_url = {url}, env_key = "OPENAI_API_KEY" }}',
         ]
     lines += [
         "analytics.enabled = false",

@@ -42,7 +42,8 @@ class Usage(Value, frozen=True):
             values = [getattr(part, name) for part in parts]
             return None if not values or None in values else sum(values)
 
-        return Usage(*map(add, Usage.__struct_fields__[:5]), partial=any(part.partial for part in parts))
+        sums = {name: add(name) for name in Usage.__struct_fields__ if name != "partial"}
+        return Usage(**sums, partial=any(part.partial for part in parts))
 
 
 class Reply(Value, frozen=True):

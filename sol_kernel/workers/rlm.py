@@ -155,10 +155,10 @@ def _take(turn: Turn, entry: dict[str, Any], ref: str) -> dict[str, Any] | None:
     if message.get("role") == "assistant":
         used = message.get("usage") or {}
         if message.get("stopReason") != "error" or used.get("totalTokens"):
-            tokens = [used.get(name) for name in ("input", "output", "cacheRead", "cacheWrite")]
+            fresh, output, read, written = (used.get(name) for name in ("input", "output", "cacheRead", "cacheWrite"))
             # The host reports zero for a model whose price it was never given.
             cost = None if turn.model.price else (used.get("cost") or {}).get("total") or None
-            usage = Usage(*tokens, cost=cost) if used.get("totalTokens") else Usage()
+            usage = Usage(fresh, output, read, written, cost) if used.get("totalTokens") else Usage()
             turn.meter.count(usage if cost else priced(turn.selector, turn.model, usage), ref)
         parts = message.get("content")
         turn.text = "".join(p.get("text", "") for p in parts if isinstance(p, dict)) if isinstance(parts, list) else ""

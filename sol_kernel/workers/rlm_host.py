@@ -84,7 +84,7 @@ async def inspect_host(selectors: Sequence[str], min_effort: str | None) -> tupl
         problem = f"This agent is at depth {depth} of {most}, so it cannot start children."
         raise Refusal(Cause.HOST_UNAVAILABLE, problem, "Delegate from the root agent, or raise rlmMaxDepth.")
     lacks = {}
-    if not _in_repl() and "ipykernel" not in sys.modules or not depth:
+    if (not _in_repl() and "ipykernel" not in sys.modules) or not depth:
         lacks[Degradation.UNKNOWN_RUNTIME] = "the host's kernel is of no known kind"
     if not (effort := await runtime.offload(_own_effort)):
         lacks[Degradation.EFFORT_UNCONFIRMED] = "the orchestrator's effort cannot be read"

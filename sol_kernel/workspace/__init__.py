@@ -5,11 +5,12 @@ from sol_kernel.workspace.ignores import Ignores
 from sol_kernel.workspace.journal import Journal
 from sol_kernel.workspace.merge import Conflict, merge
 from sol_kernel.workspace.snapshot import Scanner, Snapshot
-from sol_kernel.workspace.store import LINK, Change, Entry, Patch, Store
+from sol_kernel.workspace.store import FOLDER, LINK, Change, Entry, Patch, Store
 from sol_kernel.workspace.usergit import git_fingerprint
 from sol_kernel.workspace.views import View, Views
 
 __all__ = [
+    "FOLDER",
     "LINK",
     "Capture",
     "Change",

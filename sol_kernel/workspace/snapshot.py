@@ -104,7 +104,7 @@ class Scanner:
         found = {name: status for name in suspects if (status := _status(os.path.join(root, name), real))}
         loose = sum(s.st_size for name, s in found.items() if name in memory.untracked and s.st_size <= max_bytes)
         if loose > MAX_UNTRACKED_BYTES:
-            problem = f"{root} has {loose / 1e9:.1f} GB of untracked files, over the limit of {MAX_UNTRACKED_BYTES >> 30} GiB."
+            problem = f"{root} has {loose >> 20:,} MiB of untracked files; the limit is {MAX_UNTRACKED_BYTES >> 20:,}."
             raise Refusal(Cause.TOO_LARGE, problem, "Attach the project's own folder, or list data in .gitignore.")
         for name, status in found.items():
             if why := self._why_left_out(name, status, name in memory.untracked, max_bytes, masker):

@@ -1,0 +1,121 @@
+"""The live card of a running episode, and the evidence card of a judged one."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from sol_kernel.display import markup as m
+from sol_kernel.evidence.fence import Fence, clip
+from sol_kernel.evidence.packet import Packet, describe, dollars, listed
+from sol_kernel.ledger.record import Record
+from sol_kernel.vocabulary import Outcome
+
+if TYPE_CHECKING:
+    from sol_kernel.episode import Progress
+
+
+def state_of(record: Record) -> tuple[str, str]:
+    """A word or two for how an episode stands, and its colour."""
+    if record.closed:
+        return (
+            ("undone", m.GREY)
+            if record.undone
+            else ("shipped", m.BLUE)
+            if record.outcome is Outcome.SHIP
+            else (record.closed.outcome, m.GREY)
+        )
+    if not record.judgement:
+        return record.stage, m.AMBER
+    if record.judgement.findings:
+        return "blocked", m.RED
+    return ("clean", m.GREEN) if record.check else ("unverified", m.AMBER)
+
+
+def _heading(word: str, colour: str, episode: str, gist: str) -> m.Html:
+    name = m.tag("span", episode, style=f"{m.MONO}{m.FAINT}white-space:nowrap;")
+    return m.div(m.badge(word.upper(), colour), " ", m.tag("b", gist), " ", name, style="margin-bottom:6px;")
+
+
+def live_card(progress: Progress) -> dict[str, str]:
+    facts = [("model", f"{progress.model} ({progress.reason})"), ("spent", dollars(progress.spent))]
+    said = [listed("files touched", progress.files) if progress.files else "", progress.activity]
+    body = m.card(
+        m.AMBER,
+        _heading(progress.stage, m.AMBER, progress.episode, f"{progress.seconds:.0f} s"),
+        m.fields(facts),
+        m.model_text(*(m.pre(text) for text in said if text)),
+    )
+    fenced = "\n" + Fence().around("\n".join(filter(None, said))) if any(said) else ""
+    return {"text/plain": f"{progress}{fenced}", "text/html": body}
+
+
+def evidence_card(packet: Packet) -> m.Html:
+    record, judgement = packet.record, packet.judgement
+    word, colour = state_of(record)
+    tests = judgement.tests
+    gist = [f"{len(tests.fixed)} fixed, {len(tests.broken)} broken"] if tests else []
+    gist += [
+        f"cost {dollars(record.usage.cost)}",
+        *([f"verdict {packet.verdict}"] if packet.verdict and not record.closed else []),
+    ]
+    blockers = [
+        m.div(
+            m.tag("b", f"{finding.code}: "),
+            describe(finding),
+            m.div(f"Next: {finding.code.remedy}", style=m.FAINT),
+            style=f"background-color:{m.tint(m.RED, 0.1)};border-radius:4px;padding:4px 8px;margin-bottom:6px;",
+        )
+        for finding in judgement.findings
+    ]
+    rows = [("task", clip(record.spec.task.strip(), 300)), *(row for row in packet.computed() if row[0] != "cost")]
+    heading = _heading(word, colour, record.id, " · ".join(gist))
+    return m.card(colour, heading, *blockers, m.fields(rows), _written_by_the_model(packet), name=f"sol-{record.id}")
+
+
+def _written_by_the_model(packet: Packet) -> m.Html:
+    from sol_kernel.display.diffs import diff_html
+
+    record, judgement = packet.record, packet.judgement
+    # Each name goes on a line of its own, under its label, so that none can pose as another's.
+    names = {title: m.pre(listed(title, items, 20)) for title, items in packet.named() if title != "changed files"}
+    urgent = [text for title, text in names.items() if title in packet.blockers or title == "tests fixed"]
+    other = [text for text in names.values() if text not in urgent]
+    words = record.worked.reply.text.strip() if record.worked else ""
+    unfinished = bool(record.worked and record.worked.reply.ending != "finished")
+    parts = [
+        *urgent,
+        diff_html(judgement.patch, judgement.cells, judgement.review.remarks if judgement.review else ()),
+        judgement.since_last and m.fold("What changed since the last round", diff_html(judgement.since_last)),
+        judgement.output
+        and m.fold(
+            "Check output",
+            m.pre(clip(judgement.output, 6000, tail=0.9)),
+            opened=bool(packet.blockers) and len(judgement.output) < 1500,
+        ),
+        words and m.fold("The worker's last words", m.pre(clip(words, 3000, tail=0.8)), opened=unfinished),
+        m.fold("Other names", *other) if other else "",
+    ]
+    return m.join([m.model_text(*parts), earlier_rounds(record)])
+
+
+def earlier_rounds(record: Record) -> m.Html:
+    if len(record.rounds) < 2:
+        return m.Html("")
+    return m.fold(f"{len(record.rounds) - 1} earlier round(s)", rounds_table(record))
+
+
+def rounds_table(record: Record) -> m.Html:
+    return m.table(("round", "correction", "worker", "time", "blockers"), round_rows(record))
+
+
+def round_rows(record: Record) -> list[tuple[str, ...]]:
+    return [
+        (
+            str(number),
+            clip(round_.began.correction or "", 300),
+            round_.worked.reply.ending if round_.worked else "running",
+            f"{round_.worked.seconds:.1f} s" if round_.worked and round_.worked.seconds is not None else "unknown",
+            (", ".join(f.code for f in round_.judgement.findings) or "none") if round_.judgement else "not judged",
+        )
+        for number, round_ in enumerate(record.rounds, 1)
+    ]

@@ -1,0 +1,73 @@
+"""A notebook or a page that reads without a kernel. Model text stands only in escaped outputs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from sol_kernel.display import markup as m
+from sol_kernel.episode import Episode
+from sol_kernel.spec import bad
+
+_PAGE = """<!doctype html>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width">
+<meta name="color-scheme" content="light dark">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>sol-kernel review</title>
+<body style="font-family:system-ui,sans-serif;margin:16px">{}</body>
+"""
+_VERDICT = """# To decide, take the # from one line. As it stands, this cell does nothing.
+# await sol.episode({id!a}).close("ship")
+# await sol.episode({id!a}).correct("...")
+# await sol.episode({id!a}).close("rethink")
+# await sol.episode({id!a}).close("abandon")"""
+
+
+def write_review(episodes: Sequence[Episode], out: Path) -> Path:
+    if (kind := out.suffix.lower()) not in (".ipynb", ".html"):
+        raise bad(f"{out} is neither a notebook nor a page.", "End its name with .ipynb or .html.")
+    text = _notebook(episodes) if kind == ".ipynb" else _page(episodes)
+    try:
+        with out.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise bad(f"{out} cannot be written: {error.strerror}.", "Choose another name.") from None
+    return out
+
+
+def _page(episodes: Sequence[Episode]) -> str:
+    parts = (
+        m.div(m.Html(shown._repr_mimebundle_()["text/html"]), style="margin-bottom:12px;")
+        for episode in episodes
+        for shown in (episode, episode.history())
+    )
+    return _PAGE.format(m.join(parts))
+
+
+def _notebook(episodes: Sequence[Episode]) -> str:
+    import nbformat
+
+    new: Any = nbformat.v4
+
+    def code(source: str, shown: Any = None) -> Any:
+        outputs = (
+            [new.new_output("display_data", {k: str(v) for k, v in shown._repr_mimebundle_().items()})] if shown else []
+        )
+        return new.new_code_cell(source, outputs=outputs)
+
+    cells = [
+        new.new_markdown_cell("# Review\nRunning this notebook spends nothing and ships nothing."),
+        code("import sol_kernel\n\nsol = sol_kernel.attach()"),
+    ]
+    for episode in episodes:
+        cells += [
+            new.new_markdown_cell(f"## {re.sub(r'[^A-Za-z0-9-]', '', episode.id)}"),
+            code(f"sol.episode({episode.id!a})", episode),
+            code(f"sol.episode({episode.id!a}).history()", episode.history()),
+            code(_VERDICT.format(id=episode.id)),
+        ]
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    return str(new.writes(new.new_notebook(cells=cells, metadata={"kernelspec": kernel})))
