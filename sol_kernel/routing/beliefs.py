@@ -98,6 +98,7 @@ class Price:
     spread: float = 0.7
     failure_shift: float = 0.3  # in units of spread
     shift_doubt: float = 0.04
+    drift: float = 0.0  # recent errors in log_median, in standard deviations
     paid: float = 0.0  # faded count of costs above zero
     known: float = 0.0  # faded count of all known costs
 
@@ -141,6 +142,10 @@ class Price:
         self.failure_shift += self.shift_doubt * (1 - chance) * failure * spread / scale
         self.shift_doubt = min(self.shift_doubt / COST_FADE, 0.04)
         self.shift_doubt *= 1 - self.shift_doubt * (1 - chance) * curvature * spread**2
+        # A run of errors on one side is a new price, and must not be learned as a wider spread.
+        self.drift = 0.8 * self.drift + min(max(slope * scale, -3), 3)
+        if abs(self.drift) > 7.5:
+            self.doubt, self.drift = 1.0, 0.0
         # One wild cost must not set the spread, and a spread near zero would put limits right at the usual cost.
         self.spread = min(max(spread * math.sqrt(1 + (min(square, 9) - 1) / (self.paid + MIN_COSTS)), 0.2), 2.0)
         return if_success, if_failure, slope, curvature
@@ -169,7 +174,7 @@ class Beliefs:
         self._ease: defaultdict[Feature, Weight] = defaultdict(lambda: Weight(0.0, 0.6))
         self._expense: defaultdict[Feature, Weight] = defaultdict(lambda: Weight(0.0, 0.04))
         # A narrow prior, so that it takes real evidence to treat a model differently on one kind of task.
-        self._knack: defaultdict[tuple[str, Feature], Weight] = defaultdict(lambda: Weight(0.0, 0.1))
+        self._knack: defaultdict[tuple[str, Feature], Weight] = defaultdict(lambda: Weight(0.0, 0.2))
         self._luck = dict.fromkeys(models, (0.0, 0.0))  # recent successes above expectation, and their variance
 
     def outlooks(self, features: Sequence[Feature] = ()) -> dict[str, Outlook]:

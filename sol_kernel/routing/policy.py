@@ -10,11 +10,12 @@ from typing import NamedTuple
 from sol_kernel.routing.beliefs import HALF_LIFE, MIN_COSTS, Hardness, Outlook, cdf, hardness_after
 
 # The constants of the balance are tuned with benchmarks/routing.py.
-WORTH = 2.7  # a solved task's value at an even balance, in typical attempts by the model being matched
-GAIN = 0.15  # each task behind raises the logarithm of that value by this much
+WORTH = 2.3  # a solved task's value at an even balance, in typical attempts by the model being matched
+GAIN = 0.16  # each task behind raises the logarithm of that value by this much
 OPENING_DEBT = 4.0  # tasks; makes a new router escalate, which is how it learns about the dearer models
 MAX_DEBT = 12.0  # tasks; bounds the value when failures are never escalated
-CREDIT = 0.11  # times the root of a model's failure rate: the share of others' solved tasks that it would have failed
+CREDIT = 0.13  # times the root of a model's failure rate: the share of others' solved tasks that it would have failed
+CAUTION = 1.15  # weight on the successes given up by stopping, whose estimate runs low for a model dropped early
 
 LIMITS = (0.5, 1.0, 1.5, 2.0, 2.5)  # cost limits to weigh, in standard deviations of a success's log cost
 DEPTH = 3  # attempts to look ahead
@@ -87,7 +88,7 @@ class Balance:
             count, task = tally.at(now), hardness_after(overall[model].ability for model in failed)
             for model, outlook in overall.items():
                 if model not in failed:
-                    leads[model] -= count * task.chance(outlook.ability)
+                    leads[model] -= CAUTION * count * task.chance(outlook.ability)
         return leads
 
 
@@ -150,20 +151,27 @@ class Step(NamedTuple):
     limit: float | None
 
 
-def plan(options: Sequence[Option], task: Hardness, value: float) -> Step:
-    """The best plan of one or more attempts, when a solved task is worth `value` dollars."""
+def plan(options: Sequence[Option], task: Hardness, value: float, *, may_stop: bool) -> Step | None:
+    """The best plan when a solved task is worth `value` dollars, or None to stop."""
 
     def cost(option: Option) -> float:
         chance, unlimited = task.chance(option.ability), option.terms[0]
         return chance * unlimited.success_cost + (1 - chance) * unlimited.failure_cost
 
+    def cost_per_success(option: Option) -> float:
+        return cost(option) / (task.chance(option.ability) + 1e-12)
+
     # Whichever models a plan uses, it is cheapest to try them in order of cost per success.
-    ordered = sorted(options, key=lambda option: cost(option) / (task.chance(option.ability) + 1e-12))
+    ordered = sorted(options, key=cost_per_success)
     if len(ordered) > SHORTLIST:
         thrifty, rest = ordered[: SHORTLIST // 2], ordered[SHORTLIST // 2 :]
         strong = sorted(rest, key=lambda option: cost(option) - value * task.chance(option.ability))[: SHORTLIST // 2]
         ordered = thrifty + [option for option in rest if option in strong]
-    return _search(ordered, task, value, DEPTH)
+    step = _search(ordered, task, value, DEPTH)
+    if step.gain > 0:
+        return step
+    # When nothing pays, the smallest loss would be a token attempt by the cheapest model, however hopeless.
+    return None if may_stop else _search(ordered[:1], task, cost_per_success(ordered[0]), 1)
 
 
 def _search(options: Sequence[Option], task: Hardness, value: float, depth: int) -> Step:

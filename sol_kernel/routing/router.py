@@ -92,8 +92,7 @@ class Router:
             options = [
                 policy.Option(o.model, o.ability + optimism * math.sqrt(o.doubt), terms[o.model]) for o in candidates
             ]
-            step = policy.plan(options, task, value)
-            steps.append(step if step.gain > 0 or not failed else None)
+            steps.append(policy.plan(options, task, value, may_stop=bool(failed)))
         # Seeded by the state, not drawn from a stream, so that a dry run shows the choice and does not disturb it.
         drawn = random.Random(f"{self.seed} {self._beliefs.now} {len(failed)}").choice(steps)
         if drawn is None:
