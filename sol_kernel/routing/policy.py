@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sol_kernel.routing.beliefs import HALF_LIFE, MIN_COSTS, Hardness, Outlook, cdf, hardness_after
 
-# The constants of the balance are tuned with benchmarks/routing.py.
+# The constants of the balance are tuned on random allowlists; benchmarks/routing.py measures a change to them.
 WORTH = 2.3  # a solved task's value at an even balance, in typical attempts by the model being matched
 GAIN = 0.16  # each task behind raises the logarithm of that value by this much
 OPENING_DEBT = 4.0  # tasks; makes a new router escalate, which is how it learns about the dearer models
