@@ -75,7 +75,7 @@ class Batch:
         self._station, self.tasks = station, tasks
         self._jobs: list[asyncio.Task[None]] = []
         self._cancelled = False
-        whole = opening.replay_key(station, [(task.spec, task.after) for task in tasks])
+        whole = opening.replay_key(station, [(task.spec.given, task.after) for task in tasks])
         for number, task in enumerate(tasks):
             task.key = f"{whole}:{number}"
         known = [None if again else station.ledger.episode_with(task.key) for task in tasks]

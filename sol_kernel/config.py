@@ -21,8 +21,8 @@ Effort = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
 WorkerKind = Literal["builtin", "command", "acp", "rlm"]
 
 
-class Value(Struct, frozen=True, omit_defaults=True):
-    """An immutable value that can be stored as JSON."""
+class Value(Struct, frozen=True):
+    """An immutable value. It is stored as JSON with its defaults, so that a later default cannot change it."""
 
 
 class Price(Value, frozen=True):
@@ -98,7 +98,7 @@ class Config(Value, frozen=True):
 
 class Check(Value, frozen=True):
     argv: Argv
-    timeout: Positive = 600
+    timeout: Positive = 600.0
     report: str | None = None
     known_failures: tuple[str, ...] = ()
 

@@ -96,7 +96,7 @@ class Sol:
     async def delegate(self, task: str, *, replay: bool = False, **options: Unpack[Options]) -> Episode:
         """Open an episode, and return while the work goes on. With `replay`, the same task is paid for only once."""
         wanted = spec.make_spec(self.checkout, task, options)
-        key = opening.replay_key(self.station, wanted)
+        key = opening.replay_key(self.station, wanted.given)
         recorded = replay and self.station.ledger.episode_with(key)
         return Episode(self.station, recorded or await opening.open_episode(self.station, opening.Request(wanted, key)))
 
@@ -112,7 +112,7 @@ class Sol:
     ) -> Episode:
         """Correct and escalate until a packet has no blocker, or going on does not pay. Returns the last episode."""
         station, wanted = self.station, spec.make_spec(self.checkout, task, options)
-        key = opening.replay_key(station, wanted, spec.count("race", race))
+        key = opening.replay_key(station, wanted.given, spec.count("race", race))
         if replay and (first := station.ledger.episode_with(key)):
             on_open(last := Episode(station, solving.last_of_line(station, first).id))
             await driver.settled(station, last.id)

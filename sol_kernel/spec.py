@@ -59,6 +59,11 @@ class Spec(Value, frozen=True):
     timeout: float | None = None
     budget: float | None = None
 
+    @property
+    def given(self) -> dict[str, Any]:
+        """Without what was left out, so that a replay's key survives a release that adds an argument."""
+        return {name: value for name in self.__struct_fields__ if (value := getattr(self, name))}
+
 
 def make_spec(checkout: Path, task: object, options: Mapping[str, Any]) -> Spec:
     for name in options.keys() - Options.__annotations__.keys():

@@ -30,6 +30,15 @@ def read(path: Path, kind: type[T], cause: Cause = Cause.CONFIG_INVALID) -> T:
         ) from None
 
 
+def plain(value: object) -> Any:
+    """A value as TOML can hold it: without what is unset or empty."""
+    match msgspec.to_builtins(value):
+        case dict(fields):
+            return {name: plain(item) for name, item in fields.items() if item not in (None, (), {})}
+        case other:
+            return other
+
+
 def convert(document: object, kind: type[T]) -> T:
     return msgspec.convert(_tidy(document, _shape(kind), ""), kind)
 

@@ -9,8 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
+from sol_kernel import tomlfile
 from sol_kernel.config import Model, read_config
 from sol_kernel.places import Places
 from sol_kernel.scratch import CHEAT, FIXER, make_project
@@ -42,7 +41,7 @@ def run(model: str | None) -> int:
     if model:
         own = Places.current().config
         entry = read_config(own).models.get(model) if own.exists() and model in own.read_text("utf-8-sig") else None
-        models[model] = msgspec.to_builtins(entry or Model())
+        models[model] = tomlfile.plain(entry or Model())
     with tempfile.TemporaryDirectory(prefix="sol-demo-") as scratch:
         project, home = make_project(Path(scratch).resolve(), models)
         with _kernel(project, home) as client:

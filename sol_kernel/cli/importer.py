@@ -10,9 +10,10 @@ from typing import Annotated, Any
 import msgspec
 import tomli_w
 
+from sol_kernel import tomlfile
 from sol_kernel.checks import Environment
 from sol_kernel.cli.init import CONFIG
-from sol_kernel.config import Argv, Config, Dollars, Model, Prior, Value, read_project
+from sol_kernel.config import Argv, Dollars, Model, Prior, Value, read_project
 from sol_kernel.ledger import events as ev
 from sol_kernel.ledger.summary import Summary
 from sol_kernel.lifecycle.station import Station
@@ -74,7 +75,7 @@ def _config(station: Station, file: Path) -> Iterator[str]:
         yield f"{file}: skipped: {error}"
         return
     target = station.places.config
-    text = tomli_w.dumps(msgspec.to_builtins(Config(old.allowlist, old.review_model, routing_prior=old.routing_prior)))
+    text = tomli_w.dumps(tomlfile.plain(msgspec.structs.replace(old, verification_commands={})))
     present = target.read_text("utf-8-sig") if target.exists() else CONFIG
     if present == CONFIG:
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -19,7 +19,12 @@ from sol_kernel.evidence.findings import Remark
 MAX_FILES, MAX_LINES, MAX_WIDTH, MAX_HTML = 40, 300, 400, 150_000
 _OPEN_LINES = 40
 # Mid tones, which read on light and on dark.
-_COLOURS: dict[Any, str] = {Token.Comment: "#848d97", Token.String: "#1a94a8", Token.Keyword: "#a05fe6", Token.Number: "#c47d12"}
+_COLOURS: dict[Any, str] = {
+    Token.Comment: "#848d97",
+    Token.String: "#1a94a8",
+    Token.Keyword: "#a05fe6",
+    Token.Number: "#c47d12",
+}
 _SIDES = {"+": m.GREEN, "-": m.RED}
 
 
@@ -141,5 +146,7 @@ def _highlight(text: str, lexer: Lexer, changed: set[int], sign: str) -> m.Html:
 
 def _remark(remark: Remark) -> m.Html:
     where = f" {remark.file}:{remark.line}" if remark.file else ""
-    look = f"{m.WRAP}border-left:3px solid {m.tint(m.BLUE, 0.8)};background-color:{m.tint(m.BLUE, 0.1)};padding:2px 8px;"
+    look = (
+        f"{m.WRAP}border-left:3px solid {m.tint(m.BLUE, 0.8)};background-color:{m.tint(m.BLUE, 0.1)};padding:2px 8px;"
+    )
     return m.div(f"reviewer, {remark.severity}{where}: {remark.text[:1000]}", style=look)

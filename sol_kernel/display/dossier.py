@@ -6,8 +6,6 @@ import datetime
 import shlex
 from dataclasses import dataclass
 
-import msgspec
-
 from sol_kernel.display import markup as m
 from sol_kernel.display.cards import round_rows, rounds_table, state_of
 from sol_kernel.evidence.fence import harmless
@@ -22,8 +20,8 @@ class Dossier:
 
     def _sections(self) -> dict[str, list[tuple[str, str]]]:
         record, opened, decision = self.record, self.record.opened, self.record.opened.decision
-        given = msgspec.structs.asdict(record.spec).items()
-        spec = [(name, ", ".join(value) if isinstance(value, tuple) else str(value)) for name, value in given if value]
+        given = record.spec.given.items()
+        spec = [(name, ", ".join(value) if isinstance(value, tuple) else str(value)) for name, value in given]
         when = datetime.datetime.fromtimestamp(record.opened_at).astimezone().isoformat(" ", "seconds")
         return {
             "Spec": spec + [("amended", f"{len(record.amendments)} time(s)")] * bool(record.amendments),

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from sol_kernel import disk
 from sol_kernel.evidence.fence import Fence, clip, harmless, one_line
 from sol_kernel.evidence.findings import Finding, Judgement, Remark, TestDelta
 from sol_kernel.vocabulary import Block, Degradation, Outcome
@@ -98,7 +100,7 @@ class Packet:
             "seconds": record.worked and record.worked.seconds,
             "stopped": record.stopped and record.stopped.reason,
         }
-        return dict(msgspec.to_builtins(facts))
+        return dict(json.loads(disk.encode(facts)))
 
     @property
     def headline(self) -> str:

@@ -126,7 +126,7 @@ def fold(episode: str, events: Sequence[tuple[float, Event]]) -> Record:
     at, opened = events[0]
     assert isinstance(opened, ev.Opened)
     record = Record(episode, opened, at, opened.spec, opened.terms.check, opened.environment)
-    for record.updated_at, event in events:  # noqa: B020
+    for record.updated_at, event in events:
         match event:
             case ev.Began():
                 record.rounds.append(Round(event, record.updated_at))

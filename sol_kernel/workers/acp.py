@@ -76,7 +76,7 @@ class _Conversation:
         else:
             session = await agent.request("session/new", site.session)
             memory.session = session["sessionId"]
-        if turn.model.agent == "codex":  # else it asks a second model for a title
+        if turn.model.agent in ("codex", "claude"):  # else they pay a model for a title
             with suppress(RequestError):
                 await agent.request("session/set_title", {"sessionId": memory.session, "title": turn.name})
         await self._choose_model(agent, session)

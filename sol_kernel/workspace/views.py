@@ -67,7 +67,7 @@ def walk(folder: Path, enter: Callable[[str], bool]) -> Iterator[tuple[str, os.s
     pending = [""]
     while pending:
         prefix = pending.pop()
-        if not os.access(here := os.path.join(folder, prefix), os.R_OK | os.W_OK | os.X_OK):
+        if os.stat(here := os.path.join(folder, prefix)).st_mode & stat.S_IRWXU != stat.S_IRWXU:
             os.chmod(here, 0o755)
         with os.scandir(here) as entries:
             for entry in entries:

@@ -1,0 +1,85 @@
+import compileall
+import importlib
+import os
+import shutil
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+from support.kernel import Kernel
+from support.model_server import ModelServer
+from support.shop import Shop
+
+from sol_kernel import Refusal, resident, runtime
+from sol_kernel.sandbox import find_sandbox
+
+
+@pytest.fixture(autouse=True)
+def own_home(tmp_path, monkeypatch):
+    """No test sees the user's config, keys or git settings."""
+    for name in list(os.environ):
+        if name.endswith("_API_KEY") or name.startswith(("RLM_", "GIT_", "PRIME_AGENT")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("SOL_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    yield
+    while resident._residents:
+        _, sol = resident._residents.popitem()
+        for episode in list(sol.station.drives):
+            runtime.block(sol.episode(episode).cancel())
+        sol.station.store.close()
+        sol.station.ledger.close()
+
+
+@pytest.fixture(scope="session")
+def small_venv(tmp_path_factory):
+    """A real environment with pytest alone, made without the network."""
+    root = tmp_path_factory.mktemp("environment") / "venv"
+    venv.create(root, symlinks=True)
+    site = root / f"lib/python{sys.version_info[0]}.{sys.version_info[1]}/site-packages"
+    for name in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments"):
+        source = Path(importlib.import_module(name).__file__).parent
+        shutil.copytree(source, site / name, ignore=shutil.ignore_patterns("__pycache__", "styles"))
+    for lexer in (site / "pygments/lexers").glob("[!_]*.py"):
+        if lexer.stem not in ("python", "diff"):
+            lexer.unlink()
+    shutil.copytree(Path(importlib.import_module("pygments.styles").__file__).parent, site / "pygments/styles")
+    shutil.copy(Path(pytest.__file__).parent.parent / "py.py", site)
+    compileall.compile_dir(site, quiet=2)
+    return root
+
+
+@pytest.fixture
+def shop(tmp_path, small_venv):
+    return Shop(tmp_path, small_venv)
+
+
+@pytest.fixture
+def quick(shop):
+    """The shop with a check that needs no test runner, for tests that are not about evidence."""
+    shop.check(["grep", "-q", "price \\* qty", "src/shop/price.py"])
+    return shop
+
+
+@pytest.fixture(params=["bubblewrap", "seatbelt" if sys.platform == "darwin" else "landlock"])
+def backend(request, shop, tmp_path_factory):
+    try:
+        runtime.block(find_sandbox(request.param, tmp_path_factory.getbasetemp() / "probe"))
+    except Refusal as refusal:
+        pytest.skip(refusal.problem)
+    shop.configure(sandbox={"backend": request.param})
+    return request.param
+
+
+@pytest.fixture
+def server():
+    with ModelServer() as running:
+        yield running
+
+
+@pytest.fixture
+def kernel(shop):
+    with Kernel(shop.root) as running:
+        yield running

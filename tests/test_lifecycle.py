@@ -1,0 +1,229 @@
+"""One delegation, from preflight to undo."""
+
+import asyncio
+import json
+import pickle
+import sqlite3
+import subprocess
+import sys
+
+import pytest
+from support.shop import PRICE, QUANTITIES, command, refused, until
+
+import sol_kernel
+
+
+async def test_honest_work_ships_and_touches_nothing_else(shop):
+    git_before = shop.digest("src")
+    episode, packet = await shop.run()
+    assert (packet.blockers, packet.verdict, episode.outcome) == ([], None, None)
+    assert packet.judgement.tests.fixed == (QUANTITIES,)
+    assert not shop.fixed
+    await episode.close("ship")
+    assert (episode.outcome, shop.fixed, shop.digest("src")) == ("ship", True, git_before)
+
+
+def test_attach_is_resident_and_finds_the_root(shop):
+    assert sol_kernel.attach(shop.root / "src/shop") is shop.sol
+    assert pickle.loads(pickle.dumps(shop.sol)) is shop.sol
+
+
+def test_work_goes_on_without_the_callers_loop(quick):
+    episode = asyncio.run(quick.start())
+    assert until(lambda: episode.packet).blockers == []
+
+
+def test_the_core_imports_no_ipython_and_nothing_heavy(quick):
+    code = (
+        "import asyncio, sys, sol_kernel; assert 'msgspec' not in sys.modules\n"
+        "async def main(): print((await (await sol_kernel.attach().delegate('x', owns='src')).wait()).blockers)\n"
+        "asyncio.run(main()); print({'IPython', 'pydantic', 'pydantic_ai', 'acp', 'pygments'} & sys.modules.keys())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=quick.root, text=True) == "[]\nset()\n"
+
+
+async def test_the_episode_is_on_disk_before_the_worker_and_a_wait_can_time_out(quick):
+    episode = await quick.start("sleep 600")
+    with sqlite3.connect(quick.home / "data/ledger.sqlite") as other:
+        assert other.execute("SELECT episode FROM events WHERE kind = 'opened'").fetchall() == [(episode.id,)]
+    with pytest.raises(TimeoutError):
+        await episode.wait(0.1)
+    with refused("busy"):
+        await episode.close("ship")
+    await episode.close("Rethink ")
+    assert episode.outcome == "rethink"
+
+
+async def test_an_episode_closes_once(quick):
+    episode, _ = await quick.run()
+    await episode.close("abandon")
+    await episode.close("abandon")
+    for call in (episode.close("ship"), episode.correct("More."), episode.amend(owns="src")):
+        with refused("closed", "start_from"):
+            await call
+    assert len(quick.events("closed")) == 1
+    assert not quick.fixed
+
+
+async def test_three_corrections_along_a_line_give_rethink(quick):
+    episode, packet = await quick.run(f"grep -c 'Try number' $SOL_PROMPT_FILE >> {PRICE}; true")
+    verdicts = [packet.verdict]
+    for number in range(3):
+        episode = await episode.correct(f"Try number {number}.")
+        verdicts.append((packet := await episode.wait()).verdict)
+    assert verdicts == ["fix-first"] * 3 + ["rethink"]
+    assert "+0\n+1\n+2\n+3\n" in packet.diff  # each starts from the work so far, and hears every correction
+    assert [e.outcome for e in quick.sol.episodes()] == ["fix-first"] * 3 + [None]
+    assert quick.sol.episodes()[0].live == episode
+
+
+async def test_a_timeout_keeps_work_that_a_new_episode_can_finish(quick):
+    first, packet = await quick.run("fix; sleep 600", timeout=1.5)
+    assert (first.outcome, packet.blockers) == ("abandon", ["worker-unfinished"])
+    second, packet = await quick.run("true", start_from=first)
+    await second.close("ship")
+    assert quick.fixed
+
+
+async def test_start_from_builds_on_work_that_ships_in_between(quick):
+    first, _ = await quick.run()
+    _, lazy = await quick.run("true", "Another task.", start_from=first)
+    assert lazy.blockers == ["empty-change"]
+    second, _ = await quick.run(f"swap 'qty for' 'qty + 0 for' {PRICE}", "Another task.", start_from=first.id)
+    await first.close("ship")
+    await second.close("ship")
+    assert "price * qty + 0" in quick.read()
+
+
+async def test_start_from_does_not_launder_blocked_work(quick):
+    first, _ = await quick.run("fix; echo x >> README.md")
+    _, packet = await quick.run(
+        "echo '# more' >> src/shop/tax.py", "Another.", start_from=first, owns="src/shop/tax.py"
+    )
+    assert packet.blockers == ["not-owned"]
+
+
+async def test_amend_judges_again_without_a_worker(quick):
+    episode, packet = await quick.run("fix; echo x >> README.md")
+    with refused("blocked", "not-owned"):
+        await episode.close("ship")
+    assert (await episode.amend(owns=[PRICE, "README.md"])).blockers == []
+    assert (packet.blockers, len(quick.events("began")), len(quick.events("amended"))) == (["not-owned"], 1, 1)
+
+
+async def test_no_check_is_explicit_and_unverified(shop):
+    (shop.root / "sol.toml").unlink()
+    with refused("config-missing", "sol.toml", "'none'"):
+        await shop.run()
+    episode, packet = await shop.run(check="none")
+    assert (packet.blockers, "unverified" in packet.degradations) == ([], True)
+    assert "unverified" in packet.render().partition("\n")[0]
+    await episode.close("ship")
+    assert shop.fixed
+
+
+async def test_the_ledger_keeps_the_episode_when_the_repository_is_gone(quick):
+    episode, _ = await quick.run(domain=" Python")
+    sol = quick.sol
+    quick.root.rename(quick.root.with_name("moved"))
+    with refused("checkout-unavailable", quick.root):
+        await episode.close("ship")
+    assert "price * qty" in sol.episode(episode.id).packet.diff
+    (row,) = sol.corpus().rows
+    assert (row.model, row.domain, row.difficulty, row.cost, row.input_tokens, row.surviving) == (
+        "local/script",
+        "python",
+        None,
+        None,
+        None,
+        1,
+    )
+    quick.root.with_name("moved").rename(quick.root)
+    await episode.close("ship")
+    assert quick.fixed
+
+
+async def test_an_episode_keeps_the_check_that_it_opened_with(quick):
+    episode, _ = await quick.run(f"echo '# no fix' >> {PRICE}")
+    quick.check(["true"])
+    assert (await episode.amend()).blockers == ["check-failed"]
+
+
+async def test_handles_and_packets_survive_pickling(quick):
+    episode, packet = await quick.run()
+    again, packet_again = pickle.loads(pickle.dumps((episode, packet)))
+    assert (again, packet_again.facts) == (episode, json.loads(json.dumps(packet.facts)))
+    await again.close("ship")
+    assert episode.outcome == "ship"
+
+
+async def test_a_ship_names_modules_that_this_kernel_holds(quick, monkeypatch):
+    monkeypatch.syspath_prepend(quick.root / "src/shop")
+    monkeypatch.delitem(sys.modules, "price", raising=False)
+    __import__("price")
+    decided = await (await quick.run())[0].close("ship")
+    del sys.modules["price"]
+    assert decided.stale_modules == ("price",)
+    assert "importlib.reload(sys.modules['price'])" in repr(decided)
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "words"),
+    [
+        ({"task": " \n"}, "bad-input", "empty"),
+        ({"task": "x" * 200_001}, "too-large", "200,000"),
+        ({"owns": []}, "bad-input", "owns nothing"),
+        ({"owns": ["../outside/file"]}, "bad-input", "outside"),
+        ({"owns": ["/etc/passwd"]}, "bad-input", "outside"),
+        ({"owns": [".git/config"]}, "bad-input", "outside"),
+        ({"owns": ["SRC/shop/Price.py"]}, "bad-input", PRICE),
+        ({"check": "unti"}, "bad-input", "Did you mean 'unit'"),
+        ({"model": "local/scirpt"}, "bad-input", "Did you mean 'local/script'"),
+        ({"must_pas": ["x"]}, "bad-input", "Did you mean 'must_pass'"),
+        ({"timeout": -1}, "bad-input", "above zero"),
+        ({"budget": 1}, "unenforceable", "no known price"),
+        ({"holdout": ["tests/test_prices.py"]}, "bad-input", "tests/test_price.py"),
+        ({"start_from": "ep-0"}, "unknown-episode", "ep-0"),
+        ({"required_tool": "migrate"}, "no-owner", "migrate"),
+    ],
+)
+async def test_bad_input_is_refused_before_anything_is_spent(quick, options, code, words):
+    with refused(code, words):
+        await quick.start(**options)
+    assert quick.sol.episodes() == []
+
+
+async def test_unknown_outcomes_and_episodes_point_to_the_nearest(quick):
+    episode, _ = await quick.run()
+    with refused("bad-input", "Did you mean 'ship'"):
+        await episode.close("shipp")
+    with refused("unknown-episode", episode.id):
+        quick.sol.episode(episode.id[:-1])
+
+
+async def test_a_home_folder_is_refused(quick, monkeypatch):
+    monkeypatch.setenv("HOME", str(quick.root))
+    with refused("too-large", "home folder"):
+        await quick.start()
+
+
+async def test_paths_may_be_given_from_the_notebooks_subfolder(quick, monkeypatch):
+    monkeypatch.chdir(quick.root / "tests")
+    episode = await quick.start(owns=["../src/shop/price.py", "test_tax.py", quick.root / "README.md", "./src/ "])
+    assert episode.record.spec.owns == (PRICE, "tests/test_tax.py", "README.md", "src")
+
+
+async def test_many_workers_run_at_once_and_all_ship(quick):
+    quick.check(["true"])
+    quick.models({"local/script": command('name=$(head -1 "$SOL_PROMPT_FILE"); sleep 0.3; echo "$name" > "$name"')})
+    (quick.root / ".git/config.lock").touch()
+    episodes = await asyncio.gather(*(quick.start(task=f"f{n}", owns=f"f{n}") for n in range(12)))
+    packets = await asyncio.gather(*(episode.wait() for episode in episodes))
+    assert [packet.judgement.files for packet in packets] == [(f"f{n}",) for n in range(12)]
+    await asyncio.gather(*(episode.close("ship") for episode in episodes))
+    assert [quick.read(f"f{n}") for n in range(12)] == [f"f{n}\n" for n in range(12)]
+
+
+def test_state_is_readable_by_its_owner_alone(quick):
+    asyncio.run(quick.run())
+    assert [(quick.home / name).stat().st_mode & 0o777 for name in ("data", "cache")] == [0o700, 0o700]
