@@ -107,11 +107,11 @@ def load(path: Path, kind: type[T]) -> T | None:
         return None
 
 
-def publish(staged: Path, final: Path, rename: Callable[[Path, Path], Any] = os.rename) -> None:
+def publish(staged: Path, final: Path) -> None:
     """Rename a finished folder into place. Scanners and indexers can hold it for a moment."""
     for attempt in range(1, 9):
         try:
-            rename(staged, final)
+            os.rename(staged, final)
             return
         except OSError as error:
             if attempt == 8 or error.errno not in (errno.EACCES, errno.EBUSY, errno.ENOTEMPTY, errno.EPERM):

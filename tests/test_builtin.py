@@ -78,10 +78,10 @@ async def test_a_rewrite_touches_only_owned_files(quick, server):
 
 
 @pytest.mark.parametrize(
-    ("served", "wrong"), [("gpt-5-2027-01-01", False), ("org/GPT-5", False), ("alias", False), ("gpt-5-mini", True)]
+    ("served", "wrong"), [("coder-2027-01-01", False), ("org/Coder", False), ("alias", False), ("coder-mini", True)]
 )
 async def test_the_served_model_is_recorded_and_compared(quick, server, served, wrong):
-    quick.models({"any/gpt-5": server.entry(served_as=["alias"])})
+    quick.models({"any/coder": server.entry(served_as=["alias"])})
     server.steps = [Shell(FIX), Say("Done.", served)]
     episode, packet = await quick.run()
     assert (episode.record.worked.reply.served, "wrong-model" in packet.blockers) == (served, wrong)

@@ -182,8 +182,9 @@ def test_publishing_retries_only_what_may_pass(monkeypatch, problem, failures, t
             raise OSError(problem, "scripted")
 
     monkeypatch.setattr(disk.time, "sleep", pauses.append)
+    monkeypatch.setattr(disk.os, "rename", rename)
     try:
-        disk.publish(None, None, rename)
+        disk.publish(None, None)
     except OSError:
         assert raises
     else:

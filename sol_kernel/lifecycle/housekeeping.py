@@ -38,8 +38,9 @@ def collect(station: Station, keep_bytes: int) -> int:
         views.sweep(lambda run: bool((summary := ledger.summary(run.name)) and summary.stage != "closed"))
         if size_of(cache) > keep_bytes:
             views.clear()
-    needed = {digest for episode in open_ids for digest in ledger.record(episode).environment.snapshots.values()}
-    station.copies.evict(keep_bytes - size_of(cache / "checkouts"), needed)
+    with suppress(Refusal):  # an episode that this release cannot read may need any of them
+        needed = {digest for episode in open_ids for digest in ledger.record(episode).environment.snapshots.values()}
+        station.copies.evict(keep_bytes - size_of(cache / "checkouts"), needed)
     for memory in disk.children(station.memory("")):
         if (summary := ledger.summary(memory.name)) and summary.stage == "closed":
             disk.remove(memory)

@@ -18,7 +18,7 @@ _SKIPPED = {".git", "__pycache__", ".venv", ".DS_Store"}
 RESERVED = {
     # The kernel's verbs.
     "acknowledge", "amend", "attach", "batch", "cancel", "close", "compare", "corpus", "correct", "delegate", "episode",
-    "episodes", "evidence", "gc", "packages", "plan", "preflight", "progress", "review", "ship", "solve", "undo",
+    "episodes", "evidence", "gc", "history", "packages", "plan", "preflight", "progress", "review", "ship", "solve", "undo",
     "verdict", "wait",
     # The builtin worker's tools.
     "edit", "read", "search", "shell",

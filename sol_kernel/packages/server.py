@@ -43,7 +43,7 @@ class ToolServer:
         about = {"name": "sol-kernel", "version": "1"}
         try:
             await self._ask("initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": about})
-            await self._server.connection.send_notification("notifications/initialized")
+            await self._server.connection.send_notification("notifications/initialized", {})
             offered: dict[str, Any] = {}
             page: dict[str, Any] = {"nextCursor": ""}
             for _ in range(100):

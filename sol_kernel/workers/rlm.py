@@ -97,6 +97,8 @@ def _transcripts(child: _Child) -> list[Path]:
 
 async def _follow(turn: Turn, child: _Child) -> Ending:
     offset, calls, changed = child.since, 0, time.monotonic()
+    for path in _transcripts(child):  # its level was set when it started
+        turn.effort = rlm_host.last_effort(path)
     last: dict[str, Any] = {}
     collects = not child.since
     while True:

@@ -63,6 +63,13 @@ def read_transcript(path: Path, offset: int = 0) -> tuple[list[dict[str, Any]], 
     return entries, offset
 
 
+def last_effort(transcript: Path) -> str | None:
+    with suppress(ValueError), transcript.open("rb") as file:
+        levels = [json.loads(line).get("thinkingLevel") for line in file if b'"thinking_level_change"' in line]
+        return next((level for level in reversed(levels) if level in EFFORTS), None)
+    return None
+
+
 def _own_effort() -> str | None:
     """From the orchestrator's transcript, whose file name need not be its session's id."""
     if not (folder := os.environ.get("RLM_SESSION_DIR")):
@@ -72,8 +79,7 @@ def _own_effort() -> str | None:
     for path in (*session.glob("*.jsonl"), *sorted(sessions.rglob("*.jsonl"), key=os.path.getmtime, reverse=True)):
         with suppress(OSError, ValueError, AttributeError), path.open("rb") as file:
             if json.loads(file.readline()).get("id") == session.name or path.parent == session:
-                levels = [json.loads(line).get("thinkingLevel") for line in file if b'"thinking_level_change"' in line]
-                return next((level for level in reversed(levels) if level in EFFORTS), None)
+                return last_effort(path)
     return None
 
 
