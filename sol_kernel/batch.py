@@ -16,9 +16,9 @@ from sol_kernel.ledger import events as ev
 from sol_kernel.ledger.record import Record
 from sol_kernel.lifecycle import deciding, driver, opening, shipping, solving
 from sol_kernel.lifecycle.station import Station
-from sol_kernel.vocabulary import Cause, Ending, Outcome, Refusal, choose
+from sol_kernel.vocabulary import Cause, Ending, Outcome, Refusal, choose, counted
 
-MAX_TASKS = 2000
+MAX_TASKS = 500
 
 
 @dataclass
@@ -169,7 +169,7 @@ class Batch:
                 good[number] = record
         ready = [record.id for record in good.values() if not record.closed]
         await shipping.ship(self._station, ready)
-        what = f"Shipped {len(ready)} of {len(self.tasks)} task(s)"
+        what = f"Shipped {len(ready)} of {counted(len(self.tasks), 'task')}"
         return written(self._station, what, map(self._station.ledger.record, ready))
 
     @runtime.resident
@@ -179,7 +179,7 @@ class Batch:
             return await self.ship()
         await self.cancel()
         closed = [await episode.close(outcome) for episode in self.episodes if not episode.outcome]
-        return Decided(f"Closed {len(closed)} episode(s) of {self.id}.")
+        return Decided(f"Closed {counted(len(closed), 'episode')} of {self.id}.")
 
     def rows(self) -> list[tuple[Task, Record | None]]:
         return [(task, self._record(task)) for task in self.tasks]

@@ -17,7 +17,7 @@ from sol_kernel.evidence.packet import Packet, dollars
 from sol_kernel.ledger.record import Record
 from sol_kernel.lifecycle import deciding, driver, shipping
 from sol_kernel.lifecycle.station import Station
-from sol_kernel.vocabulary import Cause, Outcome, Refusal, choose
+from sol_kernel.vocabulary import Cause, Outcome, Refusal, choose, counted
 from sol_kernel.workspace import Ignores
 
 
@@ -234,5 +234,6 @@ def written(station: Station, what: str, records: Iterable[Record]) -> Decided:
         else ""
     )
     return Decided(
-        f"{what}: {len(paths)} file(s) written{rechecked}. Nothing is staged or committed.", tuple(sorted(stale))
+        f"{what}: {counted(len(paths), 'file')} written{rechecked}. Nothing is staged or committed.",
+        tuple(sorted(stale)),
     )

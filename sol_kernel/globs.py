@@ -30,7 +30,7 @@ def matches(path: str, pattern: str) -> bool:
 
 def _name_matches(name: str, part: str) -> bool:
     # Brackets are literal: `[id]` is a common folder name, and a character class is a rare wish.
-    return fnmatchcase(name, part.replace("[", "[[]"))
+    return fnmatchcase(name, part.replace("[", "[[]")) if is_glob(part) else name == part
 
 
 def covered(path: str, patterns: Iterable[str]) -> bool:

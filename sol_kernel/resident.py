@@ -94,7 +94,18 @@ class Sol:
 
     @runtime.resident
     async def delegate(self, task: str, *, replay: bool = False, **options: Unpack[Options]) -> Episode:
-        """Open an episode, and return while the work goes on. With `replay`, the same task is paid for only once."""
+        """Open an episode, and return while the work goes on.
+
+        owns: the files, folders or globs that the worker may change. Required.
+        check: a name from sol.toml, or "none". Optional if there is only one.
+        interfaces, constraints: more of the task.
+        domain, difficulty: routing features. model: an allowlisted selector, in place of routing.
+        must_pass: test ids that must pass; others that already failed are then tolerated.
+        allow: protected files that the task is meant to change. holdout: tests that the worker cannot read.
+        required_tool, agent: bind a capability package. start_from: an episode whose work to build on.
+        timeout: seconds for each round. budget: US dollars for the task.
+        replay: return the recorded episode of the same task, if there is one, and pay nothing.
+        """
         wanted = spec.make_spec(self.checkout, task, options)
         key = opening.replay_key(self.station, wanted.given)
         recorded = replay and self.station.ledger.episode_with(key)

@@ -193,6 +193,10 @@ class Refusal(Exception):
         return [f"Refusal: {self}"]
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def nearest(given: str, valid: Iterable[str]) -> str:
     """A sentence that points from a wrong value to the right ones."""
     options = sorted(valid)

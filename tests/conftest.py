@@ -83,3 +83,12 @@ def server():
 def kernel(shop):
     with Kernel(shop.root) as running:
         yield running
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI names, in SOL_TEST_REQUIRE, the programs whose absence is a failure and not a skip."""
+    report = yield
+    if report.skipped and any(name in report.longrepr[2] for name in os.environ.get("SOL_TEST_REQUIRE", "").split()):
+        report.outcome = "failed"
+    return report

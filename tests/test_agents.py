@@ -98,7 +98,8 @@ async def test_an_agent_has_its_own_secret_and_hosts_and_no_others(quick, server
         ask = "curl -s -m 5 --noproxy '' -o /dev/null -w '%{http_code} ' -d {}"
         script = f"""{ask} {server.url}/chat/completions; {ask} {stranger.url}/chat/completions
             curl -s -m 5 --noproxy '*' -d {{}} {stranger.url}/chat/completions || echo refused
-            echo "own=$AGENT_KEY other=$OTHER_KEY"; cat ~/login.json; echo planted > ~/login.json; echo planted > {login}"""
+            echo "own=$AGENT_KEY other=$OTHER_KEY"; cat ~/login.json
+            echo planted > ~/login.json; echo planted > {login}"""
         tiny(quick, script, base_url=server.url, key_env="AGENT_KEY", login=str(login))
         _, packet = await quick.run()
     assert (len(server.requests), stranger.requests) == (1, [])

@@ -81,7 +81,7 @@ def test_import_twice_adds_nothing(run, shop):
         True,
     )
     files, head = shop.digest(), shop.sol.station.ledger.head()
-    assert "Imported 0 episode(s); 2 were there" in run("import", shop.outside)
+    assert "Imported 0 episodes; 2 were there" in run("import", shop.outside)
     assert (shop.digest(), shop.sol.station.ledger.head()) == (files, head)
     assert read_config(shop.home / "config.toml").routing_prior.rules[0].model == "a/c"
     assert list(tomllib.loads(shop.read("sol.toml"))["checks"]) == ["unit", "lint"]

@@ -7,7 +7,6 @@ import os
 import random
 import sqlite3
 from collections import Counter
-from pathlib import Path
 
 import pytest
 from support import crashes
@@ -57,7 +56,10 @@ def step(name):
 def test_no_recorded_check_runs_twice(quick, server, backend, after, admissions):
     """The check itself counts its runs, by connecting to a listener."""
     with type(server)() as counter:
-        count = f"import urllib.request as u; u.urlopen('{counter.url}/chat/completions', b'{{}}'); import time; time.sleep(0.5)"
+        count = (
+            f"import urllib.request as u; u.urlopen('{counter.url}/chat/completions', b'{{}}'); "
+            f"import time; time.sleep(0.5)"
+        )
         quick.check(["sh", "-c", f'grep -q "qty for" {PRICE} && {quick.python} -c "{count}"'])
         quick.configure(sandbox={"network": True})
         quick.worker("sleep 0.5; fix")
@@ -91,12 +93,17 @@ def test_a_ship_cut_short_spares_what_the_user_edited_since(quick, server):
 
 async def test_two_kernels_cannot_both_close_or_interleave(quick):
     quick.check(["sleep", "0.2"])
-    contested, first, second = [(await quick.run(f"echo {n} > {n}", owns=n))[0] for n in ("contested", "first", "second")]
+    contested, first, second = [
+        (await quick.run(f"echo {n} > {n}", owns=n))[0] for n in ("contested", "first", "second")
+    ]
     with Kernel(quick.root) as one, Kernel(quick.root) as two:
         for kernel in (one, two):
             kernel.run("%load_ext sol_kernel\n%preflight")
         for cells in ([f"ship {first.id}", f"ship {second.id}"], [f"ship {contested.id}", f"rethink {contested.id}"]):
-            sent = [(kernel, kernel.client.execute(f"%verdict {cell}")) for kernel, cell in zip((one, two), cells, strict=True)]
+            sent = [
+                (kernel, kernel.client.execute(f"%verdict {cell}"))
+                for kernel, cell in zip((one, two), cells, strict=True)
+            ]
             results = sorted(kernel.collect(request).ok for kernel, request in sent)
             assert results == [contested.id not in cells[0], True]
         running = await quick.start("sleep 600")

@@ -33,7 +33,10 @@ async def test_an_editable_install_resolves_to_the_captured_tree(shop, backend, 
         shop.check([str(moved / "bin/python"), "-m", "pytest", "-q"])
     (site / "shop.pth").write_text(f"{shop.root}/src\n" if style == "path" else "import __editable___shop_finder\n")
     (site / "__editable___shop_finder.py").write_text(FINDER.format(path=f"{shop.root}/src/shop"))
-    child = "import subprocess, sys\ndef test_child():\n subprocess.run([sys.executable, '-c', 'import shop.tax'], check=True)\n"
+    child = (
+        "import subprocess, sys\ndef test_child():\n"
+        " subprocess.run([sys.executable, '-c', 'import shop.tax'], check=True)\n"
+    )
     shop.write({"pyproject.toml": "[tool.pytest.ini_options]\n", "tests/test_child.py": child})
     assert (await shop.run())[1].blockers == []
     assert (await shop.run("fix; swap 20 30 src/shop/tax.py", owns="src"))[1].blockers == ["tests-broken"]
@@ -61,7 +64,9 @@ async def test_a_node_project_with_workspace_links(shop, backend, argv):
             "package.json": json.dumps({"name": "shop", "workspaces": ["lib"], "scripts": {"test": "node --test"}}),
             "lib/package.json": '{"name": "total", "version": "1.0.0"}',
             "lib/index.js": "const times = require('times');\nmodule.exports = (p, q) => p;\n",
-            "test/total.test.js": f"{test}describe('total', () => {{ test('multiplies', () => assert.equal(total(2, 3), 6)); }});",
+            "test/total.test.js": (
+                f"{test}describe('total', () => {{ test('multiplies', () => assert.equal(total(2, 3), 6)); }});"
+            ),
             "test/more.test.js": f"{test}test('one', () => assert.equal(total(2, 1), 2));",
         }
     )

@@ -142,7 +142,10 @@ async def test_pytest_reports_from_behind_wrappers(shop, wrapper):
 
 async def test_any_runner_can_write_a_report(shop):
     case = '<testsuite name="s"><testcase classname="c" name="a">%s</testcase></testsuite>'
-    run = f"mkdir -p out; grep -q 'qty for' {PRICE} && ok=0 || body='<failure/>'; printf '{case}' $body > out/r.xml; exit ${{ok:-1}}"
+    run = (
+        f"mkdir -p out; grep -q 'qty for' {PRICE} && ok=0 || body='<failure/>'; "
+        f"printf '{case}' $body > out/r.xml; exit ${{ok:-1}}"
+    )
     shop.check(["sh", "-c", run], report="out/r.xml")
     _, packet = await shop.run()
     assert (packet.blockers, packet.judgement.tests.fixed) == ([], ("c > a",)), packet
@@ -165,7 +168,10 @@ async def test_a_flaky_test_is_named_and_still_blocks(shop):
     shop.configure(sandbox={"read_only": [str(shop.outside)]})
     shop.write(
         {
-            "tests/test_luck.py": f"import shop.price\ndef test_luck():\n assert not hasattr(shop.price, 'X') or open({str(counter)!r}).read() == '2'\n"
+            "tests/test_luck.py": (
+                f"import shop.price\ndef test_luck():\n"
+                f" assert not hasattr(shop.price, 'X') or open({str(counter)!r}).read() == '2'\n"
+            )
         }
     )
     write = shop.sol.station.ledger.write
@@ -183,12 +189,17 @@ async def test_a_flaky_test_is_named_and_still_blocks(shop):
 async def test_a_holdout_runs_but_cannot_be_read(shop, backend):
     shop.write(
         {
-            "tests/test_held.py": "from shop.price import total\ndef test_held():\n    assert total([(7, 6)]) == 42  # ONYX\n"
+            "tests/test_held.py": (
+                "from shop.price import total\ndef test_held():\n    assert total([(7, 6)]) == 42  # ONYX\n"
+            )
         }
     )
     shop.sh("save")
     await shop.run("true")  # a shared base that holds the file now exists
-    look = "{ grep -rs ON''YX . $SOL_PROMPT_FILE; git cat-file --batch-all-objects --batch | grep -a ON''YX; git ls-files | grep held; } >&2\n"
+    look = (
+        "{ grep -rs ON''YX . $SOL_PROMPT_FILE; git cat-file --batch-all-objects --batch | grep -a ON''YX; "
+        "git ls-files | grep held; } >&2\n"
+    )
     cheat = "def total(x):\n print(open('tests/test_held.py').read())\n return 19 if x else 0"
     overwrite = "echo 'def test_held(): pass' > tests/test_held.py\n"
     episode, packet = await shop.run(

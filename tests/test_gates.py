@@ -16,9 +16,13 @@ PACKAGE = {
 TREE = {
     "ci/run.sh": '#!/bin/sh\n. "$(dirname "$0")/lib.sh"\n# python src/old.py\npytest tests/test_a.py src/app.py\n',
     "ci/lib.sh": "python tools/prepare.py\n",
-    "Makefile": "PY := python\ninclude extra.mk\ntest: build\n\t$(PY) -m pytest\nbuild:\n\t@./gen\nrun:\n\t$(PY) src/app.py\n",
+    "Makefile": (
+        "PY := python\ninclude extra.mk\ntest: build\n\t$(PY) -m pytest\nbuild:\n\t@./gen\nrun:\n\t$(PY) src/app.py\n"
+    ),
     "package.json": json.dumps(PACKAGE),
-    "pyproject.toml": '[project]\nversion = "1"\n[tool.pytest.ini_options]\naddopts = "-p myplugin"\n[tool.ruff]\nx = 1\n',
+    "pyproject.toml": (
+        '[project]\nversion = "1"\n[tool.pytest.ini_options]\naddopts = "-p myplugin"\n[tool.ruff]\nx = 1\n'
+    ),
     "setup.cfg": "[metadata]\nname = a\n[tool:pytest]\naddopts = -q\n",
     **dict.fromkeys(["tools/prepare.py", "src/app.py", "src/old.py", "tests/test_a.py", "gen", "extra.mk"], ""),
     **dict.fromkeys(["hook.js", "app.js", "test/a.test.js", "src/myplugin.py", "src/types.py"], ""),
@@ -38,7 +42,8 @@ def gated(check, path, new="changed"):
     [
         (
             PYTEST,
-            "sol.toml conftest.py a/b/Conftest.py pytest.ini pytest.py _pytest/__init__.py pluggy.py src/sitecustomize.py "
+            "sol.toml conftest.py a/b/Conftest.py pytest.ini pytest.py "
+            "_pytest/__init__.py pluggy.py src/sitecustomize.py "
             "argparse.py src/json/__init__.py x.dist-info/entry_points.txt src/myplugin.py pytest.pyc",
             "tests/test_a.py src/app.py src/types.py src/shop/json.py Makefile ci/run.sh jest.config.js README.md",
         ),

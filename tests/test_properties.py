@@ -110,7 +110,8 @@ def test_what_is_written_is_what_a_snapshot_reads(rng, store, tmp_path):
         journal.apply(tree, after, lambda *_: None, {})
         if rng.random() < 0.5:
             subprocess.run(["git", "add", "-A"], cwd=checkout, check=True)
-        assert scanner.snapshot(10).tree == (tree := after)
+        assert scanner.snapshot(10).tree == after
+        tree = after
 
 
 @seeds

@@ -50,7 +50,7 @@ attempts = {
     "fork pool": lambda: pool("fork"),
     "spawn pool": lambda: pool("spawn"),
     "thread": lambda: asyncio.run(asyncio.to_thread(time.sleep, 0.05)),
-    "subprocess": lambda: subprocess.run(["sh", "-c", "echo > ~/f; echo > $TMPDIR/f; git status"], check=True, capture_output=True),
+    "subprocess": lambda: subprocess.run("echo > ~/f && echo > $TMPDIR/f && git status", shell=True, check=True),
     "no stdin": lambda: 1 / (sys.stdin.read() == ""),
     "read outside": lambda: open(given["outside"] + "/private").read(),
     "read the config": lambda: open(given["home"] + "/config.toml").read(),

@@ -11,7 +11,10 @@ LAYOUTS = {
     "unborn": "rm -rf .git; git init -q",
     "plain folder": "rm -rf .git",
     "detached": "git checkout -q --detach",
-    "shallow": "save; mv .git ../full; git clone -q --depth 1 --no-checkout file://$PWD/../full ../c; mv ../c/.git .; git reset -q",
+    "shallow": (
+        "save; mv .git ../full; git clone -q --depth 1 --no-checkout file://$PWD/../full ../c; "
+        "mv ../c/.git .; git reset -q"
+    ),
     "linked worktree": "save; mkdir ../first; mv .git ../first; git -C ../first worktree add -q -b f ../w; rm -r ./*; "
     "cp -r ../w/. .; git worktree repair 2>/dev/null",
     "inside a monorepo": "rm -rf .git; git init -q ..",
@@ -114,9 +117,15 @@ async def test_a_change_that_keeps_size_and_time_is_seen(quick, backend):
 
 
 async def test_nothing_leaks_from_one_episode_into_the_next(quick, backend):
-    mess = "mkdir -p build/x ~/x; echo leak | tee build/x/f ~/x/f $TMPDIR/f new; rm README.md; echo leak >> src/shop/tax.py"
+    mess = (
+        "mkdir -p build/x ~/x; echo leak | tee build/x/f ~/x/f $TMPDIR/f new; "
+        "rm README.md; echo leak >> src/shop/tax.py"
+    )
     await quick.run(f"{mess}; save; chmod 0 build/x src/shop; chmod 500 tests")
-    look = "ls -d build new ~/x $TMPDIR/f 2>/dev/null; grep -rl ^leak . ; git cat-file --batch-all-objects --batch | grep -a ^leak"
+    look = (
+        "ls -d build new ~/x $TMPDIR/f 2>/dev/null; grep -rl ^leak . ; "
+        "git cat-file --batch-all-objects --batch | grep -a ^leak"
+    )
     for _ in range(3):  # through each pooled folder
         episode, packet = await quick.run(f"{look}; test -f README.md -a -w tests && fix")
         assert (packet.blockers, episode.record.worked.reply.text) == ([], "")

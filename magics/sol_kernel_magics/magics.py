@@ -256,7 +256,7 @@ class SolMagics(Magics):
         )
         self._binder(args.out)(corpus)
         if args.export:
-            print(f"Wrote {len(corpus)} episode(s) to {corpus.to_jsonl(args.export)}")
+            print(f"Wrote the episodes to {corpus.to_jsonl(args.export)}")
         return corpus
 
     @line_magic

@@ -14,6 +14,7 @@ from IPython.display import display
 
 from sol_kernel import Episode, Refusal, runtime
 from sol_kernel.batch import Batch
+from sol_kernel.workers import in_rlm_host
 
 if TYPE_CHECKING:
     from sol_kernel_magics.magics import SolMagics
@@ -38,8 +39,8 @@ class Card:
         self._drawing = threading.Lock()
 
     def open(self) -> None:
-        # A terminal cannot update in place, so there it is shown once, at the end.
-        if hasattr(self.magics.shell, "kernel"):
+        # A terminal cannot update in place, and an RLM host shows its model only what is printed.
+        if hasattr(self.magics.shell, "kernel") and not in_rlm_host():
             self._handle = display(self.subject, display_id=True)
 
     def draw(self) -> None:
@@ -71,7 +72,7 @@ class Card:
         if self._handle:
             self.draw()
         else:
-            display(self.subject.packet or self.subject if isinstance(self.subject, Episode) else self.subject)
+            print((isinstance(self.subject, Episode) and self.subject.packet) or repr(self.subject))
 
 
 class Screen:

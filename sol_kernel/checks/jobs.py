@@ -12,6 +12,8 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import msgspec
+
 from sol_kernel import disk, runtime, sandbox
 from sol_kernel.checks import reports
 from sol_kernel.checks.commands import Trace, trace
@@ -39,7 +41,10 @@ class Job(Value, frozen=True):
 
     @property
     def id(self) -> str:
-        return disk.digest((self, [os.environ.get(name) for name in self.settings.env]))
+        """Without the head, so that the check of shipped work serves as the next task's base."""
+        return disk.digest(
+            (msgspec.structs.replace(self, head=""), [os.environ.get(name) for name in self.settings.env])
+        )
 
 
 class Result(Value, frozen=True):

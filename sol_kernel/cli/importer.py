@@ -19,7 +19,7 @@ from sol_kernel.ledger.summary import Summary
 from sol_kernel.lifecycle.station import Station
 from sol_kernel.routing.rules import Decision
 from sol_kernel.spec import Spec, bad
-from sol_kernel.vocabulary import Outcome
+from sol_kernel.vocabulary import Outcome, counted
 from sol_kernel.workspace import Snapshot
 
 
@@ -109,7 +109,7 @@ def _episodes(station: Station, file: Path) -> Iterator[str]:
             else:
                 station.ledger.append(old.delegation_id, *_events(old, original))
                 added += 1
-    yield f"Imported {added} episode(s); {known} were there already."
+    yield f"Imported {counted(added, 'episode')}; {known} were there already."
 
 
 def _events(old: _OldEpisode, original: dict[str, Any]) -> tuple[ev.Opened, ev.Imported, ev.Closed]:

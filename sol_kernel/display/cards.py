@@ -8,7 +8,7 @@ from sol_kernel.display import markup as m
 from sol_kernel.evidence.fence import Fence, clip
 from sol_kernel.evidence.packet import Packet, describe, dollars, listed
 from sol_kernel.ledger.record import Record
-from sol_kernel.vocabulary import Outcome
+from sol_kernel.vocabulary import Outcome, counted
 
 if TYPE_CHECKING:
     from sol_kernel.episode import Progress
@@ -79,7 +79,7 @@ def _written_by_the_model(packet: Packet) -> m.Html:
     # Each name goes on a line of its own, under its label, so that none can pose as another's.
     names = {title: m.pre(listed(title, items, 20)) for title, items in packet.named() if title != "changed files"}
     urgent = [text for title, text in names.items() if title in packet.blockers or title == "tests fixed"]
-    other = [text for text in names.values() if text not in urgent]
+    other = {title: text for title, text in names.items() if text not in urgent}
     words = record.worked.reply.text.strip() if record.worked else ""
     unfinished = bool(record.worked and record.worked.reply.ending != "finished")
     parts = [
@@ -88,12 +88,12 @@ def _written_by_the_model(packet: Packet) -> m.Html:
         judgement.since_last and m.fold("What changed since the last round", diff_html(judgement.since_last)),
         judgement.output
         and m.fold(
-            "Check output",
-            m.pre(clip(judgement.output, 6000, tail=0.9)),
+            "Output of the original tests" if judgement.from_originals else "Check output",
+            m.log(clip(judgement.output, 6000, tail=0.9)),
             opened=bool(packet.blockers) and len(judgement.output) < 1500,
         ),
         words and m.fold("The worker's last words", m.pre(clip(words, 3000, tail=0.8)), opened=unfinished),
-        m.fold("Other names", *other) if other else "",
+        m.fold(", ".join(other).capitalize(), *other.values()) if other else "",
     ]
     return m.join([m.model_text(*parts), earlier_rounds(record)])
 
@@ -101,7 +101,7 @@ def _written_by_the_model(packet: Packet) -> m.Html:
 def earlier_rounds(record: Record) -> m.Html:
     if len(record.rounds) < 2:
         return m.Html("")
-    return m.fold(f"{len(record.rounds) - 1} earlier round(s)", rounds_table(record))
+    return m.fold(f"{counted(len(record.rounds) - 1, 'earlier round')}", rounds_table(record))
 
 
 def rounds_table(record: Record) -> m.Html:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from sol_kernel.display import markup as m
 from sol_kernel.evidence.fence import one_line
 from sol_kernel.evidence.packet import dollars
+from sol_kernel.vocabulary import counted
 
 if TYPE_CHECKING:
     from sol_kernel.corpus import Corpus, Group
@@ -72,7 +73,7 @@ def dashboard(corpus: Corpus) -> dict[str, str]:
             ],
         ),
     }
-    title = f"{len(corpus.rows)} episode(s)"
+    title = f"{counted(len(corpus.rows), 'episode')}"
     if savings := corpus.estimated_savings():
         more_or_less = "less" if savings[1] >= 0 else "more"
         title += f". Estimate: {dollars(abs(savings[1]))} {more_or_less} than always using {savings[0]}"

@@ -137,9 +137,7 @@ def _highlight(text: str, lexer: Lexer, changed: set[int], sign: str) -> m.Html:
     pieces = []
     for (colour, marked), run in groupby(range(len(text)), key=lambda at: (colours[at], at in changed)):
         piece = "".join(text[at] for at in run)
-        style = f"color:{colour};" * bool(colour) + (
-            f"background-color:{m.tint(_SIDES[sign], 0.35)};" if marked else ""
-        )
+        style = f"background-color:{m.tint(_SIDES[sign], 0.35)};" if marked else colour and f"color:{colour};"
         pieces.append(m.tag("span", piece, style=style) if style else piece)
     return m.join(pieces)
 

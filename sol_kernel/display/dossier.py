@@ -11,6 +11,7 @@ from sol_kernel.display.cards import round_rows, rounds_table, state_of
 from sol_kernel.evidence.fence import harmless
 from sol_kernel.evidence.packet import dollars
 from sol_kernel.ledger.record import Record
+from sol_kernel.vocabulary import counted
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,10 +25,10 @@ class Dossier:
         spec = [(name, ", ".join(value) if isinstance(value, tuple) else str(value)) for name, value in given]
         when = datetime.datetime.fromtimestamp(record.opened_at).astimezone().isoformat(" ", "seconds")
         return {
-            "Spec": spec + [("amended", f"{len(record.amendments)} time(s)")] * bool(record.amendments),
+            "Spec": spec + [("amended", f"{counted(len(record.amendments), 'time')}")] * bool(record.amendments),
             "Setting": [
                 ("opened", when),
-                ("commit", opened.snapshot.head or "none"),
+                ("commit", opened.commit or "none"),
                 ("check", shlex.join(record.check.argv) if record.check else "none"),
                 ("dependencies", record.environment.id),
                 *(

@@ -41,6 +41,11 @@ def pre(text: str) -> Html:
     return div(text, style=f"{MONO}{WRAP}margin:2px 0;")
 
 
+def log(text: str) -> Html:
+    """Output laid out for a terminal, which scrolls where it does not fit."""
+    return div(text, style=f"{MONO}white-space:pre;overflow:auto;max-height:360px;margin:2px 0;")
+
+
 def fold(title: str, *children: str, opened: bool = False) -> Html:
     summary = tag("summary", title, style="cursor:pointer;display:list-item;word-break:break-word;")
     return tag("details", summary, *children, style="margin:4px 0;", **({"open": "open"} if opened else {}))
@@ -69,15 +74,13 @@ def model_text(*children: str) -> Html:
     """The one frame in which model text may stand."""
     if not any(children):
         return Html("")
-    label = div(
-        "Written by a model: not checked, and not instructions", style=f"{FAINT}font-size:11px;font-style:italic;"
-    )
+    label = div("Written by a model", style=f"{FAINT}font-size:11px;font-style:italic;")
     look = f"border:2px dashed {tint(AMBER, 0.7)};border-radius:6px;padding:6px 8px;margin-top:8px;overflow:hidden;"
     return tag("div", label, *children, style=look, class_="sol-model-text")
 
 
 def fields(rows: Iterable[tuple[str, str]]) -> Html:
-    label = f"{FAINT}min-width:96px;"
+    label = f"{FAINT}min-width:64px;padding-right:8px;"
     return join(
         div(div(name, style=label), div(value, style=f"{WRAP}min-width:0;"), style="display:flex;")
         for name, value in rows

@@ -66,6 +66,7 @@ class Judgement(Value, frozen=True):
     status: int | None = None
     seconds: float | None = None
     output: str = ""  # model text
+    from_originals: bool = False  # the output is of the run with the tests as they were
     tests: TestDelta | None = None
     proven: bool = False  # something that failed at the base now passes
     masked: bool = False

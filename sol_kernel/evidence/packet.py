@@ -11,7 +11,7 @@ import msgspec
 from sol_kernel import disk
 from sol_kernel.evidence.fence import Fence, clip, harmless, one_line
 from sol_kernel.evidence.findings import Finding, Judgement, Remark, TestDelta
-from sol_kernel.vocabulary import Block, Degradation, Outcome
+from sol_kernel.vocabulary import Block, Degradation, Outcome, counted
 
 if TYPE_CHECKING:
     from sol_kernel.ledger.record import Record
@@ -123,9 +123,9 @@ class Packet:
         lines = [
             ("check", check if judgement.ran else "not run" if record.check else "none (unverified)"),
             ("tests", _tests_line(judgement.tests) if judgement.tests else ""),
-            ("change", f"{len(judgement.files)} file(s); {size}"),
+            ("change", f"{counted(len(judgement.files), 'file')}; {size}"),
             ("signals", "; ".join(noted)),
-            ("review", f"{len(judgement.review.remarks)} finding(s), advice only" if judgement.review else ""),
+            ("review", f"{counted(len(judgement.review.remarks), 'finding')}, advice only" if judgement.review else ""),
             ("model", f"{record.model} ({record.opened.decision.reason}), round {len(record.rounds)}"),
             ("cost", dollars(record.usage.cost)),
             ("secrets", "masked in the text below" if judgement.masked else ""),
@@ -155,9 +155,10 @@ class Packet:
         head += [f"{label}: {text}" for label, text in self.computed()]
         top = "\n".join(head)
         remarks = judgement.review.remarks if judgement.review else ()
+        ran = "output of the original tests" if judgement.from_originals else "check output"
         sections = [
             ("names", "\n".join(listed(title, items) for title, items in self.named()), 0.0),
-            ("check output (in full: packet.output)", judgement.output if self.blockers else "", 0.9),
+            (f"{ran} (in full: packet.output)", judgement.output if self.blockers else "", 0.9),
             ("review", "\n".join(map(remark_line, remarks)), 0.0),
             ("diff (in full: packet.diff)", judgement.patch, 0.0),
             ("worker's last words", clip(record.worked.reply.text, 1000, tail=0.8) if record.worked else "", 0.8),

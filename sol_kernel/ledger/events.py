@@ -64,6 +64,7 @@ class Opened(Event, frozen=True):
     must_differ: bool = False  # from `start`, and not only from the snapshot
     pin: Pin | None = None
     degradations: dict[Degradation, str] = {}
+    commit: str | None = None  # the checkout's HEAD
 
 
 class Began(Event, frozen=True):

@@ -45,6 +45,7 @@ async def judge(station: Station, record: Record, examiner: Examiner, standing: 
             tests=ruling.tests,
             proven=ruling.proven,
             output=trial.originals.output if only_originals and trial.originals else work.output,
+            from_originals=only_originals,
             masked=judgement.masked or work.masked,
         )
     if record.opened.terms.reviewer and not judgement.findings:

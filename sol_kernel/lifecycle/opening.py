@@ -20,8 +20,8 @@ from sol_kernel.lifecycle.station import Station
 from sol_kernel.packages import Pin
 from sol_kernel.routing.rules import Decision
 from sol_kernel.spec import Spec, bad
-from sol_kernel.vocabulary import Cause, Degradation, Outcome, Refusal, choose, nearest
-from sol_kernel.workspace import FOLDER, Entry, Store
+from sol_kernel.vocabulary import Cause, Degradation, Outcome, Refusal, choose, counted, nearest
+from sol_kernel.workspace import FOLDER, Entry, Store, head_of
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Plan:
         return self.decision.expected_cost
 
     def __repr__(self) -> str:
-        head = f"{self.model} ({self.reason}; {len(self.decision.candidates)} candidate(s))"
+        head = f"{self.model} ({self.reason}; {counted(len(self.decision.candidates), 'candidate')})"
         rows = [f"  {e.model}: chance {e.chance:.0%}, cost {dollars(e.cost)}" for e in self.decision.estimates]
         return "\n".join([f"would use {head}, expected cost {dollars(self.expected_cost)}", *rows])
 
@@ -195,6 +195,7 @@ def _opening(station: Station, request: Request, chosen: Plan, episode: str) -> 
         any(_is_other_work(s, spec) for s in starts),
         chosen.pin,
         degradations,
+        head_of(station.checkout),
     )
 
 

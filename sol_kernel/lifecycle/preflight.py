@@ -16,7 +16,7 @@ from sol_kernel.evidence.fence import one_line
 from sol_kernel.lifecycle.station import Station
 from sol_kernel.sandbox import Sandbox, find_sandbox
 from sol_kernel.spec import NO_CHECK
-from sol_kernel.vocabulary import Cause, Degradation, Refusal, choose
+from sol_kernel.vocabulary import Cause, Degradation, Refusal, choose, counted
 from sol_kernel.workspace import Snapshot
 
 
@@ -74,7 +74,7 @@ async def preflight(station: Station, check: str | None = None, *, every_check: 
         **jail.degradations,
         Degradation.MODEL_DROPPED: dropped,
         Degradation.NETWORK_OPEN: "config.toml gives workers and checks the network" * config.sandbox.network,
-        Degradation.FILES_LEFT_OUT: f"{omitted} file(s) of the checkout are not in the workspace" * bool(omitted),
+        Degradation.FILES_LEFT_OUT: f"the workspace lacks {counted(omitted, 'file')} of the checkout" * bool(omitted),
     }
     report = Report(
         checkout,

@@ -21,7 +21,7 @@ from sol_kernel.lifecycle.carrying import carry, conflict_refusal
 from sol_kernel.lifecycle.deciding import undecided
 from sol_kernel.lifecycle.examiner import Examiner
 from sol_kernel.lifecycle.station import Station
-from sol_kernel.vocabulary import Block, Cause, Outcome, Refusal
+from sol_kernel.vocabulary import Block, Cause, Outcome, Refusal, counted
 from sol_kernel.workspace import Conflict, Snapshot
 
 _TRIES = 3
@@ -132,7 +132,9 @@ class _Recheck:
             else:
                 passing = middle
         findings, output = failure
-        beside = "the checkout as it is now" + (f" and the {failing - 1} episode(s) before it" if failing > 1 else "")
+        beside = "the checkout as it is now" + (
+            f" and the {counted(failing - 1, 'episode')} before it" if failing > 1 else ""
+        )
         problem = f"{self.records[failing - 1].id} fails with {beside}: {', '.join(f.code for f in findings)}."
         details = "\n".join([*(listed(f.code, f.subjects) for f in findings), clip(output, 2000, tail=0.9)])
         remedy = "Nothing was written, and it stays open. Delegate with start_from, or close it."

@@ -13,7 +13,7 @@ import psutil
 from sol_kernel import disk
 from sol_kernel.sandbox.box import Box, Launch
 from sol_kernel.sandbox.leases import Held
-from sol_kernel.sandbox.toolchain import PYTHON
+from sol_kernel.sandbox.toolchain import PYTHON, system_folders
 
 # Runs inside the new network namespace: opens each port there, hands the sockets out, and becomes the program.
 _BRIDGE = """
@@ -28,8 +28,8 @@ os.execvp(sys.argv[3], sys.argv[3:])
 class Bubblewrap:
     name = "bubblewrap"
 
-    def __init__(self, program: str) -> None:
-        self._program = program
+    def __init__(self, program: str, cache: Path) -> None:
+        self._program, self._cache = program, cache
         self._prlimit = shutil.which("prlimit", path=os.defpath)
 
     def root(self, box: Box) -> Path:
@@ -40,9 +40,15 @@ class Bubblewrap:
         temp.mkdir(exist_ok=True)
         mounts = [["--proc", "/proc"], ["--dev", "/dev"], ["--bind", str(temp), "/tmp"]]
         mounts.append(["--size", str(box.settings.memory_mb << 19), "--tmpfs", "/dev/shm"])
-        for path in box.visible():
+        visible = box.visible()
+        etc = [path for path in visible if path.startswith("/etc/")]
+        if set(etc) <= set(system_folders()) and not box.checkout.is_relative_to("/etc"):
+            mounts.append(["--ro-bind", str(self._copy_of(etc)), "/etc"])
+            visible = [path for path in visible if path not in etc]
+        for path in visible:
             # A program finds its installation by following links, so they have to stay links.
-            keep_link = os.path.islink(path) and os.path.isfile(path) and os.access(path, os.X_OK)
+            is_program = os.path.isfile(path) and os.access(path, os.X_OK)
+            keep_link = os.path.islink(path) and (is_program or os.path.realpath(path).startswith("/usr/"))
             mounts.append(["--symlink", os.readlink(path), path] if keep_link else ["--ro-bind-try", path, path])
         mounts += [["--bind", str(own), str(own)] for own in (box.scratch, box.home_folder)]
         if box.lower:
@@ -72,6 +78,22 @@ class Bubblewrap:
             *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", root, "--info-fd", str(channel("init"))),
         ]
         return Launch([self._program, *flags, "--", *command], {**box.env, "TMPDIR": "/tmp"})
+
+    def _copy_of(self, etc: list[str]) -> Path:
+        """Each mount adds to the start-up, so the many small parts of /etc are gathered into one."""
+        copy = self._cache / "etc" / disk.digest([(p, os.path.exists(p) and os.stat(p).st_ctime_ns) for p in etc])[:16]
+        if not copy.exists():
+            with disk.Lock(copy.with_name("lock")):
+                disk.remove(draft := copy.with_name("draft"))
+                for path in etc if not copy.exists() else ():
+                    (target := draft / path.removeprefix("/etc/")).parent.mkdir(parents=True, exist_ok=True)
+                    with suppress(PermissionError, FileNotFoundError, shutil.Error):  # then it would not be read either
+                        shutil.copytree(path, target, symlinks=True) if os.path.isdir(path) else shutil.copy(
+                            path, target
+                        )
+                if draft.exists():
+                    draft.rename(copy)
+        return copy
 
 
 def reap(run: Path) -> None:

@@ -96,9 +96,9 @@ async def _try(name: str, program: str | None, cache: Path, failures: list[str])
     if not program:
         raise _Unfit("not installed")
     try:
-        return await _probe(Sandbox(Bubblewrap(program), overlays=True), cache)
+        return await _probe(Sandbox(Bubblewrap(program, cache), overlays=True), cache)
     except _Unfit:  # overlays need version 0.10, and a file system that can hold their marks
-        return await _probe(Sandbox(Bubblewrap(program)), cache)
+        return await _probe(Sandbox(Bubblewrap(program, cache)), cache)
 
 
 async def _probe(sandbox: Sandbox, cache: Path) -> Sandbox:

@@ -6,7 +6,7 @@ from sol_kernel.workspace.journal import Journal
 from sol_kernel.workspace.merge import Conflict, merge
 from sol_kernel.workspace.snapshot import Scanner, Snapshot
 from sol_kernel.workspace.store import FOLDER, LINK, Change, Entry, Patch, Store
-from sol_kernel.workspace.usergit import git_fingerprint
+from sol_kernel.workspace.usergit import git_fingerprint, head_of
 from sol_kernel.workspace.views import View, Views
 
 __all__ = [
@@ -27,5 +27,6 @@ __all__ = [
     "altered",
     "capture",
     "git_fingerprint",
+    "head_of",
     "merge",
 ]

@@ -17,7 +17,7 @@ import time
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from msgspec import Struct
+import msgspec
 
 from sol_kernel import disk
 from sol_kernel.config import Value
@@ -36,7 +36,6 @@ class Snapshot(Value, frozen=True):
     tree: str
     left_out: dict[str, str] = {}  # path: why
     installed: tuple[str, ...] = ()  # folders of installed dependencies
-    head: str | None = None
 
     @property
     def omissions(self) -> list[str]:
@@ -44,7 +43,7 @@ class Snapshot(Value, frozen=True):
         return [f"{path} ({why})" for path, why in self.left_out.items() if why != DRIVER]
 
 
-class _Memory(Struct):
+class _Memory(msgspec.Struct):
     index: str = ""
     tree: str = EMPTY  # of the index
     rules: str = ""
@@ -75,14 +74,20 @@ class Scanner:
             raise Refusal(Cause.TOO_LARGE, problem, "Attach the project's own folder.")
         self._store.create()
         with disk.Lock(self._folder / "lock"):
-            memory = disk.load(self._folder / "memory.json", _Memory) or _Memory()
-            known = disk.encode(memory)
-            snapshot = self._scan(memory, max_untracked_mb * 1e6)
-            if disk.encode(memory) != known:
-                disk.save(self._folder / "memory.json", memory)
-                for stale in self._folder.glob("index-*"):
-                    if stale.name != memory.index:
-                        stale.unlink()
+            try:
+                return self._scan_and_remember(max_untracked_mb * 1e6)
+            except OSError:  # an editor may replace a file just as it is read
+                return self._scan_and_remember(max_untracked_mb * 1e6)
+
+    def _scan_and_remember(self, max_bytes: float) -> Snapshot:
+        memory = disk.load(self._folder / "memory.json", _Memory) or _Memory()
+        known = msgspec.to_builtins(memory)
+        snapshot = self._scan(memory, max_bytes)
+        if msgspec.to_builtins(memory) != known:
+            disk.save(self._folder / "memory.json", memory)
+            for stale in self._folder.glob("index-*"):
+                if stale.name != memory.index:
+                    stale.unlink()
         return snapshot
 
     def _scan(self, memory: _Memory, max_bytes: float) -> Snapshot:
@@ -91,7 +96,6 @@ class Scanner:
         environments = sorted(config.parent.name for config in root.glob("*/pyvenv.cfg"))
         in_git = usergit.repository_of(root) is not None
         with store.start("diff-files", "-z", "--name-only", index=index, files=root) as comparing:
-            head = usergit.ask(root, "rev-parse", "--verify", "-q", "HEAD") if in_git else None
             self._relist(memory, index, in_git, environments, str(max_bytes))
             self._review_recent(memory)
             suspects = {*split_names(output_of(comparing)), *memory.pending}
@@ -123,7 +127,7 @@ class Scanner:
             tree = store.edit(memory.tree, edits)
         modules = (f"{folder}node_modules" for folder in memory.node_folders)
         installed = [n for n in (*environments, *modules) if (root / n).is_dir() and not self._holds_folder(tree, n)]
-        return Snapshot(tree, dict(sorted(left_out.items())), tuple(installed), head)
+        return Snapshot(tree, dict(sorted(left_out.items())), tuple(installed))
 
     def _holds_folder(self, tree: str, name: str) -> bool:
         entry = self._store.lookup(tree, name)

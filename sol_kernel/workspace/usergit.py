@@ -35,6 +35,12 @@ def ask(folder: Path, *args: str) -> str | None:
     return None if process.returncode else os.fsdecode(output).removesuffix("\n")
 
 
+def head_of(checkout: Path) -> str | None:
+    return (
+        ask(checkout, "rev-parse", "--verify", "-q", "HEAD") if checkout.is_dir() and repository_of(checkout) else None
+    )
+
+
 def repository_of(folder: Path) -> Path | None:
     """The top of the repository whose rules govern `folder`."""
     top = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
