@@ -13,7 +13,7 @@ import shutil
 import subprocess
 import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -46,8 +46,10 @@ class Lock:
     def release(self) -> None:
         fd, self._fd = self._fd, None
         if fd is not None:
-            if not self.shared:
-                self.path.unlink(missing_ok=True)
+            with suppress(BlockingIOError):  # the last holder removes the file
+                fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                if os.fstat(fd).st_nlink:
+                    self.path.unlink(missing_ok=True)
             fcntl.flock(fd, fcntl.LOCK_UN)  # a forked child may still hold the descriptor
             os.close(fd)
 

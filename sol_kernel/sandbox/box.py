@@ -21,7 +21,7 @@ class Box:
     folder: Path  # the workspace, or its upper layer
     run: Path  # a private folder; `scratch` is the part of it that the program can write
     settings: Confinement = field(default_factory=Confinement)
-    lower: Path | None = None
+    lower: tuple[Path, ...] = ()
     home: Path | None = None  # to keep across runs
     frozen: bool = False  # the workspace is read-only
     leases: Mapping[str, Lease] = field(default_factory=dict)  # by path in the workspace
@@ -51,8 +51,7 @@ class Box:
 
     def can_attach(self, relative: str) -> bool:
         """Whether something can be put at this path of the workspace without following a worker's link."""
-        layers = [self.folder, *([self.lower] if self.lower else [])]
-        return not any(disk.through_link(layer, relative) for layer in layers)
+        return not any(disk.through_link(layer, relative) for layer in (self.folder, *self.lower))
 
 
 def _carve(paths: Iterable[str], hidden: list[str]) -> Iterable[str]:

@@ -53,11 +53,12 @@ class Bubblewrap:
         mounts += [["--bind", str(own), str(own)] for own in (box.scratch, box.home_folder)]
         if box.lower:
             work = box.folder.with_name("work")
-            mounts.append(["--overlay-src", str(box.lower), "--overlay", str(box.folder), str(work), root])
+            sources = [word for layer in box.lower for word in ("--overlay-src", str(layer))]
+            mounts.append([*sources, "--overlay", str(box.folder), str(work), root])
         else:
             mounts.append(["--bind", str(box.folder), root])
         for relative, source in (*((name, str(h.path)) for name, h in held.items()), *box.linked.items()):
-            layers = (box.folder, box.lower or box.folder)
+            layers = (box.folder, *box.lower)
             if box.can_attach(relative) and not any((layer / relative).is_symlink() for layer in layers):
                 mounts.append(["--ro-bind", source, f"{root}/{relative}"])
         mounts.sort(key=lambda mount: mount[-1].count("/"))

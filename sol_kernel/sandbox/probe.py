@@ -118,7 +118,14 @@ async def _probe(sandbox: Sandbox, cache: Path) -> Sandbox:
             (listener := stack.enter_context(socket.socket(socket.AF_UNIX))).bind(address)
             listener.listen()
 
-        box = Box("probe", run / "checkout", files, run, lower=lower, read_only=tuple(installation_of(PYTHON)))
+        box = Box(
+            "probe",
+            run / "checkout",
+            files,
+            run,
+            lower=(lower,) if lower else (),
+            read_only=tuple(installation_of(PYTHON)),
+        )
         argv = [PYTHON, "-ISc", _ATTEMPTS, str(outside), str(port), str(os.getpid()), abstract]
         try:
             ran = await sandbox.run(box, argv, timeout=30)

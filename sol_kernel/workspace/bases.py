@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sol_kernel import disk
 from sol_kernel.workspace.ignores import LITTER
-from sol_kernel.workspace.store import EMPTY, FOLDER, Change, Store, join_names
+from sol_kernel.workspace.store import EMPTY, FOLDER, Change, Entry, Store, join_names
 
 _NEAR = 500  # files by which a tree may differ from the base that serves it
 _KEPT = 2
@@ -40,7 +40,7 @@ def lay_out(store: Store, folder: Path, changes: Iterable[Change]) -> None:
 
 
 class Bases:
-    """Each base is named for its tree, and holds `git/` (a pack of that tree alone) and, for overlays, `files/`."""
+    """Each base is named for its tree, and holds `git/` (a pack of that tree alone), `heads/` and `files/`."""
 
     def __init__(self, store: Store, folder: Path) -> None:
         self._store, self._folder = store, folder
@@ -104,40 +104,42 @@ class Bases:
         with self._lock("choice"):
             self.trim(0)
 
-    def give_git(self, base: Path, head: str, folder: Path) -> None:
-        """Give a view a repository of its own, with one commit and no object from outside it."""
-        store, git = self._store, folder / ".git"
-        objects = git / "objects"
-        (objects / "info").mkdir(parents=True)
-        (git / "refs/heads").mkdir(parents=True)
-        (git / "info").mkdir()
-        (git / "info/exclude").write_text("\n".join(LITTER))
-        (git / "config").write_text(_GIT_CONFIG)
-        (git / "HEAD").write_text("ref: refs/heads/main\n")
-        (objects / "info/alternates").write_bytes(os.fsencode(base / "git") + b"\n")
-        changes = list(store.changes(base.name, head, folders=True))
-        store.put(store.read(head), "tree", objects)
-        for _, _, new in changes:
-            if new:
-                store.put(store.read(new.oid), "tree" if new.mode == FOLDER else "blob", objects)
-        who = "sol-kernel <sol-kernel@localhost> 1000000000 +0000"
-        commit = store.put(
-            f"tree {head}\nauthor {who}\ncommitter {who}\n\nStarting point\n".encode(), "commit", objects
-        )
-        (git / "refs/heads/main").write_text(f"{commit}\n")
-        with self._lock("index"):
-            shutil.copyfile(self._index(base, head, changes), git / "index")
+    @contextmanager
+    def repository(self, base: Path, head: str) -> Iterator[Path]:
+        """A folder that holds only a `.git`, with one commit, of `head`, and no object from outside the base."""
+        folder = base / "heads" / head
+        with self._lock("heads"):
+            if not folder.exists():
+                for other in disk.children(folder.parent):
+                    with self._lock(f"head-{other.name}").if_free() as free:
+                        if free:
+                            disk.discard(other)
+                self._ensure(folder, lambda draft: self._make_repository(base, head, draft / ".git"))
+            (use := self._lock(f"head-{head}", shared=True)).acquire()
+        try:
+            yield folder
+        finally:
+            use.release()
 
-    def _index(self, base: Path, head: str, changes: list[Change]) -> Path:
-        if not changes:
-            return base / "git/index"
-        index = base / f"index-{head}"  # the latest is kept, since a worker and its checks need the same one
-        if not index.exists():
-            for old_index in base.glob("index-*"):
-                old_index.unlink()
-            shutil.copyfile(base / "git/index", draft := base / "index-draft")
-            rows = [f"0 {old.oid}\t{path}" for path, old, new in changes if old and not new]
-            rows += [f"{new.mode:o} {new.oid}\t{path}" for path, _, new in changes if new and new.mode != FOLDER]
-            self._store.git("update-index", "-z", "--index-info", feed=join_names(rows), index=draft)
-            draft.rename(index)
-        return index
+    def _make_repository(self, base: Path, head: str, git: Path) -> None:
+        store, objects = self._store, git / "objects"
+        (objects / "info").mkdir(parents=True)
+        changes = list(store.changes(base.name, head, folders=True))
+        for entry in (Entry(FOLDER, head), *(change.new for change in changes if change.new)):
+            store.put(store.read(entry.oid), "tree" if entry.mode == FOLDER else "blob", objects)
+        who = "sol-kernel <sol-kernel@localhost> 1000000000 +0000"
+        commit = f"tree {head}\nauthor {who}\ncommitter {who}\n\nStarting point\n"
+        for name, text in {
+            "config": _GIT_CONFIG,
+            "HEAD": "ref: refs/heads/main\n",
+            "refs/heads/main": store.put(commit.encode(), "commit", objects) + "\n",
+            "info/exclude": "\n".join(LITTER),
+            "objects/info/alternates": f"{base / 'git'}\n",
+        }.items():
+            (git / name).parent.mkdir(parents=True, exist_ok=True)
+            (git / name).write_bytes(os.fsencode(text))
+        shutil.copyfile(base / "git/index", git / "index")
+        rows = [f"0 {old.oid}\t{path}" for path, old, new in changes if old and not new]
+        rows += [f"{new.mode:o} {new.oid}\t{path}" for path, _, new in changes if new and new.mode != FOLDER]
+        if rows:
+            store.git("update-index", "-z", "--index-info", feed=join_names(rows), index=git / "index")

@@ -60,6 +60,7 @@ class Scanner:
     def __init__(self, checkout: Path, store: Store, private: Collection[Path]) -> None:
         self._checkout, self._store = checkout, store
         self._folder = store.path.parent / "scan"
+        self._latest: tuple[int, float, Snapshot] | None = None
         self._private = [path.relative_to(checkout).as_posix() for path in private if path.is_relative_to(checkout)]
 
     def require_checkout(self) -> None:
@@ -72,12 +73,19 @@ class Scanner:
         if Path.home().resolve().is_relative_to(self._checkout):
             problem = f"{self._checkout} is, or holds, your home folder."
             raise Refusal(Cause.TOO_LARGE, problem, "Attach the project's own folder.")
+        asked = time.monotonic_ns()
         self._store.create()
         with disk.Lock(self._folder / "lock"):
+            # A scan that began after this call was made has seen all that this one would.
+            if self._latest and self._latest[0] > asked and self._latest[1] == max_untracked_mb:
+                return self._latest[2]
+            began = time.monotonic_ns()
             try:
-                return self._scan_and_remember(max_untracked_mb * 1e6)
+                snapshot = self._scan_and_remember(max_untracked_mb * 1e6)
             except OSError:  # an editor may replace a file just as it is read
-                return self._scan_and_remember(max_untracked_mb * 1e6)
+                snapshot = self._scan_and_remember(max_untracked_mb * 1e6)
+            self._latest = began, max_untracked_mb, snapshot
+        return snapshot
 
     def _scan_and_remember(self, max_bytes: float) -> Snapshot:
         memory = disk.load(self._folder / "memory.json", _Memory) or _Memory()

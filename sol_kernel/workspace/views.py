@@ -5,6 +5,7 @@ from __future__ import annotations
 import marshal
 import os
 import secrets
+import shutil
 import stat
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -27,6 +28,7 @@ class View:
     tree: str
     base: Path
     overlay: bool
+    repository: Path | None = None
 
     @property
     def folder(self) -> Path:
@@ -34,8 +36,8 @@ class View:
         return self.run / "slot/files"
 
     @property
-    def lower(self) -> Path | None:
-        return self.base / "files" if self.overlay else None
+    def lower(self) -> tuple[Path, ...]:
+        return (self.base / "files", self.repository) if self.overlay and self.repository else ()
 
     @property
     def objects(self) -> Path:
@@ -96,13 +98,20 @@ class Views:
         """
         store, name = self._store, episode or f"tmp-{secrets.token_hex(6)}"
         tree, head = (store.edit(t, dict.fromkeys(hidden)) for t in (tree, head))
-        with self._lock(name), self._bases.near(head, hidden, files=overlay) as base:
-            view = View(self._folder / "runs" / name, tree, base, overlay)
+        with (
+            self._lock(name),
+            self._bases.near(head, hidden, files=overlay) as base,
+            self._bases.repository(base, head) as repository,
+        ):
+            view = View(self._folder / "runs" / name, tree, base, overlay, repository)
             disk.remove(view.run)
             try:
                 view.run.mkdir(parents=True)
-                (self._fill_upper if overlay else self._fill_plain)(view)
-                self._bases.give_git(base, head, view.folder)
+                if overlay:
+                    self._fill_upper(view)
+                else:
+                    self._fill_plain(view)
+                    shutil.copytree(repository / ".git", view.folder / ".git")
                 if episode:
                     disk.save(view.run / "view.json", (tree, base.name, overlay))
                 yield view
