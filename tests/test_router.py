@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import random
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import pytest
 
@@ -102,6 +103,46 @@ def test_each_failure_lowers_the_chance_of_the_rest() -> None:
     assert router.choose(failed=list(LADDER)) is None
 
 
+def test_a_dear_failure_points_to_a_hard_and_dear_task() -> None:
+    router = trained()
+    low, unknown, high = (router.estimates(failed=["cheap"], spent=[cost])[-1] for cost in (0.02, None, 0.2))
+    assert low.chance > unknown.chance > high.chance
+    assert low.cost and unknown.cost and high.cost and low.cost < unknown.cost < high.cost
+    for spent in [], [0.0]:
+        assert router.estimates(failed=["cheap"], spent=spent)[-1] == unknown
+
+
+def test_it_gives_up_sooner_after_a_dear_failure() -> None:
+    router = trained(value=3)
+    assert router.choose(failed=["cheap"], spent=[0.02])
+    assert router.choose(failed=["cheap"], spent=[0.5]) is None
+
+
+def test_a_dear_attempt_on_a_dear_task_says_less_about_the_price() -> None:
+    told, untold = trained(), trained()
+    for router, spent in (told, (0.2,)), (untold, ()):
+        for _ in range(5):
+            router.observe(Choice("strong", failed=("cheap",), spent=spent), accepted=True, cost=2.0)
+    assert (told.estimates()[-1].cost or math.inf) < (untold.estimates()[-1].cost or 0)
+
+
+def test_the_costs_of_failures_carry_over_only_within_one_task() -> None:
+    def spent(**task: Any) -> tuple[float | None, ...]:
+        choice = router.choose(**{"domain": "d", "failed": ["a", "b"], **task})
+        assert choice
+        return choice.spent
+
+    router = Router(["a", "b", "c"], value=1000)
+    router.observe(Choice("b", domain="d", failed=("a",), spent=(0.1,)), accepted=False, cost=0.2)
+    assert spent() == spent() == (0.1, 0.2)
+    assert spent(spent=[0.3]) == (0.3, None)
+    assert spent(spent=[]) == spent(domain="e") == spent(difficulty="hard") == spent(failed=["b", "a"]) == (None, None)
+    router.observe(Choice("b", domain="d", failed=("a",)), accepted=False, cost=0.2)
+    assert spent() == (None, 0.2)
+    router.observe(Choice("a"), accepted=True, cost=0.1)
+    assert spent() == (None, None)
+
+
 def test_it_notices_a_model_getting_worse() -> None:
     models: Models = {"cheap": (0.8, 0.3), "strong": (0.9, 1.0)}
     router = trained(models, 600)
@@ -185,10 +226,12 @@ def test_the_observations_alone_rebuild_it_and_choosing_changes_nothing() -> Non
     for choice, accepted, cost in work(live, LADDER, 150, domain="a").log:
         rebuilt.observe(Choice("retired"), accepted=True, cost=9.0)
         by_hand = Choice(choice.model, choice.cost_limit, choice.domain, None, ("retired", *choice.failed))
+        by_hand = replace(by_hand, spent=(9.0, *choice.spent))
         rebuilt.observe(by_hand, accepted=accepted, cost=cost)
     for domain in "a", "unseen", None, "a":
         for failed in [], ["cheap"]:
-            assert live.choose(domain=domain, failed=failed) == rebuilt.choose(domain=domain, failed=failed)
+            task = {"domain": domain, "failed": failed, "spent": [0.1] * len(failed)}
+            assert live.choose(**task) == rebuilt.choose(**task)
 
 
 def test_probability_is_the_share_of_seeds_that_pick_the_model() -> None:
@@ -210,6 +253,7 @@ def test_an_erratic_history_over_twenty_models_keeps_every_number_sound() -> Non
     for step in range(3000):
         failed = tuple(rng.sample(models, rng.choice([0, 0, 1, 2, 19])))
         choice = Choice(rng.choice(models), rng.choice([None, 0.0, 1e-6, 5.0]), rng.choice("ab"), None, failed)
+        choice = replace(choice, spent=tuple(rng.choice([None, 0, 1e-9, 1e6]) for _ in failed))
         router.observe(choice, accepted=rng.random() < 0.3, cost=rng.choice([None, 0, 1e-9, 0.3, 1e6]))
         if step % 100 == 0:
             chosen = router.choose(domain="a")
@@ -229,6 +273,14 @@ def test_bad_amounts_are_refused(dollars: float) -> None:
         Router(["a"], value=dollars)
     with pytest.raises(ValueError, match="cost must"):
         Router(["a"]).observe(Choice("a"), accepted=True, cost=dollars)
+
+
+@pytest.mark.parametrize("spent", [0.1, "1", [-1], [math.nan], [0.1, 0.2]])
+def test_bad_costs_of_failures_are_refused(spent: Any) -> None:
+    with pytest.raises(ValueError, match="spent must"):
+        Router(["a", "b"]).choose(failed=["a"], spent=spent)
+    with pytest.raises(ValueError, match="spent must"):
+        Router(["a", "b"]).observe(Choice("b", failed=("a",), spent=spent), accepted=True, cost=0.1)
 
 
 @pytest.mark.parametrize("argument", ["failed", "among"])

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,6 +19,12 @@ HALF_LIFE = 1000  # in attempts by any model, so that a model out of use becomes
 COST_FADE = 0.5 ** (1 / 200)  # per attempt by the same model
 SURPRISE = 3.5  # standard deviations of recent luck that are taken for a change in the model
 MIN_COSTS = 8  # costs to see before trusting their spread enough to limit an attempt
+
+# A task's toll is how dear its failed attempts were, in standard deviations of their models' log costs.
+TOLL_HARDNESS = 0.15  # hardness added per unit of toll
+TOLL_COST = 0.5  # standard deviations added to the next attempt's log cost, per unit of toll
+TOLL_OVERLAP = 0.6  # correlation between two attempts' costs on one task
+MAX_TOLL = 2.5
 
 
 def cdf(z: float) -> float:
@@ -52,12 +58,12 @@ class Hardness(NamedTuple):
         return Hardness(mean + variance * shift / scale, variance * (1 - variance * shift * (shift - z) / scale**2))
 
 
-def hardness_after(abilities: Iterable[float]) -> Hardness:
-    """The hardness of a task that models of these abilities have failed."""
+def hardness_after(abilities: Iterable[float], toll: float = 0.0) -> Hardness:
+    """The hardness of a task that models of these abilities have failed, at this toll."""
     task = Hardness()
     for ability in abilities:
         task = task.after_failure(ability)
-    return task
+    return Hardness(task.mean + TOLL_HARDNESS * toll, task.variance)
 
 
 class Weight:
@@ -168,7 +174,7 @@ class Beliefs:
         self.now = 0
         # Later in the allowlist means dearer, and dearer hints at abler.
         last = max(len(models) - 1, 1)
-        self.ability = {model: Weight(0.5 + 1.2 * rank / last, 1.2) for rank, model in enumerate(models)}
+        self.ability = {model: Weight(0.7 + 1.4 * rank / last, 1.2) for rank, model in enumerate(models)}
         self.price = {model: Price() for model in models}
         self.untried = set(models)
         self._ease: defaultdict[Feature, Weight] = defaultdict(lambda: Weight(0.0, 0.6))
@@ -177,8 +183,19 @@ class Beliefs:
         self._knack: defaultdict[tuple[str, Feature], Weight] = defaultdict(lambda: Weight(0.0, 0.2))
         self._luck = dict.fromkeys(models, (0.0, 0.0))  # recent successes above expectation, and their variance
 
-    def outlooks(self, features: Sequence[Feature] = ()) -> dict[str, Outlook]:
-        """Every model on a task with these features, in allowlist order. Changes nothing."""
+    def toll(self, features: Sequence[Feature], spent: Mapping[str, float | None]) -> float:
+        """How dear these models' failures were beside their usual ones. An unknown or zero cost says nothing."""
+        scores = []
+        for model, cost in spent.items():
+            price = self.price.get(model)
+            if cost and price and price.paid:
+                usual = price.log_median + self._offset(map(self._expense.get, features))
+                score = (math.log(cost) - usual) / price.spread - price.failure_shift
+                scores.append(min(max(score, -MAX_TOLL), MAX_TOLL))
+        return sum(scores) / (1 + TOLL_OVERLAP * (len(scores) - 1))
+
+    def outlooks(self, features: Sequence[Feature] = (), toll: float = 0.0) -> dict[str, Outlook]:
+        """Every model on a task with these features and this toll, in allowlist order. Changes nothing."""
         ease = self._offset(map(self._ease.get, features))
         expense = self._offset(map(self._expense.get, features))
         outlooks = {}
@@ -186,7 +203,8 @@ class Beliefs:
             ability, doubt = weight.at(self.now)
             ability += ease + self._offset(self._knack.get((model, feature)) for feature in features)
             price = self.price[model]
-            median = price.paid_share * math.exp(price.log_median + expense) if price.known else None
+            log_median = price.log_median + expense + TOLL_COST * toll * price.spread
+            median = price.paid_share * math.exp(log_median) if price.known else None
             outlooks[model] = Outlook(model, ability, doubt, price, median)
         return outlooks
 
@@ -195,6 +213,7 @@ class Beliefs:
         model: str,
         features: Sequence[Feature],
         failed: Sequence[str],
+        toll: float,
         accepted: bool,
         cost: float | None,
         cut_off: bool,
@@ -210,17 +229,12 @@ class Beliefs:
         for weight in offsets:
             ability, doubt = ability + weight.mean, doubt + weight.variance
 
-        task = any_task = Hardness()
-        for other in failed:
-            overall = self.ability[other].age(now).mean
-            any_task = any_task.after_failure(overall)
-            if features:
-                task = task.after_failure(overall + ease + self._offset(self._knack.get((other, f)) for f in features))
-        if not features:
-            task = any_task
+        overall = {other: self.ability[other].age(now).mean for other in failed}
+        here = [overall[m] + ease + self._offset(self._knack.get((m, f)) for f in features) for m in failed]
+        task, any_task = hardness_after(here, toll), hardness_after(overall.values(), toll)
         chance = task.chance(ability)
 
-        if_success, if_failure = self._learn_cost(model, features, cost, chance if cut_off else accepted, cut_off)
+        if_success, if_failure = self._learn_cost(model, features, toll, cost, chance if cut_off else accepted, cut_off)
         if cut_off:
             solved = chance * if_success / (chance * if_success + (1 - chance) * if_failure)
         else:
@@ -239,7 +253,7 @@ class Beliefs:
         return sum([weight.at(self.now)[0] for weight in weights if weight])
 
     def _learn_cost(
-        self, model: str, features: Sequence[Feature], cost: float | None, chance: float, cut_off: bool
+        self, model: str, features: Sequence[Feature], toll: float, cost: float | None, chance: float, cut_off: bool
     ) -> tuple[float, float]:
         """Returns how likely the cost is for a success and for a failure."""
         if cost is None:
@@ -248,7 +262,7 @@ class Beliefs:
         if_success = if_failure = 0.5
         if cost > 0:
             offsets = [self._expense[feature].age(self.now) for feature in features]
-            log_cost = math.log(cost) - sum([weight.mean for weight in offsets])
+            log_cost = math.log(cost) - sum([weight.mean for weight in offsets]) - TOLL_COST * toll * price.spread
             if_success, if_failure, slope, curvature = price.learn(log_cost, chance, cut_off)
             for weight in offsets:
                 weight.update(slope, curvature / (1 + curvature * weight.variance))

@@ -10,11 +10,12 @@ from typing import NamedTuple
 from sol_kernel.routing.beliefs import HALF_LIFE, MIN_COSTS, Hardness, Outlook, cdf, hardness_after
 
 # The constants of the balance are tuned on random allowlists; benchmarks/routing.py measures a change to them.
-WORTH = 2.3  # a solved task's value at an even balance, in typical attempts by the model being matched
+WORTH = 3.0  # a solved task's value at an even balance, in typical attempts by the model being matched
 GAIN = 0.16  # each task behind raises the logarithm of that value by this much
-OPENING_DEBT = 4.0  # tasks; makes a new router escalate, which is how it learns about the dearer models
+OPENING_DEBT = 2.5  # tasks; makes a new router escalate, which is how it learns about the dearer models
 MAX_DEBT = 12.0  # tasks; bounds the value when failures are never escalated
-CREDIT = 0.13  # times the root of a model's failure rate: the share of others' solved tasks that it would have failed
+# Of the tasks that others solved, a model would have failed a share of CREDIT * its failure rate ** CREDIT_POWER.
+CREDIT, CREDIT_POWER = 0.175, 0.8
 CAUTION = 1.15  # weight on the successes given up by stopping, whose estimate runs low for a model dropped early
 
 LIMITS = (0.5, 1.0, 1.5, 2.0, 2.5)  # cost limits to weigh, in standard deviations of a success's log cost
@@ -81,7 +82,7 @@ class Balance:
         solved = self._solved.at(now)
         for model, outlook in overall.items():
             # Measuring this share would mean paying for the model on tasks that are already solved.
-            would_fail = CREDIT * math.sqrt(1 - Hardness().chance(outlook.ability))
+            would_fail = CREDIT * math.pow(1 - Hardness().chance(outlook.ability), CREDIT_POWER)
             leads[model] = would_fail * (solved - self._tried[model].at(now))
             leads[model] += self._rescued[model].at(now) - self._lost[model].at(now)
         for failed, tally in self._unsolved.items():

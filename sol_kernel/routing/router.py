@@ -11,7 +11,7 @@ from sol_kernel.routing import policy
 from sol_kernel.routing.beliefs import Beliefs, Feature, Hardness, Outlook, hardness_after
 
 # Standard deviations added to each ability, so that a little-known model gets tried. Each decision draws one.
-OPTIMISM = (0.7, 1.0, 1.3)
+OPTIMISM = (0.5, 0.8, 1.1)
 # A budget stops an attempt before the call that would pass its limit, so a cut-off cost can fall just short of it.
 NEAR_LIMIT = 0.95
 
@@ -29,7 +29,8 @@ class Estimate:
 class Choice:
     """One attempt to make, and what was known when it was chosen.
 
-    `probability` is the exact chance, over seeds, that the router picks this model in this state.
+    `probability` is the exact chance, over seeds, that the router picks this model in this state. `spent` is what each
+    attempt in `failed` cost, in dollars; an entry that is None or missing is unknown.
     """
 
     model: str
@@ -39,6 +40,7 @@ class Choice:
     failed: tuple[str, ...] = ()
     probability: float = 1.0
     estimates: tuple[Estimate, ...] = ()
+    spent: tuple[float | None, ...] = ()
 
 
 class Router:
@@ -59,12 +61,18 @@ class Router:
         self.value = value
         self._beliefs = Beliefs(self.allowlist)
         self._balance = policy.Balance(self.allowlist)
+        self._last_failure: tuple[Choice, float | None] | None = None  # the latest observation, if it failed
 
     def estimates(
-        self, *, domain: str | None = None, difficulty: str | None = None, failed: Sequence[str] = ()
+        self,
+        *,
+        domain: str | None = None,
+        difficulty: str | None = None,
+        failed: Sequence[str] = (),
+        spent: Sequence[float | None] | None = None,
     ) -> tuple[Estimate, ...]:
-        """The models that have not failed this task, in allowlist order."""
-        outlooks, task = self._assess(domain, difficulty, failed)
+        """The models that have not failed this task, in allowlist order. `spent` is as for `choose`."""
+        outlooks, task = self._assess(domain, difficulty, failed, self._spent(domain, difficulty, failed, spent))
         return tuple(_estimate(outlook, task) for model, outlook in outlooks.items() if model not in failed)
 
     def choose(
@@ -74,14 +82,19 @@ class Router:
         difficulty: str | None = None,
         failed: Sequence[str] = (),
         among: Collection[str] | None = None,
+        spent: Sequence[float | None] | None = None,
     ) -> Choice | None:
         """The next attempt on a task, or None to stop. `among` names the models that can be used now.
+
+        `spent` is what each attempt in `failed` cost, in order; dear failures point to a hard task. Without it, the
+        costs come from the latest observation if that was this task's last failure, and are otherwise unknown.
 
         A task that no model has failed always gets an attempt, if any model can be used.
         """
         if among is not None:
             _check_names("among", among)
-        outlooks, task = self._assess(domain, difficulty, failed)
+        spent = self._spent(domain, difficulty, failed, spent)
+        outlooks, task = self._assess(domain, difficulty, failed, spent)
         candidates = [o for model, o in outlooks.items() if model not in failed and (among is None or model in among)]
         if not candidates:
             return None
@@ -99,7 +112,7 @@ class Router:
             return None
         probability = sum(step is not None and step.model == drawn.model for step in steps) / len(steps)
         estimates = tuple(_estimate(outlook, task) for outlook in candidates)
-        return Choice(drawn.model, drawn.limit, domain, difficulty, tuple(failed), probability, estimates)
+        return Choice(drawn.model, drawn.limit, domain, difficulty, tuple(failed), probability, estimates, spent)
 
     def observe(self, choice: Choice, *, accepted: bool, cost: float | None) -> None:
         """Learn from one attempt, whoever chose it. `cost` is in dollars, or None if unknown.
@@ -114,22 +127,40 @@ class Router:
         if accepted not in (True, False):
             raise ValueError(f"accepted must be True or False; got {accepted!r}")
         features = _features(choice.domain, choice.difficulty)
-        failed = [other for other in self._known(choice.failed) if other != model] if choice.failed else []
+        _check_names("failed", choice.failed)
+        _check_spent(choice.spent, choice.failed)
+        failed = [other for other in self._known(choice.failed) if other != model]
+        self._last_failure = None if accepted else (choice, cost)
         if model not in self.allowlist:
             return
+        toll = self._beliefs.toll(features, dict(zip(choice.failed, choice.spent, strict=False)))
         cut_off = not accepted and limit is not None and cost is not None and cost >= NEAR_LIMIT * limit
-        chance = self._beliefs.learn(model, features, failed, accepted, cost, cut_off)
+        chance = self._beliefs.learn(model, features, failed, toll, accepted, cost, cut_off)
         self._balance.record(self._beliefs.now, model, failed, accepted, chance)
 
     def _known(self, failed: Sequence[str]) -> list[str]:
-        _check_names("failed", failed)
         return [model for model in self.allowlist if model in failed]
 
+    def _spent(
+        self, domain: str | None, difficulty: str | None, failed: Sequence[str], spent: Sequence[float | None] | None
+    ) -> tuple[float | None, ...]:
+        """One cost for each attempt in `failed`."""
+        _check_names("failed", failed)
+        if spent is not None:
+            _check_spent(spent, failed)
+        elif self._last_failure:
+            last, cost = self._last_failure
+            if (last.domain, last.difficulty, *last.failed, last.model) == (domain, difficulty, *failed):
+                spent = (*_padded(last.spent, len(failed) - 1), cost)
+        return _padded(spent or (), len(failed))
+
     def _assess(
-        self, domain: str | None, difficulty: str | None, failed: Sequence[str]
+        self, domain: str | None, difficulty: str | None, failed: Sequence[str], spent: Sequence[float | None]
     ) -> tuple[dict[str, Outlook], Hardness]:
-        outlooks = self._beliefs.outlooks(_features(domain, difficulty))
-        return outlooks, hardness_after(outlooks[model].ability for model in self._known(failed))
+        features = _features(domain, difficulty)
+        toll = self._beliefs.toll(features, dict(zip(failed, spent, strict=True)))
+        outlooks = self._beliefs.outlooks(features, toll)
+        return outlooks, hardness_after((outlooks[model].ability for model in self._known(failed)), toll)
 
     def _prices(self, outlooks: Mapping[str, Outlook]) -> tuple[float, dict[str, float]]:
         """What a solved task is worth, and each model's typical cost on this one."""
@@ -164,6 +195,19 @@ def _features(domain: str | None, difficulty: str | None) -> list[Feature]:
 def _check_names(argument: str, names: object) -> None:
     if isinstance(names, str) or not isinstance(names, Collection) or not all(isinstance(n, str) for n in names):
         raise ValueError(f"{argument} must be a list of model names; got {names!r}")
+
+
+def _check_spent(spent: object, failed: Sequence[str]) -> None:
+    if not (
+        isinstance(spent, Sequence)
+        and len(spent) <= len(failed)
+        and all(cost is None or _is_dollars(cost) for cost in spent)
+    ):
+        raise ValueError(f"spent must be a list of dollars or None, one for each model in failed; got {spent!r}")
+
+
+def _padded(spent: Sequence[float | None], length: int) -> tuple[float | None, ...]:
+    return (*spent, *[None] * (length - len(spent)))
 
 
 def _is_dollars(amount: object) -> bool:
