@@ -145,7 +145,7 @@ class Batch:
     @runtime.resident
     async def wait(self, timeout: float | None = None) -> Batch:
         """After `timeout` seconds, raises TimeoutError while the work goes on."""
-        async with asyncio.timeout(timeout):
+        async with asyncio.timeout(timeout and spec.positive("timeout", timeout)):
             for job in self._jobs:
                 await asyncio.shield(job)
             for episode in self.episodes:

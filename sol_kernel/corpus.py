@@ -114,8 +114,11 @@ class Corpus:
         )
 
     def to_jsonl(self, path: str | os.PathLike[str]) -> Path:
-        with open(path, "w") as file:
-            file.writelines(disk.encode(row) + "\n" for row in self.rows)
+        try:
+            with open(path, "w") as file:
+                file.writelines(disk.encode(row) + "\n" for row in self.rows)
+        except OSError as error:
+            raise bad(f"{path} cannot be written: {error.strerror}.", "Choose another name.") from None
         return Path(path)
 
     def to_dataframe(self) -> Any:
@@ -143,7 +146,7 @@ def select(
         model = choose("model", model, {row.model for row in rows})
     if domain:
         domain = choose("domain", domain, {row.domain or "unspecified" for row in rows})
-    start, end = _moment(since) if since else -math.inf, _moment(until) if until else math.inf
+    start, end = _moment(str(since)) if since else -math.inf, _moment(str(until)) if until else math.inf
     kept = [
         row
         for row in rows

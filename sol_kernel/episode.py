@@ -124,7 +124,7 @@ class Episode:
     async def wait(self, timeout: float | None = None) -> Packet:
         """The packet of the current round. After `timeout` seconds, raises TimeoutError while the work goes on."""
         try:
-            async with asyncio.timeout(timeout):
+            async with asyncio.timeout(timeout and spec.positive("timeout", timeout)):
                 return Packet(await driver.settled(self._station, self.id))
         except TimeoutError:
             raise TimeoutError(f"{self.id} is still running. Wait again, or cancel it.") from None

@@ -33,6 +33,11 @@ def _name_matches(name: str, part: str) -> bool:
     return fnmatchcase(name, part.replace("[", "[[]")) if is_glob(part) else name == part
 
 
+def singles_out(path: str, pattern: str) -> bool:
+    """Whether a pattern matches a file by its own name, and not as one of many in a folder."""
+    return matches(path, pattern) and pattern.rpartition("/")[2] == path.rpartition("/")[2]
+
+
 def covered(path: str, patterns: Iterable[str]) -> bool:
     return any(matches(path, pattern) for pattern in patterns)
 

@@ -6,9 +6,11 @@ import atexit
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Unpack
+
+from msgspec.structs import replace
 
 from sol_kernel import globs, runtime, spec
 from sol_kernel.batch import Batch, Task, from_template, tasks_from
@@ -90,7 +92,7 @@ class Sol:
     async def plan(self, task: str = "(a plan)", **options: Unpack[Options]) -> opening.Plan:
         """The model that `delegate` would use, why, and at what expected cost. Spends nothing."""
         wanted = spec.make_spec(self.checkout, task, {"owns": ".", **options})
-        return await opening.plan(self.station, opening.Request(wanted))
+        return await opening.rehearse(self.station, opening.Request(wanted))
 
     @runtime.resident
     async def delegate(self, task: str, *, replay: bool = False, **options: Unpack[Options]) -> Episode:
@@ -157,22 +159,22 @@ class Sol:
             files = await runtime.offload(self.station.store.paths, report.snapshot.tree)
             tasks = from_template(tasks, (path for path in files if globs.covered(path, patterns)), options)
         batch = Batch(self.station, tasks_from(self.station, tasks, options), again=again)
-        for task in {(t.spec.check, t.spec.model, t.spec.required_tool, t.spec.agent): t for t in batch.tasks}.values():
-            await opening.plan(self.station, opening.Request(task.spec))  # refuse before any task spends
+        kinds = {replace(t.spec, task="", owns=(), must_pass=(), allow=()): t for t in batch.tasks if not t.first}
+        for task in kinds.values():
+            await opening.rehearse(
+                self.station, opening.Request(task.spec, batch_budget=budget)
+            )  # refuse before any task spends
         self._batches = {name: other for name, other in self._batches.items() if not other.done}
         if (running := self._batches.setdefault(batch.tasks[0].key + batch.id * again, batch)) is batch:
             batch.start(concurrency, budget, escalate)
         return running
 
-    def episode(self, id: str) -> Episode:
+    def episode(self, id: Episode | str) -> Episode:
         """An episode of any checkout, opened by any kernel."""
-        if not (
-            summary := self.station.ledger.summary(name := str(id).strip().lower()) or self.station.ledger.summary(id)
-        ):
+        ledger, name = self.station.ledger, id.id if isinstance(id, Episode) else str(id).strip()
+        if not (summary := ledger.summary(name) or ledger.summary(name.lower())):
             raise Refusal(
-                Cause.UNKNOWN_EPISODE,
-                f"There is no episode {id!r}.",
-                nearest(name, self.station.ledger.ids(self.checkout, 20)),
+                Cause.UNKNOWN_EPISODE, f"There is no episode {name!r}.", nearest(name, ledger.ids(self.checkout, 20))
             )
         home = _resident(Path(summary.checkout), self.station.places) if summary.checkout else self
         return Episode(home.station, summary.id)
@@ -181,7 +183,7 @@ class Sol:
         """This checkout's episodes, or its latest `limit`, oldest first."""
         return [
             Episode(self.station, episode)
-            for episode in self.station.ledger.ids(self.checkout, -1 if limit is None else limit)
+            for episode in self.station.ledger.ids(self.checkout, -1 if limit is None else spec.count("limit", limit))
         ]
 
     def corpus(
@@ -201,7 +203,7 @@ class Sol:
 
     def compare(self, *episodes: Episode | str) -> Comparison:
         """Episodes side by side. One alone stands for its whole race or escalation."""
-        found = self._named(episodes)
+        found = list(map(self.episode, episodes))
         return Comparison([episode.record for episode in (found[0].line if len(found) == 1 else found)])
 
     def review(self, *episodes: Episode | str, out: str | os.PathLike[str]) -> Path:
@@ -209,17 +211,16 @@ class Sol:
         from sol_kernel.display.review import write_review
 
         waiting = self.station.ledger.open_ids("undecided", self.checkout)
-        if not (found := self._named(episodes or waiting)):
+        if not (found := list(map(self.episode, episodes or waiting))):
             raise spec.bad("No episode is undecided.", "Name the episodes to review.")
         return write_review(found, Path(out))
-
-    def _named(self, episodes: Sequence[Episode | str]) -> list[Episode]:
-        return [self.episode(episode) if isinstance(episode, str) else episode for episode in episodes]
 
     @runtime.resident
     async def gc(self, keep_gb: float = 5) -> int:
         """Shrink the cache toward a size, and return the bytes freed."""
-        return await runtime.offload(housekeeping.collect, self.station, int(keep_gb * 1e9))
+        return await runtime.offload(
+            housekeeping.collect, self.station, int((keep_gb and spec.positive("keep_gb", keep_gb)) * 1e9)
+        )
 
 
 class Packages:

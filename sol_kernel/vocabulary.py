@@ -55,6 +55,7 @@ class Degradation(Word):
     MODEL_DROPPED = "model-dropped"
     UNVERIFIED = "unverified"
     NO_TEST_REPORT = "no-test-report"
+    LATER_STEPS = "later-steps-unseen"
     FILES_LEFT_OUT = "files-left-out"
     INSTALLED_COPY = "installed-copy-bypassed"
     RESTART_ONLY = "restart-only-corrections"
@@ -128,10 +129,10 @@ _ADVICE = {
     Block.NOT_OWNED: ("It changed files that it does not own.", "Correct it, or amend(owns=...) if that is fine."),
     Block.TAMPER: (
         "It changed what decides the check, so the check did not run.",
-        "Correct it, or read those files and amend(allow=...).",
+        "Correct it, or read those files and amend(allow=...) each by name.",
     ),
     Block.LINK_ESCAPES: ("It made a link that leaves the tree.", "Correct it."),
-    Block.SECRET: ("The diff holds a secret.", "Correct it, or amend(allow=...) for a false alarm."),
+    Block.SECRET: ("The diff holds a secret.", "Correct it, or amend(allow=...) that file by name for a false alarm."),
     Block.INTEGRITY: (
         "Something outside the workspace changed while an unconfined worker ran, so the check did not run.",
         "Look at it. acknowledge() if it was you; acknowledge(as_work=True) to judge it as the worker's.",
@@ -139,7 +140,10 @@ _ADVICE = {
     Block.CHECK_CANNOT_START: ("The check cannot start.", "Read its output, mend the environment, then correct()."),
     Block.CHECK_FAILED: ("The check failed.", "Correct it."),
     Block.CHECK_STOPPED: ("The check was stopped.", "Correct it, or raise that limit and use start_from."),
-    Block.CHECK_ALTERED_TREE: ("Tests or changed files were rewritten while the check ran.", "Correct it."),
+    Block.CHECK_ALTERED_TREE: (
+        "Code or tests were rewritten while the check ran.",
+        "Correct it, or amend(allow=...) a file that the tests are meant to write.",
+    ),
     Block.ENVIRONMENT_DRIFT: ("The dependencies changed under the check.", "amend() judges again, at no cost."),
     Block.BAD_REPORT: ("The test report cannot be believed.", "Correct it: the run may have exited early."),
     Block.TESTS_BROKEN: ("Tests that passed now fail.", "Correct it."),

@@ -34,7 +34,7 @@ def gated(check, path, new="changed"):
     def read(name):
         return TREE[name].encode() if name in TREE else None
 
-    return decides_the_check(path, read(path), new.encode(), trace(check.split(), read))
+    return decides_the_check(path, read(path), new.encode(), trace(check.split(), read, TREE.keys))
 
 
 @pytest.mark.parametrize(
@@ -105,8 +105,11 @@ def test_a_later_report_cannot_improve_on_an_earlier_one():
         case = f'<testcase classname="t.test_a.TestB" name="test_c[x.y]" file="t/base.py">{body}</testcase>'
         return f'<?xml version="1.0"?><testsuites><testsuite name="pytest">{case}</testsuite></testsuites>'.encode()
 
-    tests = read_report(document("<failure/>") + document(""), "/root", "t/test_a.py".__eq__)
-    assert tests == {"t/test_a.py::TestB::test_c[x.y]": Status.FAILED}
+    tests = read_report(document("<failure/>") + document(""), "/root", ["t/test_a.py"])
+    assert tests == {
+        "t/test_a.py::TestB::test_c[x.y]": Status.FAILED,
+        "t/test_a.py::TestB::test_c[x.y] #2": Status.PASSED,
+    }
 
 
 @pytest.mark.parametrize(
@@ -114,4 +117,4 @@ def test_a_later_report_cannot_improve_on_an_earlier_one():
 )
 def test_unsound_reports(data):
     with pytest.raises(BadReport):
-        read_report(data, "/root", bool)
+        read_report(data, "/root", ())

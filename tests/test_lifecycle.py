@@ -190,6 +190,8 @@ async def test_a_ship_names_modules_that_this_kernel_holds(quick, monkeypatch):
 async def test_bad_input_is_refused_before_anything_is_spent(quick, options, code, words):
     with refused(code, words):
         await quick.start(**options)
+    with refused(code, words):
+        await quick.sol.plan(**options)
     assert quick.sol.episodes() == []
 
 
@@ -199,6 +201,7 @@ async def test_unknown_outcomes_and_episodes_point_to_the_nearest(quick):
         await episode.close("shipp")
     with refused("unknown-episode", episode.id):
         quick.sol.episode(episode.id[:-1])
+    assert quick.sol.episode(episode) == quick.sol.episode(f" {episode.id.upper()}") == episode
 
 
 async def test_a_home_folder_is_refused(quick, monkeypatch):

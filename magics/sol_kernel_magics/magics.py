@@ -92,6 +92,8 @@ class SolMagics(Magics):
         return lambda value: self._variables.update({name: value}) if name else None
 
     def _text(self, text: str, args: argparse.Namespace) -> str:
+        if not text.strip():
+            raise UsageError("The task is empty. Put its text before the flags, or in the cell's body.")
         for name in (names := args.vars or []):
             if name not in self._variables:
                 raise UsageError(f"--vars names {name!r}, which is not defined.")

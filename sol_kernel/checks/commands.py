@@ -22,6 +22,7 @@ _LOADING_FLAGS = {
     "-c", "-f", "-r", "--config", "--config-file", "--rcfile", "--cov-config", "--require", "--import", "--loader",
     "--test-reporter", "--env-file", "--file", "--project",
 }  # fmt: skip
+_NAME_PLUGINS = ("conftest.py", "pyproject.toml", "pytest.ini", "pytest.toml", "setup.cfg", "tox.ini")
 _MAKE_RULE = re.compile(r"^([^\s:=#][^:=#\n]*):(?!=)([^\n]*)((?:\n(?:\t[^\n]*|#[^\n]*|))*)", re.MULTILINE)
 _MAKE_VARIABLE = re.compile(r"^(?:export +)?(\w+) *[:?+]*= *(.*)", re.MULTILINE)
 
@@ -32,6 +33,7 @@ class Trace:
     scripts: set[str] = field(default_factory=set)  # files that it runs, or is configured by
     npm_scripts: set[str] = field(default_factory=set)
     plugins: set[str] = field(default_factory=set)  # modules that pytest is told to load
+    reports: set[str] = field(default_factory=set)  # where a wrapper sends pytest's report
     words: set[str] = field(default_factory=set)
     direct: bool = False  # no wrapper stands between the check and a runner that reports
 
@@ -41,13 +43,20 @@ def _program(word: str) -> str:
     return _ALIASES.get(name, name)
 
 
-def trace(argv: Sequence[str], read: Reader) -> Trace:
+def _inside(word: str, folders: list[str]) -> set[str]:
+    """The paths of the tree that a word may mean. A leading variable is taken for one of the folders."""
+    name = re.sub(r"^.*\$[^/]*/", "", word)
+    paths = {posixpath.normpath(posixpath.join(folder, name)) for folder in folders}
+    return {path for path in paths if path != "." and not path.startswith(("/", "..")) and "\0" not in path}
+
+
+def trace(argv: Sequence[str], read: Reader, files: Callable[[], Sequence[str]] = tuple) -> Trace:
     tracer = _Tracer(read)
     tracer.command(list(argv), ["."])
     found, programs = tracer.found, [_program(word) for word in argv]
     found.direct = "pytest" in programs or (programs[0] == "node" and "--test" in argv)
     if "pytest" in found.runners:
-        for name in ("conftest.py", "tests/conftest.py", "pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini"):
+        for name in (path for path in files() if path.endswith(_NAME_PLUGINS)):
             text = tracer.text(name)
             found.plugins.update(re.findall(r"""[\s"']-p[\s"',]{0,8}([\w.]+)""", text))
             for listed in re.findall(r"pytest_plugins\s*=\s*([\[(][^\])]*|.*)", text):
@@ -84,14 +93,17 @@ class _Tracer:
         runs_next = True  # the next plain word is a program or a script
         for at, word in enumerate(words):
             program, before = _program(word), words[at - 1] if at else ""
-            if re.fullmatch(r"-\w*c", before) and " " in word:
+            loaded = before in _LOADING_FLAGS and any(_program(w) in _RUNNERS | _INTERPRETERS for w in words[:at])
+            if before in ("--junitxml", "--junit-xml"):
+                self.found.reports.update(_inside(word, folders))
+            elif re.fullmatch(r"-\w*c", before) and " " in word:
                 self.shell(word, folders)
             elif before == "-p":
                 self.found.plugins.add(word)
             elif before == "-m" and runs_next and program not in _RUNNERS:
                 for ending in (".py", "/__main__.py"):
                     self._script(word.replace(".", "/") + ending, folders)
-            elif before in _LOADING_FLAGS or word.endswith((".sh", ".mk")) or (runs_next and word[:1] != "-"):
+            elif loaded or word.endswith((".sh", ".mk")) or (runs_next and word[:1] != "-"):
                 self._script(word, folders)
             if program in _RUNNERS:
                 self._runner(program, words[at + 1 :], folders)
@@ -102,8 +114,7 @@ class _Tracer:
                 runs_next = program in _INTERPRETERS or (runs_next and continues)
 
     def _script(self, word: str, folders: list[str]) -> None:
-        name = re.sub(r"^.*\$[^/]*/", "", word)
-        for path in {posixpath.normpath(posixpath.join(folder, name)) for folder in folders}:
+        for path in _inside(word, folders):
             if self._read(path) is None or not self._first(path):
                 continue
             self.found.scripts.add(path)

@@ -41,12 +41,21 @@ def _entries(folder: str, *, bytecode: bool) -> Iterator[tuple[str, os.stat_resu
                         pending.append(f"{prefix}{entry.name}/")
 
 
-def fingerprint(path: Path | str, *, bytecode: bool = False) -> str:
-    """Changes whenever a file does. Bytecode is left out unless asked for, since any import writes some."""
+def fingerprint(path: Path | str, *, ours: bool = False) -> str:
+    """Changes whenever a file does.
+
+    In the user's folders, bytecode and change times are left out: any import writes the one, and an installer that
+    hard-links from its cache moves the other.
+    """
     if not os.path.exists(path):
         return "absent"
-    found = _entries(str(path), bytecode=bytecode) if os.path.isdir(path) else [("", os.stat(path))]
-    rows = [(name, s.st_mode) if stat.S_ISDIR(s.st_mode) else (name, s.st_ino, s.st_ctime_ns) for name, s in found]
+    found = _entries(str(path), bytecode=ours) if os.path.isdir(path) else [("", os.stat(path))]
+    rows = [
+        (name, s.st_mode)
+        if stat.S_ISDIR(s.st_mode)
+        else (name, s.st_mode, s.st_ino, s.st_size, s.st_ctime_ns if ours else s.st_mtime_ns)
+        for name, s in found
+    ]
     return hashlib.sha256(ascii(rows).encode()).hexdigest()
 
 
@@ -79,7 +88,7 @@ class Dependencies:
                         if final.exists():
                             disk.discard(final)
                         disk.publish(staging, final)
-                        seal = fingerprint(final / source.name, bytecode=True)
+                        seal = fingerprint(final / source.name, ours=True)
                         self._log.write(
                             "", Receipt(digest, source.name, size, entries, movable, seal, manifests), key=digest
                         )
@@ -90,7 +99,7 @@ class Dependencies:
 
     def _intact(self, digest: str) -> Receipt | None:
         receipt = self._log.latest(Receipt, digest)
-        if not receipt or fingerprint(self._path(receipt), bytecode=True) != receipt.seal:
+        if not receipt or fingerprint(self._path(receipt), ours=True) != receipt.seal:
             return None
         os.utime(self._path(receipt).parent)  # for eviction, least recently used first
         return receipt

@@ -38,6 +38,7 @@ class Job(Value, frozen=True):
     backend: str
     settings: Confinement
     attempt: int = 1
+    leave_out: tuple[str, ...] = ()  # tests
 
     @property
     def id(self) -> str:
@@ -56,6 +57,14 @@ class Result(Value, frozen=True):
     bad_report: str | None = None
     altered: tuple[str, ...] = ()
     drifted: bool = False
+
+    @property
+    def failing(self) -> list[str]:
+        return [test for test, status in (self.tests or {}).items() if status.failing]
+
+    def continued_by(self, later: Result) -> Result:
+        tests = {**(later.tests or {}), **(self.tests or {})}
+        return msgspec.structs.replace(self, tests=tests, altered=tuple({*self.altered, *later.altered}))
 
     @property
     def masked(self) -> bool:
@@ -88,7 +97,7 @@ class Checker:
     _cores: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(max(4, os.cpu_count() or 1)))
 
     def trace(self, argv: tuple[str, ...], tree: str) -> Trace:
-        return trace(argv, functools.partial(self.store.contents, tree))
+        return trace(argv, functools.partial(self.store.contents, tree), functools.partial(self.store.paths, tree))
 
     async def run(
         self, job: Job, jail: sandbox.Sandbox, masker: Masker, episode: str, *, shared: bool = False
@@ -122,25 +131,28 @@ class Checker:
             runtime.entered(confine(view, job.environment, job.settings, self.copies, self.checkout, self.hidden))
         )
         box.scratch.mkdir(parents=True)
-        argv, variables = reports.reporting(job.argv, self.trace(job.argv, job.tree), box.scratch)
-        if job.report and box.can_attach(job.report):
-            disk.remove(view.folder / job.report)
+        found = await runtime.offload(self.trace, job.argv, job.head)
+        argv, variables = reports.reporting(job.argv, found, box.scratch, job.leave_out)
+        named = [job.report] if job.report else sorted(found.reports)
+        for stale in filter(box.can_attach, named):
+            disk.remove(view.folder / stale)
         self.log.write(episode, Admitted(job), key=job.id, durable=True)
         async with _collecting(box.scratch / reports.PYTEST_PIPE) as piped:
             ran = await jail.run(replace(box, env={**box.env, **variables}), argv, timeout=job.timeout)
 
         def conclude() -> Result:
-            named = [view.folder / job.report] if job.report and box.can_attach(job.report) else []
-            data = b"".join(map(_regular, named)) or bytes(piped) + _regular(box.scratch / reports.NODE_FILE)
+            data = b"".join(_regular(view.folder / name) for name in named if box.can_attach(name))
+            if not (job.report and data):
+                data += bytes(piped) + _regular(box.scratch / reports.NODE_FILE)
             tests, problem = None, None
             if data.strip():
                 try:
                     root = str(jail.backend.root(box))
-                    found = reports.read_report(data, root, lambda path: bool(self.store.lookup(job.tree, path)))
-                    tests = {masker.mask(name): status for name, status in found.items()}
+                    read = reports.read_report(data, root, set(self.store.paths(job.tree)))
+                    tests = {masker.mask(name): status for name, status in read.items()}
                 except reports.BadReport as why:
                     problem = str(why)
-            touched = tuple(path for path in altered(self.store, view) if path != job.report)
+            touched = tuple(path for path in altered(self.store, view) if path not in named)
             drifted = job.environment.drifted()
             return Result(
                 ran.status, ran.stopped, ran.seconds, ran.output.text(masker), tests, problem, touched, drifted

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -17,6 +17,8 @@ MAX_REPORT = 32 << 20
 # elsewhere. The file is a pipe: each run of a wrapper adds its report, and none can replace another's.
 PYTEST_PIPE = "$PYTEST_CURRENT_TEST.xml"
 NODE_FILE = "node.xml"
+_MOST_LEFT_OUT = 200  # a variable holds only so much
+_RANDOM = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{32}\b|(?<= at )0x[0-9a-f]+")
 
 
 class Status(Word):
@@ -24,14 +26,16 @@ class Status(Word):
 
     PASSED = "passed"
     SKIPPED = "skipped"  # by the test's own file
-    DIVERTED = "diverted"  # skipped from elsewhere, or expected to fail
+    XFAILED = "xfailed"
+    DIVERTED = "diverted"  # skipped from elsewhere
     FILE_SKIPPED = "file-skipped"
+    XPASSED = "xpassed"  # against a strict mark, which fails the run
     FAILED = "failed"
     UNLOADABLE = "unloadable"  # a whole file
 
     @property
     def failing(self) -> bool:
-        return self in (Status.FAILED, Status.UNLOADABLE)
+        return self in (Status.XPASSED, Status.FAILED, Status.UNLOADABLE)
 
     @property
     def skipped(self) -> bool:
@@ -45,7 +49,9 @@ class BadReport(Exception):
     pass
 
 
-def reporting(argv: Sequence[str], found: Trace, folder: Path) -> tuple[list[str], dict[str, str]]:
+def reporting(
+    argv: Sequence[str], found: Trace, folder: Path, leave_out: Sequence[str] = ()
+) -> tuple[list[str], dict[str, str]]:
     """The command and the variables that make the runners report every test into `folder`."""
     options = [
         f"--junitxml={folder / PYTEST_PIPE}",
@@ -56,6 +62,11 @@ def reporting(argv: Sequence[str], found: Trace, folder: Path) -> tuple[list[str
         "--continue-on-collection-errors",
         "--maxfail=0",
     ]
+    for test in leave_out[:_MOST_LEFT_OUT]:
+        file, named, rest = test.partition("::")
+        # pytest counts from its own root, which may be any folder on the way.
+        for tail in ("/".join(file.split("/")[n:]) for n in range(file.count("/") + 1)):
+            options.append(f"--deselect={tail}::{re.sub(r' #[0-9]+$', '', rest)}" if named else f"--ignore={tail}")
     variables, command = {"PYTEST_ADDOPTS": shlex.join(options)}, list(argv)
     if found.direct and "pytest" in found.runners and "--" not in argv:
         command += [options[0], "--maxfail=0"]  # the command line outranks the variable
@@ -76,27 +87,37 @@ def _without_reporters(argv: list[str]) -> list[str]:
     return [word for before, word in pairs if before not in flags and word.partition("=")[0] not in flags]
 
 
-def read_report(data: bytes, root: str, in_tree: Callable[[str], bool]) -> Tests:
-    """Test ids and results, from one or more documents. Where they disagree, the worst result stands."""
+def read_report(data: bytes, root: str, files: Collection[str]) -> Tests:
+    """Test ids and results, from one or more documents. Namesakes are numbered, so none hides another."""
     if len(data) > MAX_REPORT:
         raise BadReport(f"the report is over {MAX_REPORT >> 20} MiB")
     if b"<!ENTITY" in data:
         raise BadReport("the report declares entities")
     tests: Tests = {}
-    order = list(Status)
+    seen: Counter[str] = Counter()
     for document in filter(bytes.strip, re.split(rb"(?:(?<=</testsuites>)|(?<=</testsuite>))\s*(?=<\?xml)", data)):
         try:
-            cases = list(_cases(ElementTree.fromstring(document.strip()), [], root, in_tree))
+            cases = list(_cases(ElementTree.fromstring(document.strip()), [], root, files.__contains__))
         except (ElementTree.ParseError, RecursionError, LookupError, ValueError) as error:
             raise BadReport("the report is not well-formed XML") from error
-        seen: Counter[str] = Counter()
-        for name, status in cases:
-            seen[name] += 1
-            # pytest's ids are unique, and a second entry is an error in teardown. Other runners allow namesakes.
-            if seen[name] > 1 and ".py::" not in name:
-                name = f"{name} #{seen[name]}"
-            tests[name] = max(status, tests.get(name, status), key=order.index)
+        folder, last, name = _folder_of({n.partition("::")[0] for n, _ in cases if ".py" in n}, files), "", ""
+        for given, status in cases:
+            if given != last or ".py::" not in given:  # pytest repeats a test for an error in its teardown
+                name = folder + _RANDOM.sub("*", given)
+                seen[name] += 1
+                name += f" #{seen[name]}" * (seen[name] > 1)
+            last, tests[name] = given, max(status, tests.get(name, status), key=list(Status).index)
     return tests
+
+
+def _folder_of(named: set[str], files: Collection[str]) -> str:
+    """pytest counts from its own root. Ours is the checkout's."""
+    if not named or any(name in files for name in named):
+        return ""
+    one = min(named)
+    folders = [path.removesuffix(one) for path in files if path.endswith(f"/{one}")]
+    fitting = [folder for folder in folders if all(folder + name in files for name in named)]
+    return fitting[0] if len(fitting) == 1 else ""
 
 
 def _cases(
@@ -132,11 +153,16 @@ def _pytest_id(name: str, group: str, file: str, in_tree: Callable[[str], bool])
 
 
 def _status(case: ElementTree.Element, name: str, whole_file: bool) -> Status:
-    if case.find("failure") is not None or case.find("error") is not None:
+    if problems := [*case.findall("failure"), *case.findall("error")]:
+        if all(problem.get("message", "").startswith("[XPASS(strict)]") for problem in problems):
+            return Status.XPASSED
         return Status.UNLOADABLE if whole_file else Status.FAILED
     if (skip := case.find("skipped")) is None:
         return Status.PASSED
     if whole_file:
         return Status.FILE_SKIPPED
+    if skip.get("type") == "pytest.xfail":
+        return Status.XFAILED
     origin = (skip.text or "").partition(":")[0]
-    return Status.SKIPPED if origin and origin.endswith(name.partition("::")[0]) else Status.DIVERTED
+    own = origin.endswith(name.partition("::")[0]) and not skip.get("message", "").startswith("got empty parameter set")
+    return Status.SKIPPED if own else Status.DIVERTED

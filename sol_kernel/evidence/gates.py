@@ -47,7 +47,8 @@ def gate(
     for path, old, new in edits:
         if not globs.covered(path, spec.owns):
             hits[Block.NOT_OWNED].append(path)
-        if globs.covered(path, spec.allow):
+        # Allowing a folder of tests says nothing of a conftest.py or a key that turns up in it.
+        if any(globs.singles_out(path, pattern) for pattern in spec.allow):
             continue
         if path == "sol.toml" or globs.covered(path, protect) or (found and decides_the_check(path, old, new, found)):
             hits[Block.TAMPER].append(path)

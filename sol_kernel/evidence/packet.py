@@ -117,6 +117,8 @@ class Packet:
         size = f"source +{signals.source_added} -{signals.source_removed}"
         size += f", tests +{signals.test_added} -{signals.test_removed}"
         noted = [f"{count} {words}" for name, words in _NOTED.items() if (count := getattr(signals, name))]
+        if ignored := record.worked.capture.ignored if record.worked else ():
+            noted.append(f"{counted(len(ignored), 'ignored path')} not kept")
         check = (
             f"{record.spec.check}, exit status {judgement.status}" if judgement.status is not None else "did not finish"
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import configparser
+import functools
 import json
 import posixpath
 import re
@@ -11,6 +12,7 @@ import tomllib
 from collections.abc import Collection
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
 from typing import Any
 
 from sol_kernel import globs
@@ -21,7 +23,7 @@ _TEST_FOLDER = re.compile(
     re.IGNORECASE,
 )
 _TEST_NAME = re.compile(
-    r"(?:^|/)(?:test[_-][^/]*|tests?\.\w+|[^/]*[._-](?:test|spec)\.\w+|[^/]*Tests?\.(?:java|kt|cs))\Z"
+    r"(?:^|/)(?:test[_-][^/]*|tests?\.\w+|[^/]*[._-]test\.\w+|[^/]*[._-]spec\.(?:[cm]?[jt]sx?|rb)|[^/]*Tests?\.(?:java|kt|cs))\Z"
 )
 _TEST_DATA = re.compile(
     r"\.(?:snap|golden|ambr|expected)\Z|(?:^|[/._-])(?:expected|golden)[^/]*\.(?:json|txt|csv|ya?ml)\Z"
@@ -91,12 +93,38 @@ def is_test(path: str, extra: Collection[str] = ()) -> bool:
     return any(p.search(path) for p in (_TEST_FOLDER, _TEST_NAME, _TEST_DATA)) or globs.covered(path, extra)
 
 
+def is_test_module(path: str) -> bool:
+    return bool(_TEST_NAME.search(path)) and is_code(path)
+
+
+@dataclass(frozen=True)
+class TestFiles:
+    """Which files are tests or their data, given what a run showed."""
+
+    extra: Collection[str]  # from sol.toml
+    collected: Collection[str]  # files that the runner took tests from
+    linked: Collection[str]  # where links among the tests lead
+
+    @functools.cached_property
+    def _folders(self) -> set[str]:
+        above = (folder for file in self.collected for folder in PurePosixPath(file).parents)
+        return {str(folder) for folder in above if re.search(r"(?i)(?:^|[_-])(?:test(?:s|ing)?|checks)$", folder.name)}
+
+    def holds(self, path: str, *, new: bool = False) -> bool:
+        if path in self.collected or globs.covered(path, [*self.extra, *self._folders]) or _TEST_FOLDER.search(path):
+            return True
+        if globs.covered(path, self.linked) and not is_code(path):
+            return True
+        # A new module outside the tests' folders, which the runner passed over, is source whatever its name.
+        return is_test(path) and not (new and self.collected)
+
+
 def is_code(path: str) -> bool:
     return bool(_CODE.search(path))
 
 
 def decides_the_check(path: str, old: bytes | None, new: bytes | None, found: Trace) -> bool:
-    runs_as_a_test = _TEST_NAME.search(path) and is_code(path) and not path.endswith(".sh")
+    runs_as_a_test = is_test_module(path) and not path.endswith(".sh")
     if path.casefold() == "sol.toml" or (path in found.scripts and not runs_as_a_test):
         return True
     # Of a command that we cannot follow, assume that it may use any runner.

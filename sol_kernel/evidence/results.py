@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
 from sol_kernel import globs
 from sol_kernel.checks import Result, Status, Tests
+from sol_kernel.evidence import tallies
 from sol_kernel.evidence.findings import Finding, TestDelta
+from sol_kernel.evidence.protected import is_test_module
+from sol_kernel.evidence.testids import expects_failure, file_of, names, plain
 from sol_kernel.spec import Spec
 from sol_kernel.vocabulary import Block, Degradation
 
 _NO_RUNNER = re.compile(
-    r"(?m)No module named '?pytest'?$|: error: unrecognized arguments|Missing script: |No rule to make"
+    r"(?m)No module named '?pytest'?$|unrecognized arguments: .*\n +inifile:|Missing script: |No rule to make|\Abwrap: "
 )
 
 
@@ -24,20 +28,22 @@ class Trial:
     spec: Spec
     base: Result
     work: Result
+    source: Callable[[str], str]  # a file's text at the base
     originals: Result | None = None  # the new code, under the tests as they were
     rerun: Result | None = None
+    onward: Result | None = None  # the work again, without its tolerated failures, so that a wrapper goes on
     changed: Collection[str] = ()
     known_failures: Collection[str] = ()
+    direct: bool = False  # no wrapper stands before the runner
     must_report: bool = False
-    sources: Mapping[str, str] = field(default_factory=dict)  # of allowed and held-out files, for ids that name no file
     guarded: Collection[str] = ()  # files that the run may not rewrite
 
     def belongs(self, test: str, files: Iterable[str]) -> bool:
-        file, named, _ = test.partition("::")
-        if named or file in self.sources:
-            return globs.covered(file, files)
-        title = re.sub(r" #\d+$", "", test).rpartition(" > ")[2]
-        return any(globs.covered(path, files) and title in text for path, text in self.sources.items())
+        """Where an id names no file, a file that spells its title is taken for its own."""
+        if "::" in test or self.source(test):
+            return globs.covered(file_of(test), files)
+        title = plain(test).rpartition(" > ")[2]
+        return any(globs.covered(p, files) and title in self.source(p) for p in (*self.changed, *self.spec.holdout))
 
 
 @dataclass(frozen=True)
@@ -48,37 +54,24 @@ class Ruling:
     degradations: dict[Degradation, str] = field(default_factory=dict)
 
 
-def names(test: str, pattern: str) -> bool:
-    """Whether an id that a person gave stands for a test: itself, its file, its class, or all its parameters."""
-    return (
-        test == pattern
-        or test.startswith((f"{pattern}::", f"{pattern}[", f"{pattern} > ", f"{pattern.rstrip('/')}/"))
-        or (test.endswith((f"::{pattern}", f" > {pattern}")))
-    )
-
-
 def cannot_start(base: Result, spec: Spec) -> bool:
     """Whether the runner itself is missing. Code of the project's that fails to load is only a failing test."""
     if base.tests is not None or not base.status:
         return False
     to_be_written = any(path in base.output for path in spec.owns if not globs.is_glob(path) and path != ".")
-    return (
-        base.status in (126, 127) or bool(_NO_RUNNER.search(base.output)) or base.output.startswith("bwrap: ")
-    ) and (not to_be_written)
+    return not to_be_written and (base.status in (126, 127) or bool(_NO_RUNNER.search(base.output)))
 
 
-def newly_failing(base: Result, work: Result) -> list[str]:
-    before = base.tests or {}
-    return [t for t, status in (work.tests or {}).items() if status.failing and not _failed_before(t, before)]
-
-
-def _failed_before(test: str, before: Tests) -> bool:
-    return test in before and before[test].failing
+def is_tolerable(test: str, base: Result, spec: Spec, known_failures: Iterable[str]) -> bool:
+    earlier = (base.tests or {}).get(test)
+    if earlier and not earlier.failing:
+        return False
+    return bool(earlier and spec.must_pass) or any(names(test, pattern) for pattern in known_failures)
 
 
 def rule(trial: Trial) -> Ruling:
     base, work = trial.base, trial.work
-    if any(run and run.drifted for run in (base, work, trial.originals)):
+    if any(run and run.drifted for run in (base, work, trial.originals, trial.onward)):
         return Ruling([Finding(Block.ENVIRONMENT_DRIFT)])
     if cannot_start(base, trial.spec) and cannot_start(work, trial.spec):
         return Ruling([Finding(Block.CHECK_CANNOT_START)])
@@ -90,7 +83,7 @@ def rule(trial: Trial) -> Ruling:
     if work.tests:
         return _by_tests(trial, work.tests, findings)
     # A conftest that fails to import stops pytest before it can report.
-    expected = trial.must_report or base.tests is not None or "while loading conftest" in base.output
+    expected = trial.direct or trial.must_report or base.tests is not None or "while loading conftest" in base.output
     if expected or work.bad_report or work.tests is not None:
         why = work.bad_report or ("no test ran" if work.tests is not None else "no report was written")
         return Ruling([*findings, Finding(Block.BAD_REPORT, note=why)])
@@ -98,80 +91,99 @@ def rule(trial: Trial) -> Ruling:
 
 
 def _by_status(trial: Trial, findings: list[Finding]) -> Ruling:
-    if trial.work.status:
-        findings.append(Finding(Block.CHECK_FAILED, note=f"exit status {trial.work.status}"))
+    spec, work = trial.spec, trial.work
+    may_drop_tests = any(globs.covered(path, spec.allow) for path in trial.changed)
+    if work.status:
+        findings.append(Finding(Block.CHECK_FAILED, note=f"exit status {work.status}"))
     elif trial.originals and trial.originals.status != 0:
         findings.append(Finding(Block.ORIGINALS_FAIL))
-    if trial.spec.must_pass:
-        findings.append(Finding(Block.MUST_PASS, trial.spec.must_pass, "the check gives no report to confirm them by"))
-    note = {Degradation.NO_TEST_REPORT: "the check gives no report, so it is judged by its exit status alone"}
-    return Ruling(findings, None, trial.base.status != 0 and trial.work.status == 0, note)
+    elif (ran := tallies.ran(work.output)) < tallies.ran(trial.base.output) and not (ran and may_drop_tests):
+        findings.append(Finding(Block.TESTS_LOST, note="by the runner's own count"))
+    for code, wanted in ((Block.MUST_PASS, spec.must_pass), (Block.HOLDOUT, spec.holdout)):
+        if wanted:
+            findings.append(Finding(code, wanted, "the check gives no report to confirm them by"))
+    note = {Degradation.NO_TEST_REPORT: "the check gives no report, so it is judged by its exit status"}
+    return Ruling(findings, None, trial.base.status != 0 and work.status == 0, note)
 
 
 def _by_tests(trial: Trial, now: Tests, findings: list[Finding]) -> Ruling:
-    spec, before = trial.spec, trial.base.tests or {}
-    failing = [test for test, status in now.items() if status.failing]
-    if bool(failing) == (trial.work.status == 0):
-        findings.append(Finding(Block.BAD_REPORT, note=f"exit status {trial.work.status} with {len(failing)} failing"))
-
-    unloadable = {test for test, status in before.items() if status is Status.UNLOADABLE}
-    fixed = [
-        test
-        for test, status in now.items()
-        if status is Status.PASSED and (_failed_before(test, before) or test.partition("::")[0] in unloadable)
-    ]
-    known = {test for test in failing if any(names(test, pattern) for pattern in trial.known_failures)}
-    broken = [test for test in failing if test in before and not before[test].failing]
-    old = [test for test in failing if _failed_before(test, before)]
-    tolerated = [test for test in failing if test not in broken and (test in known or (spec.must_pass and test in old))]
-    lost, skipped = _lost(trial, now), _newly_skipped(trial, now)
-    if tolerated and trial.work.status not in (1, trial.base.status):
-        findings.append(Finding(Block.CHECK_FAILED, note=f"exit status {trial.work.status}"))
-
-    excused = {*broken, *tolerated}
-    held_out = {file: [test for test in now if trial.belongs(test, [file])] for file in spec.holdout}
+    spec, before, failing = trial.spec, trial.base.tests or {}, trial.work.failing
+    tolerated = {test: None for test in failing if is_tolerable(test, trial.base, spec, trial.known_failures)}
+    standing = [test for test in failing if test not in tolerated]
+    lost, skipped, gamed = _lost(trial, now), _newly_skipped(trial, now), _against_originals(trial, now)
     blocking = {
-        Block.TESTS_BROKEN: broken,
+        Block.TESTS_BROKEN: [test for test in standing if test in before and not before[test].failing],
         Block.TESTS_LOST: [test for test in lost if not trial.belongs(test, spec.allow)],
         Block.TESTS_SKIPPED: [test for test in skipped if not trial.belongs(test, spec.allow)],
-        Block.TESTS_FAILING: [t for t in failing if t not in excused and not _failed_before(t, before)],
-        Block.STILL_FAILING: [test for test in old if test not in excused],
-        Block.MUST_PASS: [pattern for pattern in spec.must_pass if not _all_pass(now, pattern)],
-        Block.HOLDOUT: [t for tests in held_out.values() for t in tests if now[t].failing and t not in known]
-        or ([] if not held_out or any(held_out.values()) else list(held_out)),
-        Block.ORIGINALS_FAIL: _against_originals(trial, now),
+        Block.TESTS_FAILING: [test for test in standing if test not in before],
+        Block.STILL_FAILING: [test for test in standing if test in before and before[test].failing],
+        Block.MUST_PASS: [p for p in spec.must_pass if not _pass({t: s for t, s in now.items() if names(t, p)})],
+        Block.HOLDOUT: _holdout(trial, now),
+        Block.ORIGINALS_FAIL: gamed,
     }
+    findings += _of_the_status(trial, bool(tolerated) and not standing)
     findings += [Finding(code, tuple(tests)) for code, tests in blocking.items() if tests]
+
+    def was_failing(test: str) -> bool:
+        return before.get(test) in (Status.FAILED, Status.XFAILED) or before.get(file_of(test)) is Status.UNLOADABLE
+
+    passed = [test for test, status in now.items() if status is Status.PASSED]
+    fixed = tuple(sorted({test for test in passed if was_failing(test)}.difference(gamed)))
     again = (trial.rerun.tests if trial.rerun else None) or {}
-    newly_passing, gamed = set(fixed), set(blocking[Block.ORIGINALS_FAIL])
-    fixed = [test for test in fixed if test not in gamed]
     delta = TestDelta(
-        passed=sum(status is Status.PASSED for status in now.values()),
-        fixed=tuple(fixed),
-        broken=tuple(broken),
-        added=tuple(test for test in now if test not in before and test not in newly_passing),
+        passed=len(passed),
+        fixed=fixed,
+        broken=tuple(blocking[Block.TESTS_BROKEN]),
+        added=tuple(test for test in now if test not in before and not was_failing(test)),
         lost=tuple(lost),
         newly_skipped=tuple(skipped),
         tolerated=tuple(tolerated),
         flaky=tuple(test for test in failing if again.get(test) is Status.PASSED),
     )
-    return Ruling(findings, delta, bool(fixed) or (trial.base.status != 0 and trial.base.tests is None))
+    unseen = {Degradation.LATER_STEPS: "a tolerated failure may have stopped the check before its later steps"}
+    blind = tolerated and not (trial.direct or trial.onward)
+    proven = bool(fixed) or (trial.base.status != 0 and trial.base.tests is None)
+    return Ruling(findings, delta, proven, unseen if blind else {})
 
 
-def _all_pass(now: Tests, pattern: str) -> bool:
-    found = [status for test, status in now.items() if names(test, pattern)]
-    return Status.PASSED in found and not any(status.failing for status in found)
+def _of_the_status(trial: Trial, only_tolerated_fail: bool) -> list[Finding]:
+    status, failing = trial.work.status, trial.work.failing
+    if bool(failing) == (status == 0):
+        return [Finding(Block.BAD_REPORT, note=f"exit status {status} with {len(failing)} failing")]
+    if only_tolerated_fail and trial.onward and trial.onward.status != 0:
+        return [Finding(Block.CHECK_FAILED, note=f"exit status {trial.onward.status} without the tolerated tests")]
+    if only_tolerated_fail and status not in (1, trial.base.status):
+        return [Finding(Block.CHECK_FAILED, note=f"exit status {status}")]
+    return []
+
+
+def _pass(tests: Tests) -> bool:
+    return Status.PASSED in tests.values() and not any(status.failing for status in tests.values())
+
+
+def _holdout(trial: Trial, now: Tests) -> list[str]:
+    """Held-out files that failed, or proved nothing. Helpers and data have no tests of their own."""
+    counted = {t: s for t, s in now.items() if not any(names(t, pattern) for pattern in trial.known_failures)}
+    held = {file: {t: s for t, s in counted.items() if trial.belongs(t, [file])} for file in trial.spec.holdout}
+    if not any(held.values()):
+        return list(held)
+    return [file for file, tests in held.items() if (tests or is_test_module(file)) and not _pass(tests)]
 
 
 def _lost(trial: Trial, now: Tests) -> list[str]:
     """The run of the originals also shows tests that the base could not load."""
-    before = {**((trial.originals.tests if trial.originals else None) or {}), **(trial.base.tests or {})}
-    files = {test.partition("::")[0] for test in now}
+    base = trial.base.tests or {}
+    before = {**((trial.originals.tests if trial.originals else None) or {}), **base}
+    files = set(map(file_of, now))
     # Where ids name no file, a file that now loads can only show as tests that are new.
-    gained = any("::" not in test and test not in (trial.base.tests or {}) for test in now)
+    gained = any("::" not in test and test not in base for test in now)
+    had, has = (Counter(plain(test) for test in tests if "[" in test) for tests in (base or before, now))
 
     def replaced(test: str) -> bool:
-        return before[test] in (Status.UNLOADABLE, Status.FILE_SKIPPED) and (test in files or gained)
+        if before[test] in (Status.UNLOADABLE, Status.FILE_SKIPPED):
+            return test in files or gained
+        # Parameters can come from the code. A passing case may get a new label; a failing one may not.
+        return before[test] is Status.PASSED and 0 < had[plain(test)] <= has[plain(test)]
 
     return [test for test in before if test not in now and not replaced(test)]
 
@@ -180,30 +192,34 @@ def _newly_skipped(trial: Trial, now: Tests) -> list[str]:
     before = trial.base.tests or {}
     original = (trial.originals.tests if trial.originals else None) or {}
 
+    def own_wish(test: str, status: Status) -> bool:
+        return status is Status.SKIPPED or (
+            status is Status.XFAILED and expects_failure(test, trial.source(file_of(test)))
+        )
+
     def is_new(test: str, status: Status) -> bool:
         if earlier := before.get(test):
             return not earlier.skipped
+        # The base did not reach it, so a skip is fine only if its file, as the user wrote it, asks for one.
         if earlier := original.get(test):
-            return earlier is not Status.SKIPPED
-        # The base could not load it. A skip that its own, unchanged file asks for is the user's.
-        file, named, _ = test.partition("::")
-        return (
-            bool(named or status is Status.FILE_SKIPPED) and status is not Status.SKIPPED and file not in trial.changed
-        )
+            return not own_wish(test, earlier)
+        has_file = "::" in test or status is Status.FILE_SKIPPED
+        return has_file and file_of(test) not in trial.changed and not own_wish(test, status)
 
     return [test for test, status in now.items() if status.skipped and is_new(test, status)]
 
 
 def _against_originals(trial: Trial, now: Tests) -> list[str]:
-    if not trial.originals or trial.base.tests == {}:
+    before = trial.base.tests
+    if not trial.originals or before == {}:
         return []
-    original = trial.originals.tests
-    if not original:
-        return list(trial.base.tests or ["(the original tests did not run)"])
-    passing = [t for t in {**(trial.base.tests or {}), **original} if now.get(t) is Status.PASSED]
+    if not (original := trial.originals.tests):
+        return list(before or ["(the original tests did not run)"])
+
+    def passed_as_it_was(test: str) -> bool:
+        outgrew_its_mark = original.get(test) is Status.XPASSED and (before or {}).get(test) is Status.XFAILED
+        return original.get(test) is Status.PASSED or outgrew_its_mark
+
+    passing = [test for test in {**(before or {}), **original} if now.get(test) is Status.PASSED]
     unloadable = [t for t, status in original.items() if status is Status.UNLOADABLE and now.get(t) is not status]
-    was_skipped = {
-        test for test, status in (trial.base.tests or {}).items() if status.skipped and original.get(test) is status
-    }
-    failed = [test for test in passing if original.get(test) is not Status.PASSED and test not in was_skipped]
-    return failed + unloadable
+    return [test for test in passing if not passed_as_it_was(test)] + unloadable

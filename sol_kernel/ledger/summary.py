@@ -33,6 +33,7 @@ class Summary(msgspec.Struct, frozen=True):
     link: str | None = None
     batch: str | None = None
     failed_before: tuple[str, ...] = ()
+    spent_before: tuple[float | None, ...] = ()
     cost_limit: float | None = None
     ending: str | None = None
     blockers: tuple[str, ...] | None = None
@@ -75,6 +76,7 @@ def summarise(record: Record) -> Summary:
         link=opened.lineage.link,
         batch=opened.lineage.batch,
         failed_before=opened.decision.failed,
+        spent_before=opened.decision.spent,
         cost_limit=opened.decision.cost_limit,
         ending=worked.reply.ending if worked else None,
         blockers=tuple(finding.code for finding in judgement.findings) if judgement else None,

@@ -108,6 +108,7 @@ async def correct(station: Station, episode: str, text: str) -> str:
             pin=opened.pin,
             supersedes=record.id,
             failed=opened.decision.failed,
+            spent=opened.decision.spent,
             batch_budget=opened.terms.budget.batch,
         )
         return await opening.open_episode(station, request)

@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 import asyncio
+import functools
+import posixpath
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from sol_kernel import globs, runtime
-from sol_kernel.checks import Environment, Job, Result
+from sol_kernel.checks import Environment, Job, Result, Trace
 from sol_kernel.evidence import results
-from sol_kernel.evidence.protected import is_code, is_test
+from sol_kernel.evidence.protected import TestFiles, is_code, is_test
+from sol_kernel.evidence.testids import file_of, is_defined_in
 from sol_kernel.ledger.record import Record
 from sol_kernel.lifecycle.station import Station
 from sol_kernel.masking import text_of
 from sol_kernel.sandbox import Sandbox
 from sol_kernel.vocabulary import Ending
+from sol_kernel.workspace import Entry
+
+_STEPS = 4  # of a wrapper, each stopped by its own failing tests
 
 
 @dataclass(frozen=True)
@@ -27,75 +34,111 @@ class Examiner:
     def base(self) -> str:
         return self.moved[0] if self.moved else self.record.base
 
-    async def run(self, tree: str, attempt: int = 1) -> Result:
+    @functools.cached_property
+    def _trace(self) -> Trace:
+        assert self.record.check
+        return self.station.checker.trace(self.record.check.argv, self.base)
+
+    async def run(self, tree: str, attempt: int = 1, leave_out: tuple[str, ...] = ()) -> Result:
         record, check = self.record, self.record.check
         assert check
+        environment, settings = self.moved[1] if self.moved else record.environment, record.opened.terms.sandbox
         job = Job(
             tree,
             self.base,
             check.argv,
             check.timeout,
             check.report,
-            self.moved[1] if self.moved else record.environment,
+            environment,
             self.jail.backend.name,
-            record.opened.terms.sandbox,
+            settings,
             attempt,
+            leave_out,
         )
         shared = tree == self.base or bool(self.moved)
         return await self.station.checker.run(job, self.jail, self.station.masker(record), record.id, shared=shared)
+
+    async def _through(
+        self, tree: str, excused: Callable[[str], bool] = lambda _: True
+    ) -> tuple[Result, Result | None]:
+        """A wrapper stops at its first failing step, so run it again without the failures that are excused.
+
+        Returns the first run with the tests of all of them, and the last run if there was more than one.
+        """
+        whole = last = await self.run(tree)
+        left_out: tuple[str, ...] = ()
+        for _ in range(_STEPS if "pytest" in self._trace.runners and not self._trace.direct else 0):
+            if not (failing := last.failing) or not all(map(excused, failing)) or set(failing) <= set(left_out):
+                break
+            last = await self.run(tree, leave_out=(left_out := (*left_out, *failing)))
+            whole = whole.continued_by(last)
+        return whole, last if left_out else None
 
     async def stop_if_it_cannot_start(self) -> Ending:
         """Check the base, and return only if the runner is missing."""
         if self.record.check and not self.record.worked:
             # A failure here is met again when the work is judged, and need not cost the worker its round.
-            (base,) = await asyncio.gather(self.run(self.base), return_exceptions=True)
-            if isinstance(base, Result) and results.cannot_start(base, self.record.spec):
+            (base,) = await asyncio.gather(self._through(self.base), return_exceptions=True)
+            if isinstance(base, tuple) and results.cannot_start(base[0], self.record.spec):
                 return Ending.CHECK_CANNOT_START
         return await asyncio.Future()
 
     async def trial(self, tree: str) -> results.Trial:
-        record, store = self.record, self.station.store
-        assert record.check
-        changes = await runtime.offload(lambda: list(store.changes(self.base, tree)))
+        spec, check, store = self.record.spec, self.record.check, self.station.store
+        assert check
         running = runtime.spawn(self.run(tree))
         try:
-            base, work = await self.run(self.base), await running
+            base, _ = await self._through(self.base)
+            await running
         finally:
             await runtime.stop(running)
+        work, onward = await self._through(
+            tree, lambda test: results.is_tolerable(test, base, spec, check.known_failures)
+        )
 
-        collected = {
-            file for file, _, name in (test.partition("::") for test in base.tests or ()) if name[:4].lower() == "test"
-        }
-
-        def protected(path: str) -> bool:
-            return path in collected or is_test(path, record.opened.terms.tests)
-
-        # A new test could patch the code for the old ones, so new code among the tests goes too. New data stays.
-        restored = {
-            path: old
-            for path, old, _ in changes
-            if protected(path) and (old or is_code(path)) and not globs.covered(path, record.spec.allow)
-        }
+        changes = {path: old for path, old, _ in await runtime.offload(list, store.changes(self.base, tree))}
+        tests = await runtime.offload(self._test_files, tree, base, work)
         originals = rerun = None
-        if restored and not self.moved and not work.stopped:
-            originals = await self.run(await runtime.offload(store.edit, tree, restored))
-        if results.newly_failing(base, work):
+        if (restored := self._to_restore(changes, tests)) and not self.moved and not work.stopped:
+            originals, _ = await self._through(await runtime.offload(store.edit, tree, restored))
+        if set(work.failing).difference(base.failing):
             rerun = await self.run(tree, attempt=2)
-        changed = {change.path for change in changes}
-        touched = {*work.altered, *(originals.altered if originals else ())}
-        named = [
-            *record.spec.holdout,
-            *(path for path in changed if globs.covered(path, record.spec.allow) and protected(path)),
-        ]
+        touched = (
+            path for run in (work, originals) if run for path in run.altered if not globs.covered(path, spec.allow)
+        )
         return results.Trial(
-            record.spec,
+            spec,
             base,
             work,
+            functools.cache(functools.partial(self._text, self.base)),
             originals,
             rerun,
-            changed,
-            record.check.known_failures,
-            must_report=bool(record.check.report) or self.station.checker.trace(record.check.argv, self.base).direct,
-            sources={path: text_of(store.contents(self.base, path) or b"") for path in named},
-            guarded={path for path in touched if path in changed or protected(path) or is_code(path)},
+            onward,
+            changes,
+            check.known_failures,
+            self._trace.direct,
+            bool(check.report),
+            guarded={path for path in touched if path in changes or is_code(path) or tests.holds(path)},
         )
+
+    def _text(self, tree: str, path: str) -> str:
+        return text_of(self.station.store.contents(tree, path) or b"")
+
+    def _test_files(self, tree: str, base: Result, work: Result) -> TestFiles:
+        store, extra, collected = self.station.store, self.record.opened.terms.tests, set()
+        for where, result in ((self.base, base), (tree, work)):
+            for file, test in {file_of(test): test for test in result.tests or () if "::" in test}.items():
+                if not file.endswith(".py") or is_defined_in(test, self._text(where, file)):
+                    collected.add(file)
+        linked = [
+            posixpath.normpath(posixpath.join(posixpath.dirname(path), target))
+            for path, target in (store.links(self.base).items() if base.tests else ())
+            if is_test(path, extra)
+        ]
+        return TestFiles(extra, collected, linked)
+
+    def _to_restore(self, changes: dict[str, Entry | None], tests: TestFiles) -> dict[str, Entry | None]:
+        """New tests go too, since one could patch the code for the old ones. New data alone changes no test."""
+        ours = (path for path, old in changes.items() if tests.holds(path, new=old is None))
+        restored = {path: changes[path] for path in ours if not globs.covered(path, self.record.spec.allow)}
+        return restored if any(old or is_code(path) for path, old in restored.items()) else {}

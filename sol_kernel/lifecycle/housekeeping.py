@@ -10,7 +10,8 @@ from pathlib import Path
 from sol_kernel import disk
 from sol_kernel.checks import Job, Result
 from sol_kernel.evidence.fence import clip, harmless, one_line
-from sol_kernel.evidence.results import cannot_start, names
+from sol_kernel.evidence.results import cannot_start
+from sol_kernel.evidence.testids import names
 from sol_kernel.lifecycle.preflight import Report
 from sol_kernel.lifecycle.station import Station
 from sol_kernel.masking import Masker

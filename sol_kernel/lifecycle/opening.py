@@ -34,6 +34,7 @@ class Request:
     pin: Pin | None = None  # of the line, which never resolves its agent twice
     supersedes: str | None = None  # an episode that closes as this one opens
     failed: tuple[str, ...] = ()
+    spent: tuple[float | None, ...] = ()
     avoid: tuple[str, ...] = ()  # models that are racing or unavailable, which is not failing
     may_escalate: bool = False
     batch_budget: float | None = None
@@ -99,12 +100,21 @@ async def plan(station: Station, request: Request) -> Plan:
         cause = Cause.UNENFORCEABLE if "holdout" in why else Cause.NO_USABLE_MODEL
         raise Refusal(cause, f"No model can take this task ({why}).", "Mend that, or allow another model.")
     usable = [selector for selector in fit if selector not in request.avoid]
-    decision = station.router.route(report.config, spec, usable, request.failed, may_escalate=request.may_escalate)
+    decision = station.router.route(
+        report.config, spec, usable, request.failed, request.spent, may_escalate=request.may_escalate
+    )
     if not decision:
         raise NothingLeft(
             "every model was tried" if set(usable) <= set(request.failed) else "no other model is worth its cost"
         )
     return Plan(spec, decision, report, pin)
+
+
+async def rehearse(station: Station, request: Request) -> Plan:
+    """Meet every refusal that opening would, and record nothing."""
+    chosen = await plan(station, request)
+    await runtime.offload(_opening, station, request, chosen, "rehearsal")
+    return chosen
 
 
 async def open_episode(station: Station, request: Request) -> str:
@@ -226,14 +236,17 @@ def _with_real_paths(station: Station, spec: Spec, report: Report, tree: str) ->
             raise bad(
                 f"{path!r} is ignored, or lies behind a link, so no worker sees it.", "Own a file that git would list."
             )
-        if (actual := _in_its_own_case(store, tree, path)) != path:
+        if (actual := _in_its_own_case(store, report.snapshot.tree, path)) != path:
             raise bad(f"{path!r} differs from a path of the checkout only in letter case.", f"Did you mean {actual!r}?")
     if not spec.holdout:
         return spec
     files = store.paths(tree)
     for pattern in spec.holdout:
         if not any(globs.matches(file, pattern) for file in files):
-            raise bad(f"The holdout {pattern!r} matches no file that git would list.", nearest(pattern, files[:5000]))
+            raise bad(
+                f"The holdout {pattern!r} matches no file that git would list.",
+                nearest(pattern, store.paths(report.snapshot.tree)[:5000]),
+            )
     return replace(spec, holdout=tuple(file for file in files if globs.covered(file, spec.holdout)))
 
 

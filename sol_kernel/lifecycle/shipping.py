@@ -137,7 +137,13 @@ class _Recheck:
         )
         problem = f"{self.records[failing - 1].id} fails with {beside}: {', '.join(f.code for f in findings)}."
         details = "\n".join([*(listed(f.code, f.subjects) for f in findings), clip(output, 2000, tail=0.9)])
-        remedy = "Nothing was written, and it stays open. Delegate with start_from, or close it."
+        own_failures = all(f.code is Block.STILL_FAILING for f in findings)
+        advice = (
+            "Those fail without it too: amend(must_pass=...) costs nothing"
+            if own_failures
+            else "Delegate with start_from"
+        )
+        remedy = f"Nothing was written, and it stays open. {advice}, or close it."
         raise Refusal(Cause.MERGED_CHECK_FAILED, problem, remedy, Fence().around(details))
 
     async def _failure(self, count: int) -> tuple[list[Finding], str] | None:

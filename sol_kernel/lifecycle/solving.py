@@ -98,7 +98,9 @@ class Solver:
         if record.worked and record.worked.reply.ending in _UNAVAILABLE:
             self._request = dataclasses.replace(request, avoid=(*request.avoid, record.model))
         else:
-            self._request = dataclasses.replace(request, failed=(*request.failed, record.model))
+            self._request = dataclasses.replace(
+                request, failed=(*request.failed, record.model), spent=(*request.spent, record.usage.cost)
+            )
 
     async def _escalate(self, record: Record) -> str:
         """The next model starts from the task, not from work that failed."""

@@ -61,7 +61,12 @@ class LiveRouter:
                 revised |= episode.blockers is not None and self._lessons.pop(episode.id, None) is not None
                 continue
             choice = Choice(
-                episode.model, episode.cost_limit, episode.domain, episode.difficulty, episode.failed_before
+                episode.model,
+                episode.cost_limit,
+                episode.domain,
+                episode.difficulty,
+                episode.failed_before,
+                spent=episode.spent_before,
             )
             self._lessons[episode.id] = lesson = Lesson(choice, success, episode.cost)
             revised |= old not in (None, lesson)
@@ -83,6 +88,7 @@ class LiveRouter:
         spec: Spec,
         usable: Sequence[str],
         failed: tuple[str, ...] = (),
+        spent: tuple[float | None, ...] = (),
         *,
         may_escalate: bool = False,
     ) -> Decision | None:
@@ -96,10 +102,14 @@ class LiveRouter:
         if not decision and sum(lesson.choice.model in config.allowlist for lesson in self._lessons.values()) < ENOUGH:
             decision = by_default(config.routing_prior, candidates)
         if decision:
-            estimates = router.estimates(domain=spec.domain, difficulty=spec.difficulty, failed=failed)
-            return replace(decision, estimates=tuple(e for e in estimates if e.model in candidates), failed=failed)
-        choice = router.choose(domain=spec.domain, difficulty=spec.difficulty, failed=failed, among=candidates)
+            estimates = router.estimates(domain=spec.domain, difficulty=spec.difficulty, failed=failed, spent=spent)
+            return replace(
+                decision, estimates=tuple(e for e in estimates if e.model in candidates), failed=failed, spent=spent
+            )
+        choice = router.choose(
+            domain=spec.domain, difficulty=spec.difficulty, failed=failed, among=candidates, spent=spent
+        )
         if not choice:
             return None
         limit = choice.cost_limit if may_escalate else None
-        return Decision(choice.model, "learned", candidates, choice.estimates, choice.probability, limit, failed)
+        return Decision(choice.model, "learned", candidates, choice.estimates, choice.probability, limit, failed, spent)

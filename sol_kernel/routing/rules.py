@@ -16,6 +16,7 @@ class Decision(Value, frozen=True):
     probability: float = 1.0
     cost_limit: float | None = None
     failed: tuple[str, ...] = ()  # the models that had already failed the task
+    spent: tuple[float | None, ...] = ()  # what each of those cost
 
     @property
     def expected_cost(self) -> float | None:

@@ -6,12 +6,13 @@ import functools
 import hashlib
 import io
 import os
+import re
 import secrets
 import stat
 import subprocess
 import threading
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -59,6 +60,7 @@ class Store:
         self.path = path
         self._reader: subprocess.Popen[bytes] | None = None
         self._reading = threading.Lock()
+        self.paths = functools.lru_cache(maxsize=2)(self._paths)
         self.entries = functools.lru_cache(maxsize=512)(self._entries)
 
     def create(self) -> None:
@@ -223,8 +225,13 @@ class Store:
                 yield Change(prefix + name, None, pair[1])
             yield from self.changes(inner_a, inner_b, folders=folders, prefix=f"{prefix}{name}/")
 
-    def paths(self, tree: str) -> list[str]:
+    def _paths(self, tree: str) -> Sequence[str]:
         return split_names(self.git("ls-tree", "-r", "-z", "--name-only", tree))
+
+    def links(self, tree: str) -> dict[str, str]:
+        """Each symbolic link, and its target."""
+        found = re.findall(rb"\x00120000 blob (\w+)\t([^\x00]*)", b"\0" + self.git("ls-tree", "-r", "-z", tree))
+        return {os.fsdecode(path): os.fsdecode(self.read(oid.decode())) for oid, path in found}
 
     def edit(self, tree: str, edits: Mapping[str, Entry | None]) -> str:
         """A tree with paths set, or removed with all below them. Removals come first."""
