@@ -12,7 +12,6 @@ import tempfile
 import threading
 import time
 from collections.abc import Awaitable, Callable
-from itertools import count
 from pathlib import Path
 from statistics import median
 
@@ -26,7 +25,6 @@ from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.places import Places
 
 APPEND = "echo line >> README"
-_numbers = count()
 
 
 def sh(script: str, cwd: Path) -> str:
@@ -68,7 +66,7 @@ class Bench:
         return root
 
     def fresh(self, root: Path, worker: str = APPEND, backend: str = "bubblewrap") -> sol_kernel.Sol:
-        (home := self.scratch / f"home-{next(_numbers)}").mkdir()
+        home = Path(tempfile.mkdtemp(prefix="home-", dir=self.scratch))
         models = {"local/script": {"worker": "command", "argv": ["sh", "-c", worker], "price": {"round": 0.01}}}
         config = {"allowlist": list(models), "models": models, "sandbox": {"backend": backend}}
         (home / "config.toml").write_text(tomli_w.dumps(config))

@@ -216,7 +216,7 @@ class Episode:
 def written(station: Station, what: str, records: Iterable[Record]) -> Decided:
     ships = [record.shipped for record in records if record.shipped]
     paths = {str(station.checkout / c.path) for ship in ships for c in station.store.changes(ship.before, ship.after)}
-    names = {os.path.basename(path) for path in paths}
+    names = tuple({os.path.basename(path) for path in paths})
     # Not getattr: a lazy module would load itself.
     files = {
         name: object.__getattribute__(module, "__dict__").get("__file__")
@@ -226,7 +226,7 @@ def written(station: Station, what: str, records: Iterable[Record]) -> Decided:
     stale = [
         name
         for name, file in files.items()
-        if isinstance(file, str) and os.path.basename(file) in names and os.path.realpath(file) in paths
+        if isinstance(file, str) and file.endswith(names) and os.path.realpath(file) in paths
     ]
     rechecked = (
         ", merged with newer edits and checked again"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -33,6 +34,11 @@ _SHAPES = [
 _PASSWORDS = re.compile(r"(://[^\s/:@]{1,100}:(?=[^\s/@]{3,200}@)|Bearer (?=[\w.~+=-]{20}))[^\s/@'\"]+")
 
 
+@functools.lru_cache(maxsize=1024)
+def _is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
+
+
 def _could_be_secret(value: str) -> bool:
     ordinary = value.isalpha() and value.islower() and len(value) < 16
     return len(value) >= 8 and not ordinary and not (value.startswith("/") and os.path.exists(value))
@@ -40,12 +46,12 @@ def _could_be_secret(value: str) -> bool:
 
 def assigned_secrets(text: str) -> list[str]:
     """The values of secret-looking settings in a .env, INI, YAML or JSON file."""
-    return [value for name, value in _ASSIGNMENT.findall(text) if _SECRET_NAME.search(name)]
+    return [value for name, value in _ASSIGNMENT.findall(text) if _is_secret_name(name)]
 
 
 class Masker:
     def __init__(self, values: Iterable[str] = (), environ: Mapping[str, str] = os.environ) -> None:
-        named = (value for name, value in environ.items() if _SECRET_NAME.search(name))
+        named = (environ.get(name, "") for name in environ if _is_secret_name(name))
         self._values = sorted({v for v in (*values, *named) if _could_be_secret(v)}, key=len, reverse=True)
 
     def find(self, text: str) -> set[str]:

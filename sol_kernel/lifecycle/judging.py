@@ -23,64 +23,75 @@ from sol_kernel.workspace import LINK, Store
 
 async def judge(station: Station, record: Record, examiner: Examiner, standing: Finding | None = None) -> Judgement:
     examiner = dataclasses.replace(examiner, record=record)
-    judgement = await runtime.offload(_without_running, station, record)
-    codes = {finding.code for finding in judgement.findings}
+    findings = await runtime.offload(_gates, station, record)
+    codes = {finding.code for finding in findings}
+    describing = runtime.spawn(runtime.offload(_describe, station, record, findings))
     if Block.CHECK_CANNOT_START in codes:
-        return replace(judgement, output=(await examiner.run(record.base)).output)
+        return replace(await describing, output=(await examiner.run(record.base)).output)
     if codes & gates.STOPS_THE_CHECK:
-        return judgement
+        return await describing
     if standing:
-        return replace(judgement, findings=(*judgement.findings, standing))
-    if record.check:
-        trial = await examiner.trial(record.tree)
-        ruling, work = results.rule(trial), trial.work
-        only_originals = [finding.code for finding in ruling.findings] == [Block.ORIGINALS_FAIL]
-        judgement = replace(
-            judgement,
-            findings=(*judgement.findings, *ruling.findings),
-            degradations=ruling.degradations,
-            ran=True,
-            status=work.status,
-            seconds=work.seconds,
-            tests=ruling.tests,
-            proven=ruling.proven,
-            output=trial.originals.output if only_originals and trial.originals else work.output,
-            from_originals=only_originals,
-            masked=judgement.masked or work.masked,
-        )
+        return replace(await describing, findings=(*findings, standing))
+    trial = await examiner.trial(record.tree) if record.check else None
+    judgement = _with_ruling(await describing, trial) if trial else await describing
     if record.opened.terms.reviewer and not judgement.findings:
         review = await reviewing.review(station, record, examiner.jail, judgement.patch)
         judgement = replace(judgement, review=review, degradations=judgement.degradations | review.degradations)
     return judgement
 
 
-def _without_running(station: Station, record: Record) -> Judgement:
-    store, terms, masker = station.store, record.opened.terms, station.masker(record)
-    changes = list(store.changes(record.base, record.tree))
+def _with_ruling(judgement: Judgement, trial: results.Trial) -> Judgement:
+    ruling, work = results.rule(trial), trial.work
+    only_originals = [finding.code for finding in ruling.findings] == [Block.ORIGINALS_FAIL]
+    return replace(
+        judgement,
+        findings=(*judgement.findings, *ruling.findings),
+        degradations=ruling.degradations,
+        ran=True,
+        status=work.status,
+        seconds=work.seconds,
+        tests=ruling.tests,
+        proven=ruling.proven,
+        output=((trial.originals if only_originals else trial.onward if ruling.findings else None) or work).output,
+        from_originals=only_originals,
+        masked=judgement.masked or work.masked,
+    )
 
-    def edits() -> Iterator[gates.Edit]:  # one file in memory at a time
-        return (gates.Edit(path, *(store.read(e.oid) if e else None for e in (old, new))) for path, old, new in changes)
 
+def _edits(store: Store, record: Record) -> Iterator[gates.Edit]:
+    """One file in memory at a time."""
+    for path, old, new in store.changes(record.base, record.tree):
+        yield gates.Edit(path, *(store.read(entry.oid) if entry else None for entry in (old, new)))
+
+
+def _gates(station: Station, record: Record) -> tuple[Finding, ...]:
+    store, masker = station.store, station.masker(record)
     found = station.checker.trace(record.check.argv, record.base) if record.check else None
-    findings = [*_of_the_round(record), *gates.gate(edits(), record.spec, found, terms.protect, masker)]
-    if links := [path for path, _, new in changes if new and new.mode == LINK and _escapes(store, record.tree, path)]:
-        findings.append(Finding(Block.LINK_ESCAPES, tuple(links)))
+    findings = [*_of_the_round(record)]
+    findings += gates.gate(_edits(store, record), record.spec, found, record.opened.terms.protect, masker)
+    links = (path for path, _, new in store.changes(record.base, record.tree) if new and new.mode == LINK)
+    if escaping := tuple(link for link in links if _escapes(store, record.tree, link)):
+        findings.append(Finding(Block.LINK_ESCAPES, escaping))
+    return tuple(replace(finding, subjects=tuple(map(masker.mask, finding.subjects))) for finding in findings)
+
+
+def _describe(station: Station, record: Record, findings: tuple[Finding, ...]) -> Judgement:
+    store, masker = station.store, station.masker(record)
+    paths = [change.path for change in store.changes(record.base, record.tree)]
     patch = store.patch(record.base, record.tree)
     text = masker.mask(text_of(patch.text))
     if patch.cut:
         text = f"{text[:-4096]}\n[... the diff is cut at {len(patch.text) >> 20} MiB; the change itself is whole ...]\n"
     return Judgement(
-        tuple(replace(f, subjects=tuple(map(masker.mask, f.subjects))) for f in findings),
-        files=tuple(masker.mask(change.path) for change in changes),
+        findings,
+        files=tuple(map(masker.mask, paths)),
         patch=text,
         cells={
-            masker.mask(path): masker.mask(
-                cell_diff(store.contents(record.base, path), store.contents(record.tree, path))
-            )
-            for path in [change.path for change in changes if change.path.endswith(".ipynb")][:20]
+            masker.mask(path): masker.mask(cell_diff(*(store.contents(t, path) for t in (record.base, record.tree))))
+            for path in [path for path in paths if path.endswith(".ipynb")][:20]
         },
         since_last=clip(masker.mask(text_of(store.patch(_previous_tree(record), record.tree).text)), 100_000),
-        signals=gates.signals(edits(), patch.lines, terms.tests),
+        signals=gates.signals(_edits(store, record), patch.lines, record.opened.terms.tests),
         masked=MASK in text or bool(record.worked and MASK in record.worked.reply.text),
     )
 

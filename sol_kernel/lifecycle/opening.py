@@ -118,11 +118,12 @@ async def rehearse(station: Station, request: Request) -> Plan:
 
 
 async def open_episode(station: Station, request: Request) -> str:
+    commit = runtime.spawn(runtime.offload(head_of, station.checkout))
     chosen = await plan(station, request)
     episode = f"ep-{secrets.token_hex(4)}"
     while station.ledger.summary(episode):
         episode = f"ep-{secrets.token_hex(4)}"
-    opened = await runtime.offload(_opening, station, request, chosen, episode)
+    opened = replace(await runtime.offload(_opening, station, request, chosen, episode), commit=await commit)
     watched = (
         [await runtime.offload(integrity.watch, station, opened.snapshot.tree)]
         if opened.terms.model.worker == "rlm"
@@ -205,7 +206,6 @@ def _opening(station: Station, request: Request, chosen: Plan, episode: str) -> 
         any(_is_other_work(s, spec) for s in starts),
         chosen.pin,
         degradations,
-        head_of(station.checkout),
     )
 
 

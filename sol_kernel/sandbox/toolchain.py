@@ -83,7 +83,7 @@ class Toolchain(Value, frozen=True):
     def find(checkout: Path, programs: Iterable[str] = ()) -> Toolchain:
         """The usual tools and the named ones, from the kernel's environment and then the user's PATH."""
         folders = [os.path.dirname(sys.executable), *os.get_exec_path(), "/usr/local/bin", "/usr/bin", "/bin"]
-        outside = (f.rstrip("/") for f in folders if os.path.isabs(f) and not Path(f).is_relative_to(checkout))
+        outside = (f.rstrip("/") for f in folders if os.path.isabs(f) and not f"{f}/".startswith(f"{checkout}/"))
         search = os.pathsep.join(dict.fromkeys(outside))
         usual = _usual(search)
         named = (
