@@ -142,6 +142,12 @@ async def test_no_process_outlives_the_run(quick, backend, ending):
     assert not processes_with(mark)
 
 
+async def test_a_busy_shell_never_fails_to_fork_or_open(quick, backend):
+    busy = "for n in $(seq 100); do echo x | cat | cat > $TMPDIR/f; true & true & : > $TMPDIR/g; done"
+    _, packet = await quick.run(f"set -e; {busy}; fix")
+    assert packet.blockers == [], packet
+
+
 @pytest.mark.parametrize("limit", ["memory", "processes"])
 async def test_limits_end_a_run(quick, backend, limit):
     quick.configure(sandbox={"memory_mb": 150, "processes": 10})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import json
 import os
 import secrets
@@ -24,6 +25,7 @@ from sol_kernel.sandbox.toolchain import PYTHON, installation_of
 from sol_kernel.vocabulary import Cause, Degradation, Refusal
 
 _ATTEMPTS = """
+import errno
 import json, os, socket, sys
 outside, port, pid, abstract = sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), sys.argv[4]
 
@@ -137,6 +139,8 @@ async def _probe(sandbox: Sandbox, cache: Path) -> Sandbox:
                 os.mknod(files / "deleted", stat.S_IFCHR)
                 os.getxattr(files / "folder", "user.overlay.opaque")
         except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise
             raise _Unfit(f"it does not start: {error}") from error
     if leaks := [name for name in _FORBIDDEN if name in done]:
         raise _Unfit(f"it did not stop an outside {', '.join(leaks)}")

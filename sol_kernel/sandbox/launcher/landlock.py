@@ -11,6 +11,7 @@ import errno
 import ipaddress
 import os
 import platform
+import signal
 import socket
 import sys
 from collections.abc import Callable
@@ -22,6 +23,7 @@ from sandlock import NotifAction, Protection
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _PR_CAPBSET_DROP, _PR_SET_CHILD_SUBREAPER, _PIDFD_GETFD = 24, 36, 438
+_SA_RESTART, _RT_SIGACTION = 0x10000000, 13 if platform.machine() == "x86_64" else 134
 _DEVICES = ["/dev/null", "/dev/zero", "/dev/random", "/dev/urandom", "/dev/full"]
 
 
@@ -131,12 +133,20 @@ class SharedMemory:
         return act
 
 
+def _restart_after_child_exits(call: Any) -> None:
+    """A supervised call can be interrupted where a plain one cannot, so a shell's fork would fail as a child ends."""
+    number, action = call.args[:2]
+    if number == signal.SIGCHLD and action and (flags := call.read(action + 8, 8)):
+        call.write(action + 8, (int.from_bytes(flags, sys.byteorder) | _SA_RESTART).to_bytes(8, sys.byteorder))
+
+
 def run(plan: dict[str, Any]) -> int:
     _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # orphans stay in our tree
     for capability in range(64):  # so that root is an ordinary owner of files, after exec
         _libc.prctl(_PR_CAPBSET_DROP, capability, 0, 0, 0)
     memory, loopback = SharedMemory(f"{plan['private']}/m"), Loopback(plan["ports"])
-    acts = {"openat": memory.open, "linkat": memory.calling(os.link, 1, 3), "unlinkat": memory.calling(os.unlink, 1)}
+    acts: dict[str | int, Callable[[Any], Any]] = {_RT_SIGACTION: _restart_after_child_exits}
+    acts |= {"openat": memory.open, "linkat": memory.calling(os.link, 1, 3), "unlinkat": memory.calling(os.unlink, 1)}
     if platform.machine() == "x86_64":
         acts |= {"link": memory.calling(os.link, 0, 1), "unlink": memory.calling(os.unlink, 0)}
     if not plan["network"]:
