@@ -15,7 +15,7 @@ _ASSIGNMENT = re.compile(r"""\b([\w.-]{1,80})"?[ \t]{0,9}[=:][ \t]*["']?([^\s"'{
 _SHAPES = [
     re.compile(shape)
     for shape in (
-        r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(?:[\s+-]{0,12}(?:\\n)?[A-Za-z0-9+/=]{16,}+)++",
+        r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(?:[\s+-]{0,12}(?:\\n)?[A-Za-z0-9+/=]{16,}+)*+",
         r"sk-(?<![A-Za-z0-9]sk-)(?=[\w-]{0,60}\d)[A-Za-z0-9_-]{20,}",
         r"k_live_[A-Za-z0-9]{16,}",
         r"A(?:KIA|SIA)[A-Z0-9]{16}\b",

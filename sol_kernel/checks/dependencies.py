@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import marshal
 import os
 import re
 import shutil
@@ -33,12 +34,15 @@ def _entries(folder: str, *, bytecode: bool) -> Iterator[tuple[str, os.stat_resu
     pending = [""]
     while pending:
         prefix = pending.pop()
-        with os.scandir(os.path.join(folder, prefix)) as found:
-            for entry in sorted(found, key=lambda entry: entry.name):
-                if bytecode or entry.name != "__pycache__":
-                    yield prefix + entry.name, (status := entry.stat(follow_symlinks=False))
+        fd = os.open(f"{folder}/{prefix}", os.O_RDONLY | os.O_DIRECTORY)  # spares the kernel each whole path
+        try:
+            for name in sorted(os.listdir(fd)):
+                if bytecode or name != "__pycache__":
+                    yield prefix + name, (status := os.lstat(name, dir_fd=fd))
                     if stat.S_ISDIR(status.st_mode):
-                        pending.append(f"{prefix}{entry.name}/")
+                        pending.append(f"{prefix}{name}/")
+        finally:
+            os.close(fd)
 
 
 def fingerprint(path: Path | str, *, ours: bool = False) -> str:
@@ -56,12 +60,13 @@ def fingerprint(path: Path | str, *, ours: bool = False) -> str:
         else (name, s.st_mode, s.st_ino, s.st_size, s.st_ctime_ns if ours else s.st_mtime_ns)
         for name, s in found
     ]
-    return hashlib.sha256(ascii(rows).encode()).hexdigest()
+    return hashlib.sha256(marshal.dumps(rows, 2)).hexdigest()  # later versions depend on object identity
 
 
 class Dependencies:
     def __init__(self, folder: Path, log: Log) -> None:
         self._folder, self._log = folder, log
+        self._sound: set[str] = set()  # when last verified; each lease verifies again
 
     def _lock(self, name: str, *, shared: bool = False) -> disk.Lock:
         return disk.Lock(self._folder / "locks" / name, shared=shared)
@@ -74,7 +79,7 @@ class Dependencies:
         memo = self._folder / "sources" / f"{disk.digest(str(source))}.json"
         with self._lock(memo.stem):
             seen, last = fingerprint(source), disk.load(memo, tuple[str, str])
-            if last and last[0] == seen and self._intact(last[1]):
+            if last and last[0] == seen and (self._still_there(last[1]) or self._intact(last[1])):
                 return last[1]
             disk.remove(staging := self._folder / "staging" / memo.stem)
             try:
@@ -97,10 +102,15 @@ class Dependencies:
             disk.save(memo, (seen, digest))
         return digest
 
+    def _still_there(self, digest: str) -> bool:
+        return digest in self._sound and (self._folder / "copies" / digest).exists()
+
     def _intact(self, digest: str) -> Receipt | None:
+        self._sound.discard(digest)
         receipt = self._log.latest(Receipt, digest)
         if not receipt or fingerprint(self._path(receipt), ours=True) != receipt.seal:
             return None
+        self._sound.add(digest)
         os.utime(self._path(receipt).parent)  # for eviction, least recently used first
         return receipt
 
