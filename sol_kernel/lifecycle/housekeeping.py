@@ -12,6 +12,7 @@ from sol_kernel.checks import Job, Result
 from sol_kernel.evidence.fence import clip, harmless, one_line
 from sol_kernel.evidence.results import cannot_start
 from sol_kernel.evidence.testids import names
+from sol_kernel.lifecycle import recovery
 from sol_kernel.lifecycle.preflight import Report
 from sol_kernel.lifecycle.station import Station
 from sol_kernel.masking import Masker
@@ -36,7 +37,7 @@ def collect(station: Station, keep_bytes: int) -> int:
     open_ids = {*ledger.open_ids("running"), *ledger.open_ids("undecided")}
     for folder in sorted(disk.children(cache / "checkouts"), key=os.path.getmtime):
         views = Views(station.store, folder)
-        views.sweep(lambda run: bool((summary := ledger.summary(run.name)) and summary.stage != "closed"))
+        recovery.sweep(station, views)
         if size_of(cache) > keep_bytes:
             views.clear()
     with suppress(Refusal):  # an episode that this release cannot read may need any of them

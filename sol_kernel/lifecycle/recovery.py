@@ -11,6 +11,7 @@ from sol_kernel.lifecycle import driver
 from sol_kernel.lifecycle.station import Station
 from sol_kernel.vocabulary import Refusal
 from sol_kernel.workers import in_rlm_host
+from sol_kernel.workspace import Views
 
 
 def mend_checkout(station: Station) -> None:
@@ -28,16 +29,22 @@ def mend_if_cut_short(station: Station) -> None:
                 mend_checkout(station)
 
 
-async def recover(station: Station) -> None:
+def sweep(station: Station, views: Views) -> None:
+    """Remove what dead kernels left, but for work that has not been captured yet."""
+
     def needed(run: Path) -> bool:
         if not (summary := station.ledger.summary(run.name)) or summary.stage != "working":
             sandbox.reap(run)
             return False
         return True
 
+    views.sweep(needed)
+
+
+async def recover(station: Station) -> None:
     def tidy() -> None:
         mend_if_cut_short(station)
-        station.views.sweep(needed)
+        sweep(station, station.views)
 
     await runtime.offload(tidy)
     for episode in station.ledger.open_ids("running", station.checkout):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -99,7 +100,12 @@ class Bubblewrap:
 
 def reap(run: Path) -> None:
     """End sandboxes of a dead kernel. One that was still being set up when it died misses the signal."""
-    for process in psutil.process_iter(["name", "cmdline"]):
-        if process.info["name"] == "bwrap" and any(w.startswith(f"{run}/") for w in process.info["cmdline"] or ()):
-            with suppress(psutil.Error):
-                process.kill()
+    quiet_passes = 0
+    while quiet_passes < 3:  # it may be about to start, or to fork
+        quiet_passes += 1
+        for process in psutil.process_iter(["name", "cmdline"]):
+            if process.info["name"] == "bwrap" and any(w.startswith(f"{run}/") for w in process.info["cmdline"] or ()):
+                with suppress(psutil.Error):
+                    process.kill()
+                    quiet_passes = 0
+        time.sleep(0.03)

@@ -8,7 +8,7 @@ import psutil
 
 from support.kernel import Kernel
 from support.model_server import Say, Shell
-from support.shop import FIX, processes_with, until
+from support.shop import processes_with, until
 
 # A durable step is a commit to the ledger, or a rename in the checkout, the dependency store or the journal.
 ARM = """
@@ -53,7 +53,9 @@ def arrange(shop, server):
     shop.write({"node_modules/a/index.js": "a"})
     shop.check(["sh", "-c", "sleep 0.05; grep -q 'price . qty' src/shop/price.py"])
     shop.models({"any/coder": server.entry()})
-    work = Shell(f"{FIX}; rm -f src/shop/tax.py; mkdir -p src/new; echo new > src/new/file")
+    # Each step is whole or not done, so that a worker can go on from wherever it was killed.
+    fix = "sed 's/price for/price * qty for/' src/shop/price.py > src/x.pyc && mv src/x.pyc src/shop/price.py"
+    work = Shell(f"{fix}; rm -f src/shop/tax.py; mkdir -p src/new; echo new > src/new/file")
     server.decide = lambda request: Say("Done.") if request["messages"][-1]["role"] == "tool" else work
 
 
