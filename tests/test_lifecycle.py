@@ -230,3 +230,21 @@ async def test_many_workers_run_at_once_and_all_ship(quick):
 def test_state_is_readable_by_its_owner_alone(quick):
     asyncio.run(quick.run())
     assert [(quick.home / name).stat().st_mode & 0o777 for name in ("data", "cache")] == [0o700, 0o700]
+
+
+def test_a_storm_of_interrupts_spares_the_processes_being_started(quick, backend):
+    code = """
+import asyncio, os, signal, threading, time, sol_kernel
+signal.signal(signal.SIGINT, lambda *_: None)
+def storm():
+    while not time.sleep(0.0005):
+        os.killpg(0, signal.SIGINT)
+async def main():
+    threading.Thread(target=storm, daemon=True).start()
+    for _ in range(6):
+        print((await (await sol_kernel.attach().delegate('x', owns='src')).wait()).blockers, flush=True)
+    os._exit(0)
+asyncio.run(main())
+"""
+    said = subprocess.check_output([sys.executable, "-c", code], cwd=quick.root, text=True, start_new_session=True)
+    assert said == "[]\n" * 6

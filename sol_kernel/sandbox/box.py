@@ -80,6 +80,6 @@ class Backend(Protocol):
     def launch(self, box: Box, argv: Sequence[str], held: Mapping[str, Held], channel: Callable[[str], int]) -> Launch:
         """The host command that runs `argv` confined.
 
-        `channel` gives a descriptor that the command inherits: "init" to report its first process as JSON,
+        `channel` gives a descriptor that the command inherits: "init" for a JSON object once it is up,
         "ports" to send back a listening socket for each of the box's ports.
         """

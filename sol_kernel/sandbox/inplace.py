@@ -56,6 +56,7 @@ class InPlace:
             "network": box.settings.network,
             "ports": box.ports,
             "processes": box.settings.processes,
+            "init": channel("init"),
             "parent": os.getpid(),
             "sys_path": [path for path in sys.path if os.path.isabs(path) and "-packages" in path],
         }

@@ -107,6 +107,15 @@ class Sandbox:
     @asynccontextmanager
     async def spawn(self, box: Box, argv: Sequence[str], *, merge_errors: bool = False) -> AsyncIterator[Process]:
         """When the block ends, no process of the program is left."""
+        while True:
+            async with self._start(box, argv, merge_errors) as (process, reported):
+                # An interrupt of the kernel can hit a child in the moment before it has its own session.
+                if reported or await process.child.wait() != -signal.SIGINT:
+                    yield process
+                    return
+
+    @asynccontextmanager
+    async def _start(self, box: Box, argv: Sequence[str], merge_errors: bool) -> AsyncIterator[tuple[Process, bool]]:
         held = {name: redeem(lease, box.owner) for name, lease in box.leases.items()}
         for folder in (box.scratch, box.home_folder):
             folder.mkdir(parents=True, exist_ok=True)
@@ -137,29 +146,28 @@ class Sandbox:
             for end in theirs:
                 end.close()
             process = Process(child)
-            init = runtime.spawn(_handle_of_init(ours.get("init")))
+            init = runtime.spawn(_first_report(ours["init"]))
             stack.push_async_callback(lambda: asyncio.shield(runtime.spawn(_end(child, init))))
             stack.push_async_callback(runtime.stop, runtime.spawn(_watch(process, box)))
             if "ports" in ours:
                 stack.push_async_callback(runtime.stop, runtime.spawn(_forward(ours["ports"])))
-            yield process
+            yield process, (await asyncio.shield(init))[0]
 
 
-async def _handle_of_init(channel: socket.socket | None) -> int | None:
-    """A descriptor for the first process of a PID namespace. It ends only after all the others have."""
-    if channel is None:
-        return None
+async def _first_report(channel: socket.socket) -> tuple[bool, int | None]:
+    """Whether the back end came up, and a descriptor for its PID namespace's first process, which ends last."""
     channel.setblocking(False)
     report = b""
     while b"}" not in report and (more := await asyncio.get_running_loop().sock_recv(channel, 4096)):
         report += more
-    with suppress(ValueError, OSError):
-        return os.pidfd_open(json.loads(report)["child-pid"])
-    return None
+    with suppress(ValueError, LookupError, OSError):
+        pid = json.loads(report)["child-pid"]
+        return True, os.pidfd_open(pid)
+    return bool(report), None
 
 
-async def _end(child: asyncio.subprocess.Process, init: asyncio.Task[int | None]) -> None:
-    if (handle := await init) is not None:
+async def _end(child: asyncio.subprocess.Process, init: asyncio.Task[tuple[bool, int | None]]) -> None:
+    if (handle := (await init)[1]) is not None:
         with suppress(ProcessLookupError):
             signal.pidfd_send_signal(handle, signal.SIGKILL)
         (ended := select.poll()).register(handle)

@@ -18,6 +18,7 @@ from typing import IO, NamedTuple
 
 from sol_kernel import disk
 from sol_kernel.vocabulary import Cause, Refusal
+from sol_kernel.workspace.spawning import start_git
 
 FILE, RUNNABLE, LINK, FOLDER = 0o100644, 0o100755, 0o120000, 0o40000
 EMPTY = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
@@ -89,17 +90,7 @@ class Store:
         if into:
             env |= {"GIT_OBJECT_DIRECTORY": str(into), "GIT_ALTERNATE_OBJECT_DIRECTORIES": "objects"}
         tree = [f"--work-tree={files}"] if files else []
-        pipe = subprocess.PIPE
-        # Its own session keeps a notebook's interrupt away from it.
-        return subprocess.Popen(
-            ["git", *tree, *args],
-            env=env,
-            cwd=files or self.path,
-            stdin=pipe,
-            stdout=pipe,
-            stderr=pipe,
-            start_new_session=True,
-        )
+        return start_git(*tree, *args, cwd=files or self.path, env=env)
 
     def git(self, *args: str | Path, feed: bytes = b"", **where: Path | None) -> bytes:
         return output_of(self.start(*args, **where), feed)

@@ -10,6 +10,7 @@ from pathlib import Path
 from platformdirs.unix import Unix
 
 from sol_kernel.vocabulary import Cause, Refusal
+from sol_kernel.workspace.spawning import start_git
 from sol_kernel.workspace.store import Store
 
 MAX_FILES = 500_000
@@ -17,15 +18,7 @@ MAX_FILES = 500_000
 
 def _start(folder: Path, *args: str) -> subprocess.Popen[bytes]:
     env = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith("GIT_CONFIG")}
-    return subprocess.Popen(
-        ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *args],
-        cwd=folder,
-        env=env,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        start_new_session=True,
-    )
+    return start_git("--no-optional-locks", "-c", "core.fsmonitor=false", *args, cwd=folder, env=env)
 
 
 def ask(folder: Path, *args: str) -> str | None:

@@ -66,6 +66,8 @@ def main(plan: dict[str, Any]) -> int:
             over.set()
 
     signal.signal(signal.SIGTERM, lambda *_: over.set())
+    with open(plan["init"], "w") as init:
+        init.write("{}")
     threading.Thread(target=run, daemon=True).start()
     while not over.wait(0.1) and os.getppid() == plan["parent"]:
         pass
