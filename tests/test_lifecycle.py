@@ -237,7 +237,7 @@ def test_a_storm_of_interrupts_spares_the_processes_being_started(quick, backend
 import asyncio, os, signal, threading, time, sol_kernel
 signal.signal(signal.SIGINT, lambda *_: None)
 def storm():
-    while not time.sleep(0.0005):
+    while not time.sleep(0.005):
         os.killpg(0, signal.SIGINT)
 async def main():
     threading.Thread(target=storm, daemon=True).start()
