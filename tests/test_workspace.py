@@ -172,3 +172,11 @@ async def test_state_inside_the_checkout_is_not_part_of_it(quick, backend, monke
     episode, packet = await quick.run()
     assert packet.blockers == [], packet
     assert not [path for path in quick.sol.station.store.paths(episode.record.tree) if path.startswith("state")]
+
+
+async def test_the_users_own_link_to_an_outside_folder_is_passed_over(shop, backend):
+    shop.sh(f"ln -s {shop.outside} data; save")
+    episode, packet = await shop.run()
+    assert (packet.blockers, packet.judgement.files) == ([], (PRICE,)), packet
+    await episode.close("ship")
+    assert (shop.root / "data").readlink() == shop.outside

@@ -150,7 +150,7 @@ def _site_folders(program: str) -> list[str]:
     config = prefix / "pyvenv.cfg"
     isolated = config.exists() and not re.search(rb"(?i)include-system-site-packages *= *true", config.read_bytes())
     base = Path(os.path.realpath(prefix / "bin/python3" if config.exists() else program)).parent.parent
-    prefixes = [prefix] if isolated else [prefix, base, base / "local"]
+    prefixes = [prefix, *sandbox.layered_on(prefix), *([] if isolated else [base, base / "local"])]
     found = {str(folder) for p in prefixes for folder in p.glob("lib/python3*/*-packages")}
     if found and not isolated and os.path.isdir(site.getusersitepackages()):
         found.add(site.getusersitepackages())
@@ -182,7 +182,7 @@ def confine(
         for name, digest in environment.snapshots.items():
             leases[name] = copies.lease(digest, view.run.name)
             stack.callback(leases[name].release)
-        yield sandbox.Box(
+        box = sandbox.Box(
             view.run.name,
             checkout,
             view.folder,
@@ -195,3 +195,6 @@ def confine(
             hidden=hidden,
             env=environment.variables,
         )
+        if not view.overlay:
+            view.cut_links(checkout, [checkout, *box.visible()])
+        yield box

@@ -6,7 +6,7 @@ from sol_kernel.sandbox.leases import Lease, grant
 from sol_kernel.sandbox.probe import find_sandbox
 from sol_kernel.sandbox.process import Output, Process, Ran, Sandbox
 from sol_kernel.sandbox.proxy import allowing_proxy, serving
-from sol_kernel.sandbox.toolchain import PYTHON, Toolchain, installation_of, is_installation
+from sol_kernel.sandbox.toolchain import PYTHON, Toolchain, installation_of, is_installation, layered_on
 
 __all__ = [
     "PYTHON",
@@ -22,6 +22,7 @@ __all__ = [
     "grant",
     "installation_of",
     "is_installation",
+    "layered_on",
     "reap",
     "serving",
 ]

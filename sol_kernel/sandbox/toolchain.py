@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import glob
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
@@ -49,6 +50,13 @@ def is_installation(prefix: Path) -> bool:
     return any(next(prefix.glob(m), None) if "*" in m else os.path.exists(prefix / m) for m in _MARKERS)
 
 
+def layered_on(prefix: Path) -> list[Path]:
+    """The environments whose packages a virtual one borrows, as those of `uv run --with` do."""
+    texts = (os.fsdecode(path.read_bytes()) for path in prefix.glob("lib/python3*/site-packages/_uv_*.pth"))
+    named = (Path(found) for text in texts for found in re.findall(r'"(/[^"]+)/lib/python3[^/"]*/site-packages"', text))
+    return [other for other in named if is_installation(other)]
+
+
 def installation_of(program: str, search: str = os.defpath, depth: int = 0) -> Iterator[str]:
     """The paths that a program needs: each link on the way to it, its installation, its script interpreter."""
     path = Path(program)
@@ -59,7 +67,7 @@ def installation_of(program: str, search: str = os.defpath, depth: int = 0) -> I
         if "node_modules" in path.parts:
             yield str(Path(*path.parts[: path.parts.index("node_modules") + 1]))
         elif path.parent.name in ("bin", "shims", "libexec") and is_installation(prefix):
-            yield from {str(prefix), os.path.realpath(prefix)}
+            yield from {str(prefix), os.path.realpath(prefix), *map(str, layered_on(prefix))}
             if (prefix / "pyvenv.cfg").exists() and path.name != "python":
                 yield from installation_of(str(prefix / "bin/python"), search, depth + 1)
         else:

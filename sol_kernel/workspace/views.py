@@ -45,7 +45,20 @@ class View:
         return self.base / "git"
 
     def manifest(self) -> Manifest:
-        return _read_manifest(self.run / "slot")[1]
+        return _read_manifest(self.run / "slot")[1] | (disk.load(self.run / "cut.json", Manifest) or {})
+
+    def cut_links(self, checkout: Path, visible: Collection[Path | str]) -> None:
+        """Make links that lead out of sight dangle. Tools pass over those, but fail on a folder that they cannot read."""
+        cut = disk.load(self.run / "cut.json", Manifest) or {}
+        for path, mark in _read_manifest(self.run / "slot")[1].items():
+            if os.path.islink(link := f"{self.folder}/{path}") and stamp(os.lstat(link)) == mark:
+                target = Path(os.path.normpath((checkout / path).parent / os.readlink(link)))
+                if not any(map(target.is_relative_to, visible)):
+                    os.unlink(link)
+                    os.symlink("/out-of-sight", link)
+                    cut[path] = stamp(os.lstat(link))
+        if cut:
+            disk.save(self.run / "cut.json", cut)
 
     def peek(self, skip: Callable[[str], bool]) -> list[str]:
         """Some of the files written so far, for a progress display. Safe while the worker runs."""
