@@ -48,7 +48,7 @@ class View:
         return _read_manifest(self.run / "slot")[1] | (disk.load(self.run / "cut.json", Manifest) or {})
 
     def cut_links(self, checkout: Path, visible: Collection[Path | str]) -> None:
-        """Make links that lead out of sight dangle. Tools pass over those, but fail on a folder that they cannot read."""
+        """Make links that lead out of sight dangle. Tools pass over those, but fail on an unreadable folder."""
         cut = disk.load(self.run / "cut.json", Manifest) or {}
         for path, mark in _read_manifest(self.run / "slot")[1].items():
             if os.path.islink(link := f"{self.folder}/{path}") and stamp(os.lstat(link)) == mark:
