@@ -155,7 +155,7 @@ async def test_gc_spares_what_is_leased_or_undecided(quick, copied):
 
     async def survives():
         await quick.sol.gc(keep_gb=0)
-        return bool(list(quick.home.rglob("index.js")))
+        return bool(list(quick.home.glob("cache/dependencies/copies/*")))
 
     lease = copies.lease(digest, "me")
     assert await survives()
