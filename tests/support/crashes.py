@@ -97,7 +97,8 @@ def recover_and_finish(shop, server):
     assert len(server.requests) <= 2
     assert set(Counter(key for _, key, _ in shop.events("checked")).values()) <= {1}
     assert state(shop) == (AFTER if episodes and episodes[0].record.landed else BEFORE)
-    assert not list(shop.root.rglob(".sol-*")) and not list(shop.home.glob("cache/checkouts/*/runs/*"))
+    assert not list(shop.root.rglob(".sol-*"))
+    until(lambda: not list(shop.home.glob("cache/checkouts/*/runs/*")))  # attach sweeps in the background
     assert not ledger.query("SELECT * FROM calls WHERE flying_since IS NOT NULL")
     until(lambda: not processes_with(f"{shop.home}/cache"))
     assert str(shop.home) not in "".join(part.mountpoint for part in psutil.disk_partitions(all=True))
