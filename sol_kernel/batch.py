@@ -11,11 +11,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from sol_kernel import globs, runtime, spec
-from sol_kernel.episode import Decided, Episode, written
+from sol_kernel.episode import Decided, Episode, decided, written
+from sol_kernel.evidence.replay import Replay
 from sol_kernel.ledger import events as ev
 from sol_kernel.ledger.record import Record
-from sol_kernel.lifecycle import deciding, driver, opening, shipping, solving
+from sol_kernel.ledger.summary import Summary
+from sol_kernel.lifecycle import deciding, driver, opening, replays, shipping, solving
 from sol_kernel.lifecycle.station import Station
+from sol_kernel.lifecycle.stations import station_for
+from sol_kernel.money import Cost
 from sol_kernel.vocabulary import Cause, Ending, Outcome, Refusal, choose, counted
 
 MAX_TASKS = 500
@@ -25,7 +29,7 @@ MAX_TASKS = 500
 class Task:
     spec: spec.Spec
     after: tuple[int, ...]  # earlier tasks whose results it starts from
-    key: str = ""
+    keys: tuple[str, ...] = ()  # by which its first episode is found again
     first: str | None = None  # its first episode
     skipped: str | None = None  # why it did not start
 
@@ -72,35 +76,74 @@ def from_template(template: str, paths: Iterable[str], options: Mapping[str, Any
 
 class Batch:
     def __init__(self, station: Station, tasks: list[Task], *, again: bool) -> None:
-        self._station, self.tasks = station, tasks
-        self._jobs: list[asyncio.Task[None]] = []
+        self.tasks = tasks
+        self.replay: Replay | None = None  # set where an earlier call had already run every task
+        self._checkout = station.checkout
+        self._places = station.places
+        self._started: list[asyncio.Task[None]] = []
         self._cancelled = False
-        whole = opening.replay_key(station, [(task.spec.given, task.after) for task in tasks])
+        keys = replays.keys_for(station, [(task.spec.given, task.after) for task in tasks])
         for number, task in enumerate(tasks):
-            task.key = f"{whole}:{number}"
-        known = [None if again else station.ledger.episode_with(task.key) for task in tasks]
-        summaries = [station.ledger.summary(episode) if episode else None for episode in known]
-        latest = max(filter(None, summaries), key=lambda summary: summary.opened_at or 0, default=None)
-        self.id = (latest and latest.batch) or f"batch-{secrets.token_hex(4)}"
-        for task, summary in zip(tasks, summaries, strict=True):
-            task.first = summary.id if summary and summary.batch == self.id else None
+            task.keys = tuple(f"{key}:{number}" for key in keys)
+            task.first = None
+        known = filter(None, (self._summary(task) for task in tasks))
+        latest = max(known, key=lambda summary: summary.opened_at or 0, default=None)
+        if again:
+            self.id = f"batch-{secrets.token_hex(4)}"
+        else:  # two kernels that start it at once must agree on its name
+            self.id = (latest and latest.batch) or f"batch-{keys[0][:8]}"
+        for task in tasks:
+            self._first(task)
 
     def __reduce__(self) -> tuple[Any, ...]:
         from sol_kernel.resident import restore_batch
 
-        return restore_batch, (self._station.checkout, self._station.places, self.tasks)
+        return restore_batch, (self._checkout, self._places, self.tasks)
+
+    @property
+    def _station(self) -> Station:
+        return station_for(self._checkout, self._places)
+
+    @property
+    def _jobs(self) -> list[asyncio.Task[None]]:
+        """A forked child has none: they go on in its parent."""
+        return [job for job in self._started if job.get_loop() is runtime.loop()]
+
+    @property
+    def recorded(self) -> list[str]:
+        """The first episode of each task, if no task is left that could start; else nothing."""
+        for task in self.tasks:
+            earlier = (self._record(self.tasks[number]) for number in task.after)
+            if not task.first and all(record and _is_good(record) for record in earlier):
+                return []
+        return [task.first for task in self.tasks if task.first]
 
     def start(self, concurrency: int, budget: float | None, escalate: bool) -> None:
         slots = asyncio.Semaphore(concurrency)
-        self._jobs = [runtime.spawn(self._run(task, slots, budget, escalate)) for task in self.tasks]
+        self._started = [runtime.spawn(self._run(task, slots, budget, escalate)) for task in self.tasks]
+
+    def _summary(self, task: Task) -> Summary | None:
+        ledger = self._station.ledger
+        episode = ledger.episode_with(*task.keys)
+        return ledger.summary(episode) if episode else None
+
+    def _first(self, task: Task) -> str | None:
+        """The task's first episode in this batch, whichever kernel opened it."""
+        if not task.first and (summary := self._summary(task)) and summary.batch == self.id:
+            task.first = summary.id
+        return task.first
 
     def _record(self, task: Task) -> Record | None:
-        return solving.last_of_line(self._station, task.first) if task.first else None
+        first = self._first(task)
+        return solving.last_of_line(self._station, first) if first else None
+
+    def cost_of(self, record: Record) -> Cost:
+        return self._station.ledger.task_cost(record)
 
     async def _run(self, task: Task, slots: asyncio.Semaphore, budget: float | None, escalate: bool) -> None:
         station, starts = self._station, []
         for number in task.after:
-            await asyncio.wait([self._jobs[number]])
+            await asyncio.wait([self._started[number]])
             if not (earlier := self._record(self.tasks[number])) or not _is_good(earlier):
                 task.skipped = f"task {number} is not clean"
                 return
@@ -111,9 +154,10 @@ class Batch:
             if self._cancelled:
                 runtime.spawn(deciding.cancel(station, episode))
 
-        async with slots:
+        # Another kernel may be running the same batch. Whoever holds a task's lock pays for it, and the other waits.
+        async with slots, station.lock(f"{self.id}-{task.keys[0]}").held():
             request = opening.Request(
-                task.spec, task.key, ev.Lineage(batch=self.id), tuple(starts), batch_budget=budget
+                task.spec, task.keys[0], ev.Lineage(batch=self.id), tuple(starts), batch_budget=budget
             )
             try:
                 if self._cancelled:
@@ -122,11 +166,14 @@ class Batch:
                     record = await driver.settled(station, record.id)
                     # Calling the batch again is the request to go on with what a crash cut short.
                     if not record.closed and record.worked and record.worked.reply.ending is Ending.INTERRUPTED:
+                        self.replay = None
                         await driver.settled(
                             station, await deciding.correct(station, record.id, "You were interrupted. Go on.")
                         )
                 elif escalate:
-                    await solving.Solver(station, request, opened).solve()
+                    solver = solving.Solver(station, request, opened)
+                    await solver.begin()
+                    await solver.finish()
                 else:
                     opened(episode := await opening.open_episode(station, request))
                     await driver.settled(station, episode)
@@ -170,7 +217,7 @@ class Batch:
         ready = [record.id for record in good.values() if not record.closed]
         await shipping.ship(self._station, ready)
         what = f"Shipped {len(ready)} of {counted(len(self.tasks), 'task')}"
-        return written(self._station, what, map(self._station.ledger.record, ready))
+        return written(self._station, what, list(map(self._station.ledger.record, ready)))
 
     @runtime.resident
     async def close(self, outcome: str) -> Decided:
@@ -178,8 +225,11 @@ class Batch:
         if choose("outcome", outcome, map(str, Outcome)) == Outcome.SHIP:
             return await self.ship()
         await self.cancel()
-        closed = [await episode.close(outcome) for episode in self.episodes if not episode.outcome]
-        return Decided(f"Closed {counted(len(closed), 'episode')} of {self.id}.")
+        waiting = [episode for episode in self.episodes if not episode.outcome]
+        for episode in waiting:
+            await episode.close(outcome)
+        summary = f"Closed {counted(len(waiting), 'episode')} of {self.id}."
+        return decided(summary, [episode.record for episode in waiting])
 
     def rows(self) -> list[tuple[Task, Record | None]]:
         return [(task, self._record(task)) for task in self.tasks]

@@ -18,6 +18,7 @@ Dollars = Annotated[float, Meta(ge=0, le=1e9)]
 Count = Annotated[int, Meta(gt=0)]
 Argv = Annotated[tuple[Annotated[str, Meta(pattern=r"^[^\x00]*$")], ...], Meta(min_length=1)]
 Effort = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
+Api = Literal["openai-chat", "openai-responses", "anthropic"]
 WorkerKind = Literal["builtin", "command", "acp", "rlm"]
 
 
@@ -39,7 +40,7 @@ class Model(Value, frozen=True):
     worker: WorkerKind | None = None
     agent: Literal["opencode", "codex", "claude", "gemini"] | None = None
     argv: Argv | None = None
-    api: Literal["openai-chat", "openai-responses", "anthropic"] | None = None
+    api: Api | None = None
     base_url: str | None = None
     key_env: str | None = None
     login: str | None = None
@@ -151,6 +152,10 @@ def read_config(path: Path) -> Config:
     )
 
 
+def is_url(text: str) -> bool:
+    return bool(re.match(r"https?://[^/\s]", text))
+
+
 def _model_problem(model: Model) -> str | None:
     if model.agent and model.worker not in (None, "acp"):
         return f"has an agent, but its worker is {model.worker!r}"
@@ -158,7 +163,7 @@ def _model_problem(model: Model) -> str | None:
         return "needs argv"
     if model.argv and not model.agent and model.worker not in ("command", "acp"):
         return "has argv, so its worker must be 'command' or 'acp'"
-    if model.base_url and not re.match(r"https?://[^/\s]", model.base_url):
+    if model.base_url and not is_url(model.base_url):
         return "has a base_url that does not start with http:// or https://"
     if model.key_env and not re.fullmatch(r"[A-Za-z_]\w*", model.key_env):
         return "must name a variable in key_env, not give the key itself"

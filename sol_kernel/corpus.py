@@ -3,75 +3,32 @@
 from __future__ import annotations
 
 import datetime
+import json
 import math
 import os
 import re
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from sol_kernel import disk
+from sol_kernel.evidence.protected import is_code
 from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.ledger.summary import Summary
+from sol_kernel.masking import Masker
+from sol_kernel.rates import Group, Tasks
 from sol_kernel.spec import bad, count
-from sol_kernel.vocabulary import Outcome, choose
+from sol_kernel.vocabulary import choose
 
 _UNITS = {"h": 3600, "d": 86400, "w": 604800}
-
-
-@dataclass(frozen=True)
-class Group:
-    """Rates are over decided episodes. A cost is None unless every episode's is known."""
-
-    name: str
-    episodes: int
-    decided: int
-    shipped: int
-    first_try: int
-    cost: float | None
-    known_cost: float
-    mean_cost: float | None  # over the episodes whose cost is known
-
-    @property
-    def ship_rate(self) -> float | None:
-        return self.shipped / self.decided if self.decided else None
-
-    @property
-    def first_try_rate(self) -> float | None:
-        return self.first_try / self.decided if self.decided else None
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        """Wilson's 95% interval for the ship rate."""
-        n, z = self.decided, 1.96
-        spread = z * math.sqrt(self.shipped * (n - self.shipped) / n + z * z / 4) if n else z * z / 2
-        middle = self.shipped + z * z / 2
-        return max(0.0, (middle - spread) / (n + z * z)), min(1.0, (middle + spread) / (n + z * z))
-
-    @property
-    def cost_per_ship(self) -> float | None:
-        return self.cost / self.shipped if self.cost is not None and self.shipped else None
-
-
-def _group(name: str, rows: list[Summary]) -> Group:
-    shipped = [row for row in rows if row.outcome == Outcome.SHIP and not row.undone]
-    known = [row.cost for row in rows if row.cost is not None]
-    return Group(
-        name,
-        len(rows),
-        sum(row.outcome is not None for row in rows),
-        len(shipped),
-        sum(not row.corrections for row in shipped),
-        sum(known) if len(known) == len(rows) else None,
-        sum(known),
-        fmean(known) if known else None,
-    )
+_LONGEST_ROW = 1 << 20
+_ROW_FIELDS = {"schema", "id", "model", "outcome", "opened_at"}
 
 
 def _day(row: Summary) -> str:
@@ -97,26 +54,33 @@ class Corpus:
         key, groups = GROUPINGS[choose("grouping", by, GROUPINGS)], defaultdict(list)
         for row in self.rows:
             groups[key(row)].append(row)
-        return [_group(name, rows) for name, rows in sorted(groups.items())]
+        tasks = Tasks(self.rows)
+        return [tasks.group(name, rows) for name, rows in sorted(groups.items())]
 
     def estimated_savings(self) -> tuple[str, float] | None:
-        """The model most surely good at shipping, and the dollars saved against one attempt by it at every task.
+        """The model most surely good at shipping, and the dollars saved against giving it every decided task.
 
-        An estimate: it takes that model's mean cost here for its cost on tasks that it never saw.
+        An estimate: it takes that model's mean cost for a task here as its cost on tasks that it never saw.
         """
         best = max((g for g in self.summary() if g.shipped), key=lambda group: group.interval[0], default=None)
-        unpriced = {row.line or row.id for row in self.rows if row.cost is None}
-        priced = [row for row in self.rows if (row.line or row.id) not in unpriced]
-        if not best or best.mean_cost is None or not priced:
+        results = Tasks(self.rows).results(self.rows)
+        costs = [task.cost for task in results if task.decided and task.cost is not None]
+        if not best or best.mean_cost is None or not costs:
             return None
-        return best.name, len({row.line or row.id for row in priced}) * best.mean_cost - sum(
-            row.cost or 0 for row in priced
-        )
+        return best.name, round(len(costs) * best.mean_cost - sum(costs), 9)
+
+    def _exported(self) -> Iterator[Summary]:
+        """A task may have been stored before its secret was known to be one."""
+        masker = Masker()
+        return (replace(row, task=row.task and masker.mask(row.task)) for row in self.rows)
 
     def to_jsonl(self, path: str | os.PathLike[str]) -> Path:
+        """Write JSON Lines. Raises a Refusal if the file exists, and is not an earlier export."""
         try:
+            if os.path.isfile(path) and not _is_export(Path(path)):
+                raise bad(f"{path} exists, and is not an earlier export.", "Choose another name.")
             with open(path, "w") as file:
-                file.writelines(disk.encode(row) + "\n" for row in self.rows)
+                file.writelines(disk.encode(row) + "\n" for row in self._exported())
         except OSError as error:
             raise bad(f"{path} cannot be written: {error.strerror}.", "Choose another name.") from None
         return Path(path)
@@ -126,7 +90,7 @@ class Corpus:
             import pandas
         except ImportError:
             raise bad("pandas is not installed.", "Install it, or use to_jsonl().") from None
-        return pandas.DataFrame(map(msgspec.structs.astuple, self.rows), columns=list(Summary.__struct_fields__))
+        return pandas.DataFrame(map(msgspec.structs.astuple, self._exported()), columns=list(Summary.__struct_fields__))
 
     def __repr__(self) -> str:
         return self._repr_mimebundle_()["text/plain"]
@@ -135,6 +99,21 @@ class Corpus:
         from sol_kernel.display.dashboard import dashboard
 
         return dashboard(self)
+
+
+def _is_export(path: Path) -> bool:
+    """Whether every line is a row of ours. An export of no episodes is empty, but so is many an `__init__.py`."""
+    if not path.stat().st_size:
+        return not is_code(path.name)
+    with path.open("rb") as file:
+        while line := file.readline(_LONGEST_ROW):
+            try:
+                row = json.loads(line)
+            except ValueError:
+                return False
+            if not isinstance(row, dict) or not _ROW_FIELDS <= row.keys() <= set(Summary.__struct_fields__):
+                return False
+    return True
 
 
 def select(

@@ -22,6 +22,27 @@ import msgspec
 T = TypeVar("T")
 
 
+_held: set[Lock] = set()
+
+
+def _drop_inherited_locks() -> None:
+    """A forked child shares its parent's locks, and would keep them alive after the parent died."""
+    while _held:
+        _held.pop().abandon()
+
+
+os.register_at_fork(after_in_child=_drop_inherited_locks)
+
+
+def make_folder(folder: Path) -> None:
+    """Make a folder, and any above it, for the owner alone. A cleaner may have removed the whole cache."""
+    try:
+        folder.mkdir(mode=0o700, exist_ok=True)
+    except FileNotFoundError:
+        make_folder(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+
+
 class Lock:
     """An flock on a file that exists only while it is needed."""
 
@@ -30,7 +51,7 @@ class Lock:
         self._fd: int | None = None
 
     def acquire(self, *, wait: bool = True) -> bool:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(self.path.parent)
         while True:
             fd = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600)
             try:
@@ -40,17 +61,25 @@ class Lock:
                 return False
             if os.fstat(fd).st_nlink:  # else the last holder removed the file while we waited
                 self._fd = fd
+                _held.add(self)
                 return True
             os.close(fd)
 
+    def abandon(self) -> None:
+        """Close this process's descriptor, and leave the lock to the process that shares it."""
+        fd, self._fd = self._fd, None
+        if fd is not None:
+            os.close(fd)
+
     def release(self) -> None:
+        _held.discard(self)
         fd, self._fd = self._fd, None
         if fd is not None:
             with suppress(BlockingIOError):  # the last holder removes the file
                 fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 if os.fstat(fd).st_nlink:
                     self.path.unlink(missing_ok=True)
-            fcntl.flock(fd, fcntl.LOCK_UN)  # a forked child may still hold the descriptor
+            fcntl.flock(fd, fcntl.LOCK_UN)  # a child that is being started may still hold the descriptor
             os.close(fd)
 
     def __enter__(self) -> Lock:
@@ -89,7 +118,7 @@ def digest(value: object) -> str:
 
 def save(path: Path, value: object, *, durable: bool = False) -> None:
     """Replace a JSON file, whole or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:
         with draft.open("w") as file:
@@ -98,14 +127,26 @@ def save(path: Path, value: object, *, durable: bool = False) -> None:
                 file.flush()
                 os.fsync(file.fileno())
         draft.replace(path)
+        if durable:
+            flush(path.parent)
     finally:
         draft.unlink(missing_ok=True)
 
 
+def flush(path: Path) -> None:
+    """Make a file, or a folder's list of names, survive a power cut."""
+    fd = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(fd)
+    finally:
+        os.close(fd)
+
+
 def load(path: Path, kind: type[T]) -> T | None:
+    """What `save` wrote. None if it is missing, or damaged, as a power cut leaves a file that was not durable."""
     try:
         return msgspec.convert(json.loads(path.read_text()), kind)
-    except FileNotFoundError:
+    except (FileNotFoundError, ValueError, msgspec.ValidationError):
         return None
 
 

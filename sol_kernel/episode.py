@@ -6,19 +6,26 @@ import asyncio
 import os
 import sys
 import time
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from sol_kernel import runtime, spec
 from sol_kernel.display.dossier import Dossier
-from sol_kernel.evidence.packet import Packet, dollars
+from sol_kernel.evidence.fence import Fence, one_line
+from sol_kernel.evidence.packet import Packet, listed
+from sol_kernel.evidence.replay import Replay
 from sol_kernel.ledger.record import Record
-from sol_kernel.lifecycle import deciding, driver, shipping
+from sol_kernel.lifecycle import deciding, driver, replays, shipping
 from sol_kernel.lifecycle.station import Station
+from sol_kernel.lifecycle.stations import station_for
+from sol_kernel.money import dollars
 from sol_kernel.vocabulary import Cause, Outcome, Refusal, choose, counted
 from sol_kernel.workspace import Ignores
+
+_MOST_NAMED = 20
 
 
 @dataclass(frozen=True)
@@ -28,9 +35,10 @@ class Progress:
     model: str
     reason: str
     seconds: float
-    spent: float | None
+    spent: float | None  # on the whole task, as far as is known
     files: list[str]  # model text
     activity: str  # model text
+    replay: Replay | None = None
 
     def __str__(self) -> str:
         so_far = f"{self.seconds:.0f} s, spent {dollars(self.spent)}"
@@ -39,31 +47,59 @@ class Progress:
 
 @dataclass(frozen=True, repr=False)
 class Decided:
-    """What a verdict or an undo did."""
+    """What a verdict or an undo did, and to which work."""
 
     summary: str
     stale_modules: tuple[str, ...] = ()  # already imported in this kernel, and changed on disk
+    tasks: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()  # model text
 
     def __repr__(self) -> str:
-        if not self.stale_modules:
-            return self.summary
-        reloads = "; ".join(f"importlib.reload(sys.modules[{name!a}])" for name in self.stale_modules[:10])
-        return (
-            f"{self.summary}\nThis kernel still runs the old {', '.join(self.stale_modules)}. Restart it, or run:\n"
-            f"  import importlib, sys; {reloads}\nand repeat any `from ... import` of them."
-        )
+        lines = [self.summary, *(f"task: {one_line(task)}" for task in self.tasks[:_MOST_NAMED])]
+        if len(self.tasks) > _MOST_NAMED:
+            lines.append(f"[... {len(self.tasks) - _MOST_NAMED} more tasks]")
+        if self.stale_modules:
+            reloads = "; ".join(f"importlib.reload(sys.modules[{name!a}])" for name in self.stale_modules[:10])
+            lines += [
+                f"This kernel still runs the old {', '.join(self.stale_modules)}. Restart it, or run:",
+                f"  import importlib, sys; {reloads}",
+                "and repeat any `from ... import` of them.",
+            ]
+        if self.files:
+            lines.append(Fence().around(listed("files", self.files, _MOST_NAMED)))
+        return "\n".join(lines)
+
+
+def decided(summary: str, records: Sequence[Record]) -> Decided:
+    """A reply that names the tasks and the files of these episodes."""
+    tasks = dict.fromkeys(record.spec.task.strip() for record in records)
+    files = {path for record in records if record.judgement for path in record.judgement.files}
+    return Decided(summary, tasks=tuple(tasks), files=tuple(sorted(files)))
 
 
 class Episode:
     """All its state is in the ledger, so it can be pickled, or found again by id from any kernel."""
 
-    def __init__(self, station: Station, id: str) -> None:
-        self._station, self.id = station, id
+    def __init__(self, station: Station, id: str, replay: Replay | None = None) -> None:
+        self.id = id
+        self.replay = replay  # set where a call returned this episode in place of starting work
+        self._checkout = station.checkout
+        self._places = station.places
+
+    @property
+    def _station(self) -> Station:
+        """Looked up at each use, so that a handle outlives `sol.close()`, a fork, and a move of its project."""
+        station = station_for(self._checkout, self._places)
+        summary = station.ledger.summary(self.id)
+        if summary and summary.checkout and Path(summary.checkout) != self._checkout:
+            self._checkout = Path(summary.checkout)
+            return station_for(self._checkout, self._places)
+        return station
 
     def __reduce__(self) -> tuple[Any, ...]:
         from sol_kernel.resident import restore
 
-        return restore, (self._station.checkout, self._station.places, self.id)
+        return restore, (self._checkout, self._places, self.id)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Episode) and other.id == self.id
@@ -87,7 +123,11 @@ class Episode:
     @property
     def packet(self) -> Packet | None:
         """The latest evidence; None while a round runs."""
-        return Packet(record) if (record := self.record).settled else None
+        record = self.record
+        return self._packet_of(record) if record.settled else None
+
+    def _packet_of(self, record: Record) -> Packet:
+        return Packet(record, self._station.ledger.task_cost(record), self.replay)
 
     @property
     def line(self) -> list[Episode]:
@@ -107,7 +147,7 @@ class Episode:
         station, record = self._station, self.record
         view, drive = station.views.left_by(self.id), station.drives.get(self.id)
         files = view.peek(Ignores(station.store, record.base, station.checkout).is_litter) if view else []
-        known = [spent.usage.cost for spent in record.spent if spent.usage.cost is not None]
+        cost = station.ledger.task_cost(record)
         return Progress(
             self.id,
             record.stage,
@@ -115,9 +155,10 @@ class Episode:
             record.opened.decision.reason,
             (record.updated_at if record.settled else time.time())
             - (record.rounds[-1].at if record.rounds else record.opened_at),
-            sum(known) if known else None,
+            cost.known or cost.total,
             list(map(station.masker(record).mask, files)),
             drive.activity if drive else "",
+            self.replay,
         )
 
     @runtime.resident
@@ -125,7 +166,7 @@ class Episode:
         """The packet of the current round. After `timeout` seconds, raises TimeoutError while the work goes on."""
         try:
             async with asyncio.timeout(timeout and spec.positive("timeout", timeout)):
-                return Packet(await driver.settled(self._station, self.id))
+                return self._packet_of(await driver.settled(self._station, self.id))
         except TimeoutError:
             raise TimeoutError(f"{self.id} is still running. Wait again, or cancel it.") from None
 
@@ -133,8 +174,11 @@ class Episode:
     async def correct(self, text: str, *, replay: bool = False) -> Episode:
         """Start another round, and return the live episode. With `replay`, a correction is made only once."""
         text = spec.text("The correction", text)
-        made = replay and deciding.corrected_with(self._station, self.id, text)
-        episode = made or await deciding.correct(self._station, self.id, text)
+        station = self._station
+        if replay and (made := deciding.corrected_with(station, self.id, text)):
+            return Episode(station, made, await runtime.offload(replays.notice, station, [made]))
+        episode = await deciding.correct(station, self.id, text)
+        self.replay = None
         return self if episode == self.id else Episode(self._station, episode)
 
     @runtime.resident
@@ -160,6 +204,7 @@ class Episode:
         )
         if not (replay and made and record.closed):
             await deciding.amend(self._station, self.id, changes)
+            self.replay = None
         return await self.wait()
 
     @runtime.resident
@@ -170,23 +215,24 @@ class Episode:
 
     @runtime.resident
     async def cancel(self) -> Decided:
-        """Stop the worker, keep its work so far, and close as `abandon`."""
-        record = await deciding.cancel(self._station, self.id)
-        return Decided(
-            f"{self.id} is closed, as {record.outcome}."
-            if record.closed
-            else f"{self.id} had already finished, and is still open."
-        )
+        """Stop every worker on this task, keep the work so far, and close those episodes as `abandon`."""
+        stopped = await deciding.cancel_task(self._station, self.id)
+        record = self.record
+        state = f"is closed, as {record.outcome}" if record.closed else "had already finished, and is still open"
+        summary = f"{self.id} {state}."
+        if others := [episode for episode in stopped if episode != self.id]:
+            summary += f" Also stopped, on the same task: {', '.join(others)}."
+        return decided(summary, [record])
 
     @runtime.resident
     async def close(self, outcome: str) -> Decided:
         """Decide: "ship", "fix-first", "rethink" or "abandon". Repeating the same decision does nothing."""
         chosen = Outcome(choose("outcome", outcome, map(str, Outcome)))
         if self.outcome is chosen:
-            return Decided(f"{self.id} was already closed as {chosen}; nothing was done.")
+            return decided(f"{self.id} was already closed as {chosen}; nothing was done.", [self.record])
         if chosen is not Outcome.SHIP:
             await deciding.close(self._station, self.id, chosen)
-            return Decided(f"{self.id} is closed, as {chosen}.")
+            return decided(f"{self.id} is closed, as {chosen}.", [self.record])
         await shipping.ship(self._station, [self.id])
         return written(self._station, f"Shipped {self.id}", [self.record])
 
@@ -194,7 +240,7 @@ class Episode:
     async def undo(self) -> Decided:
         """Take a ship back, unless one of its files was edited since."""
         if self.record.undone:
-            return Decided(f"{self.id} was already undone; nothing was done.")
+            return decided(f"{self.id} was already undone; nothing was done.", [self.record])
         await shipping.undo(self._station, self.id)
         return written(self._station, f"Undid {self.id}", [self.record])
 
@@ -213,7 +259,7 @@ class Episode:
         return packet._repr_mimebundle_() if (packet := self.packet) else live_card(self.progress())
 
 
-def written(station: Station, what: str, records: Iterable[Record]) -> Decided:
+def written(station: Station, what: str, records: Sequence[Record]) -> Decided:
     ships = [record.shipped for record in records if record.shipped]
     paths = {str(station.checkout / c.path) for ship in ships for c in station.store.changes(ship.before, ship.after)}
     names = tuple({os.path.basename(path) for path in paths})
@@ -233,7 +279,5 @@ def written(station: Station, what: str, records: Iterable[Record]) -> Decided:
         if what.startswith("Shipped") and any(s.rechecked for s in ships)
         else ""
     )
-    return Decided(
-        f"{what}: {counted(len(paths), 'file')} written{rechecked}. Nothing is staged or committed.",
-        tuple(sorted(stale)),
-    )
+    summary = f"{what}: {counted(len(paths), 'file')} written{rechecked}. Nothing is staged or committed."
+    return replace(decided(summary, records), stale_modules=tuple(sorted(stale)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
@@ -16,8 +17,9 @@ def matches(path: str, pattern: str) -> bool:
         return True
     if not is_glob(pattern):
         return False
-    names, parts = path.split("/"), pattern.split("/")
-    reached = {0}
+    names = path.split("/")
+    parts = _parts(pattern)
+    reached = {0}  # how many names the parts so far can have used up
     for part in parts:
         if part == "**":
             reached = set(range(min(reached), len(names) + 1))
@@ -25,7 +27,13 @@ def matches(path: str, pattern: str) -> bool:
             reached = {i + 1 for i in reached if i < len(names) and _name_matches(names[i], part)}
         if not reached:
             return False
-    return len(names) in reached or not is_glob(parts[-1]) or parts[-1] == "*" != pattern
+    names_a_folder = not is_glob(parts[-1])
+    return len(names) in reached or names_a_folder
+
+
+def _parts(pattern: str) -> list[str]:
+    """The pattern's steps, with `**.py` read as `**/*.py`."""
+    return re.sub(r"(?<![^/])\*\*(?=[^/])", "**/*", pattern).split("/")
 
 
 def _name_matches(name: str, part: str) -> bool:
@@ -51,7 +59,7 @@ def overlap(first: Iterable[str], second: Iterable[str]) -> bool:
 def _may_share(a: str, b: str) -> bool:
     if "." in (a, b):
         return True
-    for x, y in zip(a.split("/"), b.split("/"), strict=False):
+    for x, y in zip(_parts(a), _parts(b), strict=False):
         if "**" in (x, y):
             return True
         if not (is_glob(x) and is_glob(y)) and not _name_matches(x, y) and not _name_matches(y, x):

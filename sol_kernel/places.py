@@ -28,10 +28,16 @@ class Places:
         for folder in (self.data, self.cache):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             folder.chmod(0o700)
+            if not (ignore := folder / ".gitignore").exists():  # in case it lies inside a repository
+                ignore.write_text("*\n")
 
     @property
     def private(self) -> tuple[Path, ...]:
-        return self.config, self.data, self.cache
+        return self.config, self.config.resolve(), self.data, self.cache
+
+    def inside(self, checkout: Path) -> list[str]:
+        """The private paths that lie in a checkout, as its root sees them."""
+        return [path.relative_to(checkout).as_posix() for path in self.private if path.is_relative_to(checkout)]
 
 
 def find_checkout(start: Path) -> Path:

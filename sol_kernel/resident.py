@@ -5,8 +5,8 @@ from __future__ import annotations
 import atexit
 import os
 import sys
-import threading
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -17,39 +17,38 @@ from sol_kernel.batch import Batch, Task, from_template, tasks_from
 from sol_kernel.config import read_config
 from sol_kernel.corpus import GROUPINGS, Corpus, select
 from sol_kernel.display.tables import Comparison
-from sol_kernel.episode import Episode
-from sol_kernel.lifecycle import driver, housekeeping, opening, recovery, solving
+from sol_kernel.episode import Decided, Episode
+from sol_kernel.lifecycle import forgetting, housekeeping, moving, opening, recovery, replays, solving
 from sol_kernel.lifecycle.preflight import Report, preflight
 from sol_kernel.lifecycle.station import Station
+from sol_kernel.lifecycle.stations import let_go, living_stations, station_for
 from sol_kernel.packages import Installed, Library
 from sol_kernel.places import Places, find_checkout
 from sol_kernel.spec import Options
 from sol_kernel.vocabulary import Cause, Refusal, choose, nearest
 
 _residents: dict[tuple[Path, Places], Sol] = {}
-_attaching = threading.Lock()
 
 
 def attach(path: str | os.PathLike[str] = ".") -> Sol:
     """The one object for the checkout that holds `path`. It also picks up after a kernel that died."""
     if not (start := Path(path).expanduser().resolve()).exists():
         raise Refusal(Cause.CHECKOUT_UNAVAILABLE, f"{start} does not exist.", "Attach a project's folder.")
+    sol = _resident(find_checkout(start if start.is_dir() else start.parent), Places.current())
     try:
-        sol = _resident(find_checkout(start if start.is_dir() else start.parent), Places.current())
-        recovery.mend_if_cut_short(sol.station)
+        station = sol.station
+        moving.follow_rename(station)
+        recovery.mend_if_cut_short(station)
     except OSError as error:
         raise runtime.storage_refusal(error) from error
-    if sol.station.ledger.open_ids("running", sol.checkout):
+    if station.ledger.open_ids("running", sol.checkout):
         runtime.note_caller()
-        runtime.submit(recovery.recover(sol.station))
+        runtime.submit(recovery.recover(station))
     return sol
 
 
 def _resident(checkout: Path, places: Places) -> Sol:
-    with _attaching:
-        if (checkout, places) not in _residents:
-            _residents[checkout, places] = Sol(Station(checkout, places))
-        return _residents[checkout, places]
+    return _residents.setdefault((checkout, places), Sol(checkout, places))
 
 
 def restore(checkout: Path, places: Places, episode: str | None = None) -> Sol | Episode:
@@ -58,12 +57,12 @@ def restore(checkout: Path, places: Places, episode: str | None = None) -> Sol |
 
 
 def restore_batch(checkout: Path, places: Places, tasks: list[Task]) -> Batch:
-    return Batch(_resident(checkout, places).station, tasks, again=False)
+    return Batch(station_for(checkout, places), tasks, again=False)
 
 
 @atexit.register
 def _warn_of_unfinished_work() -> None:
-    if running := [episode for sol in _residents.values() for episode in list(sol.station.drives)]:
+    if running := [episode for station in living_stations() for episode in list(station.drives)]:
         print(
             f"sol-kernel: exiting with {', '.join(running)} unfinished; the next attach keeps the work so far.",
             file=sys.stderr,
@@ -71,13 +70,29 @@ def _warn_of_unfinished_work() -> None:
 
 
 class Sol:
-    def __init__(self, station: Station) -> None:
-        self.station, self.checkout = station, station.checkout
-        self.packages = Packages(station)
+    def __init__(self, checkout: Path, places: Places) -> None:
+        self.checkout = checkout
+        self._places = places
+        self.packages = Packages(self)
         self._batches: dict[str, Batch] = {}  # those under way
 
+    @property
+    def station(self) -> Station:
+        return station_for(self.checkout, self._places)
+
+    def close(self) -> None:
+        """Let go of this checkout's process and open files. The next call, or `attach`, opens them again.
+
+        Raises a Refusal while this kernel is running work there.
+        """
+        station = self.station
+        running = [*station.drives, *(batch.id for batch in self._batches.values() if not batch.done)]
+        if running:
+            raise Refusal(Cause.BUSY, f"Work is still running: {', '.join(running)}.", "Wait for it, or cancel it.")
+        let_go(station)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return restore, (self.checkout, self.station.places)
+        return restore, (self.checkout, self._places)
 
     def __repr__(self) -> str:
         return f"<sol-kernel at {self.checkout}>"
@@ -108,10 +123,13 @@ class Sol:
         timeout: seconds for each round. budget: US dollars for the task.
         replay: return the recorded episode of the same task, if there is one, and pay nothing.
         """
-        wanted = spec.make_spec(self.checkout, task, options)
-        key = opening.replay_key(self.station, wanted.given)
-        recorded = replay and self.station.ledger.episode_with(key)
-        return Episode(self.station, recorded or await opening.open_episode(self.station, opening.Request(wanted, key)))
+        station, wanted = self.station, spec.make_spec(self.checkout, task, options)
+        keys = replays.keys_for(station, wanted.given)
+        # Of two kernels that run the same cell at once, the second waits, and finds the episode of the first.
+        async with station.lock(f"task-{keys[0]}").held() if replay else nullcontext():
+            if replay and (recorded := station.ledger.episode_with(*keys)):
+                return Episode(station, recorded, await runtime.offload(replays.notice, station, [recorded]))
+            return Episode(station, await opening.open_episode(station, opening.Request(wanted, keys[0])))
 
     @runtime.resident
     async def solve(
@@ -125,13 +143,17 @@ class Sol:
     ) -> Episode:
         """Correct and escalate until a packet has no blocker, or going on does not pay. Returns the last episode."""
         station, wanted = self.station, spec.make_spec(self.checkout, task, options)
-        key = opening.replay_key(station, wanted.given, spec.count("race", race))
-        if replay and (first := station.ledger.episode_with(key)):
-            on_open(last := Episode(station, solving.last_of_line(station, first).id))
-            await driver.settled(station, last.id)
-            return last
-        solver = solving.Solver(station, opening.Request(wanted, key), lambda e: on_open(Episode(station, e)))
-        return Episode(station, await solver.solve(race))
+        keys = replays.keys_for(station, wanted.given, spec.count("race", race))
+        solver = solving.Solver(station, opening.Request(wanted, keys[0]), lambda e: on_open(Episode(station, e)))
+        async with station.lock(f"task-{keys[0]}").held() if replay else nullcontext():
+            recorded = station.ledger.episode_with(*keys) if replay else None
+            if not recorded:
+                await solver.begin()
+        if not recorded:
+            return Episode(station, await solver.finish(race))
+        notice = await runtime.offload(replays.notice, station, [recorded])
+        on_open(Episode(station, solving.last_of_line(station, recorded).id, notice))
+        return Episode(station, (await solving.outcome_of(station, recorded)).id, notice)
 
     @runtime.resident
     async def batch(
@@ -164,8 +186,11 @@ class Sol:
             await opening.rehearse(
                 self.station, opening.Request(task.spec, batch_budget=budget)
             )  # refuse before any task spends
+        if batch.recorded:
+            batch.replay = await runtime.offload(replays.notice, self.station, batch.recorded)
         self._batches = {name: other for name, other in self._batches.items() if not other.done}
-        if (running := self._batches.setdefault(batch.tasks[0].key + batch.id * again, batch)) is batch:
+        running = self._batches.setdefault(batch.id, batch)
+        if running is batch:
             batch.start(concurrency, budget, escalate)
         return running
 
@@ -176,8 +201,8 @@ class Sol:
             raise Refusal(
                 Cause.UNKNOWN_EPISODE, f"There is no episode {name!r}.", nearest(name, ledger.ids(self.checkout, 20))
             )
-        home = _resident(Path(summary.checkout), self.station.places) if summary.checkout else self
-        return Episode(home.station, summary.id)
+        moving.follow_episode(self.station, summary.id)
+        return Episode(self.station, summary.id)
 
     def episodes(self, limit: int | None = None) -> list[Episode]:
         """This checkout's episodes, or its latest `limit`, oldest first."""
@@ -216,6 +241,25 @@ class Sol:
         return write_review(found, Path(out))
 
     @runtime.resident
+    async def forget(self, *episodes: Episode | str) -> Decided:
+        """Remove the text and the files of these episodes for good. One that is undecided closes as `abandon`."""
+        if not (found := list(map(self.episode, episodes))):
+            raise spec.bad("No episode is named.", "Name the episodes to forget.")
+        records = [episode.record for episode in found]
+        for record in records:
+            home = station_for(Path(record.checkout), self._places) if record.checkout else self.station
+            await forgetting.forget(home, record.id)
+        lines = [f"Forgot the text and the files of {', '.join(record.id for record in records)}."]
+        sharers = {other for record in records for other in forgetting.sharers(self.station.ledger, record)}
+        if sharers:
+            lines.append(
+                f"These have copies of that task or its work, until you forget them: {' '.join(sorted(sharers))}"
+            )
+        if any(record.landed for record in records):
+            lines.append("What shipped stays in your files, and in episodes that were opened on them.")
+        return Decided("\n".join(lines))
+
+    @runtime.resident
     async def gc(self, keep_gb: float = 5) -> int:
         """Shrink the cache toward a size, and return the bytes freed."""
         return await runtime.offload(
@@ -224,12 +268,13 @@ class Sol:
 
 
 class Packages:
-    def __init__(self, station: Station) -> None:
-        self._station = station
+    def __init__(self, sol: Sol) -> None:
+        self._sol = sol
 
     def _library(self) -> Library:
-        path = self._station.places.config
-        return self._station.library(read_config(path) if path.exists() else None)
+        station = self._sol.station
+        path = station.places.config
+        return station.library(read_config(path) if path.exists() else None)
 
     @runtime.resident
     async def install(self, folder: str | os.PathLike[str], *, shared: bool = False) -> Installed:

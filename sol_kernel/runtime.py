@@ -6,6 +6,8 @@ import asyncio
 import concurrent.futures
 import errno
 import functools
+import logging
+import os
 import threading
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, suppress
@@ -16,6 +18,8 @@ from sol_kernel.vocabulary import Cause, Refusal
 
 T = TypeVar("T")
 P = ParamSpec("P")
+
+log = logging.getLogger("sol_kernel")
 
 # The loop of whoever awaited the API. Newer RLM hosts answer only there.
 caller_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("caller_loop", default=None)
@@ -30,6 +34,16 @@ def _start() -> asyncio.AbstractEventLoop:
     # Sandboxes die with the thread that spawned them, so this one never ends.
     threading.Thread(target=started.run_forever, name="sol-kernel", daemon=True).start()
     return started
+
+
+def _start_afresh() -> None:
+    """A forked child has the loop, but not its thread."""
+    global _starting
+    _starting = threading.Lock()
+    _start.cache_clear()
+
+
+os.register_at_fork(after_in_child=_start_afresh)
 
 
 def loop() -> asyncio.AbstractEventLoop:

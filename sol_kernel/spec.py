@@ -9,7 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
 
+from msgspec.structs import replace
+
+from sol_kernel import globs
 from sol_kernel.config import Value
+from sol_kernel.masking import Masker
 from sol_kernel.vocabulary import Cause, Refusal, nearest
 
 if TYPE_CHECKING:
@@ -91,6 +95,17 @@ def make_spec(checkout: Path, task: object, options: Mapping[str, Any]) -> Spec:
     return Spec(described, **fields)
 
 
+def masked(spec: Spec, masker: Masker) -> Spec:
+    """The spec without any secret that was pasted into its text."""
+    return replace(
+        spec,
+        task=masker.mask(spec.task),
+        interfaces=tuple(map(masker.mask, spec.interfaces)),
+        constraints=tuple(map(masker.mask, spec.constraints)),
+        must_pass=tuple(map(masker.mask, spec.must_pass)),
+    )
+
+
 def bad(problem: str, remedy: str) -> Refusal:
     return Refusal(Cause.BAD_INPUT, problem, remedy)
 
@@ -135,6 +150,8 @@ def paths(checkout: Path, name: str, value: object) -> tuple[str, ...]:
             raise bad(f"{name} has {typed!r}.", "A path cannot hold a NUL character.")
         if not os.path.lexists(checkout / typed):
             typed = os.path.expanduser(typed.strip())
+        if typed.endswith("/") and globs.is_glob(os.path.basename(typed.rstrip("/"))):
+            typed += "**/*"  # `src/*/` means folders, and so all that is in them
         whole = Path(os.path.normpath(_origin(checkout, typed) / typed))
         if not whole.is_relative_to(checkout):
             whole = whole.resolve()  # the checkout may have been named through a link

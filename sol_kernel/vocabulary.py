@@ -40,6 +40,7 @@ class Cause(Word):
     CONFLICT = "conflict"
     MERGED_CHECK_FAILED = "merged-check-failed"
     NOT_SHIPPED = "not-shipped"
+    FORGOTTEN = "forgotten"
     CHECKOUT_UNAVAILABLE = "checkout-unavailable"
     STORAGE = "storage"
     BAD_LEASE = "bad-lease"
@@ -56,6 +57,8 @@ class Degradation(Word):
     UNVERIFIED = "unverified"
     NO_TEST_REPORT = "no-test-report"
     LATER_STEPS = "later-steps-unseen"
+    BASE_UNFINISHED = "base-unfinished"
+    TASK_MASKED = "task-masked"
     FILES_LEFT_OUT = "files-left-out"
     INSTALLED_COPY = "installed-copy-bypassed"
     RESTART_ONLY = "restart-only-corrections"
@@ -103,6 +106,10 @@ class Block(Word):
     MUST_PASS = "must-pass"
     HOLDOUT = "holdout-failed"
     ORIGINALS_FAIL = "original-tests-fail"
+    NOTHING_PASSED = "nothing-passed"
+    CHANGE_NOT_RUN = "change-not-run"
+    BASE_STOPPED = "base-stopped"
+    JUDGING_FAILED = "judging-failed"
 
     @property
     def code(self) -> str:
@@ -161,7 +168,36 @@ _ADVICE = {
         "It passes only with its own edits to the tests.",
         "Correct it, or amend(allow=...) if those edits were the task.",
     ),
+    Block.NOTHING_PASSED: (
+        "No test passed, so the run shows nothing.",
+        "`sol-kernel doctor` shows why. Give the tests what they lack, then delegate with start_from.",
+    ),
+    Block.CHANGE_NOT_RUN: (
+        "Every test file that imports a changed file was skipped, or could not load.",
+        "Give those tests what they lack and delegate with start_from, or read the file and amend(allow=...) it.",
+    ),
+    Block.BASE_STOPPED: (
+        "The check did not finish without the change, so tests may have been dropped unseen.",
+        "amend() tries again. Else raise that limit and use start_from, or amend(allow=...) each changed file by name.",
+    ),
+    Block.JUDGING_FAILED: (
+        "sol-kernel failed while it judged the work.",
+        "amend() tries again, at no cost. The traceback went to the logger `sol_kernel`.",
+    ),
 }
+
+# These say that the set-up is at fault, and nothing about the model.
+SET_UP_BLOCKERS = frozenset(
+    {
+        Block.CHECK_CANNOT_START,
+        Block.ENVIRONMENT_DRIFT,
+        Block.INTEGRITY,
+        Block.NOTHING_PASSED,
+        Block.CHANGE_NOT_RUN,
+        Block.BASE_STOPPED,
+        Block.JUDGING_FAILED,
+    }
+)
 
 
 class Ending(Word):

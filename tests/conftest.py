@@ -11,7 +11,8 @@ from support.kernel import Kernel
 from support.model_server import ModelServer
 from support.shop import Shop
 
-from sol_kernel import Refusal, resident, runtime
+from sol_kernel import Episode, Refusal, runtime
+from sol_kernel.lifecycle import stations
 from sol_kernel.sandbox import find_sandbox
 
 
@@ -25,12 +26,10 @@ def own_home(tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     yield
-    while resident._residents:
-        _, sol = resident._residents.popitem()
-        for episode in list(sol.station.drives):
-            runtime.block(sol.episode(episode).cancel())
-        sol.station.store.close()
-        sol.station.ledger.close()
+    for station in stations.living_stations():
+        for episode in list(station.drives):
+            runtime.block(Episode(station, episode).cancel())
+        stations.let_go(station)
 
 
 @pytest.fixture(scope="session")

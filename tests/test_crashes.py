@@ -149,8 +149,8 @@ async def test_an_episode_from_a_newer_release_is_left_untouched(quick, monkeypa
     episode, _ = await quick.run()
     ledger = quick.sol.station.ledger
     with monkeypatch.context() as patch:
-        patch.setattr(events, "LIFECYCLE", 2)
-        ledger.append("ep-newer", events.Opened(**{**vars_of(episode.record.opened), "lifecycle": 2}), events.Began())
+        patch.setattr(events, "LIFECYCLE", 99)
+        ledger.append("ep-newer", events.Opened(**{**vars_of(episode.record.opened), "lifecycle": 99}), events.Began())
     ledger._event.cache_clear()
     head = ledger.head()
     await quick.sol.preflight()

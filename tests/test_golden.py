@@ -36,3 +36,4 @@ async def test_every_lifecycles_episodes_are_carried_to_their_end():
                 await episode.undo()
                 assert (episode.outcome, (checkout / "state").read_text()) == ("ship", "wrong\n")
             assert sol.station.ledger.verify() == []
+            sol.close()

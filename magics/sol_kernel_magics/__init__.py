@@ -14,4 +14,5 @@ def register(shell: Any) -> None:
         return
     shell.register_magics(magics := SolMagics(shell))
     shell.input_transformers_cleanup.insert(0, keep_as_typed)
+    shell.events.register("post_run_cell", magics.note_result)
     shell.Completer.custom_matchers.append(matcher_for(magics))

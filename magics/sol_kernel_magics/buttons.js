@@ -13,9 +13,16 @@ function render({ model, el }) {
   el.classList.add("sol-buttons", "mathjax_ignore");
   el.append(notes, row, message);
 
+  // Read from the page, and not from the kernel: after a reload, the card stays as it was while this widget goes on.
+  function shown() {
+    const above = (card) => card.compareDocumentPosition(el) & Node.DOCUMENT_POSITION_FOLLOWING;
+    const card = [...el.getRootNode().querySelectorAll(".sol-card")].findLast(above);
+    return card?.className.match(/\bsol-shows-(\S+)/)?.[1] ?? "";
+  }
+
   function send(action) {
     if (action === "correct" && !notes.value.trim()) return notes.focus();
-    model.send({ action, text: notes.value, shown: model.get("shown") });
+    model.send({ action, text: notes.value, shown: shown() });
   }
 
   function draw() {

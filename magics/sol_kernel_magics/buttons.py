@@ -17,7 +17,6 @@ class Buttons(anywidget.AnyWidget):
     _esm = Path(__file__).with_name("buttons.js").read_text()
     _css = Path(__file__).with_name("buttons.css").read_text()
     episode = Unicode().tag(sync=True)
-    shown = Unicode().tag(sync=True)  # the evidence on screen, which a click sends back
     actions = List(Unicode()).tag(sync=True)
     can_ship = Bool().tag(sync=True)
     busy = Bool().tag(sync=True)
@@ -37,14 +36,10 @@ class Buttons(anywidget.AnyWidget):
         assert isinstance(self._card.subject, Episode)
         return self._card.subject
 
-    def _evidence(self) -> str:
-        record = self._subject.record
-        return f"{record.id} {record.tree}"
-
     def _refresh(self) -> None:
         record = self._subject.record
         with self.hold_sync():
-            self.episode, self.shown = record.id, self._evidence()
+            self.episode = record.id
             self.actions = (
                 [] if record.closed else ["ship", "correct", "rethink", "abandon"] if record.settled else ["cancel"]
             )
@@ -56,11 +51,12 @@ class Buttons(anywidget.AnyWidget):
         try:
             if click["action"] == "cancel":
                 self.message = repr(await episode.cancel())
-            elif click["shown"] != self._evidence():
-                self.message = "The work has changed since this card was drawn. Look again."
+            elif click["shown"] != episode.record.version:  # after a page reload, a card is no longer updated
+                self.message = f"This card shows earlier work, so nothing was done. Run: %evidence {episode.live.id}"
             elif click["action"] == "correct":
                 self._card.subject = live = await episode.correct(click["text"])
-                magics.last = live if magics.last == episode else magics.last
+                if magics.focus.subject == episode:  # the page may not get the new card, so it counts as unseen
+                    magics.focus.name(live)
                 self.busy = False
                 await self._card.follow(live.wait())
             else:

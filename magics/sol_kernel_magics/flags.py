@@ -21,7 +21,7 @@ class Parser(argparse.ArgumentParser):
             self.id()
 
     def id(self) -> Parser:
-        self.add_argument("id", nargs="?", metavar="ID", help="default: the episode last opened or replayed here")
+        self.add_argument("id", nargs="?", metavar="ID", help="default: the work that was last shown")
         return self
 
     def flag(self, name: str, takes: str | None, about: str, **more: Any) -> Parser:

@@ -15,6 +15,7 @@ from traitlets import Bool, Float, Unicode
 
 import sol_kernel
 from sol_kernel_magics.flags import PARSERS, split_text
+from sol_kernel_magics.focus import Focus
 
 if TYPE_CHECKING:
     from sol_kernel import Episode, Sol
@@ -40,6 +41,20 @@ def _magic(method: F) -> F:
     return no_var_expand(run)  # type: ignore[return-value]
 
 
+def _moves_the_focus(method: F) -> F:
+    """For a magic that is about one piece of work. If it fails, the next must not fall back on the work before."""
+
+    @functools.wraps(method)
+    def run(magics: SolMagics, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return method(magics, *args, **kwargs)
+        except Exception:
+            magics.focus.clear(f"The last %{method.__name__} was refused, so there is nothing to act on.")
+            raise
+
+    return run  # type: ignore[return-value]
+
+
 def _call(work: Coroutine[Any, Any, T]) -> T:
     from sol_kernel import runtime
 
@@ -57,8 +72,11 @@ class SolMagics(Magics):
     timeout = Float(None, allow_none=True, help="The default for --timeout.").tag(config=True)
     budget = Float(None, allow_none=True, help="The default for --budget.").tag(config=True)
 
-    last: Episode | None = None
-    last_batch: Batch | None = None
+    last_batch: Batch | None = None  # which can be named by its id
+
+    @functools.cached_property
+    def focus(self) -> Focus:
+        return Focus()
 
     @property
     def sol(self) -> Sol:
@@ -76,15 +94,37 @@ class SolMagics(Magics):
         return self.shell.user_ns
 
     def _episode(self, name: str | None) -> Episode:
-        if name:
-            return self.sol.episode(name)
-        if not self.last:
-            raise UsageError("This kernel has opened no episode yet. Give an ID; %episodes lists them.")
-        return self.last
+        return self.sol.episode(name or self.focus.require_episode())
 
-    def _batch(self, name: str | None) -> Batch | None:
-        """The last batch, if it is what a call without an ID means."""
-        return self.last_batch if name in (None, self.last_batch and self.last_batch.id) else None
+    def _named(self, name: str) -> Episode | Batch:
+        return self.last_batch if self.last_batch and self.last_batch.id == name else self.sol.episode(name)
+
+    def _decide(self, name: str | None, bare: Callable[[], Episode | Batch], act: Callable[[Any], Any]) -> Any:
+        """Act on what is named, or else on what `bare` gives. A refusal of that same work keeps it in focus."""
+        subject = None
+        try:
+            sol_kernel.attach(self.checkout)  # follows the project, if its folder was renamed
+            subject = self._named(name) if name else bare()
+            result = _call(act(subject))
+        except Exception:
+            if name and subject != self.focus.subject:
+                self.focus.clear("The last magic was refused, so there is nothing to act on.")
+            raise
+        self.focus.name(subject)
+        return self.screen.after(result)
+
+    def note_result(self, cell: Any) -> None:
+        """A cell that ends in an episode, a packet or a batch shows it, just as a magic does."""
+        if not type(cell.result).__module__.startswith("sol_kernel."):
+            return
+        from sol_kernel.batch import Batch
+
+        if isinstance(cell.result, sol_kernel.Episode):
+            self.focus.show(cell.result)
+        elif isinstance(cell.result, sol_kernel.Packet):
+            self.focus.show(self.sol.episode(cell.result.record.id), len(cell.result.record.rounds))
+        elif isinstance(cell.result, Batch):
+            self.focus.show_batch(cell.result)
 
     def _binder(self, name: str | None) -> Callable[[Any], None]:
         if name and not name.isidentifier():
@@ -117,12 +157,14 @@ class SolMagics(Magics):
 
     @line_cell_magic
     @_magic
+    @_moves_the_focus
     def delegate(self, line: str, cell: str | None = None) -> Any:
         """Hand a task to a worker, and show the evidence.
 
         The task is the cell's body, or the text before the flags: %delegate "text" --owns PATH
         Running the same task again shows the recorded episode, and pays nothing.
         """
+        self.focus.clear("The last %delegate opened no episode.")
         text, flags = split_text(line) if cell is None else (cell, line)
         args = PARSERS["delegate"].read(flags)
         sol, task, options, bind = self.sol, self._text(text, args), self._options(args), self._binder(args.out)
@@ -140,6 +182,7 @@ class SolMagics(Magics):
 
     @line_cell_magic
     @_magic
+    @_moves_the_focus
     def correct(self, line: str, cell: str | None = None) -> None:
         """Send the worker a correction, for another round. The same correction is made only once.
 
@@ -160,11 +203,13 @@ class SolMagics(Magics):
 
     @line_cell_magic
     @_magic
+    @_moves_the_focus
     def batch(self, line: str, cell: str | None = None) -> None:
         """Run one task for each matching file. In the text and the flags, {path}, {name} and {stem} stand for it.
 
         Afterwards, `%verdict ship` ships every clean episode, and %cancel stops the batch.
         """
+        self.focus.clear("The last %batch showed no batch.")
         text, flags = split_text(line) if cell is None else (cell, line)
         args = PARSERS["batch"].read(flags)
         bind = self._binder(args.out)
@@ -183,11 +228,13 @@ class SolMagics(Magics):
 
     @line_magic
     @_magic
+    @_moves_the_focus
     def evidence(self, line: str) -> Any:
         """Show an episode's packet, waiting for it if need be."""
         args = PARSERS["evidence"].read(line)
         episode, bind = self._episode(args.id), self._binder(args.out)
         if args.history:
+            self.focus.name(episode)
             return episode.history()
         return self.screen.show(episode, lambda _: bind(episode.packet))
 
@@ -196,12 +243,11 @@ class SolMagics(Magics):
     def verdict(self, line: str) -> Any:
         """Close an episode. Only `ship` writes your files, and it is refused while a blocker stands."""
         args = PARSERS["verdict"].read(line)
-        if batch := self._batch(args.id):
-            return self.screen.after(_call(batch.close(args.outcome)))
-        return self.screen.after(_call(self._episode(args.id).close(args.outcome)))
+        return self._decide(args.id, self.focus.require_as_shown, lambda subject: subject.close(args.outcome))
 
     @line_magic
     @_magic
+    @_moves_the_focus
     def amend(self, line: str) -> None:
         """Replace parts of the spec, and judge the same work again. No worker runs."""
         args = PARSERS["amend"].read(line)
@@ -211,6 +257,7 @@ class SolMagics(Magics):
 
     @line_magic
     @_magic
+    @_moves_the_focus
     def acknowledge(self, line: str) -> None:
         """Claim as your own the changes to the checkout that an integrity blocker names."""
         args = PARSERS["acknowledge"].read(line)
@@ -220,26 +267,31 @@ class SolMagics(Magics):
     @line_magic
     @_magic
     def cancel(self, line: str) -> Any:
-        """Stop the worker, keep its work so far, and close the episode as `abandon`."""
+        """Stop every worker on the task, keep the work so far, and close those episodes as `abandon`."""
         name = PARSERS["cancel"].read(line).id
-        return self.screen.after(
-            _call(batch.cancel()) if (batch := self._batch(name)) else _call(self._episode(name).cancel())
-        )
+        return self._decide(name, self.focus.require, lambda subject: subject.cancel())
 
     @line_magic
     @_magic
     def undo(self, line: str) -> Any:
         """Take a ship back, unless one of its files was edited since."""
         name = PARSERS["undo"].read(line).id
-        if self._batch(name):
-            raise UsageError("A batch is undone one episode at a time, last first. Give an ID.")
-        return self.screen.after(_call(self._episode(name).undo()))
+
+        def undo(subject: Episode | Batch) -> Any:
+            if not isinstance(subject, sol_kernel.Episode):
+                raise UsageError("A batch is undone one episode at a time, last first. Give an ID.")
+            return subject.undo()
+
+        return self._decide(name, self.focus.require, undo)
 
     @line_magic
     @_magic
     def compare(self, line: str) -> Any:
         """Show episodes side by side. One alone stands for its whole race or escalation."""
-        return self.sol.compare(*PARSERS["compare"].read(line).ids or [self._episode(None)])
+        names = PARSERS["compare"].read(line).ids
+        if names and names != [self.focus.subject and self.focus.subject.id]:
+            self.focus.clear("Several episodes were last shown side by side.")
+        return self.sol.compare(*names or [self._episode(None)])
 
     @line_magic
     @_magic

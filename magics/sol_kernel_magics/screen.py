@@ -80,15 +80,13 @@ class Screen:
         self._magics = magics
         self._cards: deque[Card] = deque(maxlen=20)
 
-    def run(
-        self, start: Callable[[Follow], Awaitable[Episode]], bind: Follow, *, wait: bool, remember: bool = True
-    ) -> None:
+    def run(self, start: Callable[[Follow], Awaitable[Episode]], bind: Follow, *, wait: bool) -> None:
         """Show the episode that `start` returns, and meanwhile each one that it announces."""
         magics, card, known = self._magics, Card(self._magics, None), threading.Event()
 
         def announce(episode: Episode) -> None:
-            if remember and (not card.subject or magics.last == card.subject):
-                magics.last, magics.last_batch = episode, None
+            if not card.subject or magics.focus.subject == card.subject:  # else something else was shown since
+                magics.focus.show(episode)
             card.subject = episode
             bind(episode)
             known.set()
@@ -119,11 +117,19 @@ class Screen:
             return episode
 
         self.after(None)
-        self.run(found, bind, wait=self._magics.wait, remember=False)
+        self.run(found, bind, wait=self._magics.wait)
 
     def run_batch(self, batch: Batch, *, wait: bool) -> None:
+        focus = self._magics.focus
+
+        async def work() -> None:
+            await batch.wait()
+            if focus.subject is batch:
+                focus.show_batch(batch)
+
+        focus.show_batch(batch)
         self._open(card := Card(self._magics, batch))
-        running = runtime.submit(card.follow(batch.wait()))
+        running = runtime.submit(card.follow(work()))
         try:
             if wait:
                 runtime.wait_for(running)

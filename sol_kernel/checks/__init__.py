@@ -3,7 +3,7 @@
 from sol_kernel.checks.commands import Trace, trace
 from sol_kernel.checks.dependencies import Dependencies
 from sol_kernel.checks.environment import Environment, confine, is_manifest, prepare
-from sol_kernel.checks.jobs import Checker, Job, Result
+from sol_kernel.checks.jobs import Checker, Job, Result, Reuse
 from sol_kernel.checks.reports import Status, Tests
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "Environment",
     "Job",
     "Result",
+    "Reuse",
     "Status",
     "Tests",
     "Trace",

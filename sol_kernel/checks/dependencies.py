@@ -34,19 +34,26 @@ def _entries(folder: str, *, bytecode: bool) -> Iterator[tuple[str, os.stat_resu
     pending = [""]
     while pending:
         prefix = pending.pop()
-        fd = os.open(f"{folder}/{prefix}", os.O_RDONLY | os.O_DIRECTORY)  # spares the kernel each whole path
+        try:
+            fd = os.open(f"{folder}/{prefix}", os.O_RDONLY | os.O_DIRECTORY)  # spares the kernel each whole path
+        except (FileNotFoundError, PermissionError):  # a check could not read it either
+            continue
         try:
             for name in sorted(os.listdir(fd)):
                 if bytecode or name != "__pycache__":
-                    yield prefix + name, (status := os.lstat(name, dir_fd=fd))
+                    try:
+                        status = os.lstat(name, dir_fd=fd)
+                    except (FileNotFoundError, PermissionError):
+                        continue
+                    yield prefix + name, status
                     if stat.S_ISDIR(status.st_mode):
                         pending.append(f"{prefix}{name}/")
         finally:
             os.close(fd)
 
 
-def fingerprint(path: Path | str, *, ours: bool = False) -> str:
-    """Changes whenever a file does.
+def fingerprint(path: Path | str, *, ours: bool = False, most: int | None = None) -> str:
+    """Changes whenever a file does, among the first `most` entries.
 
     In the user's folders, bytecode and change times are left out: any import writes the one, and an installer that
     hard-links from its cache moves the other.
@@ -58,7 +65,7 @@ def fingerprint(path: Path | str, *, ours: bool = False) -> str:
         (name, s.st_mode)
         if stat.S_ISDIR(s.st_mode)
         else (name, s.st_mode, s.st_ino, s.st_size, s.st_ctime_ns if ours else s.st_mtime_ns)
-        for name, s in found
+        for name, s in islice(found, most)
     ]
     return hashlib.sha256(marshal.dumps(rows, 2)).hexdigest()  # later versions depend on object identity
 
@@ -66,7 +73,6 @@ def fingerprint(path: Path | str, *, ours: bool = False) -> str:
 class Dependencies:
     def __init__(self, folder: Path, log: Log) -> None:
         self._folder, self._log = folder, log
-        self._sound: set[str] = set()  # when last verified; each lease verifies again
 
     def _lock(self, name: str, *, shared: bool = False) -> disk.Lock:
         return disk.Lock(self._folder / "locks" / name, shared=shared)
@@ -79,7 +85,7 @@ class Dependencies:
         memo = self._folder / "sources" / f"{disk.digest(str(source))}.json"
         with self._lock(memo.stem):
             seen, last = fingerprint(source), disk.load(memo, tuple[str, str])
-            if last and last[0] == seen and (self._still_there(last[1]) or self._intact(last[1])):
+            if last and last[0] == seen and self._intact(last[1]):
                 return last[1]
             disk.remove(staging := self._folder / "staging" / memo.stem)
             try:
@@ -102,15 +108,13 @@ class Dependencies:
             disk.save(memo, (seen, digest))
         return digest
 
-    def _still_there(self, digest: str) -> bool:
-        return digest in self._sound and (self._folder / "copies" / digest).exists()
+    def is_intact(self, digest: str) -> bool:
+        return self._intact(digest) is not None
 
     def _intact(self, digest: str) -> Receipt | None:
-        self._sound.discard(digest)
         receipt = self._log.latest(Receipt, digest)
         if not receipt or fingerprint(self._path(receipt), ours=True) != receipt.seal:
             return None
-        self._sound.add(digest)
         os.utime(self._path(receipt).parent)  # for eviction, least recently used first
         return receipt
 
@@ -152,7 +156,8 @@ def _copy(source: Path, target: Path, checkout: Path) -> tuple[str, int, int, tu
     if len(entries) > MAX_ENTRIES or size > MAX_BYTES:
         problem = f"{source} is over the limit of {MAX_ENTRIES:,} entries or {MAX_BYTES >> 30} GiB."
         raise Refusal(Cause.TOO_LARGE, problem, "Move it out of the checkout, where it is mounted and not copied.")
-    target.mkdir(parents=True)
+    disk.make_folder(target.parent)
+    target.mkdir()
     whole, movable = hashlib.sha256(os.fsencode(source.name)), []
     for name, status in entries:
         original, copy, content = os.path.join(source, name), os.path.join(target, name), ""

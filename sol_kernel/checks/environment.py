@@ -26,6 +26,7 @@ _MANIFEST = re.compile(
 )
 # No package manager may install or download.
 _OFFLINE = {"UV_NO_SYNC": "1", "UV_OFFLINE": "1", "PIP_NO_INDEX": "1", "npm_config_offline": "true", "GOPROXY": "off"}
+_DATA_ENTRIES = 20_000  # of a read_only folder that are looked at, since data sets can be huge
 
 
 def is_manifest(path: str) -> bool:
@@ -39,6 +40,7 @@ class Environment(Value, frozen=True):
     read_only: tuple[str, ...] = ()
     variables: dict[str, str] = {}
     manifests: dict[str, str] = {}
+    data: dict[str, str] = {}  # each read_only path: fingerprint. It may change under a check, unlike `outside`
 
     @property
     def id(self) -> str:
@@ -112,6 +114,7 @@ def prepare(
         tuple(sorted(path for path in read_only if not Path(path).is_relative_to(checkout))),
         variables,
         manifests,
+        {path: fingerprint(path, most=_DATA_ENTRIES) for path in mounted},
     )
 
 
@@ -167,6 +170,17 @@ def _holds_a_copy(sites: list[str], checkout: Path) -> bool:
     return False
 
 
+def _lease(copies: Dependencies, digest: str, owner: str, checkout: Path, name: str) -> sandbox.Lease:
+    """Lease a snapshot. One that the cache has lost is taken again, and serves if the user's folder is the same."""
+    try:
+        return copies.lease(digest, owner)
+    except Refusal:
+        if not (checkout / name).is_dir():
+            raise
+    copies.snapshot(checkout / name, checkout, {})
+    return copies.lease(digest, owner)
+
+
 @contextmanager
 def confine(
     view: View,
@@ -180,7 +194,7 @@ def confine(
     with ExitStack() as stack:
         leases = {}
         for name, digest in environment.snapshots.items():
-            leases[name] = copies.lease(digest, view.run.name)
+            leases[name] = _lease(copies, digest, view.run.name, checkout, name)
             stack.callback(leases[name].release)
         box = sandbox.Box(
             view.run.name,

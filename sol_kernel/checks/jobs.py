@@ -39,6 +39,7 @@ class Job(Value, frozen=True):
     settings: Confinement
     attempt: int = 1
     leave_out: tuple[str, ...] = ()  # tests
+    list_only: bool = False  # report the tests without running them
 
     @property
     def id(self) -> str:
@@ -57,6 +58,7 @@ class Result(Value, frozen=True):
     bad_report: str | None = None
     altered: tuple[str, ...] = ()
     drifted: bool = False
+    reasons: tuple[str, ...] = ()  # why files did not load, or why no test passed
 
     @property
     def failing(self) -> list[str]:
@@ -70,10 +72,29 @@ class Result(Value, frozen=True):
     def masked(self) -> bool:
         return MASK in self.output
 
-    @property
-    def lasting(self) -> bool:
-        """Whether another episode may use it: a timeout or a missing runner may be gone by then."""
-        return not self.drifted and (self.status == 0 or bool(self.tests and self.status))
+
+@dataclass(frozen=True, kw_only=True)
+class Reuse:
+    """How old a recorded run may be, as the number of a ledger event that it must have started after.
+
+    A pass holds at any age. Anything else may have had a cause that the job does not name, and that is gone by now.
+    """
+
+    failures_after: int
+    accidents_after: int  # runs that a limit ended, or that failed with no report
+
+    @classmethod
+    def from_now(cls, log: Log) -> Reuse:
+        now, _ = log.head()
+        return cls(failures_after=now, accidents_after=now)
+
+    def allows(self, result: Result, admitted: int) -> bool:
+        if result.drifted:
+            return False
+        if result.status == 0:
+            return True
+        is_accident = result.stopped or not result.tests
+        return admitted > (self.accidents_after if is_accident else self.failures_after)
 
 
 class Admitted(Event, frozen=True):
@@ -82,6 +103,10 @@ class Admitted(Event, frozen=True):
 
 class Checked(Event, frozen=True):
     result: Result
+
+
+class _CacheDamaged(OSError):
+    """The run read other files than its job names, so it counts for nothing."""
 
 
 @dataclass
@@ -100,24 +125,41 @@ class Checker:
         return trace(argv, functools.partial(self.store.contents, tree), functools.partial(self.store.paths, tree))
 
     async def run(
-        self, job: Job, jail: sandbox.Sandbox, masker: Masker, episode: str, *, shared: bool = False
+        self, job: Job, jail: sandbox.Sandbox, masker: Masker, episode: str, reuse: Reuse, *, shared: bool = False
     ) -> Result:
         """The job's recorded result, or a new one. With `shared`, another episode's result will do."""
         key = job.id
         async with self._turns.setdefault(key, asyncio.Lock()):
-            if (own := self.log.latest(Checked, key, episode)) and not own.result.drifted:
-                return own.result
-            if shared and (other := self.log.latest(Checked, key)) and other.result.lasting:
-                return other.result
-            async with self._cores, AsyncExitStack() as stack:
+            recorded = self._recorded(key, episode, reuse)
+            if not recorded and shared:
+                recorded = self._recorded(key, None, reuse)
+            if recorded:
+                return recorded
+            async with self._cores:
                 try:
-                    result = await self._admit_and_run(stack, job, jail, masker, episode)
-                except Refusal as refusal:
-                    if refusal.code is not Cause.BAD_LEASE:
-                        raise
-                    return Result(drifted=True)
-                self.log.write(episode, Checked(result), key=key)
-            return result
+                    return await self._run_and_record(job, jail, masker, episode)
+                except _CacheDamaged:  # what was damaged is gone by now, and is made anew
+                    return await self._run_and_record(job, jail, masker, episode)
+
+    def _recorded(self, key: str, episode: str | None, reuse: Reuse) -> Result | None:
+        """The latest result of one episode, or of any, if it can still be believed."""
+        checked = self.log.last_row(Checked, key, episode)
+        if not checked:
+            return None
+        admitted = self.log.last_row(Admitted, key, checked.episode, before=checked.seq)
+        result = checked.decode(Checked).result
+        return result if admitted and reuse.allows(result, admitted.seq) else None
+
+    async def _run_and_record(self, job: Job, jail: sandbox.Sandbox, masker: Masker, episode: str) -> Result:
+        async with AsyncExitStack() as stack:
+            try:
+                result = await self._admit_and_run(stack, job, jail, masker, episode)
+            except Refusal as refusal:
+                if refusal.code is not Cause.BAD_LEASE:
+                    raise
+                return Result(drifted=True)
+            self.log.write(episode, Checked(result), key=job.id)
+        return result
 
     async def _admit_and_run(
         self, stack: AsyncExitStack, job: Job, jail: sandbox.Sandbox, masker: Masker, episode: str
@@ -125,14 +167,14 @@ class Checker:
         if jail.backend.name != job.backend or await runtime.offload(job.environment.drifted):
             return Result(drifted=True)
         view = await stack.enter_async_context(
-            runtime.entered(self.views.open(job.tree, job.head, overlay=jail.overlays))
+            runtime.entered(self.views.open(job.tree, job.head, overlay=jail.overlays, verify=False))
         )
         box = await stack.enter_async_context(
             runtime.entered(confine(view, job.environment, job.settings, self.copies, self.checkout, self.hidden))
         )
         box.scratch.mkdir(parents=True)
         found = await runtime.offload(self.trace, job.argv, job.head)
-        argv, variables = reports.reporting(job.argv, found, box.scratch, job.leave_out)
+        argv, variables = reports.reporting(job.argv, found, box.scratch, job.leave_out, list_only=job.list_only)
         named = [job.report] if job.report else sorted(found.reports)
         for stale in filter(box.can_attach, named):
             disk.remove(view.folder / stale)
@@ -141,21 +183,28 @@ class Checker:
             ran = await jail.run(replace(box, env={**box.env, **variables}), argv, timeout=job.timeout)
 
         def conclude() -> Result:
+            # Verified afterwards, which also covers damage that came while the check ran.
+            dependencies_held = all(map(self.copies.is_intact, job.environment.snapshots.values()))
+            if not (self.views.was_sound(view) and dependencies_held):
+                raise _CacheDamaged("the cache was damaged while the check ran")
             data = b"".join(_regular(view.folder / name) for name in named if box.can_attach(name))
             if not (job.report and data):
                 data += bytes(piped) + _regular(box.scratch / reports.NODE_FILE)
             tests, problem = None, None
+            reasons: tuple[str, ...] = ()
             if data.strip():
                 try:
                     root = str(jail.backend.root(box))
                     read = reports.read_report(data, root, set(self.store.paths(job.tree)))
-                    tests = {masker.mask(name): status for name, status in read.items()}
+                    tests = reports.masked_ids(read, masker.mask)
+                    if reports.Status.UNLOADABLE in read.values() or reports.Status.PASSED not in read.values():
+                        reasons = tuple(masker.mask(why)[-500:] for why in reports.reasons_not_run(data)[:5])
                 except reports.BadReport as why:
                     problem = str(why)
             touched = tuple(path for path in altered(self.store, view) if path not in named)
             drifted = job.environment.drifted()
             return Result(
-                ran.status, ran.stopped, ran.seconds, ran.output.text(masker), tests, problem, touched, drifted
+                ran.status, ran.stopped, ran.seconds, ran.output.text(masker), tests, problem, touched, drifted, reasons
             )
 
         return await runtime.offload(conclude)

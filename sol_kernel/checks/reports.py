@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
+import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
@@ -18,6 +19,7 @@ MAX_REPORT = 32 << 20
 PYTEST_PIPE = "$PYTEST_CURRENT_TEST.xml"
 NODE_FILE = "node.xml"
 _MOST_LEFT_OUT = 200  # a variable holds only so much
+_ID_NUMBERS = 100_000  # few enough to say next to nothing of a secret
 _RANDOM = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{32}\b|(?<= at )0x[0-9a-f]+")
 
 
@@ -50,9 +52,12 @@ class BadReport(Exception):
 
 
 def reporting(
-    argv: Sequence[str], found: Trace, folder: Path, leave_out: Sequence[str] = ()
+    argv: Sequence[str], found: Trace, folder: Path, leave_out: Sequence[str] = (), *, list_only: bool = False
 ) -> tuple[list[str], dict[str, str]]:
-    """The command and the variables that make the runners report every test into `folder`."""
+    """The command and the variables that make the runners report every test into `folder`.
+
+    With `list_only`, pytest reports its tests without running them.
+    """
     options = [
         f"--junitxml={folder / PYTEST_PIPE}",
         "-o",
@@ -62,11 +67,13 @@ def reporting(
         "--continue-on-collection-errors",
         "--maxfail=0",
     ]
+    if list_only:
+        options.append("--setup-plan")
     for test in leave_out[:_MOST_LEFT_OUT]:
         file, named, rest = test.partition("::")
         # pytest counts from its own root, which may be any folder on the way.
         for tail in ("/".join(file.split("/")[n:]) for n in range(file.count("/") + 1)):
-            options.append(f"--deselect={tail}::{re.sub(r' #[0-9]+$', '', rest)}" if named else f"--ignore={tail}")
+            options.append(f"--deselect={tail}::{re.sub(r'( #[0-9]+)+$', '', rest)}" if named else f"--ignore={tail}")
     variables, command = {"PYTEST_ADDOPTS": shlex.join(options)}, list(argv)
     if found.direct and "pytest" in found.runners and "--" not in argv:
         command += [options[0], "--maxfail=0"]  # the command line outranks the variable
@@ -95,9 +102,9 @@ def read_report(data: bytes, root: str, files: Collection[str]) -> Tests:
         raise BadReport("the report declares entities")
     tests: Tests = {}
     seen: Counter[str] = Counter()
-    for document in filter(bytes.strip, re.split(rb"(?:(?<=</testsuites>)|(?<=</testsuite>))\s*(?=<\?xml)", data)):
+    for document in _documents(data):
         try:
-            cases = list(_cases(ElementTree.fromstring(document.strip()), [], root, files.__contains__))
+            cases = list(_cases(ElementTree.fromstring(document), [], root, files.__contains__))
         except (ElementTree.ParseError, RecursionError, LookupError, ValueError) as error:
             raise BadReport("the report is not well-formed XML") from error
         folder, last, name = _folder_of({n.partition("::")[0] for n, _ in cases if ".py" in n}, files), "", ""
@@ -108,6 +115,42 @@ def read_report(data: bytes, root: str, files: Collection[str]) -> Tests:
                 name += f" #{seen[name]}" * (seen[name] > 1)
             last, tests[name] = given, max(status, tests.get(name, status), key=list(Status).index)
     return tests
+
+
+def _documents(data: bytes) -> list[bytes]:
+    parts = re.split(rb"(?:(?<=</testsuites>)|(?<=</testsuite>))\s*(?=<\?xml)", data)
+    return [part.strip() for part in parts if part.strip()]
+
+
+def reasons_not_run(data: bytes) -> list[str]:
+    """The distinct errors, and then reasons for skipping, in a report that `read_report` has accepted."""
+    errors = []
+    skips = []
+    for document in _documents(data):
+        report = ElementTree.fromstring(document)
+        for error in report.iter("error"):
+            last_lines = (error.text or error.get("message", "")).strip().splitlines()[-3:]
+            errors.append("\n".join(last_lines))
+        for skip in report.iter("skipped"):
+            skips.append(f"skipped: {skip.text or skip.get('message', '')}")
+    return list(dict.fromkeys([*errors, *skips]))
+
+
+def masked_ids(tests: Tests, mask: Callable[[str], str]) -> Tests:
+    """The tests with the secrets in their ids masked.
+
+    A masked id gains a number that comes from the real one. So two that differ only in a secret stay two, and each
+    is the same in every run.
+    """
+    masked: Tests = {}
+    for test, status in tests.items():
+        name = mask(test)
+        if name != test:
+            name += f" #{zlib.crc32(test.encode(errors='replace')) % _ID_NUMBERS}"
+        while name in masked:
+            name += " #2"
+        masked[name] = status
+    return masked
 
 
 def _folder_of(named: set[str], files: Collection[str]) -> str:

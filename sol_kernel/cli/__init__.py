@@ -26,6 +26,8 @@ def _parser() -> argparse.ArgumentParser:
     review.add_argument("ids", nargs="*", metavar="ID", help="default: all that are undecided")
     review.add_argument("--out", required=True, help="FILE.ipynb or FILE.html")
     command("gc", "shrink the cache").add_argument("--keep-gb", type=float, default=5, help="default: 5")
+    forget = command("forget", "remove the text and files of episodes for good")
+    forget.add_argument("ids", nargs="+", metavar="ID")
     packages = command("packages", "install, list or remove capability packages")
     packages.add_argument("action", choices=["install", "list", "remove"])
     packages.add_argument("what", nargs="?", metavar="FOLDER_OR_NAME")
@@ -68,6 +70,8 @@ def _run(args: argparse.Namespace) -> int | None:
             print(f"Wrote {attach().review(*args.ids, out=args.out)}")
         case "gc", _:
             print(f"Freed {runtime.block(attach().gc(args.keep_gb)) / 1e6:,.1f} MB.")
+        case "forget", _:
+            print(runtime.block(attach().forget(*args.ids)))
         case "packages", "install":
             print(f"Installed {runtime.block(attach().packages.install(args.what, shared=args.shared))}")
         case "packages", "remove":
@@ -83,11 +87,14 @@ def _run(args: argparse.Namespace) -> int | None:
 
 
 async def _doctor() -> int:
-    from sol_kernel.lifecycle.housekeeping import baseline_notes
+    from sol_kernel.lifecycle.doctor import examine_checks
 
     sol = attach()
     problems = await runtime.offload(sol.station.ledger.verify)
     print(f"config: {sol.station.places.config}\nledger: {'; '.join(problems[:20]) or 'intact'}")
     print(report := await sol.preflight(), flush=True)
-    print(*await baseline_notes(sol.station, report), sep="\n")
-    return int(bool(problems))
+    healthy = not problems
+    async for name, diagnosis in examine_checks(sol.station, report):
+        print(f"check {name}: {diagnosis.text}", flush=True)
+        healthy = healthy and diagnosis.healthy
+    return 0 if healthy else 1

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 
 from sol_kernel.display import markup as m
 from sol_kernel.evidence.fence import Fence, clip
-from sol_kernel.evidence.packet import Packet, describe, dollars, listed
+from sol_kernel.evidence.packet import Packet, describe, listed
+from sol_kernel.evidence.replay import Replay
 from sol_kernel.ledger.record import Record
+from sol_kernel.money import dollars
 from sol_kernel.vocabulary import Outcome, counted
 
 if TYPE_CHECKING:
@@ -36,17 +38,26 @@ def _heading(word: str, colour: str, episode: str, gist: str) -> m.Html:
     return m.div(m.badge(word.upper(), colour), " ", m.tag("b", gist), " ", name, style="margin-bottom:6px;")
 
 
+def replay_banner(replay: Replay | None) -> m.Html:
+    if not replay:
+        return m.Html("")
+    look = f"background-color:{m.tint(m.AMBER, 0.15)};border-radius:4px;padding:4px 8px;margin-bottom:6px;"
+    return m.div(m.badge("REPLAY", m.AMBER), " ", str(replay), style=look)
+
+
 def live_card(progress: Progress) -> dict[str, str]:
     facts = [("model", f"{progress.model} ({progress.reason})"), ("spent", dollars(progress.spent))]
+    replay = f"\nreplay: {progress.replay}" if progress.replay else ""
     said = [listed("files touched", progress.files) if progress.files else "", progress.activity]
     body = m.card(
         m.AMBER,
         _heading(progress.stage, m.AMBER, progress.episode, f"{progress.seconds:.0f} s"),
+        replay_banner(progress.replay),
         m.fields(facts),
         m.model_text(*(m.pre(text) for text in said if text)),
     )
     fenced = "\n" + Fence().around("\n".join(filter(None, said))) if any(said) else ""
-    return {"text/plain": f"{progress}{fenced}", "text/html": body}
+    return {"text/plain": f"{progress}{replay}{fenced}", "text/html": body}
 
 
 def evidence_card(packet: Packet) -> m.Html:
@@ -55,7 +66,7 @@ def evidence_card(packet: Packet) -> m.Html:
     tests = judgement.tests
     gist = [f"{len(tests.fixed)} fixed, {len(tests.broken)} broken"] if tests else []
     gist += [
-        f"cost {dollars(record.usage.cost)}",
+        f"cost {packet.task_cost}",
         *([f"verdict {packet.verdict}"] if packet.verdict and not record.closed else []),
     ]
     blockers = [
@@ -69,7 +80,9 @@ def evidence_card(packet: Packet) -> m.Html:
     ]
     rows = [("task", clip(record.spec.task.strip(), 300)), *(row for row in packet.computed() if row[0] != "cost")]
     heading = _heading(word, colour, record.id, " · ".join(gist))
-    return m.card(colour, heading, *blockers, m.fields(rows), _written_by_the_model(packet), name=f"sol-{record.id}")
+    parts = [heading, replay_banner(packet.replay), *blockers, m.fields(rows), _written_by_the_model(packet)]
+    # The buttons read the second class, so that a click names the work that is really on the page.
+    return m.card(colour, *parts, name=f"sol-{record.id} sol-shows-{record.version}")
 
 
 def _written_by_the_model(packet: Packet) -> m.Html:

@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING
 
 from sol_kernel.display import markup as m
 from sol_kernel.evidence.fence import one_line
-from sol_kernel.evidence.packet import dollars
+from sol_kernel.masking import Masker
+from sol_kernel.money import dollars
 from sol_kernel.vocabulary import counted
 
 if TYPE_CHECKING:
-    from sol_kernel.corpus import Corpus, Group
+    from sol_kernel.corpus import Corpus
+    from sol_kernel.rates import Group
 
 _DAYS, _QUEUE = 14, 20
 
@@ -30,6 +32,7 @@ def dashboard(corpus: Corpus) -> dict[str, str]:
         return {"text/plain": "No episodes yet."}
     groups, days = corpus.summary(corpus.by), corpus.summary("day")[-_DAYS:]
     blockers = Counter(code for row in corpus.rows for code in row.blockers or ()).most_common(6)
+    masker = Masker()
     waiting = [row for row in corpus.rows if not row.outcome]
     dearest, busiest = (
         max(values) or 1 for values in ([g.cost_per_ship or 0 for g in groups], [d.known_cost for d in days])
@@ -38,11 +41,11 @@ def dashboard(corpus: Corpus) -> dict[str, str]:
     # Each row holds its cells, and its bars as Html: the plain rendering leaves those out.
     sections: dict[str, tuple[tuple[str, ...], list[tuple[str, ...]]]] = {
         f"Cost against ship rate, by {corpus.by}": (
-            (corpus.by, "episodes", "ship rate (95% interval)", m.Html(""), "first try", "cost per ship", m.Html("")),
+            (corpus.by, "tasks", "ship rate (95% interval)", m.Html(""), "first try", "cost per ship", m.Html("")),
             [
                 (
                     g.name,
-                    str(g.episodes),
+                    str(g.tasks),
                     _rate(g),
                     m.bar(g.interval[1] - g.interval[0], m.GREEN, g.interval[0]),
                     _percent(g.first_try_rate),
@@ -67,7 +70,7 @@ def dashboard(corpus: Corpus) -> dict[str, str]:
                     row.id,
                     row.model,
                     row.stage if row.blockers is None else ", ".join(row.blockers) or "clean",
-                    one_line(row.task or "", 70),
+                    one_line(masker.mask(row.task or ""), 70),
                 )
                 for row in waiting[-_QUEUE:]
             ],

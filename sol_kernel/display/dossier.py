@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from sol_kernel.display import markup as m
 from sol_kernel.display.cards import round_rows, rounds_table, state_of
 from sol_kernel.evidence.fence import harmless
-from sol_kernel.evidence.packet import dollars
 from sol_kernel.ledger.record import Record
+from sol_kernel.money import dollars
 from sol_kernel.vocabulary import counted
 
 

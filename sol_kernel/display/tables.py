@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from sol_kernel.display import markup as m
-from sol_kernel.display.cards import state_of
+from sol_kernel.display.cards import replay_banner, state_of
 from sol_kernel.evidence.fence import one_line
-from sol_kernel.evidence.packet import Packet, dollars
+from sol_kernel.evidence.packet import Packet
 from sol_kernel.ledger.record import Record
+from sol_kernel.masking import Masker
 
 if TYPE_CHECKING:
     from sol_kernel.batch import Batch
@@ -23,26 +24,30 @@ def _blockers(record: Record) -> str:
 
 def batch_table(batch: Batch) -> dict[str, str]:
     head, rows, colours, finished = ("#", "task", "episode", "model", "state", "cost", "why"), [], [], 0
+    masker = Masker()
     for number, (task, record) in enumerate(batch.rows()):
         word, colour = state_of(record) if record else ("not run" if task.skipped else "waiting", m.GREY)
         finished += bool(task.skipped or (record and record.settled))
         who = (record.id, record.model) if record else ("", "")
-        cost, why = (dollars(record.usage.cost), _blockers(record)) if record else ("", "")
-        rows.append((str(number), one_line(task.spec.task, 70), *who, word, cost, task.skipped or why))
+        cost, why = (str(batch.cost_of(record)), _blockers(record)) if record else ("", "")
+        text = record.spec.task if record else masker.mask(task.spec.task)
+        rows.append((str(number), one_line(text, 70), *who, word, cost, task.skipped or why))
         colours.append(colour)
     title = f"{batch.id}: {finished} of {len(rows)} finished, {colours.count(m.RED)} blocked"
     # In a long batch, what needs attention comes before the cut.
     order = sorted(sorted(range(len(rows)), key=lambda n: colours[n] in (m.GREEN, m.BLUE))[:_ROWS])
     more = f"[... {len(rows) - _ROWS} more; see batch.episodes ...]" if len(rows) > _ROWS else ""
+    replay = f"replay: {batch.replay}\n" if batch.replay else ""
     body = m.card(
         m.BLUE,
         m.div(m.tag("b", title)),
+        replay_banner(batch.replay),
         m.tag("progress", value=str(finished), max=str(len(rows)), style="width:100%;"),
         m.table(head, ((*rows[n][:4], m.badge(rows[n][4], colours[n]), *rows[n][5:]) for n in order)),
         more,
     )
     return {
-        "text/plain": f"{title}\n{m.plain_table(head, (rows[n] for n in order))}\n{more}".strip(),
+        "text/plain": f"{title}\n{replay}{m.plain_table(head, (rows[n] for n in order))}\n{more}".strip(),
         "text/html": body,
     }
 

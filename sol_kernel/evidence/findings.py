@@ -25,6 +25,8 @@ class TestDelta(Value, frozen=True):
     newly_skipped: tuple[str, ...] = ()
     tolerated: tuple[str, ...] = ()
     flaky: tuple[str, ...] = ()
+    skipped: int | None = None  # a file that is skipped whole counts once
+    unloadable: int | None = None  # files
 
 
 class Signals(Value, frozen=True):

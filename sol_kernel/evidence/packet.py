@@ -11,6 +11,8 @@ import msgspec
 from sol_kernel import disk
 from sol_kernel.evidence.fence import Fence, clip, harmless, one_line
 from sol_kernel.evidence.findings import Finding, Judgement, Remark, TestDelta
+from sol_kernel.evidence.replay import Replay
+from sol_kernel.money import Cost, dollars
 from sol_kernel.vocabulary import Block, Degradation, Outcome, counted
 
 if TYPE_CHECKING:
@@ -28,13 +30,11 @@ _NOTED = {
 }
 
 
-def dollars(cost: float | None) -> str:
-    return "unknown" if cost is None else f"${cost:.2f}" if cost >= 0.1 or not cost else f"${cost:.4f}"
-
-
 class Packet:
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: Record, task_cost: Cost | None = None, replay: Replay | None = None) -> None:
         self.record = record
+        self.task_cost = task_cost or Cost.of([spent.usage.cost for spent in record.spent])
+        self.replay = replay
         self.judgement = record.judgement or Judgement()
         self._fence = Fence()
 
@@ -89,7 +89,7 @@ class Packet:
             "parent": opened.lineage.parent,
             "files_changed": len(judgement.files),
             "check": {"name": record.spec.check, "ran": judgement.ran, "status": judgement.status},
-            "tests": tests and {"passed": tests.passed, **{name: len(getattr(tests, name)) for name in _LISTS}},
+            "tests": tests and _test_counts(tests),
             "proven": judgement.proven,
             "signals": msgspec.structs.asdict(judgement.signals),
             "review_findings": len(judgement.review.remarks) if judgement.review else None,
@@ -97,6 +97,8 @@ class Packet:
             "secrets_masked": judgement.masked,
             "usage": msgspec.structs.asdict(record.usage),
             "cost": record.usage.cost,
+            "task_cost": self.task_cost.total,
+            "replay": self.replay,
             "seconds": record.worked and record.worked.seconds,
             "stopped": record.stopped and record.stopped.reason,
         }
@@ -106,10 +108,18 @@ class Packet:
     def headline(self) -> str:
         record = self.record
         if record.closed:
-            return "shipped, then undone" if record.undone else f"closed as {record.closed.outcome}"
+            closing = "shipped, then undone" if record.undone else f"closed as {record.closed.outcome}"
+            return f"{closing}, and forgotten" if record.forgotten else closing
         if self.blockers:
             return f"blocked, verdict {self.verdict}"
         return "no blockers" if record.check else "no blockers, but unverified"
+
+    @property
+    def _cost_line(self) -> str:
+        own = dollars(self.record.usage.cost)
+        if str(self.task_cost) == own:
+            return own
+        return f"{self.task_cost} for the task, of which {own} in this episode"
 
     def computed(self) -> list[tuple[str, str]]:
         """The labelled lines that stand before the fence, after the blockers."""
@@ -129,7 +139,7 @@ class Packet:
             ("signals", "; ".join(noted)),
             ("review", f"{counted(len(judgement.review.remarks), 'finding')}, advice only" if judgement.review else ""),
             ("model", f"{record.model} ({record.opened.decision.reason}), round {len(record.rounds)}"),
-            ("cost", dollars(record.usage.cost)),
+            ("cost", self._cost_line),
             ("secrets", "masked in the text below" if judgement.masked else ""),
             ("solve stopped", record.stopped.reason if record.stopped else ""),
             *(("degradation", f"{code}: {why}") for code, why in record.degradations.items()),
@@ -153,6 +163,8 @@ class Packet:
         """Text for a model, in about `limit` bytes."""
         record, judgement = self.record, self.judgement
         head = [f"{record.id}: {self.headline}"]
+        if self.replay:
+            head.append(f"replay: {self.replay}")
         head += [f"blocker {f.code}: {describe(f)} {f.code.remedy}" for f in judgement.findings]
         head += [f"{label}: {text}" for label, text in self.computed()]
         top = "\n".join(head)
@@ -194,11 +206,21 @@ def remark_line(remark: Remark) -> str:
     return f"{remark.severity}{where}: {remark.text}"
 
 
+def _test_counts(tests: TestDelta) -> dict[str, int | None]:
+    counts = {"passed": tests.passed, "skipped": tests.skipped, "unloadable": tests.unloadable}
+    return counts | {name: len(getattr(tests, name)) for name in _LISTS}
+
+
 def _tests_line(tests: TestDelta) -> str:
-    counts = [f"{n} {name.replace('_', ' ')}" for name in _LISTS if (n := len(getattr(tests, name)))]
-    return ", ".join([f"{tests.passed} pass", *counts]) + (
-        "" if tests.fixed else "; no test went from failing to passing"
-    )
+    counts = [f"{tests.passed} pass"]
+    if tests.skipped is not None:
+        counts.append(f"{tests.skipped} skipped")
+    if tests.unloadable:
+        counts.append(f"{counted(tests.unloadable, 'file')} did not load")
+    for name in _LISTS:
+        if number := len(getattr(tests, name)):
+            counts.append(f"{number} {name.replace('_', ' ')}")
+    return ", ".join(counts) + ("" if tests.fixed else "; no test went from failing to passing")
 
 
 def _share(sections: Iterable[tuple[str, str, float]], room: int) -> str:

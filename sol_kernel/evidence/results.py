@@ -37,6 +37,12 @@ class Trial:
     direct: bool = False  # no wrapper stands before the runner
     must_report: bool = False
     guarded: Collection[str] = ()  # files that the run may not rewrite
+    base_listing: Collection[str] = ()  # the base's tests, where its own run did not come to an end
+    not_run: Collection[str] = ()  # changed files whose tests were all skipped, or could not load
+
+    def was_read(self, path: str) -> bool:
+        """Whether the orchestrator has vouched for a file, by allowing it by its name."""
+        return any(globs.singles_out(path, pattern) for pattern in self.spec.allow)
 
     def belongs(self, test: str, files: Iterable[str]) -> bool:
         """Where an id names no file, a file that spells its title is taken for its own."""
@@ -102,8 +108,37 @@ def _by_status(trial: Trial, findings: list[Finding]) -> Ruling:
     for code, wanted in ((Block.MUST_PASS, spec.must_pass), (Block.HOLDOUT, spec.holdout)):
         if wanted:
             findings.append(Finding(code, wanted, "the check gives no report to confirm them by"))
-    note = {Degradation.NO_TEST_REPORT: "the check gives no report, so it is judged by its exit status"}
-    return Ruling(findings, None, trial.base.status != 0 and work.status == 0, note)
+    if not findings and tallies.none_ran(work.output):
+        findings.append(Finding(Block.NOTHING_PASSED, note="by the runner's own count"))
+    if not findings and tallies.were_printed(work.output):
+        findings += _of_a_stopped_base(trial)
+    note = "the check gives no report, so it is judged by its exit status"
+    if skips := tallies.skipped(work.output):
+        note += f"; {skips} skipped, by the runner's own count"
+    proven = bool(trial.base.status) and work.status == 0
+    return Ruling(findings, None, proven, {Degradation.NO_TEST_REPORT: note, **_base_degradation(trial)})
+
+
+def _of_a_stopped_base(trial: Trial) -> list[Finding]:
+    """Without the base's tests, nothing shows that one is gone."""
+    if not trial.base.stopped or trial.base_listing or all(map(trial.was_read, trial.changed)):
+        return []
+    return [Finding(Block.BASE_STOPPED, note=trial.base.stopped)]
+
+
+def _base_degradation(trial: Trial) -> dict[Degradation, str]:
+    if not trial.base.stopped:
+        return {}
+    why = f"without the change, the check was stopped at the {trial.base.stopped}, so no result can be compared"
+    return {Degradation.BASE_UNFINISHED: why}
+
+
+def _of_what_never_ran(trial: Trial, now: Tests) -> list[Finding]:
+    """A run in which nothing fails may still have tested nothing."""
+    if Status.PASSED not in now.values():
+        return [Finding(Block.NOTHING_PASSED)]
+    unread = sorted(path for path in trial.not_run if not trial.was_read(path))
+    return [Finding(Block.CHANGE_NOT_RUN, tuple(unread))] if unread else []
 
 
 def _by_tests(trial: Trial, now: Tests, findings: list[Finding]) -> Ruling:
@@ -123,6 +158,7 @@ def _by_tests(trial: Trial, now: Tests, findings: list[Finding]) -> Ruling:
     }
     findings += _of_the_status(trial, bool(tolerated) and not standing)
     findings += [Finding(code, tuple(tests)) for code, tests in blocking.items() if tests]
+    findings = findings or _of_what_never_ran(trial, now) or _of_a_stopped_base(trial)
 
     def was_failing(test: str) -> bool:
         return before.get(test) in (Status.FAILED, Status.XFAILED) or before.get(file_of(test)) is Status.UNLOADABLE
@@ -130,20 +166,23 @@ def _by_tests(trial: Trial, now: Tests, findings: list[Finding]) -> Ruling:
     passed = [test for test, status in now.items() if status is Status.PASSED]
     fixed = tuple(sorted({test for test in passed if was_failing(test)}.difference(gamed)))
     again = (trial.rerun.tests if trial.rerun else None) or {}
+    known_before = {*before, *trial.base_listing}
     delta = TestDelta(
         passed=len(passed),
         fixed=fixed,
         broken=tuple(blocking[Block.TESTS_BROKEN]),
-        added=tuple(test for test in now if test not in before and not was_failing(test)),
+        added=tuple(test for test in now if test not in known_before and not was_failing(test)),
         lost=tuple(lost),
         newly_skipped=tuple(skipped),
         tolerated=tuple(tolerated),
         flaky=tuple(test for test in failing if again.get(test) is Status.PASSED),
+        skipped=sum(1 for status in now.values() if status.skipped),
+        unloadable=sum(1 for status in now.values() if status is Status.UNLOADABLE),
     )
     unseen = {Degradation.LATER_STEPS: "a tolerated failure may have stopped the check before its later steps"}
     blind = tolerated and not (trial.direct or trial.onward)
-    proven = bool(fixed) or (trial.base.status != 0 and trial.base.tests is None)
-    return Ruling(findings, delta, proven, unseen if blind else {})
+    proven = bool(fixed) or (bool(trial.base.status) and trial.base.tests is None and bool(passed))
+    return Ruling(findings, delta, proven, (unseen if blind else {}) | _base_degradation(trial))
 
 
 def _of_the_status(trial: Trial, only_tolerated_fail: bool) -> list[Finding]:
@@ -185,7 +224,10 @@ def _lost(trial: Trial, now: Tests) -> list[str]:
         # Parameters can come from the code. A passing case may get a new label; a failing one may not.
         return before[test] is Status.PASSED and 0 < had[plain(test)] <= has[plain(test)]
 
-    return [test for test in before if test not in now and not replaced(test)]
+    lost = [test for test in before if test not in now and not replaced(test)]
+    # A test that was only listed may have been failing, so it may not change its label either.
+    lost += [test for test in trial.base_listing if test not in now and test not in files]
+    return list(dict.fromkeys(lost))
 
 
 def _newly_skipped(trial: Trial, now: Tests) -> list[str]:

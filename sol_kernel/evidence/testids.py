@@ -13,7 +13,7 @@ def file_of(test: str) -> str:
 
 def plain(test: str) -> str:
     """Without its parameters, or the number that tells namesakes apart."""
-    return re.sub(r"(?s)(?:\[.*\])?(?: #\d+)?$", "", test)
+    return re.sub(r"(?s)(?:\[.*\])?(?: #\d+)*$", "", test)
 
 
 def names(test: str, pattern: str) -> bool:

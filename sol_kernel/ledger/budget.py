@@ -9,9 +9,11 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Literal
 
+from sol_kernel.config import Budgets
 from sol_kernel.ledger import events as ev
 from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.ledger.record import Record
+from sol_kernel.money import dollars
 from sol_kernel.vocabulary import Ending
 from sol_kernel.workers import Halt, Usage
 
@@ -22,21 +24,35 @@ Cap = tuple[str, str, float]  # a column of `calls`, its value, and the dollars 
 _NAMES = {"line": "task", "batch": "batch", "day": "day", "episode": "attempt"}
 
 
-def caps(terms: ev.Terms, lineage: ev.Lineage) -> list[Cap]:
-    budget, today = terms.budget, datetime.date.today().isoformat()
+def caps(budget: Budgets, lineage: ev.Lineage) -> list[Cap]:
+    """The budgets that bind an episode. A task that has no episode yet has spent nothing of its own."""
+    today = datetime.date.today().isoformat()
     every = [("line", lineage.line, budget.task), ("batch", lineage.batch, budget.batch), ("day", today, budget.day)]
-    return [(column, value, dollars) for column, value, dollars in every if value and dollars]
+    return [(column, value, allowed) for column, value, allowed in every if value is not None and allowed]
 
 
 def _totals(ledger: Ledger, cap: Cap) -> tuple[float, float]:
     """Dollars spent, and dollars spent or reserved."""
     sql = f"SELECT TOTAL(usd * (IFNULL(flying_since, 0) < ?)), TOTAL(usd) FROM calls WHERE {cap[0]} = ?"
     ((spent, promised),) = ledger.query(sql, time.time() - _STALE_SECONDS, cap[1])
-    return spent + _DUST, promised + _DUST
+    return spent, promised
 
 
-def used_up(ledger: Ledger, among: list[Cap]) -> str | None:
-    return next((f"the {_NAMES[c[0]]}'s budget of ${c[2]:g}" for c in among if _totals(ledger, c)[0] >= c[2]), None)
+def _fits(price: float, left: float) -> bool:
+    return left > _DUST and price <= left + _DUST
+
+
+def shortfall(ledger: Ledger, among: list[Cap], price: float = 0) -> str | None:
+    """A sentence on the first budget that is used up, or that has less left than a known price."""
+    for cap in among:
+        column, _, allowed = cap
+        left = allowed - _totals(ledger, cap)[0]
+        name = f"the {_NAMES[column]}'s budget of ${allowed:g}"
+        if left <= _DUST:
+            return f"Nothing is left of {name}."
+        if not _fits(price, left):
+            return f"It would cost {dollars(price)}, and {dollars(left)} is left of {name}."
+    return None
 
 
 class LedgerMeter:
@@ -47,12 +63,12 @@ class LedgerMeter:
         self._limit = record.opened.decision.cost_limit if role == "worker" and len(record.rounds) == 1 else None
 
     def _caps(self) -> list[Cap]:
-        return caps(self._opened.terms, self._opened.lineage)
+        return caps(self._opened.terms.budget, self._opened.lineage)
 
-    def check(self) -> None:
-        if which := used_up(self._ledger, self._caps()):
-            raise Halt(Ending.OVER_BUDGET, f"{which} is used up")
-        if self._limit and used_up(self._ledger, [("episode", self._episode, self._limit)]):
+    def check(self, price: float = 0) -> None:
+        if why := shortfall(self._ledger, self._caps(), price):
+            raise Halt(Ending.OVER_BUDGET, why)
+        if self._limit and shortfall(self._ledger, [("episode", self._episode, self._limit)]):
             raise Halt(Ending.COST_LIMIT, f"the router allowed this attempt ${self._limit:.2f}")
 
     def _insert(self, usd: float, flying_since: float | None) -> int:
@@ -61,16 +77,16 @@ class LedgerMeter:
             row = (self._episode, lineage.line, lineage.batch, today, usd, flying_since)
             return db.execute("INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid or 0
 
-    def _reserve(self, estimate: float) -> int | None:
+    def _reserve(self, estimate: float, at_least: float) -> int | None:
         with self._ledger.transaction():
-            self.check()
-            if any(_totals(self._ledger, cap)[1] >= cap[2] for cap in self._caps()):
+            self.check(at_least)
+            if not all(_fits(at_least, cap[2] - _totals(self._ledger, cap)[1]) for cap in self._caps()):
                 return None
             return self._insert(estimate, time.time())
 
     @asynccontextmanager
-    async def call(self, estimate: float | None) -> AsyncIterator[Callable[[Usage | None], None]]:
-        while (number := self._reserve(estimate or 0)) is None:
+    async def call(self, estimate: float | None, at_least: float = 0) -> AsyncIterator[Callable[[Usage | None], None]]:
+        while (number := self._reserve(estimate or 0, at_least)) is None:
             await asyncio.sleep(0.05)  # calls in flight may use less than they reserved
         outcome: list[Usage | None] = [Usage()]  # cut short, it may still have been charged
         try:

@@ -12,9 +12,10 @@ import msgspec
 
 from sol_kernel import disk
 from sol_kernel.ledger import events as ev
-from sol_kernel.ledger.log import EVENT_VERSION, Event, Log
+from sol_kernel.ledger.log import EVENT_VERSION, Event, Forgotten, Log
 from sol_kernel.ledger.record import Record, fold
 from sol_kernel.ledger.summary import Summary, summarise
+from sol_kernel.money import Cost
 from sol_kernel.places import checkout_key
 from sol_kernel.vocabulary import Cause, Refusal, nearest
 
@@ -36,22 +37,32 @@ class Ledger(Log):
                 raise Refusal(Cause.CLOSED, f"{episode} was already decided.", "Look at its outcome.") from error
             record = self.record(episode)
             state = record.stage if record.settled else "running"
-            where = checkout_key(Path(record.opened.checkout)) if record.opened.checkout else ""
+            where = checkout_key(Path(record.checkout)) if record.checkout else ""
             db.execute(
                 "INSERT INTO episodes VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6)"
-                " ON CONFLICT (id) DO UPDATE SET state = ?4, revision = ?5, summary = ?6",
+                " ON CONFLICT (id) DO UPDATE SET checkout = ?2, state = ?4, revision = ?5, summary = ?6",
                 (episode, where, record.opened.lineage.line, state, seqs[-1], disk.encode(summarise(record))),
             )
         return record
 
+    def events(self, episode: str) -> list[tuple[int, float, Event]]:
+        """The number, time and value of each of an episode's events, apart from those of its checks."""
+        sql = f"SELECT seq, at, kind, hash FROM events WHERE episode = ? AND kind NOT IN {_OF_CHECKS} ORDER BY seq"
+        rows = self.query(sql, episode)
+        # Forgetting changes an event and not its hash, and must reach every kernel's cache.
+        forgotten = any(kind == Forgotten.kind() for _, _, kind, _ in rows)
+        decode = self._decode if forgotten else self._event
+        return [(seq, at, decode(seq, mark)) for seq, at, _, mark in rows]
+
+    def events_of_checks(self, episode: str) -> list[int]:
+        sql = f"SELECT seq FROM events WHERE episode = ? AND kind IN {_OF_CHECKS}"
+        return [seq for (seq,) in self.query(sql, episode)]
+
     def record(self, episode: str) -> Record:
-        rows = self.query(
-            f"SELECT at, seq, hash FROM events WHERE episode = ? AND kind NOT IN {_OF_CHECKS} ORDER BY seq", episode
-        )
-        if not rows:
+        events = [(at, event) for _, at, event in self.events(episode)]
+        if not events:
             problem = f"There is no episode {episode!r}."
             raise Refusal(Cause.UNKNOWN_EPISODE, problem, nearest(episode, (s.id for s in self.summaries(limit=10))))
-        events = [(at, self._event(seq, mark)) for at, seq, mark in rows]
         if not isinstance(events[0][1], ev.Opened):
             raise Refusal(Cause.STORAGE, f"The ledger lacks the start of {episode}.", "Run `sol-kernel doctor`.")
         return fold(episode, events)
@@ -89,6 +100,11 @@ class Ledger(Log):
         rows = sorted(self.query(sql, checkout_key(checkout), limit) + self.query(sql, "", limit))
         return [episode for _, episode in (rows if limit < 0 else rows[max(0, len(rows) - limit) :])]
 
+    def records_of(self, checkout: Path) -> list[Record]:
+        """Oldest first. Raises a Refusal if one of them cannot be read."""
+        rows = self.query("SELECT id FROM episodes WHERE checkout = ? ORDER BY number", checkout_key(checkout))
+        return [self.record(episode) for (episode,) in rows]
+
     def open_ids(self, state: str, checkout: Path | None = None) -> list[str]:
         """The episodes that are "running" or "undecided"."""
         sql = "SELECT id FROM episodes WHERE state != 'closed' AND state = ?1 AND (?2 IS NULL OR checkout = ?2)"
@@ -97,9 +113,19 @@ class Ledger(Log):
     def line(self, line: str) -> list[str]:
         return [episode for (episode,) in self.query("SELECT id FROM episodes WHERE line = ? ORDER BY number", line)]
 
-    def episode_with(self, key: str) -> str | None:
-        rows = self.query("SELECT episode FROM events WHERE key = ? ORDER BY seq DESC LIMIT 1", key)
-        return str(rows[0][0]) if rows else None
+    def task_cost(self, record: Record) -> Cost:
+        """What every episode of the record's task has spent: its corrections, escalations, rivals and reviews."""
+        sql = (
+            "SELECT json_extract(data, '$.usage.cost') FROM episodes CROSS JOIN events ON episode = id"
+            " WHERE line = ? AND kind = 'spent'"
+        )
+        return Cost.of([cost for (cost,) in self.query(sql, record.opened.lineage.line)])
+
+    def episode_with(self, *keys: str) -> str | None:
+        """The episode that was last written to with any of these keys."""
+        sql = "SELECT seq, episode FROM events WHERE key = ? ORDER BY seq DESC LIMIT 1"
+        rows = [row for key in keys for row in self.query(sql, key)]
+        return str(max(rows)[1]) if rows else None
 
     def writes_since(self, seq: int, checkout: Path) -> Iterator[ev.Shipped | ev.Undone]:
         for number, mark in self.query(

@@ -7,15 +7,15 @@ from typing import Any, Literal
 from sol_kernel.checks import Environment
 from sol_kernel.config import Budgets, Check, Confinement, Limits, Model, Value
 from sol_kernel.evidence.findings import Judgement, Review
-from sol_kernel.ledger.log import Event
+from sol_kernel.ledger.log import Event, Forgotten
 from sol_kernel.packages import Pin
 from sol_kernel.routing.rules import Decision
 from sol_kernel.spec import Spec
 from sol_kernel.vocabulary import Degradation, Outcome
 from sol_kernel.workers import Reply, Usage
-from sol_kernel.workspace import Capture, Snapshot
+from sol_kernel.workspace import Attributes, Capture, Snapshot, Standing
 
-LIFECYCLE = 1  # raise it when the order or the meaning of the durable steps changes
+LIFECYCLE = 2  # raise it when the order or the meaning of the durable steps changes
 
 Link = Literal["start-from", "correction", "escalation", "race"]
 
@@ -125,6 +125,16 @@ class Cancelling(Event, frozen=True):
     reason: str
 
 
+class Halted(Event, frozen=True):
+    """The orchestrator cancelled the task, so `solve` starts nothing more for it."""
+
+
+class Moved(Event, frozen=True):
+    """The checkout's folder was renamed."""
+
+    checkout: str
+
+
 class Unpinned(Event, frozen=True):
     reason: str
 
@@ -138,8 +148,13 @@ class Stopped(Event, frozen=True):
 class Shipped(Event, frozen=True):
     before: str
     after: str
-    modes: dict[str, int]
     rechecked: bool
+    standing: Standing = {}  # the files and folders that it touched, as they stood before
+    modes: dict[str, int] = {}  # all that lifecycle 1 recorded of them
+
+    @property
+    def to_restore(self) -> Standing:
+        return {path: Attributes(mode) for path, mode in self.modes.items()} | self.standing
 
 
 class Undone(Event, frozen=True):
@@ -164,6 +179,6 @@ KINDS = {
     kind.kind(): kind
     for kind in (
         Opened, Began, Spent, Worked, Prepared, Watched, Acknowledged, Amended, Reviewing, Reviewed, Judged,
-        Cancelling, Unpinned, Stopped, Shipped, Undone, Closed, Imported,
+        Cancelling, Unpinned, Stopped, Shipped, Undone, Closed, Imported, Halted, Moved, Forgotten,
     )
 }  # fmt: skip

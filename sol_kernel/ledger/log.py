@@ -7,10 +7,10 @@ import json
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -32,6 +32,21 @@ class Event(Value, frozen=True):
         return cls.__name__.lower()
 
 
+class Forgotten(Event, frozen=True):
+    """The episode's earlier events were overwritten on purpose."""
+
+    rows: dict[str, str]  # by number: the digest of the row as it now stands
+
+
+class Row(NamedTuple):
+    seq: int
+    episode: str
+    data: str
+
+    def decode(self, kind: type[E]) -> E:
+        return msgspec.convert(json.loads(self.data), kind)
+
+
 def _link(previous: str, *row: object) -> str:
     return hashlib.sha256(json.dumps([previous, *row]).encode()).hexdigest()
 
@@ -39,12 +54,12 @@ def _link(previous: str, *row: object) -> str:
 class Log:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._guard = threading.RLock()
+        self.guard = threading.RLock()
         self._db: sqlite3.Connection | None = None
 
     @contextmanager
     def connection(self) -> Iterator[sqlite3.Connection]:
-        with self._guard:
+        with self.guard:
             try:
                 self._db = self._db or self._connect()
                 yield self._db
@@ -80,7 +95,8 @@ class Log:
         return db
 
     def close(self) -> None:
-        with self._guard:
+        """The next use connects again."""
+        with self.guard:
             db, self._db = self._db, None
             if db:
                 db.close()
@@ -114,26 +130,76 @@ class Log:
         last = self.query("SELECT hash FROM events ORDER BY seq DESC LIMIT 1")
         return written[0][0] if written else 0, last[0][0] if last else ""
 
-    def latest(self, kind: type[E], key: str, episode: str | None = None) -> E | None:
+    def last_row(
+        self, kind: type[Event], key: str, episode: str | None = None, *, before: int | None = None
+    ) -> Row | None:
+        """The latest event of a kind that was written with this key."""
         rows = self.query(
-            "SELECT data FROM events WHERE key = ?1 AND kind = ?2 AND version <= ?3 AND (?4 IS NULL OR episode = ?4)"
-            " ORDER BY seq DESC LIMIT 1",
+            "SELECT seq, episode, data FROM events WHERE key = ?1 AND kind = ?2 AND version <= ?3"
+            " AND (?4 IS NULL OR episode = ?4) AND (?5 IS NULL OR seq < ?5) ORDER BY seq DESC LIMIT 1",
             key,
             kind.kind(),
             EVENT_VERSION,
             episode,
+            before,
         )
-        return msgspec.convert(json.loads(rows[0][0]), kind) if rows else None
+        return Row(*rows[0]) if rows else None
+
+    def latest(self, kind: type[E], key: str) -> E | None:
+        row = self.last_row(kind, key)
+        return row.decode(kind) if row else None
+
+    def last_seq(self, episode: str, *kinds: type[Event]) -> int:
+        """The number of the episode's latest event of these kinds; 0 if it has none."""
+        rows = self.query("SELECT kind, MAX(seq) FROM events WHERE episode = ? GROUP BY kind", episode)
+        wanted = {kind.kind() for kind in kinds}
+        return max((seq for kind, seq in rows if kind in wanted), default=0)
+
+    def overwrite(self, episode: str, replacements: Mapping[int, Event | None]) -> Forgotten:
+        """Replace the data of these events; None leaves an event with neither data nor key.
+
+        Each keeps its place and its hash in the chain. The caller appends the returned event in the same transaction,
+        and that vouches for the new rows.
+        """
+        digests = {}
+        with self.transaction() as db:
+            ((guard,),) = self.query("SELECT sql FROM sqlite_master WHERE name = 'events_stay'")
+            db.execute("DROP TRIGGER events_stay")
+            for seq, event in replacements.items():
+                if event:
+                    db.execute("UPDATE events SET data = ? WHERE seq = ?", (disk.encode(event), seq))
+                else:
+                    db.execute("UPDATE events SET data = '{}', key = NULL WHERE seq = ?", (seq,))
+                (row,) = self.query("SELECT * FROM events WHERE seq = ? AND episode = ?", seq, episode)
+                digests[str(seq)] = _link("", *row)
+            db.execute(guard)
+        return Forgotten(digests)
+
+    def compact(self) -> None:
+        """Rewrite the file and empty its log, so that no overwritten byte stays in either."""
+        with self.connection() as db:
+            db.execute("VACUUM")
+            busy, _, _ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        if busy:
+            problem = f"Another program is reading {self.path}, so old pages stay in its log."
+            raise Refusal(Cause.BUSY, problem, "Close that program, and repeat the call.")
 
     def verify(self) -> list[str]:
         """Where the chain is broken."""
         problems, expected, previous = [], 1, ""
+        unlinked: dict[str, str] = {}  # by number: the digest of a row that does not fit its hash
         written, _ = self.head()
         while rows := self.query("SELECT * FROM events WHERE seq >= ? ORDER BY seq LIMIT 200", expected):
             for *row, stored in rows:
-                if row[0] != expected:
+                seq, _, kind, *_, data = row
+                if seq != expected:
                     problems.append(f"event {expected} is missing")
                 elif _link(previous, *row) != stored:
-                    problems.append(f"event {row[0]} was edited")
-                expected, previous = row[0] + 1, stored
-        return problems + ([f"event {expected} is missing"] if expected <= written else [])
+                    unlinked[str(seq)] = _link("", *row, stored)
+                elif kind == Forgotten.kind():
+                    vouched = msgspec.json.decode(data, type=Forgotten).rows
+                    unlinked = {number: mark for number, mark in unlinked.items() if vouched.get(number) != mark}
+                expected, previous = seq + 1, stored
+        if expected <= written:
+            problems.append(f"event {expected} is missing")
+        return problems + [f"event {number} was edited" for number in unlinked]

@@ -12,7 +12,7 @@ from sol_kernel.checks import Environment
 from sol_kernel.config import Check
 from sol_kernel.evidence.findings import Judgement, Review
 from sol_kernel.ledger import events as ev
-from sol_kernel.ledger.log import Event
+from sol_kernel.ledger.log import Event, Forgotten
 from sol_kernel.spec import Spec
 from sol_kernel.vocabulary import Degradation, Outcome
 from sol_kernel.workers import Usage
@@ -49,6 +49,14 @@ class Record:
     undone: ev.Undone | None = None
     closed: ev.Closed | None = None
     imported: ev.Imported | None = None
+    halted: ev.Halted | None = None
+    moved: ev.Moved | None = None
+    forgotten: Forgotten | None = None
+
+    @property
+    def checkout(self) -> str:
+        """Where the project is now."""
+        return self.moved.checkout if self.moved else self.opened.checkout
 
     @property
     def model(self) -> str:
@@ -62,6 +70,24 @@ class Record:
     def tree(self) -> str:
         """The work so far."""
         return next((r.worked.capture.tree for r in reversed(self.rounds) if r.worked), self.opened.start)
+
+    @property
+    def version(self) -> str:
+        """Names this round's work. It differs after anything that changes what would ship."""
+        return f"{self.id}-{len(self.rounds)}-{self.tree}"
+
+    @property
+    def trees(self) -> set[str]:
+        """Every tree of the store that the episode may still need."""
+        trees = {self.base, self.opened.start}
+        trees.update(round_.worked.capture.tree for round_ in self.rounds if round_.worked)
+        for earlier in self.opened.carried:
+            trees.update((earlier.base, earlier.tree))
+        if self.shipped:
+            trees.update((self.shipped.before, self.shipped.after))
+        if self.watched:
+            trees.add(self.watched.tree)
+        return trees
 
     @property
     def worked(self) -> ev.Worked | None:

@@ -58,7 +58,7 @@ def summarise(record: Record) -> Summary:
     return Summary(
         id=record.id,
         model=record.model,
-        checkout=opened.checkout,
+        checkout=record.checkout,
         task=record.spec.task[:200],
         opened_at=record.opened_at,
         stage=record.stage,

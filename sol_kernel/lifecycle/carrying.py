@@ -15,6 +15,7 @@ from sol_kernel.workspace import Conflict, merge
 
 def carry(station: Station, record: Record, onto: str, present: Collection[str] = ()) -> str:
     """`onto` with the episode's work. `present` names episodes whose work is in it though they have not shipped."""
+    require_files(record)
     base = record.base
     # Earlier work that has landed since is no longer part of this episode's change.
     for earlier in reversed(record.opened.carried):
@@ -26,6 +27,11 @@ def carry(station: Station, record: Record, onto: str, present: Collection[str] 
     except Conflict as conflict:
         remedy = "Nothing was written. Take the other edit back, or delegate the task again."
         raise conflict_refusal(f"The work of {record.id} conflicts with other edits.", remedy, conflict) from None
+
+
+def require_files(record: Record) -> None:
+    if record.forgotten:
+        raise Refusal(Cause.FORGOTTEN, f"{record.id} was forgotten, with its files.", "Delegate the task again.")
 
 
 def conflict_refusal(problem: str, remedy: str, conflict: Conflict) -> Refusal:

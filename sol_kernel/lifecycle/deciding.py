@@ -20,7 +20,7 @@ from sol_kernel.ledger.log import Event
 from sol_kernel.ledger.record import Record
 from sol_kernel.lifecycle import driver, integrity, opening, working
 from sol_kernel.lifecycle.station import Station
-from sol_kernel.spec import bad
+from sol_kernel.spec import bad, masked
 from sol_kernel.vocabulary import Cause, Outcome, Refusal
 
 
@@ -71,7 +71,8 @@ def live(station: Station, episode: str) -> str:
 def corrected_with(station: Station, episode: str, text: str) -> str | None:
     """The episode that took this very correction, among this one and its successors."""
     record = station.ledger.record(episode)
-    while not any(round_.began.correction == text for round_ in record.rounds):
+    as_stored = (text, station.masker(record).mask(text))
+    while not any(round_.began.correction in as_stored for round_ in record.rounds):
         if not (record.closed and record.closed.successor):
             return None
         record = station.ledger.record(record.closed.successor)
@@ -80,12 +81,11 @@ def corrected_with(station: Station, episode: str, text: str) -> str | None:
 
 async def correct(station: Station, episode: str, text: str) -> str:
     async with undecided(station, live(station, episode)) as (record, go_on):
-        opened, began = record.opened, ev.Began(text, feedback(record))
+        opened, began = record.opened, ev.Began(station.masker(record).mask(text), feedback(record))
         await runtime.offload(working.bind, station, record)
-        if which := budget.used_up(station.ledger, budget.caps(opened.terms, opened.lineage)):
-            raise Refusal(
-                Cause.OVER_BUDGET, f"Nothing is left of {which}.", "Delegate with start_from and a new budget."
-            )
+        caps = budget.caps(opened.terms.budget, opened.lineage)
+        if shortfall := budget.shortfall(station.ledger, caps, workers.round_price(opened.terms.model)):
+            raise Refusal(Cause.OVER_BUDGET, shortfall, "Delegate with start_from and a new budget.")
         strayed = bool(record.worked and record.worked.strays)
         if workers.can_resume(station.memory(record.id, record.id)):
             events: list[Event] = [began, *await _fresh_dependencies(station, record)]
@@ -145,7 +145,9 @@ async def amend(station: Station, episode: str, changes: dict[str, Any]) -> None
         # An unconfined worker could have written the checkout's sol.toml, so that is read only if it did not stray.
         check = read_project(station.checkout).checks.get(record.spec.check or "")
         check = check if check and not (record.worked and record.worked.strays) else record.check
-        amended = ev.Amended(replace(record.spec, **changes), check.known_failures if check else ())
+        amended = ev.Amended(
+            masked(replace(record.spec, **changes), station.masker(record)), check.known_failures if check else ()
+        )
         go_on(amended, *await _fresh_dependencies(station, record))
 
 
@@ -165,6 +167,24 @@ async def cancel(
     if drive := station.drives.get(episode):
         drive.nudge.set()
     return await driver.settled(station, episode)
+
+
+def solving_lock(station: Station, record: Record) -> disk.Lock:
+    """Held for as long as `solve` may start more work on the record's task."""
+    return station.lock(f"solve-{record.opened.lineage.line}")
+
+
+async def cancel_task(station: Station, episode: str) -> list[str]:
+    """Stop every running episode of this one's task, and any `solve` that would start more. Returns those episodes."""
+    ledger = station.ledger
+    record = ledger.record(episode)
+    with solving_lock(station, record).if_free() as nobody_solves:
+        if not nobody_solves:
+            ledger.append(episode, ev.Halted())
+    running = [other for other in ledger.line(record.opened.lineage.line) if not ledger.record(other).settled]
+    await asyncio.gather(*(cancel(station, other) for other in running))
+    async with solving_lock(station, record).held():  # it stops an episode that it was just opening
+        return running
 
 
 async def close(station: Station, episode: str, outcome: Outcome, reason: str = "verdict") -> None:

@@ -6,7 +6,8 @@ import asyncio
 from contextlib import suppress
 
 from sol_kernel import disk, runtime
-from sol_kernel.evidence.findings import Finding
+from sol_kernel.checks import Reuse
+from sol_kernel.evidence.findings import Finding, Judgement
 from sol_kernel.ledger import events as ev
 from sol_kernel.ledger.log import Event
 from sol_kernel.ledger.record import Record
@@ -15,13 +16,34 @@ from sol_kernel.lifecycle.examiner import Examiner
 from sol_kernel.lifecycle.station import Drive, Station
 from sol_kernel.vocabulary import Block, Ending, Outcome
 from sol_kernel.workers import in_rlm_host
+from sol_kernel.workspace import StoreDamaged
 
 _ABANDONING = (Ending.TIMEOUT, Ending.SPAWN_FAILED, Ending.PIN_BROKEN)
 
 
 async def _drive(station: Station, episode: str, drive: Drive, adopted: bool) -> None:
-    ledger, record = station.ledger, station.ledger.record(episode)
-    examiner = Examiner(station, record, await station.sandbox(record))
+    ledger = station.ledger
+    try:
+        try:
+            judgement = await _work_and_judge(station, episode, drive, adopted)
+        except StoreDamaged:
+            await runtime.offload(station.scanner.mend)
+            judgement = await _work_and_judge(station, episode, drive, adopted=True)
+        record = ledger.append(episode, ev.Judged(judgement), *_closing(ledger.record(episode)))
+    except Exception as error:
+        runtime.log.exception("%s could not be judged.", episode)
+        record = ledger.record(episode)
+        if not record.worked:  # its work is still in the view, and the next wait tries again to capture it
+            raise
+        failure = await judging.failure(station, record, error)
+        record = ledger.append(episode, ev.Judged(failure), *_closing(record))
+    if record.closed:
+        await runtime.offload(disk.remove, station.memory(episode))
+
+
+async def _work_and_judge(station: Station, episode: str, drive: Drive, adopted: bool) -> Judgement:
+    record = station.ledger.record(episode)
+    examiner = Examiner(station, record, await station.sandbox(record), _reuse(station, episode))
     cancelled = runtime.spawn(_until_cancelled(station, episode, drive))
     baseline = runtime.spawn(examiner.stop_if_it_cannot_start())  # the base is checked beside the worker
     try:
@@ -32,18 +54,21 @@ async def _drive(station: Station, episode: str, drive: Drive, adopted: bool) ->
                 record = await working.work(station, record, examiner.jail, drive, [cancelled, baseline], adopted)
         judged = runtime.spawn(judging.judge(station, record, examiner))
         await asyncio.wait([judged, cancelled], return_when=asyncio.FIRST_COMPLETED)
-        if not judged.done():
-            await runtime.stop(judged)
-            judged = runtime.spawn(
-                judging.judge(station, record, examiner, Finding(Block.CHECK_STOPPED, note="cancelled"))
-            )
-        judgement = await judged
-        record = ledger.append(episode, ev.Judged(judgement), *_closing(ledger.record(episode)))
+        if judged.done():
+            return judged.result()
+        await runtime.stop(judged)
+        return await judging.judge(station, record, examiner, Finding(Block.CHECK_STOPPED, note="cancelled"))
     finally:
         await runtime.stop(baseline)
         await runtime.stop(cancelled)
-    if record.closed:
-        await runtime.offload(disk.remove, station.memory(episode))
+
+
+def _reuse(station: Station, episode: str) -> Reuse:
+    """A failure holds for the round in which it ran. A timeout or a crash holds only until the next amendment."""
+    return Reuse(
+        failures_after=station.ledger.last_seq(episode, ev.Began),
+        accidents_after=station.ledger.last_seq(episode, ev.Began, ev.Amended),
+    )
 
 
 def _closing(record: Record) -> list[Event]:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import asyncio
 import functools
 import posixpath
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from sol_kernel import globs, runtime
-from sol_kernel.checks import Environment, Job, Result, Trace
-from sol_kernel.evidence import results
+from sol_kernel.checks import Environment, Job, Result, Reuse, Trace
+from sol_kernel.evidence import results, unrun
 from sol_kernel.evidence.protected import TestFiles, is_code, is_test
 from sol_kernel.evidence.testids import file_of, is_defined_in
 from sol_kernel.ledger.record import Record
@@ -28,6 +28,7 @@ class Examiner:
     station: Station
     record: Record
     jail: Sandbox
+    reuse: Reuse
     moved: tuple[str, Environment] | None = None  # the checkout at ship, in place of the one at opening
 
     @property
@@ -39,7 +40,9 @@ class Examiner:
         assert self.record.check
         return self.station.checker.trace(self.record.check.argv, self.base)
 
-    async def run(self, tree: str, attempt: int = 1, leave_out: tuple[str, ...] = ()) -> Result:
+    async def run(
+        self, tree: str, attempt: int = 1, leave_out: tuple[str, ...] = (), *, list_only: bool = False
+    ) -> Result:
         record, check = self.record, self.record.check
         assert check
         environment, settings = self.moved[1] if self.moved else record.environment, record.opened.terms.sandbox
@@ -54,9 +57,12 @@ class Examiner:
             settings,
             attempt,
             leave_out,
+            list_only,
         )
         shared = tree == self.base or bool(self.moved)
-        return await self.station.checker.run(job, self.jail, self.station.masker(record), record.id, shared=shared)
+        return await self.station.checker.run(
+            job, self.jail, self.station.masker(record), record.id, self.reuse, shared=shared
+        )
 
     async def _through(
         self, tree: str, excused: Callable[[str], bool] = lambda _: True
@@ -119,7 +125,24 @@ class Examiner:
             self._trace.direct,
             bool(check.report),
             guarded={path for path in touched if path in changes or is_code(path) or tests.holds(path)},
+            base_listing=await self._base_listing(base, work),
+            not_run=await runtime.offload(self._changes_not_run, tree, work, changes, tests),
         )
+
+    async def _base_listing(self, base: Result, work: Result) -> tuple[str, ...]:
+        """The base's tests, if its run hung or crashed before it reported them all, and pytest can list them."""
+        reported_all = base.tests is not None and not base.stopped and not base.bad_report
+        if reported_all or not work.tests or "pytest" not in self._trace.runners:
+            return ()
+        listing = await self.run(self.base, list_only=True)
+        return () if listing.stopped else tuple(listing.tests or ())
+
+    def _changes_not_run(self, tree: str, work: Result, changed: Iterable[str], tests: TestFiles) -> set[str]:
+        sources = [path for path in changed if is_code(path) and not tests.holds(path)]
+        if not sources or not work.tests or not unrun.files_not_run(work.tests):
+            return set()
+        read = functools.cache(functools.partial(self._text, tree))
+        return unrun.changes_not_run(sources, work.tests, self.station.store.paths(tree), read)
 
     def _text(self, tree: str, path: str) -> str:
         return text_of(self.station.store.contents(tree, path) or b"")

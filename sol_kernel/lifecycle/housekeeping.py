@@ -2,22 +2,14 @@
 
 from __future__ import annotations
 
-import json
 import os
 from contextlib import suppress
 from pathlib import Path
 
 from sol_kernel import disk
-from sol_kernel.checks import Job, Result
-from sol_kernel.evidence.fence import clip, harmless, one_line
-from sol_kernel.evidence.results import cannot_start
-from sol_kernel.evidence.testids import names
 from sol_kernel.lifecycle import recovery
-from sol_kernel.lifecycle.preflight import Report
 from sol_kernel.lifecycle.station import Station
-from sol_kernel.masking import Masker
-from sol_kernel.spec import Spec
-from sol_kernel.vocabulary import Cause, Refusal
+from sol_kernel.vocabulary import Refusal
 from sol_kernel.workspace import Views
 
 
@@ -47,35 +39,3 @@ def collect(station: Station, keep_bytes: int) -> int:
         if (summary := ledger.summary(memory.name)) and summary.stage == "closed":
             disk.remove(memory)
     return max(0, before - size_of(cache))
-
-
-async def baseline_notes(station: Station, report: Report) -> list[str]:
-    """Run each check on the checkout as it is, and say which tests already fail."""
-    notes, tree = [], report.snapshot.tree
-    for name, (check, environment) in report.checks.items():
-        if check:
-            job = Job(
-                tree, tree, check.argv, check.timeout, check.report, environment, report.sandbox, report.config.sandbox
-            )
-            result = await station.checker.run(job, report.jail, Masker(), f"doctor-{os.urandom(4).hex()}", shared=True)
-            if cannot_start(result, Spec("", ())):
-                problem = f"The check {name} in sol.toml cannot start: {one_line(result.output[-300:], 400)}"
-                raise Refusal(Cause.CHECK_CANNOT_START, problem, "Install its runner, or mend argv.")
-            notes.append(f"check {name}: {_state(result, check.known_failures)}")
-    return notes
-
-
-def _state(result: Result, known: tuple[str, ...]) -> str:
-    if not result.tests:
-        how = f"stopped at the {result.stopped}" if result.stopped else f"exit status {result.status}"
-        return f"{how}; no test report" + (
-            f"\n{harmless(clip(result.output, 1000, tail=1))}" if result.status != 0 else ""
-        )
-    failing = [
-        t for t, status in result.tests.items() if status.failing and not any(names(t, pattern) for pattern in known)
-    ]
-    if not failing:
-        return f"{len(result.tests)} tests, and no unknown failure"
-    rows = "".join(f"  {json.dumps(test)},\n" for test in failing[:200])
-    advice = f"If they always do, add this to the check in sol.toml:\nknown_failures = [\n{rows}]"
-    return f"{len(failing)} of {len(result.tests)} tests fail. {advice}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -16,7 +16,7 @@ from sol_kernel.ledger.record import Record
 from sol_kernel.lifecycle import reviewing
 from sol_kernel.lifecycle.examiner import Examiner
 from sol_kernel.lifecycle.station import Station
-from sol_kernel.masking import MASK, text_of
+from sol_kernel.masking import MASK, Masker, text_of
 from sol_kernel.vocabulary import Block, Ending
 from sol_kernel.workspace import LINK, Store
 
@@ -33,19 +33,34 @@ async def judge(station: Station, record: Record, examiner: Examiner, standing: 
     if standing:
         return replace(await describing, findings=(*findings, standing))
     trial = await examiner.trial(record.tree) if record.check else None
-    judgement = _with_ruling(await describing, trial) if trial else await describing
+    judgement = _with_ruling(await describing, trial, station.masker(record)) if trial else await describing
     if record.opened.terms.reviewer and not judgement.findings:
         review = await reviewing.review(station, record, examiner.jail, judgement.patch)
         judgement = replace(judgement, review=review, degradations=judgement.degradations | review.degradations)
     return judgement
 
 
-def _with_ruling(judgement: Judgement, trial: results.Trial) -> Judgement:
+async def failure(station: Station, record: Record, error: Exception) -> Judgement:
+    """The judgement of work that could not be judged: a blocker, with the diff if that much can be had."""
+    message = clip(station.masker(record).mask(str(error)), 1000)  # it may quote model text
+    findings = (Finding(Block.JUDGING_FAILED, (message,), type(error).__name__),)
+    try:
+        return await runtime.offload(_describe, station, record, findings)
+    except Exception:
+        runtime.log.exception("The change of %s could not be described.", record.id)
+        return Judgement(findings)
+
+
+def _masked(findings: Iterable[Finding], masker: Masker) -> tuple[Finding, ...]:
+    return tuple(replace(finding, subjects=tuple(map(masker.mask, finding.subjects))) for finding in findings)
+
+
+def _with_ruling(judgement: Judgement, trial: results.Trial, masker: Masker) -> Judgement:
     ruling, work = results.rule(trial), trial.work
     only_originals = [finding.code for finding in ruling.findings] == [Block.ORIGINALS_FAIL]
     return replace(
         judgement,
-        findings=(*judgement.findings, *ruling.findings),
+        findings=(*judgement.findings, *_masked(ruling.findings, masker)),
         degradations=ruling.degradations,
         ran=True,
         status=work.status,
@@ -72,7 +87,7 @@ def _gates(station: Station, record: Record) -> tuple[Finding, ...]:
     links = (path for path, _, new in store.changes(record.base, record.tree) if new and new.mode == LINK)
     if escaping := tuple(link for link in links if _escapes(store, record.tree, link)):
         findings.append(Finding(Block.LINK_ESCAPES, escaping))
-    return tuple(replace(finding, subjects=tuple(map(masker.mask, finding.subjects))) for finding in findings)
+    return _masked(findings, masker)
 
 
 def _describe(station: Station, record: Record, findings: tuple[Finding, ...]) -> Judgement:

@@ -8,18 +8,19 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from sol_kernel import disk, globs, runtime, workers
-from sol_kernel.config import Model
-from sol_kernel.evidence.packet import dollars
+from sol_kernel.config import Budgets, Config, Model
 from sol_kernel.ledger import budget
 from sol_kernel.ledger import events as ev
 from sol_kernel.ledger.record import Record
-from sol_kernel.lifecycle import driver, integrity, recovery
-from sol_kernel.lifecycle.carrying import carry
+from sol_kernel.lifecycle import driver, integrity, moving, recovery
+from sol_kernel.lifecycle.carrying import carry, require_files
 from sol_kernel.lifecycle.preflight import Report, preflight
-from sol_kernel.lifecycle.station import Station
+from sol_kernel.lifecycle.station import Station, masker_for
+from sol_kernel.masking import MASK
+from sol_kernel.money import dollars
 from sol_kernel.packages import Pin
 from sol_kernel.routing.rules import Decision
-from sol_kernel.spec import Spec, bad
+from sol_kernel.spec import Spec, bad, masked
 from sol_kernel.vocabulary import Cause, Degradation, Outcome, Refusal, choose, counted, nearest
 from sol_kernel.workspace import FOLDER, Entry, Store, head_of
 
@@ -71,11 +72,6 @@ class NothingLeft(Exception):
     """No further model is worth trying."""
 
 
-def replay_key(station: Station, *what: object) -> str:
-    """By the task's content and the checkout's place. The tree would not do: a ship changes it."""
-    return disk.digest((str(station.checkout), *what))
-
-
 async def plan(station: Station, request: Request) -> Plan:
     await recovery.recover(station)
     report = await preflight(station, request.spec.check)
@@ -99,7 +95,7 @@ async def plan(station: Station, request: Request) -> Plan:
         why = "; ".join(f"{s}: {why}" for s, why in unfit.items() if spec.model in (None, s))
         cause = Cause.UNENFORCEABLE if "holdout" in why else Cause.NO_USABLE_MODEL
         raise Refusal(cause, f"No model can take this task ({why}).", "Mend that, or allow another model.")
-    usable = [selector for selector in fit if selector not in request.avoid]
+    usable = _affordable(station, request, report, [selector for selector in fit if selector not in request.avoid])
     decision = station.router.route(
         report.config, spec, usable, request.failed, request.spent, may_escalate=request.may_escalate
     )
@@ -108,6 +104,19 @@ async def plan(station: Station, request: Request) -> Plan:
             "every model was tried" if set(usable) <= set(request.failed) else "no other model is worth its cost"
         )
     return Plan(spec, decision, report, pin)
+
+
+def _budgets(config: Config, request: Request) -> Budgets:
+    task = request.spec.budget or config.budget.task
+    return replace(config.budget, task=task, batch=request.batch_budget or config.budget.batch)
+
+
+def _affordable(station: Station, request: Request, report: Report, models: list[str]) -> list[str]:
+    """The models whose round the budgets can pay for. Where that leaves no choice, opening refuses and says why."""
+    caps = budget.caps(_budgets(report.config, request), request.lineage)
+    fitting = [m for m in models if not budget.shortfall(station.ledger, caps, workers.round_price(report.models[m]))]
+    asked_for = request.spec.model and request.spec.model not in request.failed
+    return models if asked_for or set(fitting) <= set(request.failed) else fitting
 
 
 async def rehearse(station: Station, request: Request) -> Plan:
@@ -146,6 +155,9 @@ async def open_episode(station: Station, request: Request) -> str:
 
 def _opening(station: Station, request: Request, chosen: Plan, episode: str) -> ev.Opened:
     report, spec, config = chosen.report, chosen.spec, chosen.report.config
+    check, environment = report.checks[spec.check or ""]
+    spec = masked(spec, masker_for([*config.models.values(), *report.models.values()], config.sandbox, environment))
+    was_masked = spec != chosen.spec
     lineage, starts = replace(request.lineage, line=request.lineage.line or episode), request.starts
     if spec.start_from and lineage.link != "correction":
         starts = (_earlier(station, spec.start_from), *starts)
@@ -167,7 +179,7 @@ def _opening(station: Station, request: Request, chosen: Plan, episode: str) -> 
             )
     spec = _with_real_paths(station, spec, report, start)
 
-    model, (check, environment) = report.models[chosen.model], report.checks[spec.check or ""]
+    model = report.models[chosen.model]
     if spec.holdout and (model.worker == "rlm" or not check):
         raise Refusal(Cause.UNENFORCEABLE, "A holdout needs a check and a confined worker.", "Choose both, or drop it.")
     if spec.must_pass and not check:
@@ -181,14 +193,14 @@ def _opening(station: Station, request: Request, chosen: Plan, episode: str) -> 
         (reviewer, report.models[reviewer]) if reviewer else None,
         config.sandbox,
         replace(config.limits, timeout=spec.timeout or config.limits.timeout),
-        replace(
-            config.budget, task=spec.budget or config.budget.task, batch=request.batch_budget or config.budget.batch
-        ),
+        _budgets(config, request),
     )
     paid = {chosen.model: model} | dict([terms.reviewer] if terms.reviewer else [])
     degradations = report.degradations | _weaknesses(report, model) | _afford(station, terms, lineage, paid)
     if config.review_model and not reviewer:
         degradations[Degradation.REVIEW_FAILED] = "the review model is not usable"
+    if was_masked:
+        degradations[Degradation.TASK_MASKED] = f"the task held a secret, so it is stored and sent with {MASK} there"
     if lineage.link == "correction":
         degradations[Degradation.RESTART_ONLY] = "the worker keeps no context, so this correction started it anew"
     return ev.Opened(
@@ -219,8 +231,10 @@ def _union(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _earlier(station: Station, episode: str) -> Record:
+    moving.follow_episode(station, episode)
     record = station.ledger.record(episode)
-    if record.opened.checkout != str(station.checkout):
+    require_files(record)
+    if record.checkout != str(station.checkout):
         raise bad(f"{episode} belongs to another checkout.", "Start from one of this checkout's episodes.")
     if not record.settled:
         raise Refusal(Cause.BUSY, f"{episode} is still running.", "Wait for it first.")
@@ -266,14 +280,14 @@ def _weaknesses(report: Report, model: Model) -> dict[Degradation, str]:
 
 
 def _afford(station: Station, terms: ev.Terms, lineage: ev.Lineage, paid: dict[str, Model]) -> dict[Degradation, str]:
-    if not (caps := budget.caps(terms, lineage)):
+    if not (caps := budget.caps(terms.budget, lineage)):
         return {}
     for selector, model in paid.items():
         if not workers.is_priced(selector, model):
             remedy = f"State its price under [models.{selector!r}] in {station.places.config}, or drop the budget."
             raise Refusal(Cause.UNENFORCEABLE, f"A budget is set, but {selector} has no known price.", remedy)
-    if which := budget.used_up(station.ledger, caps):
-        raise Refusal(Cause.OVER_BUDGET, f"Nothing is left of {which}.", "Raise it.")
+    if shortfall := budget.shortfall(station.ledger, caps, workers.round_price(terms.model)):
+        raise Refusal(Cause.OVER_BUDGET, shortfall, "Raise it.")
     if any(model.worker in ("rlm", "acp") for model in paid.values()):
         return {
             Degradation.BUDGET_APPROXIMATE: "an agent makes its own calls, so it is stopped only after it reports them"

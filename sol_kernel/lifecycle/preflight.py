@@ -54,13 +54,14 @@ class Report:
 async def preflight(station: Station, check: str | None = None, *, every_check: bool = False) -> Report:
     checkout = station.checkout
     station.scanner.require_checkout()
+    station.places.create()
     config, project = read_config(station.places.config), read_project(checkout)
     if not shutil.which("git"):
         raise Refusal(Cause.CHECKOUT_UNAVAILABLE, "git is not installed.", "Install git 2.32 or later.")
     _refuse_exposed_state(station, config)
     names = _chosen_checks(checkout, project, check, every_check)
 
-    models = {selector: _settled(config.models.get(selector, Model())) for selector in config.allowlist}
+    models = {selector: _settled(selector, config.models.get(selector, Model())) for selector in config.allowlist}
     inspection = await workers.inspect_models(models, config, checkout)
     dropped = "; ".join(f"{selector}: {why}" for selector, why in inspection.dropped.items())
     if len(inspection.dropped) == len(models):
@@ -101,9 +102,10 @@ async def preflight(station: Station, check: str | None = None, *, every_check: 
     return report
 
 
-def _settled(model: Model) -> Model:
+def _settled(selector: str, model: Model) -> Model:
     usual = "rlm" if workers.in_rlm_host() and not model.base_url else "builtin"
-    return replace(model, worker=model.worker or ("acp" if model.agent else usual))
+    model = replace(model, worker=model.worker or ("acp" if model.agent else usual))
+    return workers.through_gateway(selector, model)
 
 
 def _chosen_checks(checkout: Path, project: Project, check: str | None, every_check: bool) -> list[str]:

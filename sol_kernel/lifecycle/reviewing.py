@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import re
 
-from sol_kernel import workers
+from sol_kernel import runtime, workers
 from sol_kernel.evidence.fence import Fence, clip
 from sol_kernel.evidence.findings import Remark, Review
 from sol_kernel.ledger import budget
@@ -37,6 +37,7 @@ async def review(station: Station, record: Record, jail: Sandbox, patch: str) ->
     try:
         result = await _ask(station, record, jail, patch)
     except Exception as error:  # the packet goes on without it, whatever went wrong
+        runtime.log.exception("The review of %s failed.", record.id)
         result = _failed(f"it ended with {type(error).__name__}")
     station.ledger.append(record.id, ev.Reviewed(record.tree, result))
     return result

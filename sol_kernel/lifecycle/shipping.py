@@ -9,7 +9,7 @@ from contextlib import AsyncExitStack
 from msgspec.structs import replace
 
 from sol_kernel import disk, runtime
-from sol_kernel.checks import Environment, prepare
+from sol_kernel.checks import Environment, Reuse, prepare
 from sol_kernel.evidence import results
 from sol_kernel.evidence.fence import Fence, clip
 from sol_kernel.evidence.findings import Finding
@@ -17,12 +17,12 @@ from sol_kernel.evidence.packet import listed
 from sol_kernel.ledger import events as ev
 from sol_kernel.ledger.record import Record
 from sol_kernel.lifecycle import recovery
-from sol_kernel.lifecycle.carrying import carry, conflict_refusal
+from sol_kernel.lifecycle.carrying import carry, conflict_refusal, require_files
 from sol_kernel.lifecycle.deciding import undecided
 from sol_kernel.lifecycle.examiner import Examiner
 from sol_kernel.lifecycle.station import Station
 from sol_kernel.vocabulary import Block, Cause, Outcome, Refusal, counted
-from sol_kernel.workspace import Conflict, Snapshot
+from sol_kernel.workspace import Conflict, Snapshot, Standing, concerning
 
 _TRIES = 3
 
@@ -42,11 +42,11 @@ async def ship(station: Station, episodes: Sequence[str]) -> None:
                 raise Refusal(Cause.BLOCKED, problem, findings[0].code.remedy)
         trees, rechecked = await _checked_trees(station, records)
 
-        def commit(token: str, modes: dict[str, int]) -> None:
+        def commit(token: str, standing: Standing) -> None:
             with station.ledger.transaction(durable=True):
                 for record, before, after in zip(records, trees, trees[1:], strict=False):
-                    own = {c.path: modes[c.path] for c in station.store.changes(before, after) if c.path in modes}
-                    shipped = ev.Shipped(before, after, own, rechecked)
+                    own = concerning(standing, (change.path for change in station.store.changes(before, after)))
+                    shipped = ev.Shipped(before, after, rechecked, own)
                     station.ledger.append(record.id, shipped, ev.Closed(Outcome.SHIP), key=token)
 
         await _write(station, trees[0], trees[-1], commit, {}, "Something else now stands where the work would go.")
@@ -60,8 +60,9 @@ async def undo(station: Station, episode: str) -> None:
         record = station.ledger.record(episode)
         if not (shipped := record.shipped):
             raise Refusal(Cause.NOT_SHIPPED, f"{episode} did not ship.", "There is nothing to undo.")
+        require_files(record)
 
-        def commit(token: str, _: dict[str, int]) -> None:
+        def commit(token: str, _: Standing) -> None:
             station.ledger.append(episode, ev.Undone(shipped.after, shipped.before), key=token, durable=True)
 
         if not record.undone:
@@ -70,22 +71,17 @@ async def undo(station: Station, episode: str) -> None:
                 shipped.after,
                 shipped.before,
                 commit,
-                shipped.modes,
+                shipped.to_restore,
                 f"Files were edited since {episode} shipped.",
             )
 
 
 async def _write(
-    station: Station,
-    before: str,
-    after: str,
-    commit: Callable[[str, dict[str, int]], None],
-    modes: dict[str, int],
-    clash: str,
+    station: Station, before: str, after: str, commit: Callable[[str, Standing], None], restore: Standing, clash: str
 ) -> None:
     station.scanner.require_checkout()
     try:
-        await runtime.offload(station.journal.apply, before, after, commit, modes)
+        await runtime.offload(station.journal.apply, before, after, commit, restore)
     except Conflict as conflict:
         raise conflict_refusal(
             clash, "Nothing was written. Move those edits aside, and repeat the call.", conflict
@@ -106,7 +102,7 @@ async def _checked_trees(station: Station, records: list[Record]) -> tuple[list[
             trees.append(await runtime.offload(carry, station, record, trees[-1], {r.id for r in records[:done]}))
         if trees[1:] == [records[0].tree] or not any(record.check for record in records):
             return trees, False
-        await _Recheck(station, records, now, trees).require_pass()
+        await _Recheck(station, records, now, trees, Reuse.from_now(station.ledger)).require_pass()
         checked, now = now, await runtime.offload(station.scanner.snapshot, limit)
         if now.tree == checked.tree:
             return trees, True
@@ -120,6 +116,7 @@ class _Recheck:
     records: list[Record]
     now: Snapshot
     trees: list[str]
+    reuse: Reuse
     _environments: dict[str, Environment] = dataclasses.field(default_factory=dict)
 
     async def require_pass(self) -> None:
@@ -137,12 +134,12 @@ class _Recheck:
         )
         problem = f"{self.records[failing - 1].id} fails with {beside}: {', '.join(f.code for f in findings)}."
         details = "\n".join([*(listed(f.code, f.subjects) for f in findings), clip(output, 2000, tail=0.9)])
-        own_failures = all(f.code is Block.STILL_FAILING for f in findings)
-        advice = (
-            "Those fail without it too: amend(must_pass=...) costs nothing"
-            if own_failures
-            else "Delegate with start_from"
-        )
+        codes = {finding.code for finding in findings}
+        advice = "Delegate with start_from"
+        if codes == {Block.STILL_FAILING}:
+            advice = "Those fail without it too: amend(must_pass=...) costs nothing"
+        elif codes & {Block.CHECK_STOPPED, Block.BASE_STOPPED}:
+            advice = "Ship again, which runs the check again"
         remedy = f"Nothing was written, and it stays open. {advice}, or close it."
         raise Refusal(Cause.MERGED_CHECK_FAILED, problem, remedy, Fence().around(details))
 
@@ -155,9 +152,8 @@ class _Recheck:
                 continue
             record = dataclasses.replace(record, spec=replace(record.spec, allow=allowed))
             moved = self.now.tree, await self._environment(record)
-            trial = await Examiner(self.station, record, await self.station.sandbox(record), moved).trial(
-                self.trees[count]
-            )
+            examiner = Examiner(self.station, record, await self.station.sandbox(record), self.reuse, moved)
+            trial = await examiner.trial(self.trees[count])
             findings, tests = results.rule(trial).findings, trial.work.tests or {}
             # Against the new base, a test that this work had fixed would only look like one that failed before.
             fixed = record.judgement.tests.fixed if record.judgement and record.judgement.tests else ()

@@ -15,13 +15,12 @@ from sol_kernel.ledger.record import Record
 from sol_kernel.lifecycle import deciding, driver
 from sol_kernel.lifecycle.opening import NothingLeft, Request, open_episode
 from sol_kernel.lifecycle.station import Station
-from sol_kernel.vocabulary import Block, Ending, Outcome, Refusal
+from sol_kernel.vocabulary import SET_UP_BLOCKERS, Ending, Outcome, Refusal
 
 CORRECTION = "The work is not accepted yet. Mend what was found."
 
 _UNAVAILABLE = (Ending.PROVIDER_ERROR, Ending.RATE_LIMITED, Ending.SPAWN_FAILED)
 _FINAL_ENDINGS = (Ending.CANCELLED, Ending.OVER_BUDGET, Ending.PIN_BROKEN, Ending.SERVER_FAILED)
-_NO_MODEL_HELPS = (Block.CHECK_CANNOT_START, Block.INTEGRITY, Block.ENVIRONMENT_DRIFT)
 
 
 def is_clean(record: Record) -> bool:
@@ -35,15 +34,34 @@ def last_of_line(station: Station, episode: str) -> Record:
     return station.ledger.record(deciding.live(station, last.id))
 
 
+async def outcome_of(station: Station, episode: str) -> Record:
+    """Wait for a `solve` that any kernel is running on this task, and return the episode that it ended on."""
+    async with deciding.solving_lock(station, station.ledger.record(episode)).held():
+        return await driver.settled(station, last_of_line(station, episode).id)
+
+
 class Solver:
+    """Call `begin`, and then `finish`."""
+
     def __init__(self, station: Station, request: Request, opened: Callable[[str], None] = lambda _: None) -> None:
         self._station, self._opened = station, opened
         self._request = dataclasses.replace(request, may_escalate=True)
 
-    async def solve(self, race: int = 1) -> str:
-        record = await self._race(race)
+    async def begin(self) -> None:
+        """Open the task's first episode."""
+        self._first = await self._open()
+
+    async def finish(self, race: int = 1) -> str:
+        """Go on until there is a reason to stop, and return the last episode."""
+        async with deciding.solving_lock(self._station, self._station.ledger.record(self._first)).held():
+            record, reason = await self._improve(await self._race(race))
+            self._station.ledger.append(record.id, ev.Stopped(reason))
+        return record.id
+
+    async def _improve(self, record: Record) -> tuple[Record, str]:
+        """Correct and escalate. Returns the last episode, and why it is the last."""
         distance = None
-        while not (reason := _reason_to_stop(record)):
+        while not (reason := _reason_to_stop(record, cancelled=self._is_cancelled())):
             try:
                 before, distance = distance, _distance(record)
                 if _correction_pays(record, before):
@@ -51,15 +69,22 @@ class Solver:
                 else:
                     episode, distance = await self._escalate(record), None
             except NothingLeft as why:
-                reason = str(why)
-                break
+                return record, str(why)
             except Refusal as refusal:
-                reason = f"{refusal.problem} {refusal.remedy}"
-                break
+                return record, f"{refusal.problem} {refusal.remedy}"
             self._opened(episode)
+            await self._stop_if_cancelled(episode)
             record = await driver.settled(self._station, episode)
-        self._station.ledger.append(record.id, ev.Stopped(reason))
-        return record.id
+        return record, reason
+
+    def _is_cancelled(self) -> bool:
+        ledger = self._station.ledger
+        return any(ledger.last_seq(episode, ev.Halted) for episode in ledger.line(self._request.lineage.line))
+
+    async def _stop_if_cancelled(self, episode: str) -> None:
+        """The task may have been cancelled while this episode was being opened."""
+        if self._is_cancelled():
+            await deciding.cancel(self._station, episode)
 
     async def _open(self, **changes: object) -> str:
         episode = await open_episode(self._station, dataclasses.replace(self._request, **changes))  # type: ignore[arg-type]
@@ -69,15 +94,16 @@ class Solver:
 
     async def _race(self, count: int) -> Record:
         """The first clean episode, or else the nearest miss. The others are closed."""
-        station, entrants = self._station, [await self._open()]
+        station, entrants = self._station, [self._first]
         self._opened(entrants[0])
-        while len(entrants) < count:
+        while len(entrants) < count and not self._is_cancelled():
             running = tuple(station.ledger.record(episode).model for episode in entrants)
             lineage = replace(self._request.lineage, parent=entrants[0], link="race")
             try:
                 entrants.append(await self._open(avoid=running, lineage=lineage))
             except (NothingLeft, Refusal):
                 break
+            await self._stop_if_cancelled(entrants[-1])
         waits = [runtime.spawn(driver.settled(station, episode)) for episode in entrants]
         finished = []
         for wait in asyncio.as_completed(waits):
@@ -112,14 +138,14 @@ class Solver:
             return await self._open(lineage=lineage, supersedes=record.id)
 
 
-def _reason_to_stop(record: Record) -> str | None:
+def _reason_to_stop(record: Record, *, cancelled: bool) -> str | None:
     if is_clean(record):
         return "the packet has no blocker"
-    if record.cancelling or not record.judgement:
+    if cancelled or record.cancelling or not record.judgement:
         return "it was cancelled"
     if record.worked and (ending := record.worked.reply.ending) in _FINAL_ENDINGS:
         return f"the worker ended with {ending}"
-    return next((f"no model can mend {f.code}" for f in record.judgement.findings if f.code in _NO_MODEL_HELPS), None)
+    return next((f"no model can mend {f.code}" for f in record.judgement.findings if f.code in SET_UP_BLOCKERS), None)
 
 
 def _distance(record: Record) -> tuple[bool, int]:

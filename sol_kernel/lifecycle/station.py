@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import os
+import weakref
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from sol_kernel import disk
-from sol_kernel.checks import Checker, Dependencies
-from sol_kernel.config import Config
+from sol_kernel.checks import Checker, Dependencies, Environment
+from sol_kernel.config import Config, Confinement, Model
 from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.ledger.record import Record
 from sol_kernel.masking import Masker, assigned_secrets, text_of
@@ -19,6 +21,8 @@ from sol_kernel.routing.live import LiveRouter
 from sol_kernel.sandbox import Sandbox, find_sandbox
 from sol_kernel.workers import secrets_of
 from sol_kernel.workspace import Journal, Scanner, Store, Views
+
+_LARGEST_SETTINGS_FILE = 1 << 20
 
 
 @dataclass
@@ -31,18 +35,27 @@ class Drive:
 
 
 class Station:
+    """Get one from `station_for`. Its process and its files are opened at first use, and again after `rest`."""
+
     def __init__(self, checkout: Path, places: Places) -> None:
         places.create()
         self.checkout, self.places = checkout, places
+        self.folder = places.data / "checkouts" / checkout_key(checkout)
         self.ledger = Ledger(places.data / "ledger.sqlite")
         self.router = LiveRouter(self.ledger)
-        self.store = Store(places.data / "checkouts" / checkout_key(checkout) / "store")
-        self.scanner = Scanner(checkout, self.store, places.private)
+        self.store = Store(self.folder / "store")
+        self.scanner = Scanner(checkout, self.store, places.inside(checkout))
         self.journal = Journal(checkout, self.store)
-        self.views = Views(self.store, places.cache / "checkouts" / checkout_key(checkout))
+        self.views = Views(self.store, places.cache / "checkouts" / checkout_key(checkout), self.scanner.mend)
         self.copies = Dependencies(places.cache / "dependencies", self.ledger)
         self.checker = Checker(checkout, self.store, self.views, self.copies, self.ledger, places.private)
         self.drives: dict[str, Drive] = {}
+        for close in (self.store.close, self.ledger.close):
+            weakref.finalize(self, close).atexit = False
+
+    def rest(self) -> None:
+        self.store.close()
+        self.ledger.close()
 
     def lock(self, name: str) -> disk.Lock:
         """An episode's lock is held by whoever drives or decides it. A running one whose lock is free has crashed."""
@@ -65,9 +78,14 @@ class Station:
     def masker(record: Record) -> Masker:
         """Knows each secret that this episode's workers and checks are given."""
         terms = record.opened.terms
-        values = [os.environ.get(name, "") for name in terms.sandbox.env] + secrets_of(terms.model)
-        values += secrets_of(terms.reviewer[1]) if terms.reviewer else []
-        for path in map(Path, record.environment.linked.values()):
-            if path.is_file() and path.stat().st_size < 1 << 20:
-                values += assigned_secrets(text_of(path.read_bytes()))
-        return Masker(values)
+        models = [terms.model, terms.reviewer[1]] if terms.reviewer else [terms.model]
+        return masker_for(models, terms.sandbox, record.environment)
+
+
+def masker_for(models: Iterable[Model], settings: Confinement, environment: Environment) -> Masker:
+    """Knows the keys of these models, and the secrets in the variables and files that are let into the sandbox."""
+    values = [secret for model in models for secret in secrets_of(model)]
+    for path in map(Path, environment.linked.values()):
+        if path.is_file() and path.stat().st_size < _LARGEST_SETTINGS_FILE:
+            values += assigned_secrets(text_of(path.read_bytes()))
+    return Masker([*values, *(os.environ.get(name, "") for name in settings.env)])

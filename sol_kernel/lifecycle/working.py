@@ -9,6 +9,8 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
 from typing import Literal
 
+from msgspec.structs import replace
+
 from sol_kernel import disk, globs, runtime, sandbox, workers
 from sol_kernel.checks import confine
 from sol_kernel.config import Model, read_config
@@ -21,7 +23,7 @@ from sol_kernel.lifecycle.station import Drive, Station
 from sol_kernel.packages import Binding
 from sol_kernel.vocabulary import Cause, Ending, Refusal
 from sol_kernel.workers import Reply, Turn
-from sol_kernel.workspace import Capture, Ignores, View, capture
+from sol_kernel.workspace import Capture, Ignores, View, ViewDamaged, capture
 
 Stoppers = Sequence[asyncio.Task[Ending]]  # each ends the round if it finishes, with the ending that it returns
 
@@ -90,6 +92,8 @@ async def work(
             reply = turn.reply(ending)
             disk.save(turn.box.run / "reply.json", reply)
     except Exception as error:  # whatever kept the worker from running, the episode must still end, with its work
+        if not isinstance(error, Refusal):
+            runtime.log.exception("The worker of %s could not be run.", record.id)
         pin_broke = isinstance(error, Refusal) and error.code is Cause.PIN_BROKEN
         if reply.ending is Ending.SPAWN_FAILED:
             text = station.masker(record).mask(f"{type(error).__name__}: {error}")
@@ -109,20 +113,33 @@ async def salvage(station: Station, record: Record) -> Record:
 
 async def _finish(station: Station, record: Record, reply: Reply, seconds: float | None) -> Record:
     def collect() -> ev.Worked:
-        environment, work = record.environment, Capture(record.tree)
-        if view := station.views.left_by(record.id):
-            ignores = Ignores(
-                station.store, record.base, station.checkout, workers.litter_of(record.opened.terms.model)
-            )
-            foreign = {*environment.snapshots, *environment.linked, *record.spec.holdout}
-            work = capture(station.store, view, record.tree, ignores, foreign)
-        return ev.Worked(reply, work, seconds, integrity.strays(station, record))
+        strays = integrity.strays(station, record)
+        try:
+            return ev.Worked(reply, _capture(station, record, reply), seconds, strays)
+        except ViewDamaged as damage:
+            why = f"[the cache lost part of the workspace, so this round's work was not kept: {damage}]"
+            lost = replace(reply, ending=Ending.INTERRUPTED, text=f"{reply.text}\n{why}".strip())
+            return ev.Worked(lost, Capture(record.tree), seconds, strays)
 
     record = station.ledger.append(record.id, await runtime.offload(collect))
     # What an unconfined worker started may still be writing there.
     reuse = not record.unconfined and not (record.worked and record.worked.capture.too_large)
     await runtime.offload(station.views.release, record.id, reuse=reuse)
     return record
+
+
+def _capture(station: Station, record: Record, reply: Reply) -> Capture:
+    """The worker's tree. Raises ViewDamaged if its view is not as the worker left it."""
+    view = station.views.left_by(record.id)
+    if not view:
+        if reply.ending is Ending.FINISHED:
+            raise ViewDamaged("all of it is gone")
+        return Capture(record.tree)
+    ignores = Ignores(station.store, record.base, station.checkout, workers.litter_of(record.opened.terms.model))
+    environment = record.environment
+    state = station.places.inside(station.checkout)
+    foreign = {*environment.snapshots, *environment.linked, *record.spec.holdout, *state}
+    return capture(station.store, view, record.tree, ignores, foreign)
 
 
 def bind(station: Station, record: Record) -> Binding | None:

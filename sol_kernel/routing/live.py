@@ -11,7 +11,7 @@ from sol_kernel.config import Config
 from sol_kernel.routing.router import Choice, Router
 from sol_kernel.routing.rules import Decision, by_default, by_rule
 from sol_kernel.spec import Spec
-from sol_kernel.vocabulary import Block, Ending, Outcome
+from sol_kernel.vocabulary import SET_UP_BLOCKERS, Block, Ending, Outcome
 
 if TYPE_CHECKING:
     from sol_kernel.ledger.episodes import Ledger
@@ -21,7 +21,7 @@ WINDOW = 1000  # episodes; older evidence has faded
 ENOUGH = 5  # attempts, before which the operator's default stands
 
 _OWN_DOING = {Ending.FINISHED, Ending.FAILED, Ending.TURN_LIMIT, Ending.COST_LIMIT, Ending.TIMEOUT, None}
-_NOT_OWN_DOING = {Block.CHECK_CANNOT_START, Block.ENVIRONMENT_DRIFT, Block.INTEGRITY, Block.WRONG_MODEL}
+_NOT_OWN_DOING = {*SET_UP_BLOCKERS, Block.WRONG_MODEL}
 
 
 class Lesson(NamedTuple):

@@ -80,7 +80,7 @@ class _Conversation:
             with suppress(RequestError):
                 await agent.request("session/set_title", {"sessionId": memory.session, "title": turn.name})
         await self._choose_model(agent, session)
-        disk.save(self._file, memory)
+        disk.save(self._file, memory, durable=True)
         turn.mark_resumable(loadable)
 
     async def _choose_model(self, agent: Peer, session: Any) -> None:
@@ -191,4 +191,4 @@ class _Conversation:
             part = Usage(0, 0, 0, 0, total - self._memory.charged)
             self._turn.meter.count(part, secrets.token_hex(8))
             self._memory.charged, self._self_priced = total, True
-            disk.save(self._file, self._memory)
+            disk.save(self._file, self._memory, durable=True)

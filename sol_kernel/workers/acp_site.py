@@ -17,7 +17,7 @@ from acp.connection import Connection
 
 from sol_kernel import disk, sandbox
 from sol_kernel.workers.command import with_program
-from sol_kernel.workers.endpoints import endpoint_of
+from sol_kernel.workers.endpoints import endpoint_of, gateway_variables
 from sol_kernel.workers.profiles import Profile, Wanted, login_of
 from sol_kernel.workers.protocol import Tools, Turn
 
@@ -67,10 +67,13 @@ async def site_for(turn: Turn, profile: Profile) -> AsyncIterator[Site]:
     # An agent that we know nothing about gets only a key that the operator named.
     key = os.environ.get(model.key_env) if model.key_env else endpoint.key if endpoint and model.agent else None
     workspace = str(turn.sandbox.backend.root(turn.box))
-    setup = profile.setup(Wanted(turn.selector.partition("/")[0], turn.model_id, model.base_url, key, workspace))
+    setup = profile.setup(
+        Wanted(turn.selector.partition("/")[0], turn.model_id, model.base_url, key, workspace, model.api)
+    )
     env = {**turn.box.env, **setup.env, "SOL_MODEL": turn.selector}
     if model.key_env and not model.agent:
         env[model.key_env] = key or ""
+        env |= gateway_variables(model.key_env)
     hosts = [*model.hosts, *([endpoint.url] if endpoint else [])]
     async with AsyncExitStack() as stack:
         for name, text in setup.files.items():

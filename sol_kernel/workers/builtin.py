@@ -16,7 +16,7 @@ from sol_kernel import disk, runtime
 from sol_kernel.masking import text_of
 from sol_kernel.vocabulary import Degradation, Ending
 from sol_kernel.workers import tools
-from sol_kernel.workers.endpoints import Endpoint, endpoint_of
+from sol_kernel.workers.endpoints import Endpoint, endpoint_of, foreign_headers
 from sol_kernel.workers.pricing import priced
 from sol_kernel.workers.protocol import Halt, Turn, Usage
 
@@ -25,6 +25,7 @@ _REWRITING = "You edit code. Reply with each changed file in full: its path on o
 _BLOCK = re.compile(r"^(`{3,})[^\n`]*\n(.*?)^\1[ \t]*$", re.MULTILINE | re.DOTALL)
 _MAX_REWRITTEN = 400_000
 _RETRIES = 2
+_MOST_CHARACTERS_PER_TOKEN = 6
 
 
 async def run(turn: Turn) -> Ending:
@@ -96,7 +97,7 @@ class _Chat:
 
     def save(self) -> None:
         """Never between a tool call and its result, so that the saved conversation can always go on."""
-        disk.save(self._file, ai.ModelMessagesTypeAdapter.dump_json(self._messages).decode())
+        disk.save(self._file, ai.ModelMessagesTypeAdapter.dump_json(self._messages).decode(), durable=True)
         self._turn.mark_resumable()
 
     async def ask(self, listed: list[dict[str, Any]]) -> ai.ModelResponse:
@@ -120,8 +121,12 @@ class _Chat:
         turn, refusals = self._turn, 0
         guess = Usage(self._file.stat().st_size // 4, 1000)
         estimate = (await runtime.offload(priced, turn.selector, turn.model, guess)).cost
+        at_least = 0.0
+        if len(self._messages) == 1:  # nothing of it is cached yet, so its input is paid in full
+            fewest = Usage(len(turn.prompt) // _MOST_CHARACTERS_PER_TOKEN, 0)
+            at_least = priced(turn.selector, turn.model, fewest).cost or 0
         while True:
-            async with turn.meter.call(estimate) as settle:
+            async with turn.meter.call(estimate, at_least) as settle:
                 try:
                     response = await model_request(
                         self._model,
@@ -170,26 +175,37 @@ async def _connect(turn: Turn, endpoint: Endpoint) -> AsyncIterator[_Chat]:
         await client.close()
 
 
+def _without(unwanted: list[str], omit: object, own: dict[str, str]) -> dict[str, Any]:
+    """Headers that cancel the unwanted ones. Where one would replace our `own`, ours is set again."""
+    own = {**own, "content-type": "application/json"}
+    return {name: own.get(name.lower(), omit) for name in unwanted}
+
+
 def _client(turn: Turn, endpoint: Endpoint) -> tuple[Any, Model, dict[str, Any]]:
     # The libraries' own retries could pay twice for a call that timed out.
-    access: dict[str, Any] = {"base_url": endpoint.url, "api_key": endpoint.key or "none", "max_retries": 0}
+    key = endpoint.key or "none"
+    access: dict[str, Any] = {"base_url": endpoint.url, "api_key": key, "max_retries": 0}
     effort = turn.model.effort
     # Effort goes under each provider's own name: the common setting is dropped for a model that is not known.
     if endpoint.api == "anthropic":
         from anthropic import AsyncAnthropic
+        from anthropic import omit as anthropic_omit
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider
 
-        claude = AsyncAnthropic(**access)
+        headers = _without(foreign_headers(endpoint), anthropic_omit, {"x-api-key": key})
+        claude = AsyncAnthropic(**access, default_headers=headers)
         settings = {"max_tokens": 16_000, "anthropic_cache_messages": True} | (
             {"anthropic_effort": effort} if effort else {}
         )
         return claude, AnthropicModel(turn.model_id, provider=AnthropicProvider(anthropic_client=claude)), settings
     from openai import AsyncOpenAI
+    from openai import omit as openai_omit
     from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
     from pydantic_ai.providers.openai import OpenAIProvider
 
-    client = AsyncOpenAI(**access)
+    headers = _without(foreign_headers(endpoint), openai_omit, {"authorization": f"Bearer {key}"})
+    client = AsyncOpenAI(**access, default_headers=headers)
     kind = OpenAIResponsesModel if endpoint.api == "openai-responses" else OpenAIChatModel
     reasoning = {"openai_reasoning_effort": "none" if effort == "off" else effort} if effort else {}
     return client, kind(turn.model_id, provider=OpenAIProvider(openai_client=client)), reasoning

@@ -11,6 +11,7 @@ from pathlib import Path
 from sol_kernel import disk
 from sol_kernel.sandbox import Box, Output, installation_of
 from sol_kernel.vocabulary import Ending
+from sol_kernel.workers.endpoints import gateway_variables
 from sol_kernel.workers.protocol import Halt, Turn, Usage
 
 # From sysexits.h: how a program says that the fault is its provider's.
@@ -39,6 +40,7 @@ async def run(turn: Turn) -> Ending:
         env["SOL_EFFORT"] = turn.model.effort
     if turn.model.key_env:
         env[turn.model.key_env] = os.environ.get(turn.model.key_env, "")
+        env |= gateway_variables(turn.model.key_env)
     cost = turn.model.price.round if turn.model.price else None
 
     def seen(so_far: Output) -> None:
@@ -47,7 +49,7 @@ async def run(turn: Turn) -> Ending:
         if complete := [line for line in lines[len(so_far.head) > 4000 : -1] if line.strip()]:
             turn.show(complete[-1].decode(errors="replace"))
 
-    async with turn.meter.call(cost) as settle:
+    async with turn.meter.call(cost, at_least=cost or 0) as settle:
         settle(Usage(cost=cost))
         try:
             ran = await turn.sandbox.run(replace(box, env=env), turn.model.argv, timeout=None, output=output, seen=seen)

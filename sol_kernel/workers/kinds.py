@@ -10,12 +10,12 @@ from importlib import import_module
 from pathlib import Path
 
 from sol_kernel import runtime
-from sol_kernel.config import Config, Model
+from sol_kernel.config import Config, Model, is_url
 from sol_kernel.masking import assigned_secrets, text_of
 from sol_kernel.sandbox import Toolchain
 from sol_kernel.vocabulary import Degradation, Ending
 from sol_kernel.workers import rlm_host
-from sol_kernel.workers.endpoints import endpoint_of
+from sol_kernel.workers.endpoints import endpoint_of, gateway_variable
 from sol_kernel.workers.pricing import priced
 from sol_kernel.workers.profiles import PROFILES, login_of
 from sol_kernel.workers.protocol import Halt, Turn, Usage
@@ -39,6 +39,8 @@ async def inspect_models(models: Mapping[str, Model], config: Config, checkout: 
 def _unusable(selector: str, model: Model, checkout: Path) -> str | None:
     if model.worker == "rlm":
         return None if rlm_host.in_rlm_host() else "this kernel is not in an RLM host"
+    if model.base_url and not is_url(model.base_url):  # that of a config.toml is checked as it is read
+        return f"{gateway_variable(selector)} does not start with http:// or https://"
     if model.key_env and not os.environ.get(model.key_env):
         return f"{model.key_env} is not set"
     if model.worker == "builtin":
@@ -60,6 +62,11 @@ def is_priced(selector: str, model: Model) -> bool:
     if model.worker == "command":
         return bool(model.price and model.price.round is not None)
     return model.worker == "rlm" or priced(selector, model, Usage(1, 1)).cost is not None
+
+
+def round_price(model: Model) -> float:
+    """What a round is sure to cost. Only a command's price is known beforehand."""
+    return (model.price.round or 0) if model.worker == "command" and model.price else 0
 
 
 def litter_of(model: Model) -> tuple[str, ...]:

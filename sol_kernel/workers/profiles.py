@@ -18,6 +18,7 @@ class Wanted:
     base_url: str | None
     key: str | None
     workspace: str
+    api: str | None = None
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,9 @@ class Profile:
 def _opencode(wanted: Wanted) -> Setup:
     options = {"apiKey": wanted.key} if wanted.key else {}
     provider: dict[str, Any] = {"options": options, "models": {wanted.model: {}}}
-    if wanted.base_url:
+    if wanted.base_url and wanted.api == "anthropic":
+        provider |= {"npm": "@ai-sdk/anthropic", "options": {**options, "baseURL": f"{wanted.base_url.rstrip('/')}/v1"}}
+    elif wanted.base_url:
         provider |= {"npm": "@ai-sdk/openai-compatible", "options": {**options, "baseURL": wanted.base_url}}
     selector = f"{wanted.provider}/{wanted.model}"
     config = {

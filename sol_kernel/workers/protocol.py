@@ -69,8 +69,13 @@ class Halt(Exception):
 
 
 class Meter(Protocol):
-    def call(self, estimate: float | None) -> AbstractAsyncContextManager[Callable[[Usage | None], None]]:
-        """Reserve for one paid call, or raise Halt. Hand the result its usage, or None if it was not charged."""
+    def call(
+        self, estimate: float | None, at_least: float = 0
+    ) -> AbstractAsyncContextManager[Callable[[Usage | None], None]]:
+        """Reserve for one paid call. Hand the result its usage, or None if it was not charged.
+
+        Raises Halt if a budget is used up, or has less left than the call is sure to cost.
+        """
 
     def count(self, usage: Usage, ref: str) -> None:
         """Record a call that someone else made, once for each `ref`."""

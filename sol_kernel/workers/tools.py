@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from sol_kernel.masking import text_of
 from sol_kernel.sandbox import Output
@@ -45,7 +45,7 @@ def like(original: bytes, text: str) -> bytes:
     return data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n") if crlf else data
 
 
-class Read(Struct):
+class Read(Struct, forbid_unknown_fields=True):
     """Read lines of a file."""
 
     path: str
@@ -58,7 +58,7 @@ class Read(Struct):
         )
 
 
-class Search(Struct):
+class Search(Struct, forbid_unknown_fields=True):
     """Search files for an extended regular expression."""
 
     pattern: str
@@ -69,17 +69,20 @@ class Search(Struct):
         return await _shown(turn, ["grep", "-rnIE", *skipped, "-e", self.pattern, "--", self.path])
 
 
-class Edit(Struct):
-    """Replace the one occurrence of `old` in a file with `new`. With `old` empty, write `new` as the whole file."""
+class Edit(Struct, forbid_unknown_fields=True):
+    """Replace the one occurrence of `old` in a file with `new`. Leave `old` out to create a file."""
 
     path: str
     new: str
-    old: str = ""
+    old: str | UnsetType = UNSET
 
     async def __call__(self, turn: Turn) -> str:
-        if not self.old:
+        if self.old is UNSET or not self.old:
+            has_content = (await turn.sandbox.run(turn.box, ["test", "-s", self.path], timeout=60)).status == 0
+            if has_content and self.old is UNSET:
+                raise ToolError(f'{self.path} exists. Give `old`, or set it to "" to replace all of the file')
             await rewrite(turn, self.path, self.new)
-            return "Written."
+            return "Replaced the whole file." if has_content else "Written."
         data = await read_bytes(turn, self.path)
         old = like(data, self.old) if like(data, self.old) in data else self.old.encode(errors="replace")
         if (found := data.count(old)) != 1:
@@ -88,7 +91,7 @@ class Edit(Struct):
         return "Edited."
 
 
-class Shell(Struct):
+class Shell(Struct, forbid_unknown_fields=True):
     """Run a shell command in the workspace. There is no network, and nothing outlives the command."""
 
     command: str
@@ -121,11 +124,20 @@ def definitions(turn: Turn) -> list[dict[str, Any]]:
     return own + (turn.tools.listed if turn.tools else [])
 
 
+def _decode(name: str, arguments: str) -> Read | Search | Edit | Shell:
+    """An argument under another name is an error: passing over it would do something else than was meant."""
+    tool = TOOLS[name]
+    try:
+        return msgspec.json.decode(arguments, type=tool, strict=False)
+    except msgspec.ValidationError as error:
+        raise ToolError(f"{error}. Nothing was done. {name} takes: {', '.join(tool.__struct_fields__)}") from error
+
+
 async def call(turn: Turn, name: str, arguments: str) -> str:
     """A mistake of the model's comes back to it as text."""
     try:
         if name in TOOLS:
-            return await msgspec.json.decode(arguments, type=TOOLS[name], strict=False)(turn)
+            return await _decode(name, arguments)(turn)
         if not turn.tools:
             raise ToolError(f"there is no tool {name!r}")
         result = await turn.tools.call(name, msgspec.json.decode(arguments, type=dict))

@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from sol_kernel.config import Value
+from sol_kernel.workspace.bases import layout_id
 from sol_kernel.workspace.ignores import Ignores
 from sol_kernel.workspace.store import FOLDER, Entry, Store
-from sol_kernel.workspace.views import View, stamp, walk
+from sol_kernel.workspace.views import View, ViewDamaged, stamp, walk
 
 MAX_FILES, MAX_FILE_BYTES, MAX_BYTES, MAX_DEPTH = 10_000, 20_000_000, 200_000_000, 64
 
@@ -36,6 +37,8 @@ class Writes:
 def writes(view: View, wanted: Callable[[str], bool]) -> Writes:
     """What was touched since the view was laid out. `wanted` sees a folder's path with a final slash."""
     manifest, found, seen = view.manifest(), Writes(), set()
+    if not view.folder.is_dir():
+        raise ViewDamaged("its folder is gone")
 
     def enter(path: str) -> bool:
         if not wanted(f"{path}/"):
@@ -67,7 +70,10 @@ def altered(store: Store, view: View) -> list[str]:
 
 
 def capture(store: Store, view: View, start: str, ignores: Ignores, foreign: Collection[str]) -> Capture:
-    """Apply the worker's writes to `start`. The `foreign` paths (mounts and holdouts) are never its work."""
+    """Apply the worker's writes to `start`. The `foreign` paths (mounts and holdouts) are never its work.
+
+    Raises ViewDamaged where the cache's losses could pass for the worker's doing.
+    """
     ignored: list[str] = []
     new_files = 0
 
@@ -101,7 +107,21 @@ def capture(store: Store, view: View, start: str, ignores: Ignores, foreign: Col
     changes = list(store.changes(view.tree, shown))
     if len(changes) > MAX_FILES:
         return Capture(start, too_large=f"more than {MAX_FILES:,} files")
-    return Capture(store.edit(start, {path: new for path, _, new in changes}), tuple(sorted(ignored)[:50]))
+    if view.overlay and view.layout:
+        _require_sound_originals(store, view, [change.path for change in changes if change.new])
+    tree = store.edit(start, {path: new for path, _, new in changes})
+    store.flush(start, tree)
+    return Capture(tree, tuple(sorted(ignored)[:50]))
+
+
+def _require_sound_originals(store: Store, view: View, written: Collection[str]) -> None:
+    """An edit starts from the base's copy of a file. If that was damaged meanwhile, the edit carries the damage."""
+    for path in written:
+        original = store.lookup(view.base.name, path)
+        if original and original.mode != FOLDER:
+            copy = view.base_files / path
+            if layout_id(view.base) != view.layout or not os.path.lexists(copy) or store.put_file(copy) != original:
+                raise ViewDamaged("a file that the worker changed was damaged in the cache")
 
 
 def _edits(store: Store, view: View, found: Writes) -> dict[str, Entry | None]:

@@ -15,20 +15,22 @@ import shutil
 import stat
 import time
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 from sol_kernel import disk
-from sol_kernel.config import Value
+from sol_kernel.config import Limits, Value
 from sol_kernel.masking import Masker
 from sol_kernel.vocabulary import Cause, Refusal
-from sol_kernel.workspace import usergit
+from sol_kernel.workspace import upkeep, usergit
 from sol_kernel.workspace.ignores import LITTER, drives_the_work, looks_like_credentials
-from sol_kernel.workspace.store import EMPTY, Entry, Store, join_names, output_of, split_names
+from sol_kernel.workspace.store import EMPTY, Entry, Store, StoreDamaged, join_names, output_of, split_names
 
 MAX_UNTRACKED_BYTES = 4 << 30
 DRIVER = "drives the work"
+_TRIES = 2
 _LAID_OVER_FILES, _LAID_OVER_BYTES = 64, 4 << 20
 
 
@@ -57,11 +59,13 @@ class _Memory(msgspec.Struct):
 
 
 class Scanner:
-    def __init__(self, checkout: Path, store: Store, private: Collection[Path]) -> None:
+    def __init__(self, checkout: Path, store: Store, private: Collection[str]) -> None:
+        """`private` names sol-kernel's own state, where that lies inside the checkout."""
         self._checkout, self._store = checkout, store
         self._folder = store.path.parent / "scan"
         self._latest: tuple[int, float, Snapshot] | None = None
-        self._private = [path.relative_to(checkout).as_posix() for path in private if path.is_relative_to(checkout)]
+        self._private = sorted(private)
+        self._private_prefixes = tuple(f"{name}/" for name in private)
 
     def require_checkout(self) -> None:
         if not self._checkout.is_dir():
@@ -80,15 +84,44 @@ class Scanner:
             if self._latest and self._latest[0] > asked and self._latest[1] == max_untracked_mb:
                 return self._latest[2]
             began = time.monotonic_ns()
-            try:
-                snapshot = self._scan_and_remember(max_untracked_mb * 1e6)
-            except OSError:  # an editor may replace a file just as it is read
-                snapshot = self._scan_and_remember(max_untracked_mb * 1e6)
+            snapshot = self._scan_and_mend(max_untracked_mb * 1e6)
             self._latest = began, max_untracked_mb, snapshot
         return snapshot
 
+    def mend(self) -> None:
+        """Store the checkout's files again, after the store was found damaged."""
+        self.snapshot(self._latest[1] if self._latest else Limits().untracked_file_mb)
+
+    def purge(self, keep: Callable[[], Collection[str]]) -> None:
+        """Delete all that the store holds beside the trees to `keep`, which are asked for once no scan can start."""
+        self._store.create()
+        with disk.Lock(self._folder / "lock"):
+            self._forget_index()
+            upkeep.purge(self._store, keep())
+
+    def _forget_index(self) -> None:
+        for file in (self._folder / "memory.json", *self._folder.glob("index-*")):
+            file.unlink(missing_ok=True)
+
+    def _scan_and_mend(self, max_bytes: float) -> Snapshot:
+        store = self._store
+        # A power cut ends the kernel, so each kernel's first scan looks for its traces.
+        damaged = store.damage_mark.exists() or (not self._latest and upkeep.has_empty_files(store))
+        for _ in range(0 if damaged else _TRIES):  # an editor may replace a file just as it is read
+            with suppress(OSError, StoreDamaged):
+                snapshot = self._scan_and_remember(max_bytes)
+                store.damage_mark.unlink(missing_ok=True)
+                return snapshot
+        upkeep.drop_damaged(store)
+        self._forget_index()
+        snapshot = self._scan_and_remember(max_bytes)
+        store.damage_mark.unlink(missing_ok=True)
+        return snapshot
+
     def _scan_and_remember(self, max_bytes: float) -> Snapshot:
-        memory = disk.load(self._folder / "memory.json", _Memory) or _Memory()
+        memory = disk.load(self._folder / "memory.json", _Memory)
+        if not memory or not (self._folder / memory.index).is_file():
+            memory = _Memory()
         known = msgspec.to_builtins(memory)
         snapshot = self._scan(memory, max_bytes)
         if msgspec.to_builtins(memory) != known:
@@ -104,7 +137,7 @@ class Scanner:
         environments = sorted(config.parent.name for config in root.glob("*/pyvenv.cfg"))
         in_git = usergit.repository_of(root) is not None
         with store.start("diff-files", "-z", "--name-only", index=index, files=root) as comparing:
-            self._relist(memory, index, in_git, environments, str(max_bytes))
+            self._relist(memory, index, in_git, environments, str((max_bytes, self._private)))
             self._review_recent(memory)
             suspects = {*split_names(output_of(comparing)), *memory.pending}
         suspects.difference_update(memory.unlisted)
@@ -172,6 +205,8 @@ class Scanner:
             inner = {name for name in inner if not os.path.islink(root / name)}
             folders += sorted(f"{name}/" for name in inner)
             listed |= names - inner
+        if self._private:  # git lists what is tracked, whatever it is told to skip
+            listed = {name for name in listed if not f"{name}/".startswith(self._private_prefixes)}
         unvetted = untracked - memory.untracked if rules == memory.rules else untracked
         memory.nested, memory.rules, memory.untracked = folders[1:], rules, untracked & listed
         memory.listing = fingerprint()

@@ -13,6 +13,7 @@ import subprocess
 import threading
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -29,7 +30,7 @@ _CONFIG = """[core]
 repositoryformatversion = 0
 bare = true
 compression = 1
-fsync = none
+fsync = pack,pack-metadata
 quotePath = false
 protectNTFS = false
 attributesFile = /dev/null
@@ -56,24 +57,40 @@ class Patch(NamedTuple):
     lines: dict[str, tuple[int, int] | None]  # added and removed; None for a binary file
 
 
+class StoreDamaged(Refusal):
+    """An object cannot be read. The next snapshot mends all that the checkout's files can."""
+
+
 class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._reader: subprocess.Popen[bytes] | None = None
-        self._reading = threading.Lock()
+        self._reading = threading.RLock()
         self.paths = functools.lru_cache(maxsize=2)(self._paths)
         self.entries = functools.lru_cache(maxsize=512)(self._entries)
 
     def create(self) -> None:
+        """Make the store, or make its settings whole again."""
+        settings = {"config": _CONFIG, "info/attributes": _ATTRIBUTES, "HEAD": "ref: refs/heads/main\n"}
         with disk.Lock(self.path.with_suffix(".lock")):
-            if (self.path / "HEAD").exists():
-                return
             for name in ("objects", "refs", "info"):
-                (self.path / name).mkdir(parents=True, exist_ok=True)
-            (self.path / "config").write_text(_CONFIG)
-            (self.path / "info/attributes").write_text(_ATTRIBUTES)
+                disk.make_folder(self.path / name)
+            for name, text in settings.items():
+                file = self.path / name
+                if not file.exists() or file.read_bytes() != text.encode():
+                    file.write_text(text)
             self.put(b"", "tree")
-            (self.path / "HEAD").write_text("ref: refs/heads/main\n")
+
+    @property
+    def damage_mark(self) -> Path:
+        """A file that exists from when any kernel meets damage until a snapshot has mended it."""
+        return self.path / "damaged"
+
+    def damaged(self, what: str) -> StoreDamaged:
+        with suppress(OSError):
+            self.damage_mark.touch()
+        remedy = "Repeat the call: what the checkout still holds is stored again. The ledger has each patch."
+        return StoreDamaged(Cause.STORAGE, f"The store at {self.path} cannot be read ({what}).", remedy)
 
     def start(
         self, *args: str | Path, index: Path | None = None, files: Path | None = None, into: Path | None = None
@@ -93,7 +110,11 @@ class Store:
         return start_git(*tree, *args, cwd=files or self.path, env=env)
 
     def git(self, *args: str | Path, feed: bytes = b"", **where: Path | None) -> bytes:
-        return output_of(self.start(*args, **where), feed)
+        """git's output. A failure raises StoreDamaged, since most commands read nothing but the store."""
+        try:
+            return output_of(self.start(*args, **where), feed)
+        except GitFailed as failure:
+            raise self.damaged(str(failure)) from failure
 
     def copy(self, oid: str, sink: IO[bytes]) -> None:
         with self._reading:
@@ -106,21 +127,36 @@ class Store:
                 ask.flush()
                 header = answer.readline().split()
                 if len(header) != 3:
-                    problem = f"The store at {self.path} lacks object {oid}."
-                    raise Refusal(Cause.STORAGE, problem, "Restore that folder; the ledger still has each patch.")
+                    raise self.damaged(f"it lacks object {oid}")
                 for left in range(int(header[2]), 0, -_CHUNK):
                     sink.write(answer.read(min(left, _CHUNK)))
                 if answer.read(1) != b"\n":
-                    raise OSError(f"git stopped while reading object {oid}")
+                    raise self.damaged(f"object {oid} is cut short")
             except BaseException:
                 self.close()  # half an answer may be left in the pipe
                 raise
 
     def close(self) -> None:
-        reader, self._reader = self._reader, None
-        if reader:
-            reader.kill()
-            reader.communicate()
+        """End the process that reads objects. The next read starts another."""
+        with self._reading:
+            reader, self._reader = self._reader, None
+            if reader:
+                reader.kill()
+                reader.communicate()
+
+    def flush(self, old: str, new: str) -> None:
+        """Make the objects by which two trees differ survive a power cut."""
+        oids = {old, new}
+        for before, after in ((old, new), (new, old)):
+            oids.update(change.new.oid for change in self.changes(before, after, folders=True) if change.new)
+        for oid in oids:
+            with suppress(FileNotFoundError):  # it is in a pack, which git has flushed
+                disk.flush(self.path / "objects" / oid[:2] / oid[2:])
+
+    def renames(self, old: str, new: str) -> dict[str, str]:
+        """Each new file that git takes for a renamed one, and its old path."""
+        fields = split_names(self.git("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", old, new))
+        return dict(zip(fields[2::3], fields[1::3], strict=True))
 
     def read(self, oid: str) -> bytes:
         self.copy(oid, buffer := io.BytesIO())
@@ -155,8 +191,9 @@ class Store:
         name = hashlib.sha1()
         for chunk in chunks():
             name.update(chunk)
-        if home(name.hexdigest()).exists():
-            return name.hexdigest()
+        with suppress(FileNotFoundError):
+            if home(name.hexdigest()).stat().st_size:  # a power cut leaves it empty
+                return name.hexdigest()
         # Hashed again as it is written, in case the file changed in between.
         draft, name, packer = objects / f"tmp_{secrets.token_hex(8)}", hashlib.sha1(), zlib.compressobj(1)
         try:
@@ -172,12 +209,14 @@ class Store:
             raise
         return name.hexdigest()
 
-    def write(self, entry: Entry, path: Path | str) -> None:
-        """Create a new file or link from an entry."""
+    def write(self, entry: Entry, path: Path | str, *, private: bool = False) -> None:
+        """Create a new file or link from an entry. A `private` one is its owner's alone."""
         if entry.mode == LINK:
             os.symlink(self.read(entry.oid), path)
             return
         mode = 0o777 if entry.mode == RUNNABLE else 0o666
+        if private:
+            mode &= stat.S_IRWXU
         with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             self.copy(entry.oid, file)
 
@@ -256,8 +295,8 @@ class Store:
         with self.start("diff-tree", "-r", "-z", "-p", "--numstat", "--no-renames", old, new) as process:
             assert process.stdout
             data = process.stdout.read(2 * MAX_PATCH)
-            if len(data) < 2 * MAX_PATCH:
-                output_of(process)
+            if len(data) < 2 * MAX_PATCH and process.wait():
+                raise self.damaged(f"the change from {old} to {new} cannot be shown")
             process.kill()
         counts, _, text = data.partition(b"\0\0")
         rows = (row.split("\t", 2) for row in split_names(counts + b"\0"))
@@ -265,10 +304,14 @@ class Store:
         return Patch(text[:MAX_PATCH], len(text) > MAX_PATCH, lines)
 
 
+class GitFailed(OSError):
+    pass
+
+
 def output_of(process: subprocess.Popen[bytes], feed: bytes = b"") -> bytes:
     output, errors = process.communicate(feed)
     if process.returncode:
-        raise OSError(f"git failed: {os.fsdecode(errors).strip()[-400:]!r}")
+        raise GitFailed(f"git failed: {os.fsdecode(errors).strip()[-400:]!r}")
     return output
 
 

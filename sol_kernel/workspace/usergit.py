@@ -34,6 +34,10 @@ def head_of(checkout: Path) -> str | None:
     )
 
 
+def has_commit(checkout: Path, commit: str) -> bool:
+    return bool(repository_of(checkout)) and ask(checkout, "cat-file", "-t", commit) == "commit"
+
+
 def repository_of(folder: Path) -> Path | None:
     """The top of the repository whose rules govern `folder`."""
     top = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)

@@ -9,17 +9,22 @@ import shutil
 import stat
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 from sol_kernel import disk
-from sol_kernel.workspace.bases import Bases, lay_out
-from sol_kernel.workspace.store import EMPTY, FOLDER, Change, Store
+from sol_kernel.workspace import seals
+from sol_kernel.workspace.bases import Bases, lay_out, layout_id
+from sol_kernel.workspace.store import EMPTY, FOLDER, Change, Store, StoreDamaged
 
 _POOLED = 4
-Manifest = dict[str, tuple[int, int]]  # path: inode and change time, neither of which a program can set
+Manifest = dict[str, tuple[int, ...]]  # path: its stamp
+
+
+class ViewDamaged(Exception):
+    """The cache lost part of a view, so what was written in it cannot be told from what was lost."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class View:
     tree: str
     base: Path
     overlay: bool
+    layout: str | None = None  # which laying out of the base lies below an overlay
     repository: Path | None = None
 
     @property
@@ -36,15 +42,21 @@ class View:
         return self.run / "slot/files"
 
     @property
+    def base_files(self) -> Path:
+        return self.base / "layout/files"
+
+    @property
     def lower(self) -> tuple[Path, ...]:
-        return (self.base / "files", self.repository) if self.overlay and self.repository else ()
+        return (self.base_files, self.repository / "workspace") if self.overlay and self.repository else ()
 
     @property
     def objects(self) -> Path:
         """What the view's own git reads."""
-        return self.base / "git"
+        assert self.repository
+        return self.repository / "objects"
 
     def manifest(self) -> Manifest:
+        """Raises ViewDamaged if it is lost."""
         return _read_manifest(self.run / "slot")[1] | (disk.load(self.run / "cut.json", Manifest) or {})
 
     def cut_links(self, checkout: Path, visible: Collection[Path | str]) -> None:
@@ -73,8 +85,9 @@ class View:
         return sorted(found)[:20]
 
 
-def stamp(status: os.stat_result) -> tuple[int, int]:
-    return status.st_ino, status.st_ctime_ns
+def stamp(status: os.stat_result) -> tuple[int, ...]:
+    """No program can set the inode or the change time. A power cut can take a file's bytes and leave both."""
+    return status.st_ino, status.st_ctime_ns, status.st_size
 
 
 def walk(folder: Path, enter: Callable[[str], bool]) -> Iterator[tuple[str, os.stat_result]]:
@@ -94,8 +107,9 @@ def walk(folder: Path, enter: Callable[[str], bool]) -> Iterator[tuple[str, os.s
 
 
 class Views:
-    def __init__(self, store: Store, folder: Path) -> None:
+    def __init__(self, store: Store, folder: Path, mend_store: Callable[[], None] = lambda: None) -> None:
         self._store, self._folder = store, folder
+        self._mend_store = mend_store
         self._bases = Bases(store, folder / "bases")
 
     def _lock(self, name: str) -> disk.Lock:
@@ -103,39 +117,75 @@ class Views:
 
     @contextmanager
     def open(
-        self, tree: str, head: str, *, overlay: bool, hidden: Collection[str] = (), episode: str | None = None
+        self,
+        tree: str,
+        head: str,
+        *,
+        overlay: bool,
+        hidden: Collection[str] = (),
+        episode: str | None = None,
+        verify: bool = True,
     ) -> Iterator[View]:
         """Show `tree`, with `head` as its last commit and without the `hidden` files.
 
         An episode's view has the same path in each round, and stays until `release`, so a crash loses no work.
+        A caller that turns `verify` off asks `was_sound` when it is done.
         """
-        store, name = self._store, episode or f"tmp-{secrets.token_hex(6)}"
-        tree, head = (store.edit(t, dict.fromkeys(hidden)) for t in (tree, head))
-        with (
-            self._lock(name),
-            self._bases.near(head, hidden, files=overlay) as base,
-            self._bases.repository(base, head) as repository,
-        ):
-            view = View(self._folder / "runs" / name, tree, base, overlay, repository)
+        name = episode or f"tmp-{secrets.token_hex(6)}"
+
+        def build(stack: ExitStack) -> View:
+            shown, committed = (self._store.edit(t, dict.fromkeys(hidden)) for t in (tree, head))
+            base = stack.enter_context(self._bases.near(committed, hidden, files=overlay, verify=verify))
+            repository = stack.enter_context(self._bases.repository(base, committed))
+            view = View(self._folder / "runs" / name, shown, base, overlay, layout_id(base), repository)
             disk.remove(view.run)
+            disk.make_folder(view.run)
+            if overlay:
+                self._fill_upper(view)
+            else:
+                self._fill_plain(view)
+                shutil.copytree(repository / "workspace/.git", view.folder / ".git")
+            return view
+
+        with self._lock(name), ExitStack() as stack:
             try:
-                view.run.mkdir(parents=True)
-                if overlay:
-                    self._fill_upper(view)
-                else:
-                    self._fill_plain(view)
-                    shutil.copytree(repository / ".git", view.folder / ".git")
+                try:
+                    view = build(stack)
+                except StoreDamaged:
+                    self._mend_store()
+                    view = build(stack)
                 if episode:
-                    disk.save(view.run / "view.json", (tree, base.name, overlay))
+                    disk.save(view.run / "view.json", (view.tree, view.base.name, overlay))
+                    disk.save(view.run / "layout.json", view.layout)
                 yield view
             finally:
                 if not episode:
                     self.release(name)
 
+    def was_sound(self, view: View) -> bool:
+        """Whether the cache has kept all that the view was made of."""
+        try:
+            view.manifest()
+        except ViewDamaged:
+            return False
+        if view.repository and not seals.is_sealed(view.repository):
+            return False
+        return not view.overlay or self._bases.still_holds(view.base, view.layout or "")
+
     def left_by(self, episode: str) -> View | None:
         run = self._folder / "runs" / episode
-        saved = disk.load(run / "view.json", tuple[str, str, bool])
-        return View(run, saved[0], self._folder / "bases" / saved[1], saved[2]) if saved else None
+        if not (saved := disk.load(run / "view.json", tuple[str, str, bool])):
+            return None
+        tree, base, overlay = saved
+        return View(run, tree, self._folder / "bases" / base, overlay, disk.load(run / "layout.json", str))
+
+    def take_over(self, other: Views) -> None:
+        """Move here the views that another checkout's workers left, and drop the rest of its cache."""
+        for run in disk.children(other._folder / "runs"):
+            disk.make_folder(self._folder / "runs")
+            (run / "layout.json").unlink(missing_ok=True)  # its base stays behind
+            run.rename(self._folder / "runs" / run.name)
+        disk.remove(other._folder)
 
     def release(self, name: str, *, reuse: bool = True) -> None:
         run, pool = self._folder / "runs" / name, self._folder / "pool"
@@ -159,6 +209,7 @@ class Views:
         self._bases.clear()
         for slot in disk.children(self._folder / "pool"):
             with self._lock(name := f"tmp-{slot.name}"), suppress(FileNotFoundError):
+                disk.make_folder(self._folder / "runs")
                 slot.rename(self._folder / "runs" / name)
                 disk.remove(self._folder / "runs" / name)
 
@@ -190,9 +241,13 @@ class Views:
                 free.rename(slot)
                 break
         (slot / "plain").unlink(missing_ok=True)
-        tree, manifest = _read_manifest(slot) if slot.exists() else (EMPTY, {})
+        try:
+            tree, manifest = _read_manifest(slot)
+            stale = {change.path for change in store.changes(tree, view.tree)}
+        except (ViewDamaged, StoreDamaged):  # also where the pool was empty
+            manifest = {}
+            stale = {change.path for change in store.changes(EMPTY, view.tree)}
         view.folder.mkdir(parents=True, exist_ok=True)
-        stale = {change.path for change in store.changes(tree, view.tree)}
         intact = self._scrub(view, {path: mark for path, mark in manifest.items() if path not in stale})
         missing = sorted(stale | (manifest.keys() - intact.keys()))
         wanted = [Change(p, None, e) for p in missing if (e := store.lookup(view.tree, p)) and e.mode != FOLDER]
@@ -223,7 +278,10 @@ class Views:
 
 
 def _read_manifest(slot: Path) -> tuple[str, Manifest]:
-    tree, manifest = marshal.loads((slot / "manifest").read_bytes())
+    try:
+        tree, manifest = marshal.loads((slot / "manifest").read_bytes())
+    except (FileNotFoundError, EOFError, ValueError, TypeError) as error:
+        raise ViewDamaged("its list of files is lost") from error
     return tree, manifest
 
 
@@ -231,7 +289,7 @@ def _write_manifest(view: View, manifest: Manifest) -> None:
     path = view.run / "slot/manifest"
     path.write_bytes(marshal.dumps((view.tree, manifest)))
     # A write within the same tick of the file system's clock would look like no write at all.
-    newest = max((changed for _, changed in manifest.values()), default=0)
+    newest = max((changed for _, changed, _ in manifest.values()), default=0)
     deadline = time.monotonic() + 2
     while path.stat().st_ctime_ns <= newest and time.monotonic() < deadline:
         time.sleep(0.001)

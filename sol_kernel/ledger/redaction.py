@@ -1,0 +1,95 @@
+"""What stays of each event when its episode is forgotten: counts, costs and outcomes, and no text or file."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from sol_kernel.checks import Environment
+from sol_kernel.config import Model
+from sol_kernel.evidence.findings import Judgement, Review, TestDelta
+from sol_kernel.ledger import events as ev
+from sol_kernel.ledger.log import Event
+from sol_kernel.spec import Spec
+from sol_kernel.workspace import EMPTY, Capture, Snapshot
+
+FORGOTTEN = "(forgotten)"
+
+
+def redacted(event: Event) -> Event:
+    """Each kind is named, so that a new one cannot keep its text by an oversight."""
+    match event:
+        case ev.Opened():
+            return _opened(event)
+        case ev.Began():
+            return ev.Began(event.correction and FORGOTTEN)
+        case ev.Worked():
+            reply = replace(event.reply, text="", served=None)
+            return ev.Worked(reply, Capture(EMPTY), event.seconds)
+        case ev.Judged():
+            return ev.Judged(_judgement(event.judgement))
+        case ev.Amended():
+            return ev.Amended(_spec(event.spec))
+        case ev.Prepared():
+            return ev.Prepared(Environment())
+        case ev.Watched():
+            return ev.Watched(EMPTY, {}, event.seq)
+        case ev.Acknowledged():
+            return ev.Acknowledged(EMPTY, ())
+        case ev.Reviewing():
+            return ev.Reviewing(EMPTY)
+        case ev.Reviewed():
+            return ev.Reviewed(EMPTY, Review())
+        case ev.Stopped() | ev.Unpinned():
+            return replace(event, reason=FORGOTTEN)
+        case ev.Shipped():
+            return ev.Shipped(EMPTY, EMPTY, event.rechecked)
+        case ev.Undone():
+            return ev.Undone(EMPTY, EMPTY)
+        case ev.Imported():
+            return replace(event, original={})
+        case ev.Spent() | ev.Cancelling() | ev.Halted() | ev.Moved() | ev.Closed():
+            return event
+    raise NotImplementedError(f"no redaction is defined for {event.kind()}")
+
+
+def _spec(spec: Spec) -> Spec:
+    return Spec(FORGOTTEN, (), check=spec.check, domain=spec.domain, difficulty=spec.difficulty)
+
+
+def _opened(opened: ev.Opened) -> ev.Opened:
+    model, check = opened.terms.model, opened.terms.check
+    terms = ev.Terms(
+        Model(worker=model.worker, effort=model.effort), check and replace(check, argv=(FORGOTTEN,), known_failures=())
+    )
+    return replace(
+        opened,
+        spec=_spec(opened.spec),
+        terms=terms,
+        snapshot=Snapshot(EMPTY),
+        start=EMPTY,
+        environment=Environment(),
+        carried=(),
+    )
+
+
+def _judgement(judgement: Judgement) -> Judgement:
+    return Judgement(
+        findings=tuple(replace(finding, subjects=()) for finding in judgement.findings),
+        degradations=judgement.degradations,
+        files=_blank(judgement.files),
+        signals=judgement.signals,
+        ran=judgement.ran,
+        status=judgement.status,
+        seconds=judgement.seconds,
+        tests=judgement.tests and _tests(judgement.tests),
+        proven=judgement.proven,
+    )
+
+
+def _tests(tests: TestDelta) -> TestDelta:
+    values = {name: getattr(tests, name) for name in tests.__struct_fields__}
+    return replace(tests, **{name: _blank(ids) for name, ids in values.items() if isinstance(ids, tuple)})
+
+
+def _blank(names: tuple[str, ...]) -> tuple[str, ...]:
+    return (FORGOTTEN,) * len(names)

@@ -1,0 +1,82 @@
+"""Runs each check on the checkout as it is, and says whether it can judge work."""
+
+from __future__ import annotations
+
+import json
+import secrets
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+
+from sol_kernel.checks import Job, Result, Reuse, Status, Tests
+from sol_kernel.evidence import tallies
+from sol_kernel.evidence.fence import clip, harmless, one_line
+from sol_kernel.evidence.results import cannot_start
+from sol_kernel.evidence.testids import names
+from sol_kernel.lifecycle.preflight import Report
+from sol_kernel.lifecycle.station import Station, masker_for
+from sol_kernel.spec import Spec
+from sol_kernel.vocabulary import Cause, Refusal, counted
+
+_MOST_LISTED = 200
+_LET_IN = "If the tests pass in your terminal, the sandbox lacks something. See [sandbox] in docs/configuration.md."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diagnosis:
+    text: str
+    healthy: bool  # the check can judge work, though some of its tests may fail
+
+
+async def examine_checks(station: Station, report: Report) -> AsyncIterator[tuple[str, Diagnosis]]:
+    """Yield each check's name and state. Raises a Refusal for one that cannot start."""
+    tree = report.snapshot.tree
+    for name, (check, environment) in report.checks.items():
+        if not check:
+            continue
+        settings = report.config.sandbox
+        job = Job(tree, tree, check.argv, check.timeout, check.report, environment, report.sandbox, settings)
+        masker = masker_for(report.models.values(), settings, environment)
+        owner = f"doctor-{secrets.token_hex(4)}"
+        result = await station.checker.run(job, report.jail, masker, owner, Reuse.from_now(station.ledger))
+        if cannot_start(result, Spec("", ())):
+            problem = f"The check {name} in sol.toml cannot start: {one_line(result.output[-300:], 400)}"
+            raise Refusal(Cause.CHECK_CANNOT_START, problem, "Install its runner, or mend argv.")
+        if result.tests and not result.stopped:
+            yield name, _by_tests(result, result.tests, check.known_failures)
+        else:
+            yield name, _by_status(result)
+
+
+def _by_status(result: Result) -> Diagnosis:
+    ending = f"stopped at the {result.stopped}" if result.stopped else f"exit status {result.status}"
+    if result.tests == {} or tallies.none_ran(result.output):
+        return Diagnosis(text=f"{ending}; no test ran\n{_last_output(result)}", healthy=False)
+    if result.status != 0:
+        return Diagnosis(text=f"{ending}; no test report\n{_last_output(result)}", healthy=False)
+    return Diagnosis(text=f"{ending}; no test report", healthy=True)
+
+
+def _by_tests(result: Result, tests: Tests, known_failures: Sequence[str]) -> Diagnosis:
+    passed = [test for test, status in tests.items() if status is Status.PASSED]
+    skipped = [test for test, status in tests.items() if status.skipped]
+    unloadable = [test for test, status in tests.items() if status is Status.UNLOADABLE]
+    failing = [test for test in result.failing if tests[test] is not Status.UNLOADABLE]
+    lines = [f"{len(passed)} pass, {len(skipped)} skipped, {len(failing)} fail"]
+    if unloadable:
+        lines.append(f"{counted(len(unloadable), 'test file')} cannot load:")
+        lines += [f"  {one_line(file)}" for file in unloadable[:_MOST_LISTED]]
+    if not passed:
+        lines.append("No test passes, so work is blocked unless it makes one pass.")
+    healthy = bool(passed) and not unloadable
+    if not healthy:
+        lines += [harmless(reason) for reason in result.reasons] or [_last_output(result)]
+        lines.append(_LET_IN)
+    unknown = [test for test in failing if not any(names(test, pattern) for pattern in known_failures)]
+    if unknown and passed:
+        rows = [f"  {json.dumps(test)}," for test in unknown[:_MOST_LISTED]]
+        lines += ["If these always fail, add this to the check in sol.toml:", "known_failures = [", *rows, "]"]
+    return Diagnosis(text="\n".join(lines), healthy=healthy)
+
+
+def _last_output(result: Result) -> str:
+    return harmless(clip(result.output, 2000, tail=1))

@@ -1,0 +1,107 @@
+"""The git repository that a workspace starts with: one commit, and no object that is not part of it.
+
+Repositories near one base share its objects. So that none shows a file, or a version, that its own tree no longer has,
+the objects are packed in shards, and a shard is packed again without those that are gone.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import zlib
+from collections import defaultdict
+from collections.abc import Collection
+from pathlib import Path
+
+from sol_kernel import disk
+from sol_kernel.workspace import seals
+from sol_kernel.workspace.ignores import LITTER
+from sol_kernel.workspace.store import FOLDER, Entry, Store, join_names, split_names
+
+_OBJECTS_PER_SHARD = 500
+_SIGNATURE = "sol-kernel <sol-kernel@localhost> 1000000000 +0000"
+_GIT_CONFIG = """[core]
+repositoryformatversion = 0
+editor = true
+pager = cat
+[user]
+name = worker
+email = worker@localhost
+[gc]
+auto = 0
+"""
+
+Shard = dict[str, str]  # path: object
+
+
+def _shard_of(path: str, count: int) -> int:
+    return zlib.crc32(os.fsencode(path)) % count
+
+
+def describe_tree(store: Store, tree: str, folder: Path) -> None:
+    """Write what the repositories near a tree are made from: its `index`, and its objects, in `shards/`."""
+    store.git("read-tree", tree, index=folder / "index")
+    rows = split_names(store.git("ls-tree", "-r", "-t", "-z", tree))
+    shards: list[Shard] = [{} for _ in range(len(rows) // _OBJECTS_PER_SHARD + 1)]
+    for row in rows:
+        about, _, path = row.partition("\t")
+        shards[_shard_of(path, len(shards))][path] = about.split()[2]
+    for number, shard in enumerate(shards):
+        disk.save(folder / "shards" / str(number), shard)
+
+
+def make_repository(store: Store, base: Path, head: str, folder: Path) -> None:
+    """Fill `folder` with `workspace/.git`, whose one commit holds `head`, and with the `objects` that it borrows."""
+    git = folder / "workspace/.git"
+    objects = git / "objects"
+    (objects / "info").mkdir(parents=True)
+    changes = list(store.changes(base.name, head, folders=True))
+    for entry in (Entry(FOLDER, head), *(change.new for change in changes if change.new)):
+        store.put(store.read(entry.oid), "tree" if entry.mode == FOLDER else "blob", objects)
+    gone = [change.path for change in store.changes(head, base.name, folders=True) if change.new]
+    _pack_shards(store, base, gone, folder / "objects")
+
+    commit = f"tree {head}\nauthor {_SIGNATURE}\ncommitter {_SIGNATURE}\n\nStarting point\n"
+    files = {
+        "config": _GIT_CONFIG,
+        "HEAD": "ref: refs/heads/main\n",
+        "refs/heads/main": store.put(commit.encode(), "commit", objects) + "\n",
+        "info/exclude": "\n".join(LITTER),
+        "objects/info/alternates": f"{base / 'heads' / head / 'objects'}\n",
+    }
+    for name, text in files.items():
+        (git / name).parent.mkdir(parents=True, exist_ok=True)
+        (git / name).write_bytes(os.fsencode(text))
+    shutil.copyfile(base / "git/index", git / "index")
+    rows = [f"0 {old.oid}\t{path}" for path, old, new in changes if old and not new]
+    rows += [f"{new.mode:o} {new.oid}\t{path}" for path, _, new in changes if new and new.mode != FOLDER]
+    if rows:
+        store.git("update-index", "-z", "--index-info", feed=join_names(rows), index=git / "index")
+
+
+def _pack_shards(store: Store, base: Path, gone: Collection[str], objects: Path) -> None:
+    """Pack the base's objects, but for those at the `gone` paths. A pack that another repository has is linked."""
+    count = len(disk.children(base / "git/shards"))
+    gone_from: dict[int, list[str]] = defaultdict(list)
+    for path in sorted(gone):
+        gone_from[_shard_of(path, count)].append(path)
+    ready: dict[str, dict[str, Path]] = defaultdict(dict)  # by the shard's name, then the file's
+    for other in filter(seals.is_sealed, disk.children(base / "heads")):
+        for file in disk.children(other / "objects/pack"):
+            ready[file.name.partition("-")[0]][file.name] = file
+
+    (objects / "pack").mkdir(parents=True)
+    for number in range(count):
+        name = disk.digest((number, gone_from[number]))[:16]
+        if name in ready:
+            for file in ready[name].values():
+                os.link(file, objects / "pack" / file.name)
+            continue
+        shard = disk.load(base / "git/shards" / str(number), Shard)
+        if shard is None:
+            raise OSError(f"{base} was damaged while it was being read")
+        left_out = set(gone_from[number])
+        wanted = "".join(f"{oid}\n" for path, oid in shard.items() if path not in left_out)
+        # Written beside its target, since the store may be on another file system.
+        pack = ["-c", "core.fsync=none", "pack-objects", "-q", "--window=0", str(objects / "pack" / name)]
+        store.git(*pack, feed=wanted.encode(), into=objects)

@@ -1,0 +1,45 @@
+"""Folders of the cache that are built once, and verified each time that they are used."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from sol_kernel import disk
+
+_SEAL = "seal"
+
+
+def _state(folder: Path) -> str:
+    """Changes when anything below the folder is written, added or lost. Hard links to its files do not change it."""
+    rows = []
+    for parent, subfolders, files in os.walk(folder):
+        subfolders.sort()
+        rows.append(os.path.relpath(parent, folder))
+        for name in sorted(files):
+            if (parent, name) != (str(folder), _SEAL):
+                status = os.lstat(os.path.join(parent, name))
+                rows.append(f"{name} {status.st_mode} {status.st_size} {status.st_mtime_ns}")
+    return disk.digest(rows)
+
+
+def is_sealed(folder: Path) -> bool:
+    try:
+        return disk.load(folder / _SEAL, str) == _state(folder)
+    except OSError:
+        return False
+
+
+def ensure(folder: Path, build: Callable[[Path], None]) -> None:
+    """Build the folder, unless it is there as it was built. The caller holds a lock for it."""
+    if is_sealed(folder):
+        return
+    draft = folder.with_name(f".{folder.name}.draft")
+    disk.remove(draft)
+    disk.make_folder(draft)
+    build(draft)
+    disk.save(draft / _SEAL, _state(draft))
+    if folder.exists():
+        disk.discard(folder)
+    disk.publish(draft, folder)

@@ -1,0 +1,109 @@
+"""Work on a store's files as a whole: dropping damaged objects, purging unwanted ones, and taking over another's."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from sol_kernel import disk
+from sol_kernel.workspace.store import Store
+
+_CHUNK = 1 << 20
+
+
+def _loose_objects(store: Store) -> Iterator[Path]:
+    return store.path.glob("objects/[0-9a-f][0-9a-f]/*")
+
+
+def _packs(store: Store) -> list[Path]:
+    return sorted(store.path.glob("objects/pack/*.pack"))
+
+
+def _oid_of(loose: Path) -> str:
+    return loose.parent.name + loose.name
+
+
+def _succeeds(store: Store, *args: str | Path) -> bool:
+    process = store.start(*args)
+    process.communicate()
+    return process.returncode == 0
+
+
+def has_empty_files(store: Store) -> bool:
+    """A quick look for what a power cut leaves."""
+    for file in store.path.glob("objects/*/*"):
+        with suppress(FileNotFoundError):
+            if not file.stat().st_size and not file.name.startswith("tmp_"):
+                return True
+    return False
+
+
+def drop_damaged(store: Store) -> None:
+    """Remove each object that cannot be read, so that storing its bytes again brings it back."""
+    store.close()
+    for loose in _loose_objects(store):
+        if not loose.name.startswith("tmp_") and not _is_whole(loose):
+            loose.unlink()
+    for pack in _packs(store):
+        if not _succeeds(store, "verify-pack", pack):
+            pack.with_suffix(".idx").unlink(missing_ok=True)
+            if not _succeeds(store, "index-pack", pack):
+                store.start("unpack-objects", "-q", "-r").communicate(pack.read_bytes())  # all that is left of it
+                _remove_pack(pack)
+    store.create()
+
+
+def _is_whole(loose: Path) -> bool:
+    name = hashlib.sha1()
+    unpacker = zlib.decompressobj()
+    with suppress(zlib.error), loose.open("rb") as file:
+        while chunk := unpacker.unconsumed_tail or file.read(_CHUNK):
+            name.update(unpacker.decompress(chunk, _CHUNK))
+        name.update(unpacker.flush())
+    return unpacker.eof and name.hexdigest() == _oid_of(loose)
+
+
+def _remove_pack(pack: Path) -> None:
+    for part in pack.parent.glob(f"{pack.stem}.*"):
+        part.unlink()
+
+
+def purge(store: Store, keep: Collection[str]) -> None:
+    """Delete every object that none of the trees in `keep` holds."""
+    store.close()
+    present = set(store.git("cat-file", "--batch-all-objects", "--batch-check=%(objectname)").decode().split())
+    roots = "".join(f"{tree}\n" for tree in present.intersection(keep)).encode()
+    listing = store.git("rev-list", "--objects", "--no-object-names", "--missing=allow-any", "--stdin", feed=roots)
+    needed = present.intersection(listing.decode().split())
+    for pack in _packs(store):
+        rows = store.git("show-index", feed=pack.with_suffix(".idx").read_bytes()).decode().splitlines()
+        packed = {row.split()[1] for row in rows}
+        if packed <= needed:
+            continue
+        kept = ""
+        if survivors := "".join(f"{oid}\n" for oid in packed & needed):
+            kept = store.git("pack-objects", "-q", "--window=0", "objects/pack/pack", feed=survivors.encode()).decode()
+        if pack.stem != f"pack-{kept.strip()}":
+            _remove_pack(pack)
+    for loose in _loose_objects(store):
+        if _oid_of(loose) not in needed:
+            loose.unlink()
+    for leftover in (*store.path.glob("tmp_*"), *store.path.glob("objects/**/tmp_*")):  # of killed kernels
+        disk.remove(leftover)
+    store.entries.cache_clear()
+    store.paths.cache_clear()
+    store.create()
+
+
+def take_objects(store: Store, other: Store) -> None:
+    """Give `store` every object of `other`, which keeps them too."""
+    store.create()
+    for file in other.path.glob("objects/*/*"):
+        target = store.path / file.relative_to(other.path)
+        target.parent.mkdir(exist_ok=True)
+        with suppress(FileExistsError):
+            os.link(file, target)
