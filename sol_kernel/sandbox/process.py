@@ -20,6 +20,7 @@ from sol_kernel import runtime
 from sol_kernel.masking import Masker
 from sol_kernel.sandbox.box import Backend, Box
 from sol_kernel.sandbox.inplace import furnish
+from sol_kernel.sandbox.launcher import linux
 from sol_kernel.sandbox.leases import redeem
 from sol_kernel.sandbox.proxy import LINE_LIMIT, serving, splice
 from sol_kernel.vocabulary import Degradation
@@ -162,14 +163,14 @@ async def _first_report(channel: socket.socket) -> tuple[bool, int | None]:
         report += more
     with suppress(ValueError, LookupError, OSError):
         pid = json.loads(report)["child-pid"]
-        return True, os.pidfd_open(pid)
+        return True, linux.pidfd_open(pid)
     return bool(report), None
 
 
 async def _end(child: asyncio.subprocess.Process, init: asyncio.Task[tuple[bool, int | None]]) -> None:
     if (handle := (await init)[1]) is not None:
         with suppress(ProcessLookupError):
-            signal.pidfd_send_signal(handle, signal.SIGKILL)
+            linux.pidfd_send_signal(handle, signal.SIGKILL)
         (ended := select.poll()).register(handle)
         await runtime.offload(ended.poll, 10_000)
         os.close(handle)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import importlib
+import importlib.util
 import json
 import os
-import runpy
 import shutil
 import signal
 import sys
@@ -12,6 +13,7 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
+from types import ModuleType
 from typing import Any
 
 # The streams go through named pipes, since the Landlock library would keep all output in memory.
@@ -39,9 +41,17 @@ def end_descendants() -> None:
         time.sleep(0.001)
 
 
+def load_backend(name: str) -> ModuleType:
+    """Returns a back end's module. This folder becomes a package of its own, since sol_kernel is slow to import."""
+    spec = importlib.util.spec_from_file_location("launcher", os.path.join(os.path.dirname(__file__), "__init__.py"))
+    assert spec
+    sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    return importlib.import_module(f"{spec.name}.{name}")
+
+
 def main(plan: dict[str, Any]) -> int:
     sys.path += plan["sys_path"]
-    backend = runpy.run_path(os.path.join(os.path.dirname(__file__), f"{plan['backend']}.py"))
+    backend = load_backend(plan["backend"])
     # Short, because the path of a Unix socket has to be.
     private = os.path.realpath(tempfile.mkdtemp(prefix="sol-", dir="/tmp"))
     temp, streams = f"{private}/t", f"{private}/s"
@@ -61,7 +71,7 @@ def main(plan: dict[str, Any]) -> int:
 
     def run() -> None:
         try:
-            status[0] = backend["run"](plan)
+            status[0] = backend.run(plan)
         finally:
             over.set()
 

@@ -21,8 +21,10 @@ from typing import Any
 import sandlock
 from sandlock import NotifAction, Protection
 
-_libc = ctypes.CDLL(None, use_errno=True)
-_PR_CAPBSET_DROP, _PR_SET_CHILD_SUBREAPER, _PIDFD_GETFD = 24, 36, 438
+from . import linux
+
+_PR_CAPBSET_DROP = 24
+_PR_SET_CHILD_SUBREAPER = 36
 _SA_RESTART, _RT_SIGACTION = 0x10000000, 13 if platform.machine() == "x86_64" else 134
 _DEVICES = ["/dev/null", "/dev/zero", "/dev/random", "/dev/urandom", "/dev/full"]
 
@@ -48,10 +50,9 @@ class Loopback:
     def _socket(call: Any) -> socket.socket:
         with open(f"/proc/{call.pid}/status") as status:  # the caller may be a thread
             leader = next(int(line.split()[1]) for line in status if line.startswith("Tgid:"))
-        handle = os.pidfd_open(leader)
+        handle = linux.pidfd_open(leader)
         try:
-            if (fd := _libc.syscall(_PIDFD_GETFD, handle, ctypes.c_int(call.args[0]), 0)) < 0:
-                raise OSError(ctypes.get_errno(), "pidfd_getfd")
+            fd = linux.pidfd_getfd(handle, ctypes.c_int(call.args[0]).value)
         finally:
             os.close(handle)
         return socket.socket(fileno=fd)
@@ -141,9 +142,9 @@ def _restart_after_child_exits(call: Any) -> None:
 
 
 def run(plan: dict[str, Any]) -> int:
-    _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # orphans stay in our tree
+    linux.libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # orphans stay in our tree
     for capability in range(64):  # so that root is an ordinary owner of files, after exec
-        _libc.prctl(_PR_CAPBSET_DROP, capability, 0, 0, 0)
+        linux.libc.prctl(_PR_CAPBSET_DROP, capability, 0, 0, 0)
     memory, loopback = SharedMemory(f"{plan['private']}/m"), Loopback(plan["ports"])
     acts: dict[str | int, Callable[[Any], Any]] = {_RT_SIGACTION: _restart_after_child_exits}
     acts |= {"openat": memory.open, "linkat": memory.calling(os.link, 1, 3), "unlinkat": memory.calling(os.unlink, 1)}

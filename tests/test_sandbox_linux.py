@@ -1,0 +1,35 @@
+"""The system calls that we make ourselves, because some builds of Python lack them."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import sol_kernel
+from sol_kernel.sandbox.launcher import linux
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="they are Linux's")
+
+# conda-forge builds Python against an old C library, which leaves these out.
+NOT_IN_EVERY_PYTHON = re.compile(
+    r"\b(os\.(pidfd_open|P_PIDFD|memfd_create|MFD_|copy_file_range|RWF_)|signal\.pidfd_send_signal|fcntl\.F_\w*SEAL)"
+)
+
+
+def test_a_process_is_signalled_through_its_descriptor():
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as child:
+        handle = linux.pidfd_open(child.pid)
+        linux.pidfd_send_signal(handle, signal.SIGKILL)
+        assert child.wait() == -signal.SIGKILL
+    with pytest.raises(ProcessLookupError):
+        linux.pidfd_send_signal(handle, signal.SIGKILL)
+    os.close(handle)
+
+
+def test_no_module_uses_what_some_pythons_lack():
+    modules = Path(sol_kernel.__file__).parent.rglob("*.py")
+    assert [module.name for module in modules if NOT_IN_EVERY_PYTHON.search(module.read_text())] == []
