@@ -2,12 +2,14 @@
 
 The static policy denies all TCP and /dev/shm. The handlers give back a private share of each by acting for the
 program, on their own copy of its arguments. What they pass on meets the static policy, so a race wins nothing.
+Changes to a file's metadata, which no static policy governs, go to the broker.
 """
 
 from __future__ import annotations
 
 import ctypes
 import errno
+import functools
 import ipaddress
 import os
 import platform
@@ -21,7 +23,9 @@ from typing import Any
 import sandlock
 from sandlock import NotifAction, Protection
 
-from . import linux
+from . import linux, side_doors
+from .caller import Caller
+from .metadata import MetadataBroker
 
 _PR_CAPBSET_DROP = 24
 _PR_SET_CHILD_SUBREAPER = 36
@@ -134,6 +138,13 @@ class SharedMemory:
         return act
 
 
+def _change_metadata(broker: MetadataBroker, call: Any) -> Any:
+    if not broker.wants(call.syscall_nr, call.args):
+        return None
+    broker.perform(call.syscall_nr, call.args, Caller(call.pid, call.read))
+    return NotifAction.returns(0)
+
+
 def _restart_after_child_exits(call: Any) -> None:
     """A supervised call can be interrupted where a plain one cannot, so a shell's fork would fail as a child ends."""
     number, action = call.args[:2]
@@ -145,9 +156,14 @@ def run(plan: dict[str, Any]) -> int:
     linux.libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # orphans stay in our tree
     for capability in range(64):  # so that root is an ordinary owner of files, after exec
         linux.libc.prctl(_PR_CAPBSET_DROP, capability, 0, 0, 0)
-    memory, loopback = SharedMemory(f"{plan['private']}/m"), Loopback(plan["ports"])
+    side_doors.shut()
+    memory_folder = f"{plan['private']}/m"
+    memory = SharedMemory(memory_folder)
+    loopback = Loopback(plan["ports"])
+    broker = MetadataBroker([*plan["write"], memory_folder])
     acts: dict[str | int, Callable[[Any], Any]] = {_RT_SIGACTION: _restart_after_child_exits}
     acts |= {"openat": memory.open, "linkat": memory.calling(os.link, 1, 3), "unlinkat": memory.calling(os.unlink, 1)}
+    acts |= dict.fromkeys(broker.numbers, functools.partial(_change_metadata, broker))
     if platform.machine() == "x86_64":
         acts |= {"link": memory.calling(os.link, 0, 1), "unlink": memory.calling(os.unlink, 0)}
     if not plan["network"]:
