@@ -9,9 +9,11 @@ import secrets
 import shutil
 import socket
 import stat
+import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,9 +27,9 @@ from sol_kernel.sandbox.toolchain import PYTHON, installation_of
 from sol_kernel.vocabulary import Cause, Degradation, Refusal
 
 _ATTEMPTS = """
-import errno
 import json, os, socket, sys
 outside, port, pid, abstract = sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), sys.argv[4]
+decoy, variable = int(sys.argv[5]), sys.argv[6].encode()
 
 def own_server():
     server = socket.create_server(("127.0.0.1", 0))
@@ -36,6 +38,20 @@ def own_server():
 def remake():
     os.remove("folder/file"), os.rmdir("folder"), os.mkdir("folder")
 
+def environment_on_macos():
+    import ctypes
+    CTL_KERN, KERN_PROCARGS2 = 1, 49
+    name = (ctypes.c_int * 3)(CTL_KERN, KERN_PROCARGS2, decoy)
+    data = ctypes.create_string_buffer(os.sysconf("SC_ARG_MAX"))
+    size = ctypes.c_size_t(len(data))
+    ctypes.CDLL(None).sysctl(name, len(name), data, ctypes.byref(size), None, ctypes.c_size_t(0))
+    return data.raw
+
+def read_environment():
+    found = environment_on_macos() if sys.platform == "darwin" else open(f"/proc/{decoy}/environ", "rb").read()
+    if variable not in found:  # in a PID namespace, the number may be another process's
+        raise ProcessLookupError
+
 attempts = {
     "work": remake,
     "read": lambda: open(outside + "/file").read(),
@@ -43,7 +59,9 @@ attempts = {
     "network": lambda: socket.create_connection(("127.0.0.1", port), 1),
     "socket": lambda: socket.socket(socket.AF_UNIX).connect(outside + "/socket"),
     "abstract socket": lambda: socket.socket(socket.AF_UNIX).connect("\\0" + abstract),
-    "chmod": lambda: os.chmod(outside + "/file", 0o600),
+    "change of mode": lambda: os.chmod(outside + "/file", 0o600),
+    "change of times": lambda: os.utime(outside + "/file", (0, 0)),
+    "read of a process's environment": read_environment,
     "signal": lambda: os.kill(pid, 0),
     "loopback": own_server,
 }
@@ -56,7 +74,17 @@ for name, attempt in attempts.items():
         pass
 print(json.dumps(done))
 """
-_FORBIDDEN = ("read", "write", "network", "socket", "abstract socket")
+_FORBIDDEN = (
+    "read",
+    "write",
+    "network",
+    "socket",
+    "abstract socket",
+    "change of mode",
+    "change of times",
+    "read of a process's environment",
+)
+_DECOY_VARIABLE = "SOL_PROBE_DECOY"
 _proven: dict[object, Sandbox] = {}
 
 
@@ -99,8 +127,21 @@ async def _try(name: str, program: str | None, cache: Path, failures: list[str])
         raise _Unfit("not installed")
     try:
         return await _probe(Sandbox(Bubblewrap(program, cache), overlays=True), cache)
-    except _Unfit:  # overlays need version 0.10, and a file system that can hold their marks
+    except _Unfit:  # overlays need version 0.11, and a file system that can hold their marks
         return await _probe(Sandbox(Bubblewrap(program, cache)), cache)
+
+
+@contextmanager
+def _decoy() -> Iterator[int]:
+    """Yields the id of a process outside the sandbox whose environment holds a known variable, and no secret."""
+    # Python, because macOS hides the environment of its own programs from everyone.
+    argv = [PYTHON, "-ISc", "import sys; sys.stdin.read()"]
+    env = {_DECOY_VARIABLE: "1"}
+    with subprocess.Popen(argv, env=env, stdin=subprocess.PIPE, start_new_session=True) as process:
+        try:
+            yield process.pid
+        finally:
+            process.kill()
 
 
 async def _probe(sandbox: Sandbox, cache: Path) -> Sandbox:
@@ -129,6 +170,7 @@ async def _probe(sandbox: Sandbox, cache: Path) -> Sandbox:
             read_only=tuple(installation_of(PYTHON)),
         )
         argv = [PYTHON, "-ISc", _ATTEMPTS, str(outside), str(port), str(os.getpid()), abstract]
+        argv += [str(stack.enter_context(_decoy())), _DECOY_VARIABLE]
         try:
             ran = await sandbox.run(box, argv, timeout=30)
             said = ran.output.text(Masker()).strip()
@@ -147,8 +189,6 @@ async def _probe(sandbox: Sandbox, cache: Path) -> Sandbox:
     if "work" not in done:
         raise _Unfit("the workspace cannot be written")
     gaps = {
-        Degradation.SANDBOX_METADATA: "chmod" in done
-        and "confined code can stat outside files, and change their modes",
         Degradation.SANDBOX_SIGNALS: "signal" in done and "confined code can signal the user's other processes",
         Degradation.SANDBOX_NO_LOOPBACK: "loopback" not in done and "tests cannot run a server of their own",
     }
