@@ -2,7 +2,7 @@
 
 import json
 import os
-import runpy
+import re
 import socket
 import sys
 import uuid
@@ -13,6 +13,7 @@ import pytest
 from support.shop import PRICE, processes_with
 
 from sol_kernel import sandbox
+from sol_kernel.sandbox.launcher import seatbelt
 
 ATTEMPTS = """
 import asyncio, json, multiprocessing, os, socket, subprocess, sys, tempfile, time
@@ -184,15 +185,25 @@ def test_a_checkout_below_a_visible_folder_is_carved_out(tmp_path):
 
 
 def test_the_seatbelt_profile_denies_by_default_and_holds_no_path():
-    command = runpy.run_path(str(Path(sandbox.__file__).with_name("launcher") / "seatbelt.py"))["command"]
     hostile = '/work")) (allow default) ;'
-    *parameters, profile, program = command(
-        {"read": ["/lib-x"], "write": [hostile], "network": False, "ports": [80], "argv": ["x"]}
-    )
+    plan = {"read": ["/lib-x"], "write": [hostile], "network": False, "ports": [80], "argv": ["x"]}
+    *parameters, profile, program = seatbelt.command(plan)
     assert parameters == ["/usr/bin/sandbox-exec", "-D", "read0=/lib-x", "-D", f"write0={hostile}", "-p"]
-    assert ("(deny default)" in profile, "allow default" in profile, "network*" in profile, program) == (
-        True,
-        False,
-        False,
-        "x",
-    )
+    assert "(deny default)" in profile
+    assert "allow default" not in profile
+    assert "network*" not in profile
+    assert program == "x"
+
+
+def test_the_seatbelt_profile_hides_other_processes():
+    profile = seatbelt.command({"read": [], "write": [], "network": True, "ports": [], "argv": []})[-1]
+    rules = profile.splitlines()
+    assert [rule for rule in rules if "process-info" in rule] == [  # the last rule that matches wins
+        "(deny process-info*)",
+        "(allow process-info* (target self) (target same-sandbox))",
+    ]
+    for rule in (rule for rule in rules if "sysctl" in rule):
+        named = re.fullmatch(r'\(allow sysctl-read \(sysctl-name(?:-prefix)? "(.+)"\)\)', rule)
+        assert named, rule
+        assert not "kern.procargs2".startswith(named[1])
+        assert not named[1].startswith("kern.proc")

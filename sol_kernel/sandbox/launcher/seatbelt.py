@@ -8,19 +8,32 @@ import subprocess
 from contextlib import suppress
 from typing import Any
 
+# Another process's environment can be read through process-info, which the default does not deny, or through a
+# sysctl. So the first is denied outright, and only sysctls that describe the machine are allowed.
 _BASE = """(version 1)
 (deny default)
-(allow process-exec process-fork sysctl-read file-read-metadata ipc-posix-sem ipc-posix-shm)
-(allow signal process-info* (target same-sandbox))
+(allow process-exec process-fork file-read-metadata ipc-posix-sem ipc-posix-shm)
+(allow signal (target same-sandbox))
+(deny process-info*)
+(allow process-info* (target self) (target same-sandbox))
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
 (allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom"))
 (allow file-read* file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
 """
+_SYSCTL_FAMILIES = ("hw.", "machdep.cpu.")
+_SYSCTLS = (
+    "kern.argmax", "kern.boottime", "kern.hostname", "kern.maxfiles", "kern.maxfilesperproc", "kern.maxproc",
+    "kern.ngroups", "kern.osproductversion", "kern.osrelease", "kern.ostype", "kern.osvariant_status",
+    "kern.osversion", "kern.secure_kernel", "kern.usrstack64", "kern.version", "sysctl.proc_cputype",
+    "sysctl.proc_translated", "vm.loadavg",
+)  # fmt: skip
 
 
 def command(plan: dict[str, Any]) -> list[str]:
     """Paths travel as parameters, so that no name can be read as part of the profile."""
     rules, parameters = [_BASE], []
+    rules += [f'(allow sysctl-read (sysctl-name-prefix "{family}"))' for family in _SYSCTL_FAMILIES]
+    rules += [f'(allow sysctl-read (sysctl-name "{name}"))' for name in _SYSCTLS]
     for kind in ("read", "write"):
         for number, path in enumerate(plan[kind]):
             parameters += ["-D", f"{kind}{number}={os.path.realpath(path)}"]
