@@ -26,7 +26,7 @@ _ETC = (
     "ld.so.*", "alternatives", "passwd", "group", "nsswitch.conf", "hosts", "resolv.conf", "gai.conf", "localtime",
     "timezone", "os-release", "debian_version", "protocols", "services", "mime.types", "fonts", "terminfo",
     "locale.alias", "ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "ca-certificates", "pki/tls/certs", "pki/ca-trust",
-    "crypto-policies", "python3*", "java*", "perl", "R", "matplotlibrc",
+    "crypto-policies", "python3*", "java*", "perl", "R", "matplotlibrc", "apache2/mime.types",
 )  # fmt: skip
 _USUAL = ("python3", "python", "node", "npm", "uv", "git", "make", "cargo", "go", "java", "rg")
 _MARKERS = ("pyvenv.cfg", "conda-meta", "go.env", "shims", "include/node", "lib/python3*", "lib/jrt-fs.jar")
