@@ -13,6 +13,7 @@ import psutil
 
 from sol_kernel import disk
 from sol_kernel.sandbox.box import Box, Launch
+from sol_kernel.sandbox.etc import gathered
 from sol_kernel.sandbox.leases import Held
 from sol_kernel.sandbox.toolchain import PYTHON, system_folders
 
@@ -44,7 +45,7 @@ class Bubblewrap:
         visible = box.visible()
         etc = [path for path in visible if path.startswith("/etc/")]
         if set(etc) <= set(system_folders()) and not box.checkout.is_relative_to("/etc"):
-            mounts.append(["--ro-bind", str(self._copy_of(etc)), "/etc"])
+            mounts.append(["--ro-bind", str(gathered(etc, self._cache)), "/etc"])
             visible = [path for path in visible if path not in etc]
         for path in visible:
             # A program finds its installation by following links, so they have to stay links.
@@ -80,22 +81,6 @@ class Bubblewrap:
             *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", root, "--info-fd", str(channel("init"))),
         ]
         return Launch([self._program, *flags, "--", *command], {**box.env, "TMPDIR": "/tmp"})
-
-    def _copy_of(self, etc: list[str]) -> Path:
-        """Each mount adds to the start-up, so the many small parts of /etc are gathered into one."""
-        copy = self._cache / "etc" / disk.digest([(p, os.path.exists(p) and os.stat(p).st_ctime_ns) for p in etc])[:16]
-        if not copy.exists():
-            with disk.Lock(copy.with_name("lock")):
-                disk.remove(draft := copy.with_name("draft"))
-                for path in etc if not copy.exists() else ():
-                    (target := draft / path.removeprefix("/etc/")).parent.mkdir(parents=True, exist_ok=True)
-                    with suppress(PermissionError, FileNotFoundError, shutil.Error):  # then it would not be read either
-                        shutil.copytree(path, target, symlinks=True) if os.path.isdir(path) else shutil.copy(
-                            path, target
-                        )
-                if draft.exists():
-                    draft.rename(copy)
-        return copy
 
 
 def reap(run: Path) -> None:
