@@ -129,6 +129,11 @@ ORDINARY = [
     f'"integrity": "sha512-{drawn(86)}=="',
     f"shop/token.py,sha256=qaN-fw_{drawn(36)},160",
     f'"image/png": "{drawn(200)}/AIza{drawn(200)}+hf_{drawn(50)}/BSA{drawn(30)}+{drawn(50)}"',
+    "Guards the single-pass addInt32PrefixedString path.",
+    "SECRET_KEY = 'AWSSecretKey'",
+    '"access_token": "2YotnFZFEjr1zCsicMWpAA"',
+    f'"ClientRequestToken": "{UUID}"',
+    f"ssh://{hexadecimal(24)}@jobs.test",
     "HostKeyAlgorithms sk-ssh-ed25519-cert-v01",
 ]
 
@@ -238,8 +243,9 @@ def test_a_generated_value_counts_only_when_it_is_passed_in():
 
 
 def test_the_password_in_a_variables_url_is_a_secret_by_itself():
-    masker = Masker(environ={"DATABASE_URL": "postgres://app:walnut-9917@db/shop"})
-    assert masker.find('connect("db", "app", "walnut-9917")') == {"walnut-9917"}
+    password = "walnut-9917"
+    masker = Masker(environ={"DATABASE_URL": f"postgres://app:{password}@db/shop"})
+    assert masker.find(f'connect("db", "app", "{password}")') == {password}
 
 
 def test_a_known_value_is_masked_however_it_is_written():

@@ -36,7 +36,7 @@ _NAME_BACKWARDS = re.compile(r"[\w-]*")
 _SIGNED_URL = re.compile(r"sig=(?<=[?&;]sig=)([\w%+/=]{40,})")
 
 _TOKEN_CHARACTERS = re.compile(r"[\w+/=.~:|%-]+")
-# Without quotes, these are an attribute, or a name such as Ed25519PrivateKey.
+# Without quotes or digits, these are an attribute, or a name such as Ed25519PrivateKey.
 _CODE = re.compile(r"(?:self|this|cls)\.|[\w.]{0,60}(?:Key|Token|Secret|Pass|Auth|Credential|_KEY|_key)")
 _NOT_A_KEY = re.compile(
     r"""
@@ -57,7 +57,7 @@ def assigned_keys(text: str) -> Iterator[Hit]:
             start, end = match.span("quoted" if match["quote"] else "bare")
             name = _name_ending_at(text, match.start("name_end"))
             value = text[start:end]
-            is_code = match["bare"] and _CODE.match(value)
+            is_code = (match["bare"] or value.isalpha()) and _CODE.match(value)
             is_list_of_names = "," in match["link"] and not (name.isupper() or "-" in name)
             if not is_code and not is_list_of_names and _is_secret(name, value, is_assigned=bool(match["sign"])):
                 yield Hit(start, end)

@@ -15,6 +15,7 @@ _MIN_SHARE_OF_VOWELS = 0.2
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _HEX = re.compile(r"[0-9a-f]{16,}|[0-9A-F]{16,}")
 _LETTERS = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{4,}(?![a-z])")
+_CAMEL_CASE = re.compile(r"(?:[a-z]{2,}+)?(?:[A-Z][a-z]{2,}+\d*+){3,}")
 _VOWEL = re.compile(r"[aeiouy]")
 _UNPRONOUNCEABLE = re.compile(r"[^aeiouy]{5}|q[^ul]|j[^aeiouswp]|[^aeiouynbd]j|[^aeiouy]x|[vz][^aeiouyz]")
 _SEPARATORS = re.compile(r"[-_.:/\s]")
@@ -32,13 +33,20 @@ _STAND_IN = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+# How the sample credentials of the OAuth standards start, and the fixed key of Azure's storage emulator.
+_PUBLISHED = (
+    "2YotnFZFEj", "tGzv3JOkF0", "gX1fBat3bV", "7Fjfp0ZBr1", "45ghiukldj", "dpf43f3p2l", "hh5s93j4hd", "hdhd0244k9",
+    "nnch734d00", "pfkkdhi9sl", "9djdj82h48", "kkk9d7dh3k", "0685bd9184", "ad180jjd73", "Eby8vdM02x",
+)  # fmt: skip
 _COUNTING = re.compile(r"123456|abcdefg|a1b2c3|abc123|deadbeef|0{12}", re.IGNORECASE)
 
 
 def is_placeholder(value: str) -> bool:
     """Return whether the value is a template's field, or the kind of stand-in that a manual prints."""
     sample = value[:_SAMPLE_LENGTH]
-    return MASK in sample or bool(_TEMPLATE.search(sample) or _STAND_IN.search(sample))
+    if MASK in sample or sample.startswith(_PUBLISHED):
+        return True
+    return bool(_TEMPLATE.search(sample) or _STAND_IN.search(sample))
 
 
 def is_uuid(value: str) -> bool:
@@ -50,6 +58,8 @@ def reads_as_words(value: str) -> bool:
     sample = value[:_SAMPLE_LENGTH]
     if _HEX.fullmatch(sample):
         return False
+    if _CAMEL_CASE.fullmatch(sample):
+        return True
     in_words = sum(len(letters) for letters in _LETTERS.findall(sample) if _is_word(letters.lower()))
     return in_words >= _MIN_SHARE_OF_WORDS * len(_SEPARATORS.sub("", sample))
 

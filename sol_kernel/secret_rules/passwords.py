@@ -19,13 +19,13 @@ _PLACES = [
         r"curl (?:[^\n]{0,200}? )??(?:-u|--user)[ =]?[\"']?(?P<user>[^\s:\"']{0,100}+):(?P<password>[^\s\"'`\\]++)",
     )
 ]
-_TOKEN_AS_USER = re.compile(r"://([\w-]{20,500}+)(?::|:x-oauth-basic)?@")
+_TOKEN_AS_USER = re.compile(r"://(?<!ssh://)([\w-]{20,500}+)(?::|:x-oauth-basic)?@")
 _BASIC_HEADER = re.compile(r"Basic ([A-Za-z0-9+/]{12,}+={0,2})")
 _EXPRESSION = re.compile(r"[{}\[\]()]|^[$%:]|^[A-Z_]+$|^\d{1,5}$")
 # What manuals and tests use: a password that calls itself one, or a default.
 _STOCK = re.compile(
     r"""
-      [a-z_-]*(?:pass(?:w[o0]r[dt]|wd)?|pwd?|secret|token|key)(?:[_-][a-z_-]+)?\d{0,4}
+      [a-z_-]*(?:pass(?:w[o0]r[dt]|wd|phrase)?|pwd?|secret|token|key)(?:[_-][a-z_-]+)?\d{0,4}
     | (?:test|dummy|fake|mock|sample|admin|root|guest|user|dev|foo|bar|baz)[a-z_-]*\d{0,4}
     | postgres | mysql | redis | tiger | hunter2 | open[ ]sesame | abc123 | x+ | x-oauth-basic
     """,
@@ -45,7 +45,8 @@ def passwords(text: str) -> Iterator[Hit]:
             yield Hit(*match.span(1))
     for match in _BASIC_HEADER.finditer(text):
         user, _, password = _decoded(match[1]).partition(":")
-        is_generated = looks_generated(user) or looks_generated(password)
+        # Some services take the key as the user, with no password.
+        is_generated = looks_generated(password) or (len(password) < _MIN_LENGTH and looks_generated(user))
         if is_generated or _could_be_real(user, password):
             yield Hit(*match.span(1), certain=is_generated)
 
