@@ -134,6 +134,8 @@ ORDINARY = [
     '"access_token": "2YotnFZFEjr1zCsicMWpAA"',
     f'"ClientRequestToken": "{UUID}"',
     f"ssh://{hexadecimal(24)}@jobs.test",
+    "To keep the order, pass `strict=False`.",
+    f"Sec-WebSocket-Key: {drawn(22)}==",
     "HostKeyAlgorithms sk-ssh-ed25519-cert-v01",
 ]
 

@@ -43,6 +43,7 @@ _NOT_A_KEY = re.compile(
       [a-z][a-z0-9+]*:// | arn: | urn: | [.~]{1,2}/ | /(?:[a-z_.-]+/){2}   # a place
     | (?:sha\d+|md5|pbkdf2\w*|argon2\w*|bcrypt|scrypt)[-:=$] | \$\w{1,9}\$   # a hash
     | pk[_.-] | AAAA[BC]3Nza | MIIBIjAN | MIGfMA0 | MFkwEwYH               # a public key
+    | -{0,2}[A-Za-z][A-Za-z_-]{4,40}=\w                                    # an option
     | eyJ[\w-]+\.eyJ                                                       # left to the rule for web tokens
     """,
     re.VERBOSE,

@@ -28,8 +28,8 @@ _SECRET_KINDS_OF_KEY = _words(
 # Before "key" or "token", these name something that opens nothing.
 _HARMLESS_KINDS = _words(
     "bos cache cancellation change cls continuation csrf dedup eos foreign gpg group hash host hot idempotency index "
-    "lock lookup mask max min next num object pad page pagination partition primary range request routing row sep shard "
-    "site sort storage sync unique unk websocket xsrf"
+    "lock lookup mask max min next num object pad page pagination partition primary range request routing row sep "
+    "shard site socket sort storage sync unique unk websocket xsrf"
 )
 _PUBLIC = _words("pub public publishable")
 # At the end of a name, these say that the value only describes a secret, or points at one.
