@@ -252,9 +252,7 @@ class Sol:
         lines = [f"Forgot the text and the files of {', '.join(record.id for record in records)}."]
         sharers = {other for record in records for other in forgetting.sharers(self.station.ledger, record)}
         if sharers:
-            lines.append(
-                f"These have copies of that task or its work, until you forget them: {' '.join(sorted(sharers))}"
-            )
+            lines.append(f"These still have copies of that task or its work: {' '.join(sorted(sharers))}")
         if any(record.landed for record in records):
             lines.append("What shipped stays in your files, and in episodes that were opened on them.")
         return Decided("\n".join(lines))

@@ -72,7 +72,7 @@ class Degradation(Word):
     REVIEW_FAILED = "review-failed"
     REVIEWER_NOT_READ_ONLY = "reviewer-not-read-only"
     SANDBOX_FALLBACK = "sandbox-fallback"
-    SANDBOX_METADATA = "sandbox-metadata-exposed"
+    SANDBOX_METADATA = "sandbox-metadata-exposed"  # only stored episodes have it
     SANDBOX_SIGNALS = "sandbox-signals-exposed"
     SANDBOX_STRAYS = "sandbox-strays-possible"
     SANDBOX_NO_LOOPBACK = "sandbox-no-loopback"

@@ -20,7 +20,9 @@ from sol_kernel.sandbox import find_sandbox
 def own_home(tmp_path, monkeypatch):
     """No test sees the user's config, keys or git settings."""
     for name in list(os.environ):
-        if name.endswith("_API_KEY") or name.startswith(("RLM_", "GIT_", "PRIME_AGENT")):
+        if name.endswith(("_API_KEY", "_BASE_URL", "_API_BASE", "_CUSTOM_HEADERS")) or name.startswith(
+            ("RLM_", "GIT_", "PRIME_AGENT")
+        ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("SOL_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)

@@ -123,3 +123,19 @@ def test_hostile_text_stays_inert_fresh_and_reopened(shop, lab, tmp_path):
     lab.open("foreign.ipynb")
     assert_inert()
     assert (lab.page.locator(".probe").count(), lab.page.locator("#trusted").count()) == (1, 0)
+
+
+def test_after_a_reload_a_button_acts_only_on_what_its_card_shows(quick, lab):
+    quick.worker(f"fix; grep -c Again $SOL_PROMPT_FILE >> {PRICE}; true")
+    lab.open("work.ipynb", "%load_ext sol_kernel", f"%%delegate --owns {PRICE}\nMultiply.")
+    lab.command("notebook:run-all-cells")
+    lab.page.locator(".sol-card", has_text="CLEAN").wait_for()
+    lab.button("Ship").wait_for()
+    lab.page.evaluate("async () => { await window.jupyterapp.commands.execute('docmanager:save') }")
+    lab.open("work.ipynb")
+    lab.page.locator(".sol-notes").fill("Again.")
+    lab.button("Correct").click()
+    until(lambda: len(episodes := quick.sol.episodes()) == 2 and episodes[1].packet)
+    lab.button("Ship").click()
+    lab.page.locator(".sol-message", has_text="This card shows earlier work").wait_for()
+    assert not quick.fixed

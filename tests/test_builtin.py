@@ -112,3 +112,14 @@ async def test_a_runaway_ends_at_the_turn_limit(quick, server):
     server.decide = lambda _: Shell(FIX)
     _, packet = await quick.run()
     assert (packet.facts["worker"]["ending"], len(server.requests), bool(packet.diff)) == ("turn-limit", 3, True)
+
+
+@pytest.mark.parametrize("arguments", [{"old_str": "price for", "new": "x"}, {"new": "x"}, {"old": None, "new": "x"}])
+async def test_an_edit_without_old_never_replaces_a_file(quick, server, arguments):
+    quick.models({"any/coder": server.entry()})
+    server.steps = [Call("edit", {"path": PRICE, **arguments}), Call("edit", {"path": "src/new.py", "new": "X = 1"})]
+    _, packet = await quick.run(owns="src")
+    mistake, creation = (message["content"] for message in server.requests[-1]["messages"] if message["role"] == "tool")
+    assert mistake.startswith("Error:")
+    assert creation == "Written."
+    assert packet.judgement.files == ("src/new.py",)

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import sqlite3
 import tomllib
@@ -111,3 +112,24 @@ def test_packages(run, request):
     assert "Did you mean 'py-refactor'" in run("packages", "remove", "py-refactr", status=1)
     run("packages", "remove", "py-refactor")
     assert "No package" in run("packages", "list")
+
+
+def test_doctor_shows_why_files_do_not_load_and_does_not_excuse_them(run, shop):
+    shop.write({"src/shop/__init__.py": "from shop._version import VERSION\n"})
+    said = run("doctor", status=1)
+    assert "No module named 'shop._version'" in said
+    assert "known_failures" not in said
+    shop.write({"tests/test_other.py": "def test_passes(): pass\ndef test_fails(): assert 0\n"})
+    assert 'known_failures = [\n  "tests/test_other.py::test_fails",\n]' in run("doctor", status=1)
+
+
+def test_doctor_fails_where_every_test_skips(run, shop):
+    shop.write({"tests/conftest.py": "import pytest\ndef pytest_runtest_setup():\n    pytest.skip('no database')\n"})
+    assert "no database" in run("doctor", status=1)
+
+
+def test_forget(run, quick):
+    episode, _ = asyncio.run(quick.run())
+    assert f"Forgot the text and the files of {episode.id}" in run("forget", episode.id)
+    assert "ledger: intact" in run("doctor", status=1)
+    assert "no episode 'ep-0'" in run("forget", "ep-0", status=1)

@@ -1,12 +1,14 @@
 """One delegation, from preflight to undo."""
 
 import asyncio
+import contextlib
 import json
 import pickle
 import sqlite3
 import subprocess
 import sys
 
+import psutil
 import pytest
 from support.shop import PRICE, QUANTITIES, command, refused, until
 
@@ -248,3 +250,56 @@ asyncio.run(main())
 """
     said = subprocess.check_output([sys.executable, "-c", code], cwd=quick.root, text=True, start_new_session=True)
     assert said == "[]\n" * 6
+
+
+FORKING = """
+import asyncio, multiprocessing, sol_kernel
+sol = sol_kernel.attach()
+async def work():
+    return await (await sol.delegate("x", owns="src")).wait()
+def in_child(episode):
+    return asyncio.run(work()).blockers, asyncio.run(episode.wait()).blockers
+asyncio.run(work())
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print(pool.map_async(in_child, sol.episodes() * 2).get(60))
+print(asyncio.run(work()).blockers, len(sol.episodes()), sol.station.ledger.verify())
+"""
+
+
+def test_a_forked_child_can_delegate_and_wait(quick):
+    said = subprocess.check_output([sys.executable, "-c", FORKING], cwd=quick.root, text=True)
+    assert said == "[([], []), ([], [])]\n[] 4 []\n"
+
+
+def held_open(folder):
+    """This process's files and child processes that belong to a folder."""
+    process = psutil.Process()
+    places = [file.path for file in process.open_files()]
+    for child in process.children():
+        with contextlib.suppress(psutil.Error):
+            places.append(child.cwd())
+    return [place for place in places if place.startswith(str(folder))]
+
+
+async def test_close_lets_go_of_processes_and_files(quick):
+    sol = quick.sol
+    running = await quick.start("sleep 600")
+    with refused("busy", running.id):
+        sol.close()
+    await running.cancel()
+    episode, _ = await quick.run("fix")
+    assert held_open(quick.home)
+    sol.close()
+    assert held_open(quick.home) == []
+    await episode.close("ship")
+    assert quick.fixed
+
+
+def test_many_checkouts_hold_no_more_than_a_few(quick):
+    counts = []
+    for number in range(10):
+        (checkout := quick.outside / str(number)).mkdir()
+        (checkout / "sol.toml").write_text("")
+        asyncio.run(sol_kernel.attach(checkout).preflight("none"))
+        counts.append(len(held_open(quick.home)))
+    assert counts[-1] <= counts[5] + 1

@@ -137,3 +137,67 @@ def test_escalation_batches_and_completion(quick, kernel):
     }.items():
         reply = kernel.client.complete(typed, reply=True)["content"]
         assert (sorted(reply["matches"]), typed[: reply["cursor_start"]][-1]) == (expected, " ")
+
+
+def delegating(name):
+    return f"%%delegate --owns {name} --check none\n{name}"
+
+
+def each_task_touches_its_file(shop):
+    shop.worker('echo x >> "$(head -1 "$SOL_PROMPT_FILE")"')
+
+
+def test_a_bare_magic_means_what_was_last_shown(quick, kernel):
+    each_task_touches_its_file(quick)
+    for cell in (LOAD, delegating("first"), delegating("second"), delegating("third")):
+        kernel.run(cell)
+    first, second, third = quick.sol.episodes()
+    kernel.run(f"%evidence {first.id}")
+    reply = kernel.run("%verdict ship")
+    assert "task: first" in reply
+    assert "files:\n  first" in reply
+    kernel.run("%%batch --each README.md src/shop/tax.py --check none\n{path}")
+    kernel.run(f"%evidence {second.id}")
+    kernel.run("%verdict abandon")
+    assert [episode.outcome for episode in quick.sol.episodes()] == ["ship", "abandon", None, None, None]
+    kernel.run(f"import sol_kernel; sol_kernel.attach().episode('{third.id}')")
+    kernel.run("%verdict rethink")
+    assert third.outcome == "rethink"
+
+
+def test_a_bare_verdict_means_nothing_after_a_refusal_or_unseen_work(quick, server, kernel):
+    quick.models({"any/coder": server.entry()})
+    server.steps = [Shell(FIX)]
+    kernel.run(f"{LOAD}\n%delegate Fix. --owns {PRICE} --out ep")
+    (episode,) = quick.sol.episodes()
+    for cell in (
+        "%delegate Other. --owns src --check unti",
+        "%delegate Other. --own src",
+        "%%delegate --owns src\n",
+        "%delegate Other. --owns src --dry-run",
+        "%%batch --each nothing/*\nOther.",
+        "%evidence ep-0",
+        "%verdict ship ep-0",
+        "_ = await (await ep.correct('More.')).wait()",
+    ):
+        kernel.run(f"%evidence {episode.id}")
+        kernel.attempt(cell)
+        assert not kernel.attempt("%verdict ship").ok, cell
+    assert not quick.fixed
+    kernel.run("%evidence")
+    kernel.run("%verdict ship")
+    assert quick.fixed
+
+
+def test_a_replay_says_so_and_whether_the_files_changed(quick, kernel):
+    cell = f"%delegate Fix the failing test. --owns {PRICE}"
+    assert "replay" not in kernel.run(f"{LOAD}\n{cell}")
+    kernel.run("%verdict ship")
+    replayed = kernel.run(cell)
+    assert f"This is a replay from {time.strftime('%Y')}-" in replayed
+    assert "--again" in replayed
+    assert "has changed" not in replayed
+    quick.sh(f"swap 'price . qty' qty {PRICE}; save")
+    (card,) = kernel.attempt(cell).outputs.values()
+    assert "REPLAY" in card["text/html"]
+    assert "has changed since, in 1 file" in card["text/html"]

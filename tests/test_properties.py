@@ -141,7 +141,7 @@ def test_an_accepted_path_stays_inside(rng, tmp_path):
 def test_patterns_that_share_a_path_overlap(rng):
     for _ in range(2000):
         first, second = (
-            "/".join(rng.choices(["a", "b", "*", "**", "a*", "?", "[a]"], k=rng.randint(1, 3))) for _ in "12"
+            "/".join(rng.choices(["a", "b", "*", "**", "a*", "**b", "?", "[a]"], k=rng.randint(1, 3))) for _ in "12"
         )
         path = "/".join(rng.choices(["a", "b", "ab", "[a]"], k=rng.randint(1, 4)))
         assert not (globs.matches(path, first) and globs.matches(path, second)) or globs.overlap([first], [second])
@@ -154,6 +154,9 @@ def test_patterns_that_share_a_path_overlap(rng):
         ("*.py", "a.py .a.py", "src/a.py a.py/b"),
         ("src/**/*.py", "src/a.py src/b/c/a.py", "a.py src/a.js"),
         ("app/[id]/*.ts", "app/[id]/page.ts", "app/i/page.ts"),
+        ("src/*", "src/a.py", "src/a/b.py"),
+        ("src/**.py", "src/a.py src/a/b.py", "a.py src/a.js"),
+        ("src/*/**/*", "src/a/b src/a/b/c", "src/a"),
         ("*/tests", "a/tests/x", "tests/x"),
     ],
 )

@@ -207,3 +207,15 @@ def test_the_seatbelt_profile_hides_other_processes():
         assert named, rule
         assert not "kern.procargs2".startswith(named[1])
         assert not named[1].startswith("kern.proc")
+
+
+@pytest.mark.parametrize("backend", ["bubblewrap"], indirect=True)
+async def test_root_gets_devices_that_are_not_the_hosts(quick, backend):
+    episode, packet = await quick.run(
+        "stat -c %d:%i /dev/null; echo x > /dev/null && head -c 1 /dev/urandom > src/x; fix"
+    )
+    hosts = os.stat("/dev/null")
+    is_the_hosts = episode.record.worked.reply.text == f"{hosts.st_dev}:{hosts.st_ino}\n"
+    can_make_devices = os.geteuid() == 0 and not os.statvfs(quick.home).f_flag & os.ST_NODEV
+    assert is_the_hosts != can_make_devices
+    assert "src/x" in packet.judgement.files

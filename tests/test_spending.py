@@ -9,6 +9,7 @@ from support.kernel import Kernel
 from support.model_server import Fail, Shell
 from support.shop import FIX, PRICE, TASK, command, refused, until
 
+from sol_kernel.corpus import Corpus
 from sol_kernel.ledger.summary import Summary
 from sol_kernel.routing.live import accepted
 
@@ -235,3 +236,108 @@ async def test_the_corpus(quick, tmp_path):
     assert list(corpus.to_dataframe()["model"]) == [row["model"] for row in rows]
     documented = (Path(__file__).parent.parent / "docs/formats.md").read_text()
     assert [name for name in rows[0] if f"`{name}`" not in documented] == []
+
+
+async def test_cancelling_a_race_stops_every_racer_and_the_escalation(quick):
+    quick.models({"m/wrong": command(WRONG), **{f"m/slow{n}": command("sleep 600") for n in range(3)}})
+    solving = asyncio.ensure_future(quick.sol.solve(TASK, owns=PRICE, race=3))
+    first = await asyncio.to_thread(until, lambda: len(found := quick.sol.episodes()) == 3 and found[0])
+    await first.wait()  # the one that the card shows has already failed
+    await first.cancel()
+    last = await solving
+    assert [episode.outcome for episode in last.line[1:]] == ["abandon", "abandon"]
+    assert last.packet.facts["stopped"] == "it was cancelled"
+
+
+async def test_a_card_shows_what_the_whole_task_cost(quick):
+    quick.models({"m/dear": command(WRONG, 0.55), "m/good": command("fix", 0.01)})
+    packet = (await quick.sol.solve(TASK, owns=PRICE, race=2)).packet
+    assert packet.facts["task_cost"] == pytest.approx(0.56)
+    assert "cost $0.56" in packet._repr_mimebundle_()["text/html"]
+    assert "cost: $0.56 for the task, of which $0.0100 in this episode" in packet.render()
+
+
+async def test_a_round_whose_price_is_over_the_budget_never_starts(quick, server):
+    quick.models({"m/dear": command(WRONG, 5), "m/fits": command(WRONG, 0.6)})
+    with refused("over-budget", "$5.00", "$1.00"):
+        await quick.start(model="m/dear", budget=1)
+    episode, _ = await quick.run(budget=1)
+    assert episode.model == "m/fits"
+    with refused("over-budget", "$0.60", "$0.40"):
+        await episode.correct("Again.")
+    quick.models({"m/tokens": server.entry(price={"input": 1000, "output": 1000})})
+    _, packet = await quick.run(task="word " * 10_000, budget=1)
+    assert packet.facts["worker"]["ending"] == "over-budget"
+    assert server.requests == []
+
+
+async def test_rounds_that_start_together_stay_within_a_budget(quick):
+    quick.models({"m/a": command("fix", 0.4)})
+    tasks = [{"task": f"Task {n}.", "owns": f"f{n}"} for n in range(4)]
+    await (await quick.sol.batch(tasks, batch_budget=1)).wait()
+    assert sum(row.cost or 0 for row in quick.sol.corpus().rows) == pytest.approx(0.8)
+
+
+async def test_two_kernels_pay_once_for_one_batch(quick):
+    quick.check(["true"])
+    quick.worker(NAMED + 'touch "$name"')
+    tasks = [{"task": f"f{n}", "owns": f"f{n}"} for n in range(6)]
+    with Kernel(quick.root) as one, Kernel(quick.root) as two:
+        for kernel in (one, two):
+            kernel.run("import sol_kernel; sol = sol_kernel.attach(); await sol.preflight()")
+        cell = f"print(await (await sol.batch({tasks}, concurrency=2)).wait())"
+        sent = [(kernel, kernel.client.execute(cell)) for kernel in (one, two)]
+        for kernel, request in sent:
+            assert "6 of 6 finished" in kernel.collect(request).text
+    assert len(quick.sol.episodes()) == 6
+    assert "This is a replay" in repr(await quick.sol.batch(tasks))
+
+
+async def test_two_calls_at_once_pay_once_for_one_task(quick):
+    first, second = await asyncio.gather(quick.start(replay=True), quick.start(replay=True))
+    assert first == second
+
+
+def row(name, line, outcome, reason="verdict", model="m/a", cost=0.05, **more):
+    fields = {"ending": "finished", "blockers": () if outcome == "ship" else ("check-failed",), **more}
+    return Summary(name, model, line=line, outcome=outcome, reason=outcome and reason, cost=cost, **fields)
+
+
+def corrected_and_shipped(line):
+    first = row(line, line, "fix-first", "superseded")
+    return [first, row(f"{line}+", line, "ship", parent=line, link="correction", corrections=1)]
+
+
+def test_rates_count_tasks_and_not_episodes():
+    rows = [row(line, line, "ship") for line in "abc"]
+    rows += [episode for line in "def" for episode in corrected_and_shipped(line)]
+    rows += [row("g", "g", None), row("h", "h", "abandon", "cancelled", ending="cancelled")]
+    (group,) = Corpus(rows).summary()
+    assert group.ship_rate == 1
+    assert group.first_try_rate == 0.5
+    assert group.cost_per_ship == pytest.approx(0.075)
+    assert group.cost == pytest.approx(0.55)
+    assert Corpus(rows).estimated_savings() == ("m/a", 0)
+
+
+def test_an_escalation_counts_against_the_model_and_not_against_the_task():
+    rows = [
+        row("a", "a", "fix-first", "superseded"),
+        row("a+", "a", "ship", model="m/b", cost=1, parent="a", link="escalation"),
+        row("b", "b", "ship"),
+        row("b+", "b", "abandon", "race", model="m/b", cost=0.2, ending="cancelled", parent="b", link="race"),
+    ]
+    assert [group.ship_rate for group in Corpus(rows).summary("model")] == [0.5, 1]
+    assert [group.ship_rate for group in Corpus(rows).summary("domain")] == [1]
+    assert Corpus(rows).estimated_savings() == ("m/b", pytest.approx(2 - 1.3))
+
+
+@pytest.mark.parametrize("text", ["def vat(): ...\n", "", '{"id": 1, "schema": 1}\n'])
+def test_an_export_replaces_only_an_earlier_export(tmp_path, text):
+    corpus = Corpus([row("a", "a", "ship")])
+    (tmp_path / "tax.py").write_text(text)
+    with refused("bad-input", "not an earlier export"):
+        corpus.to_jsonl(tmp_path / "tax.py")
+    assert (tmp_path / "tax.py").read_text() == text
+    for _ in range(2):
+        assert len(corpus.to_jsonl(tmp_path / "out.jsonl").read_text().splitlines()) == 1

@@ -58,9 +58,7 @@ class Focus:
         if self._rounds is not None:
             for episode, rounds in _rounds_of(subject).items():
                 if self._rounds.get(episode) != rounds:
-                    raise UsageError(
-                        f"The latest work of {episode} was not shown here. Look first: %evidence {episode}"
-                    )
+                    raise UsageError(f"The latest work of {episode} was not shown here. Run: %evidence {episode}")
         return subject
 
 

@@ -205,7 +205,7 @@ def confine(
             view.lower,
             leases=leases,
             linked=environment.linked,
-            read_only=(*environment.read_only, str(view.objects)),
+            read_only=(*environment.read_only, *view.borrowed),
             hidden=hidden,
             env=environment.variables,
         )

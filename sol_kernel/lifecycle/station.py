@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import os
 import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -88,4 +87,4 @@ def masker_for(models: Iterable[Model], settings: Confinement, environment: Envi
     for path in map(Path, environment.linked.values()):
         if path.is_file() and path.stat().st_size < _LARGEST_SETTINGS_FILE:
             values += assigned_secrets(text_of(path.read_bytes()))
-    return Masker([*values, *(os.environ.get(name, "") for name in settings.env)])
+    return Masker(values, passed=settings.env)

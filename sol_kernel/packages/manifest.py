@@ -18,8 +18,8 @@ _SKIPPED = {".git", "__pycache__", ".venv", ".DS_Store"}
 RESERVED = {
     # The kernel's verbs.
     "acknowledge", "amend", "attach", "batch", "cancel", "close", "compare", "corpus", "correct", "delegate", "episode",
-    "episodes", "evidence", "gc", "history", "packages", "plan", "preflight", "progress", "review", "ship", "solve",
-    "undo", "verdict", "wait",
+    "episodes", "evidence", "forget", "gc", "history", "packages", "plan", "preflight", "progress", "review", "ship",
+    "solve", "undo", "verdict", "wait",
     # The builtin worker's tools.
     "edit", "read", "search", "shell",
     # Those of Prime Agent, OpenCode, Codex, Claude and Gemini.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import stat
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -25,6 +26,7 @@ with socket.socket(fileno=int(sys.argv[1])) as out:
     socket.send_fds(out, [b"."], [server.fileno() for server in servers])
 os.execvp(sys.argv[3], sys.argv[3:])
 """
+_DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
 
 
 class Bubblewrap:
@@ -41,6 +43,7 @@ class Bubblewrap:
         root, temp = str(box.checkout), box.scratch.with_name("tmp")
         temp.mkdir(exist_ok=True)
         mounts = [["--proc", "/proc"], ["--dev", "/dev"], ["--bind", str(temp), "/tmp"]]
+        mounts += [["--dev-bind", str(node), f"/dev/{node.name}"] for node in _own_devices(box)]
         mounts.append(["--size", str(box.settings.memory_mb << 19), "--tmpfs", "/dev/shm"])
         visible = box.visible()
         etc = [path for path in visible if path.startswith("/etc/")]
@@ -81,6 +84,18 @@ class Bubblewrap:
             *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", root, "--info-fd", str(channel("init"))),
         ]
         return Launch([self._program, *flags, "--", *command], {**box.env, "TMPDIR": "/tmp"})
+
+
+def _own_devices(box: Box) -> list[Path]:
+    """Device files of the run's own, for root. Root owns the host's, and could change their modes from inside."""
+    folder = box.scratch.with_name("devices")
+    if os.geteuid() != 0 or os.statvfs(box.scratch).f_flag & os.ST_NODEV:
+        return []
+    folder.mkdir(exist_ok=True)
+    for name in _DEVICES:
+        with suppress(FileExistsError, FileNotFoundError, PermissionError):
+            os.mknod(folder / name, stat.S_IFCHR | 0o666, os.stat(f"/dev/{name}").st_rdev)
+    return disk.children(folder)
 
 
 def reap(run: Path) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -9,6 +10,8 @@ from pathlib import Path
 from sol_kernel import disk
 
 _SEAL = "seal"
+_PACK_TIME = 1_000_000_000
+_CHECKSUM_BYTES = 20
 
 
 def _state(folder: Path) -> str:
@@ -19,9 +22,21 @@ def _state(folder: Path) -> str:
         rows.append(os.path.relpath(parent, folder))
         for name in sorted(files):
             if (parent, name) != (str(folder), _SEAL):
-                status = os.lstat(os.path.join(parent, name))
+                path = os.path.join(parent, name)
+                if name.endswith(".pack"):
+                    _excuse_a_touch(path)
+                status = os.lstat(path)
                 rows.append(f"{name} {status.st_mode} {status.st_size} {status.st_mtime_ns}")
     return disk.digest(rows)
+
+
+def _excuse_a_touch(pack: str) -> None:
+    """git touches a pack that it finds an object in, if it may. One whose checksum holds gets its fixed time back."""
+    if os.stat(pack).st_mtime == _PACK_TIME:
+        return
+    data = memoryview(Path(pack).read_bytes())
+    if hashlib.sha1(data[:-_CHECKSUM_BYTES]).digest() == data[-_CHECKSUM_BYTES:]:
+        os.utime(pack, (_PACK_TIME, _PACK_TIME))
 
 
 def is_sealed(folder: Path) -> bool:

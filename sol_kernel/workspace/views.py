@@ -50,10 +50,9 @@ class View:
         return (self.base_files, self.repository / "workspace") if self.overlay and self.repository else ()
 
     @property
-    def objects(self) -> Path:
-        """What the view's own git reads."""
-        assert self.repository
-        return self.repository / "objects"
+    def borrowed(self) -> tuple[str, ...]:
+        """The folders outside it that the view's own git reads."""
+        return (str(self.repository / "objects"),) if self.repository else ()
 
     def manifest(self) -> Manifest:
         """Raises ViewDamaged if it is lost."""
