@@ -115,13 +115,14 @@ def test_a_repository_of_many_shards_holds_exactly_its_own_objects(tmp_path):
     store.close()
 
 
-async def test_state_that_git_tracks_stays_out_of_the_workspace(quick, monkeypatch):
-    shutil.copytree(quick.home, quick.root / "state")
-    monkeypatch.setenv("SOL_HOME", str(quick.root / "state"))
-    await quick.sol.preflight()
-    quick.sh("git add -f state/config.toml state/data/ledger.sqlite")
-    episode, packet = await quick.run(None, owns=".")
-    assert [path for path in quick.sol.station.store.paths(episode.record.tree) if path.startswith("state")] == []
+async def test_state_that_git_tracks_stays_out_of_the_workspace(shop, backend, monkeypatch):
+    shop.worker('test -r "$SOL_PROMPT_FILE" -a -w "$HOME" && mkdir -p state/data && echo > state/data/x && fix')
+    shutil.copytree(shop.home, shop.root / "state")
+    monkeypatch.setenv("SOL_HOME", str(shop.root / "state"))
+    await shop.sol.preflight()
+    shop.sh("git add -f state/config.toml state/data/ledger.sqlite")
+    episode, packet = await shop.run(None, owns=".")
+    assert [path for path in shop.sol.station.store.paths(episode.record.tree) if path.startswith("state")] == []
     assert packet.judgement.files == (PRICE,)
     await episode.close("ship")
-    assert quick.fixed
+    assert shop.fixed

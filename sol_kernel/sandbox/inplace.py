@@ -19,7 +19,9 @@ _LAUNCHER = Path(__file__).with_name("launcher")
 _SITECUSTOMIZE = """
 import sys
 
-def move(path, old={old!r}, new={new!r}):
+def move(path, old={old!r}, new={new!r}, ours={ours!r}):
+    if (path + "/").startswith(ours):
+        return path
     return new + path[len(old):] if (path + "/").startswith(old + "/") else path
 
 sys.path[:] = map(move, sys.path)
@@ -68,7 +70,9 @@ def furnish(box: Box, held: Mapping[str, Held]) -> Path:
     moved = box.run / "moved"
     if not moved.exists():
         moved.mkdir()
-        (moved / "sitecustomize.py").write_text(_SITECUSTOMIZE.format(old=str(box.checkout), new=str(box.folder)))
+        ours = tuple(f"{state}/" for state in box.hidden)
+        script = _SITECUSTOMIZE.format(old=str(box.checkout), new=str(box.folder), ours=ours)
+        (moved / "sitecustomize.py").write_text(script)
     targets = {name: Path(path) for name, path in box.linked.items()}
     for name, snapshot in held.items():
         targets[name] = moved / snapshot.path.parent.name / name
@@ -84,6 +88,8 @@ def furnish(box: Box, held: Mapping[str, Held]) -> Path:
 
 def _move(box: Box, path: str) -> str:
     old = str(box.checkout)
+    if any(Path(path).is_relative_to(state) for state in box.hidden):  # our own folders may lie in the checkout
+        return path
     return str(box.folder) + path.removeprefix(old) if f"{path}/".startswith(f"{old}/") else path
 
 
