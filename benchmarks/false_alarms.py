@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from sol_kernel.masking import Masker, text_of
+from sol_kernel.base.masking import Masker, text_of
 
 MAX_FILE_BYTES = 8 << 20
 SHOWN_LINES = 3

@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import fmean, median
 from typing import NamedTuple
 
-from sol_kernel.routing.router import Router
+from sol_kernel.routing.learned.router import Router
 
 TOLERANCE = 1.0  # points of resolve rate below the best model that still count as a match
 FALSE_PASS = 0.1

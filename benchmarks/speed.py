@@ -20,9 +20,9 @@ import tomli_w
 from jupyter_client.manager import start_new_kernel
 
 import sol_kernel
-from sol_kernel import disk
+from sol_kernel.base import disk
+from sol_kernel.base.places import Places
 from sol_kernel.ledger.episodes import Ledger
-from sol_kernel.places import Places
 
 APPEND = "echo line >> README"
 
@@ -100,7 +100,7 @@ class Bench:
                 f"{label}: {backend}",
                 f"{warm * 1000:,.0f} ms, {median(worktree) / warm:.1f}x faster; cold {cold:.1f} s",
             )
-            disk.remove(sol.station.places.cache)
+            disk.remove(sol.services.places.cache)
 
     async def small(self) -> None:
         await self.overhead(1000)
@@ -124,7 +124,7 @@ class Bench:
 
         await packet(0)
         one = await timed(packet(1))
-        state = asyncio.ensure_future(used(sol.station.places.data.parent, after=4))
+        state = asyncio.ensure_future(used(sol.services.places.data.parent, after=4))
         many = await timed(asyncio.gather(*map(packet, range(2, 34))))
         disk_use = await state / await used(root)
         report(
@@ -137,7 +137,7 @@ class Bench:
         for _ in range(9):
             record = (await self.cycle(sol)).record
             assert record.worked
-            ((admitted,),) = sol.station.ledger.query("SELECT MAX(at) FROM events WHERE kind = 'admitted'")
+            ((admitted,),) = sol.services.ledger.query("SELECT MAX(at) FROM events WHERE kind = 'admitted'")
             gaps.append(admitted - float(record.worked.reply.text))
         report("A worker's last output to its check's admission", f"{median(gaps) * 1000:.0f} ms")
 
@@ -159,12 +159,12 @@ class Bench:
     async def ledger(self) -> None:
         """Each size is measured in fresh processes, on copies of one real episode's events."""
         code = (
-            "import asyncio, time, sol_kernel; from sol_kernel.resident import attach; "
+            "import asyncio, time, sol_kernel; from sol_kernel.api.sol import attach; "
             "from sol_kernel.config import *\n"
             "from sol_kernel.spec import Spec\n"
             "a = time.perf_counter(); sol = attach(); b = time.perf_counter()\n"
-            "config = read_config(sol.station.places.config); "
-            "sol.station.router.route(config, Spec('', ()), config.allowlist)\n"
+            "config = read_config(sol.services.places.config); "
+            "sol.services.router.route(config, Spec('', ()), config.allowlist)\n"
             "c = time.perf_counter(); [e.outcome for e in sol.episodes(20)], sol.corpus(limit=20)\n"
             "print(b - a, c - b, time.perf_counter() - c)"
         )
@@ -172,7 +172,7 @@ class Bench:
         episode = await self.cycle(sol := self.fresh(root))
         times = {}
         for first, last in ((1, 1000), (1000, 100_000)):
-            _multiply(sol.station.ledger, episode.id, first, last)
+            _multiply(sol.services.ledger, episode.id, first, last)
             runs = [
                 map(float, subprocess.check_output([sys.executable, "-c", code], cwd=root).split()) for _ in range(9)
             ]
@@ -215,8 +215,10 @@ class Bench:
     async def dependencies(self) -> None:
         (root := self.scratch / "science").mkdir()
         sh(f"{sys.executable} -m venv .venv; .venv/bin/python -m pip install -q numpy pandas scipy; sync", root)
-        copies = self.fresh(root).station.copies
-        first, *repeats = [await timed(asyncio.to_thread(copies.snapshot, root / ".venv", root, {})) for _ in range(6)]
+        dependencies = self.fresh(root).services.workbench.dependencies
+        first, *repeats = [
+            await timed(asyncio.to_thread(dependencies.snapshot, root / ".venv", root, {})) for _ in range(6)
+        ]
         result = f"first {first:.2f} s; repeat {median(repeats) * 1000:.0f} ms, {median(repeats) / first:.1%}"
         report(f"Snapshot of numpy, pandas and scipy ({sh('du -sm .venv', root).split()[0]} MB)", result)
 

@@ -6,22 +6,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sol_kernel.episode import Episode
-    from sol_kernel.evidence.packet import Packet
-    from sol_kernel.resident import Sol, attach
-    from sol_kernel.routing.router import Router
-    from sol_kernel.vocabulary import Refusal
+    from sol_kernel.api.episode import Episode
+    from sol_kernel.api.packet import Packet
+    from sol_kernel.api.sol import Sol, attach
+    from sol_kernel.base.refusal import Refusal
+    from sol_kernel.routing.learned.router import Router
 
 __all__ = ["Episode", "Packet", "Refusal", "Router", "Sol", "attach"]
 
 # Loaded at first use, so that `%load_ext sol_kernel` costs next to nothing.
 _HOMES = {
-    "Episode": "episode",
-    "Packet": "evidence.packet",
-    "Refusal": "vocabulary",
-    "Router": "routing.router",
-    "Sol": "resident",
-    "attach": "resident",
+    "Episode": "api.episode",
+    "Packet": "api.packet",
+    "Refusal": "base.refusal",
+    "Router": "routing.learned.router",
+    "Sol": "api.sol",
+    "attach": "api.sol",
 }
 
 

@@ -1,6 +1,7 @@
 import compileall
 import importlib
 import os
+import random
 import shutil
 import sys
 import venv
@@ -11,9 +12,10 @@ from support.kernel import Kernel
 from support.model_server import ModelServer
 from support.shop import Shop
 
-from sol_kernel import Episode, Refusal, runtime
-from sol_kernel.lifecycle import stations
-from sol_kernel.sandbox import find_sandbox
+from sol_kernel import Episode, Refusal
+from sol_kernel.base import runtime
+from sol_kernel.lifecycle import registry
+from sol_kernel.sandbox.probe import find_sandbox
 
 
 @pytest.fixture(autouse=True)
@@ -28,10 +30,10 @@ def own_home(tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     yield
-    for station in stations.living_stations():
-        for episode in list(station.drives):
-            runtime.block(Episode(station, episode).cancel())
-        stations.let_go(station)
+    for services in registry.living_services():
+        for episode in list(services.running):
+            runtime.block(Episode(services.checkout, services.places, episode).cancel())
+        registry.let_go(services)
 
 
 @pytest.fixture(scope="session")
@@ -93,3 +95,8 @@ def pytest_runtest_makereport():
     if report.skipped and any(name in report.longrepr[2] for name in os.environ.get("SOL_TEST_REQUIRE", "").split()):
         report.outcome = "failed"
     return report
+
+
+@pytest.fixture
+def rng(request):
+    return random.Random(request.param)

@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 from support.shop import PRICE, command
 
-from sol_kernel import tomlfile
-from sol_kernel.config import Project, read_config
+from sol_kernel.base import tomlfile
+from sol_kernel.base.codes import Blocker, Degradation, RefusalCode
+from sol_kernel.domain.config import Project
+from sol_kernel.domain.config_files import read_config
 from sol_kernel.packages.manifest import Manifest
-from sol_kernel.vocabulary import Block, Cause, Degradation
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -42,6 +43,6 @@ def test_toml_examples_are_valid(tmp_path):
 
 def test_every_word_is_explained_and_every_link_leads_somewhere():
     manual = "".join(page.read_text() for page in PAGES)
-    assert [word for word in (*Block, *Cause, *Degradation) if f"`{word}`" not in manual] == []
+    assert [word for word in (*Blocker, *RefusalCode, *Degradation) if f"`{word}`" not in manual] == []
     links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
     assert [link for page, link in links if not (page.parent / link).exists()] == []

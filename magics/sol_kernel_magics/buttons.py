@@ -8,8 +8,9 @@ from typing import Any
 import anywidget
 from traitlets import Bool, List, Unicode
 
-from sol_kernel import Episode, Refusal, runtime
-from sol_kernel.evidence.fence import harmless
+from sol_kernel import Episode, Refusal
+from sol_kernel.base import runtime
+from sol_kernel.base.fence import harmless
 from sol_kernel_magics.screen import Card
 
 
@@ -43,7 +44,7 @@ class Buttons(anywidget.AnyWidget):
             self.actions = (
                 [] if record.closed else ["ship", "correct", "rethink", "abandon"] if record.settled else ["cancel"]
             )
-            self.can_ship = bool(record.judgement and not record.judgement.findings)
+            self.can_ship = record.is_clean
 
     async def _act(self, click: dict[str, Any]) -> None:
         episode, magics = self._subject, self._card.magics

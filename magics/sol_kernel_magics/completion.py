@@ -30,7 +30,7 @@ def matcher_for(magics: SolMagics) -> Any:
 
 
 def _options(magics: SolMagics, name: str, before: list[str], word: str) -> Iterable[str]:
-    from sol_kernel.config import read_config, read_project
+    from sol_kernel.domain.config_files import read_config, read_project
 
     parser, sol = PARSERS[name], magics.sol
     flag = next((earlier for earlier in reversed(before) if earlier in parser.flags), "")
@@ -45,7 +45,7 @@ def _options(magics: SolMagics, name: str, before: list[str], word: str) -> Iter
             case "CHECK":
                 return [*read_project(sol.checkout).checks, "none"]
             case "MODEL":
-                return read_config(sol.station.places.config).allowlist
+                return read_config(sol.services.places.config).allowlist
             case "GROUP":
                 return "model", "domain", "day"
             case other if other != "ID":

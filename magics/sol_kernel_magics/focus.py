@@ -8,7 +8,7 @@ from IPython.core.error import UsageError
 
 if TYPE_CHECKING:
     from sol_kernel import Episode
-    from sol_kernel.batch import Batch
+    from sol_kernel.api.batch import Batch
 
 _GIVE_AN_ID = "Give an ID; %episodes lists them."
 

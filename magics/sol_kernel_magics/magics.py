@@ -19,7 +19,7 @@ from sol_kernel_magics.focus import Focus
 
 if TYPE_CHECKING:
     from sol_kernel import Episode, Sol
-    from sol_kernel.batch import Batch
+    from sol_kernel.api.batch import Batch
     from sol_kernel_magics.screen import Screen
 
 T = TypeVar("T")
@@ -56,7 +56,7 @@ def _moves_the_focus(method: F) -> F:
 
 
 def _call(work: Coroutine[Any, Any, T]) -> T:
-    from sol_kernel import runtime
+    from sol_kernel.base import runtime
 
     return runtime.block(work)
 
@@ -117,7 +117,7 @@ class SolMagics(Magics):
         """A cell that ends in an episode, a packet or a batch shows it, just as a magic does."""
         if not type(cell.result).__module__.startswith("sol_kernel."):
             return
-        from sol_kernel.batch import Batch
+        from sol_kernel.api.batch import Batch
 
         if isinstance(cell.result, sol_kernel.Episode):
             self.focus.show(cell.result)
@@ -142,7 +142,7 @@ class SolMagics(Magics):
         )
 
     def _options(self, args: argparse.Namespace) -> Any:
-        from sol_kernel.spec import Options
+        from sol_kernel.api.arguments import Options
 
         defaults = {name: getattr(self, name) for name in ("check", "domain", "timeout", "budget")}
         return defaults | {

@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from IPython.display import display
 
-from sol_kernel import Episode, Refusal, runtime
-from sol_kernel.batch import Batch
-from sol_kernel.workers import in_rlm_host
+from sol_kernel import Episode, Refusal
+from sol_kernel.api.batch import Batch
+from sol_kernel.base import runtime
+from sol_kernel.workers.rlm.host import in_rlm_host
 
 if TYPE_CHECKING:
     from sol_kernel_magics.magics import SolMagics

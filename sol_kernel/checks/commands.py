@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import posixpath
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+
+from sol_kernel.workspace.store import Store
 
 Reader = Callable[[str], bytes | None]
 
@@ -27,7 +30,7 @@ _MAKE_RULE = re.compile(r"^([^\s:=#][^:=#\n]*):(?!=)([^\n]*)((?:\n(?:\t[^\n]*|#[
 _MAKE_VARIABLE = re.compile(r"^(?:export +)?(\w+) *[:?+]*= *(.*)", re.MULTILINE)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Trace:
     runners: set[str] = field(default_factory=set)
     scripts: set[str] = field(default_factory=set)  # files that it runs, or is configured by
@@ -62,6 +65,11 @@ def trace(argv: Sequence[str], read: Reader, files: Callable[[], Sequence[str]] 
             for listed in re.findall(r"pytest_plugins\s*=\s*([\[(][^\])]*|.*)", text):
                 found.plugins.update(re.findall(r"""["']([\w.]+)["']""", listed))
     return found
+
+
+def trace_in(store: Store, tree: str, argv: Sequence[str]) -> Trace:
+    """What a command loads, going by the files of a stored tree."""
+    return trace(argv, functools.partial(store.contents, tree), functools.partial(store.paths, tree))
 
 
 class _Tracer:

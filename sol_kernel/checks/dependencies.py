@@ -12,22 +12,15 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
 
-from sol_kernel import disk, sandbox
-from sol_kernel.ledger.log import Event, Log
-from sol_kernel.vocabulary import Cause, Refusal
+from sol_kernel.base import disk
+from sol_kernel.base.codes import RefusalCode
+from sol_kernel.base.refusal import Refusal
+from sol_kernel.domain.events import Receipt
+from sol_kernel.ledger.log import Log
+from sol_kernel.sandbox.leases import Lease, grant
 
 MAX_ENTRIES, MAX_BYTES = 1_000_000, 30 << 30
 _MAY_NAME_CHECKOUT = re.compile(r"bin/[^/]+|lib/[^/]+/site-packages/[^/]+\.(?:pth|py|egg-link)|\.bin/[^/]+")
-
-
-class Receipt(Event, frozen=True):
-    digest: str
-    name: str
-    size: int
-    entries: int
-    movable: tuple[str, ...]
-    seal: str  # the fingerprint of the published copy
-    manifests: dict[str, str]
 
 
 def _entries(folder: str, *, bytecode: bool) -> Iterator[tuple[str, os.stat_result]]:
@@ -92,7 +85,7 @@ class Dependencies:
                 digest, size, entries, movable = _copy(source, staging / source.name, checkout)
                 if fingerprint(source) != seen:
                     problem = f"{source} changed while it was being copied."
-                    raise Refusal(Cause.BUSY, problem, "Let the installation finish, and repeat the call.")
+                    raise Refusal(RefusalCode.BUSY, problem, "Let the installation finish, and repeat the call.")
                 with self._lock("publish"):
                     if not self._intact(digest):
                         (final := self._folder / "copies" / digest).parent.mkdir(exist_ok=True)
@@ -101,7 +94,17 @@ class Dependencies:
                         disk.publish(staging, final)
                         seal = fingerprint(final / source.name, ours=True)
                         self._log.write(
-                            "", Receipt(digest, source.name, size, entries, movable, seal, manifests), key=digest
+                            "",
+                            Receipt(
+                                digest=digest,
+                                name=source.name,
+                                size=size,
+                                entries=entries,
+                                movable=movable,
+                                seal=seal,
+                                manifests=manifests,
+                            ),
+                            key=digest,
                         )
             finally:
                 disk.remove(staging)
@@ -118,16 +121,16 @@ class Dependencies:
         os.utime(self._path(receipt).parent)  # for eviction, least recently used first
         return receipt
 
-    def lease(self, digest: str, owner: str) -> sandbox.Lease:
+    def lease(self, digest: str, owner: str) -> Lease:
         (lock := self._lock(digest, shared=True)).acquire()
         try:
             if not (receipt := self._intact(digest)):
                 problem = f"The dependency snapshot {digest[:12]} is missing or was altered."
-                raise Refusal(Cause.BAD_LEASE, problem, "Repeat the call to take a new one.")
+                raise Refusal(RefusalCode.BAD_LEASE, problem, "Repeat the call to take a new one.")
         except BaseException:
             lock.release()
             raise
-        return sandbox.grant(digest, owner, self._path(receipt), receipt.movable, lock.release)
+        return grant(digest, owner, self._path(receipt), receipt.movable, lock.release)
 
     def evict(self, down_to: int, needed: Collection[str]) -> int:
         """Delete the least recently used copies that are neither leased nor needed. Returns the bytes freed."""
@@ -137,10 +140,10 @@ class Dependencies:
                     disk.remove(staging)
         freed = 0
         with self._lock("publish"):
-            copies = sorted(disk.children(self._folder / "copies"), key=os.path.getmtime)
-            receipts = [self._log.latest(Receipt, copy.name) for copy in copies]
+            dependencies = sorted(disk.children(self._folder / "copies"), key=os.path.getmtime)
+            receipts = [self._log.latest(Receipt, copy.name) for copy in dependencies]
             total = sum(receipt.size for receipt in receipts if receipt)
-            for copy, receipt in zip(copies, receipts, strict=True):
+            for copy, receipt in zip(dependencies, receipts, strict=True):
                 if not receipt or (total - freed > down_to and copy.name not in needed):
                     with self._lock(copy.name).if_free() as free:
                         if free:
@@ -155,7 +158,9 @@ def _copy(source: Path, target: Path, checkout: Path) -> tuple[str, int, int, tu
     size = sum(status.st_size for _, status in entries)
     if len(entries) > MAX_ENTRIES or size > MAX_BYTES:
         problem = f"{source} is over the limit of {MAX_ENTRIES:,} entries or {MAX_BYTES >> 30} GiB."
-        raise Refusal(Cause.TOO_LARGE, problem, "Move it out of the checkout, where it is mounted and not copied.")
+        raise Refusal(
+            RefusalCode.TOO_LARGE, problem, "Move it out of the checkout, where it is mounted and not copied."
+        )
     disk.make_folder(target.parent)
     target.mkdir()
     whole, movable = hashlib.sha256(os.fsencode(source.name)), []

@@ -13,12 +13,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from sol_kernel import disk, sandbox
+from sol_kernel.base.codes import RefusalCode
+from sol_kernel.base.refusal import Refusal
 from sol_kernel.checks.commands import trace
 from sol_kernel.checks.dependencies import Dependencies, fingerprint
-from sol_kernel.config import Check, Confinement, Value
-from sol_kernel.vocabulary import Cause, Refusal
-from sol_kernel.workspace import LINK, Snapshot, Store, View
+from sol_kernel.checks.workbench import Workbench
+from sol_kernel.domain.config import Check, Confinement
+from sol_kernel.domain.jobs import Environment
+from sol_kernel.domain.trees import Snapshot
+from sol_kernel.sandbox.leases import Lease
+from sol_kernel.sandbox.protocol import SandboxSpec
+from sol_kernel.sandbox.toolchain import Toolchain, installation_of, is_installation, layered_on
+from sol_kernel.workspace.store import LINK, Store
+from sol_kernel.workspace.views import View
 
 _MANIFEST = re.compile(
     r"pyproject\.toml|setup\.(?:py|cfg)|requirements[\w.-]*\.txt|(?:uv|poetry|pdm|Pipfile|yarn|bun|Cargo)\.lock|Pipfile"
@@ -33,34 +40,22 @@ def is_manifest(path: str) -> bool:
     return bool(_MANIFEST.fullmatch(os.path.basename(path)))
 
 
-class Environment(Value, frozen=True):
-    snapshots: dict[str, str] = {}  # path in the tree: digest
-    linked: dict[str, str] = {}  # path in the tree: path on the host
-    outside: dict[str, str] = {}  # path on the host: fingerprint
-    read_only: tuple[str, ...] = ()
-    variables: dict[str, str] = {}
-    manifests: dict[str, str] = {}
-    data: dict[str, str] = {}  # each read_only path: fingerprint. It may change under a check, unlike `outside`
-
-    @property
-    def id(self) -> str:
-        packages = any(path.endswith("-packages") for path in self.outside)
-        return disk.digest((self.snapshots, self.outside))[:16] if self.snapshots or self.linked or packages else "none"
-
-    def drifted(self) -> bool:
-        return any(fingerprint(path) != recorded for path, recorded in self.outside.items())
+def has_drifted(environment: Environment) -> bool:
+    """Whether an environment outside the checkout has changed since it was recorded."""
+    return any(fingerprint(path) != recorded for path, recorded in environment.outside.items())
 
 
-def prepare(
-    checkout: Path, store: Store, snapshot: Snapshot, check: Check | None, settings: Confinement, copies: Dependencies
-) -> Environment:
+def prepare(workbench: Workbench, snapshot: Snapshot, check: Check | None, settings: Confinement) -> Environment:
     """Raises a refusal if the check plainly cannot start."""
+    checkout = workbench.checkout
+    store = workbench.store
+    dependencies = workbench.dependencies
     manifests = {name: entry.oid for name, entry in store.entries(snapshot.tree).items() if is_manifest(name)}
     mounted = tuple(os.path.abspath(checkout / os.path.expanduser(path)) for path in settings.read_only)
     for path in mounted:
         if not os.path.exists(path):
             raise Refusal(
-                Cause.CONFIG_INVALID, f"sandbox.read_only names {path}, which is missing.", "Mend config.toml."
+                RefusalCode.CONFIG_INVALID, f"sandbox.read_only names {path}, which is missing.", "Fix config.toml."
             )
     linked = {name: str((checkout / name).resolve()) for name in _let_in(checkout, settings.include_ignored)}
     linked = {name: path for name, path in linked.items() if not store.lookup(snapshot.tree, name)}
@@ -69,19 +64,19 @@ def prepare(
     for name in snapshot.installed:
         source = (checkout / name).resolve()
         if source == checkout / name:
-            snapshots[name] = copies.snapshot(source, checkout, manifests)
-        elif source.name == "node_modules" or sandbox.is_installation(source):  # a clone's link may point anywhere
+            snapshots[name] = dependencies.snapshot(source, checkout, manifests)
+        elif source.name == "node_modules" or is_installation(source):  # a clone's link may point anywhere
             linked[name] = str(source)
             read_only.add(str(source))
             watched.add(str(source))
 
     pythons = [checkout / name for name in (*snapshots, *linked) if (checkout / name / "pyvenv.cfg").exists()]
-    tools = sandbox.Toolchain.find(checkout)
+    tools = Toolchain.find(checkout)
     own_bins = [*(f"{python}/bin" for python in pythons), f"{checkout}/node_modules/.bin"]
     variables = {**_OFFLINE, **tools.env, "PATH": os.pathsep.join([*own_bins, tools.search])}
     read_only.update(tools.read_only)
     for python in pythons:
-        read_only.update(sandbox.installation_of(f"{python}/bin/python"))
+        read_only.update(installation_of(f"{python}/bin/python"))
         watched.add(os.path.realpath(python / "bin/python"))
 
     sites: list[str] = []
@@ -93,7 +88,7 @@ def prepare(
         if not interpreter and found.runners & {"python", "pytest"}:
             interpreter = shutil.which("python3", path=variables["PATH"])
         for used in filter(None, {program, interpreter}):
-            read_only.update(sandbox.installation_of(used, tools.search))
+            read_only.update(installation_of(used, tools.search))
             if not Path(used).is_relative_to(checkout):
                 watched.add(os.path.realpath(used))
         sites = _site_folders(interpreter) if interpreter else []
@@ -104,17 +99,17 @@ def prepare(
         lacks_pytest = sites and not any(os.path.isdir(f"{folder}/pytest") for folder in sites)
         if python_program and check.argv[1:3] == ("-m", "pytest") and lacks_pytest:
             problem = f"The check in {checkout}/sol.toml runs pytest, which {program} does not have."
-            raise Refusal(Cause.CHECK_CANNOT_START, problem, "Install pytest there.")
+            raise Refusal(RefusalCode.CHECK_CANNOT_START, problem, "Install pytest there.")
     if _holds_a_copy(sites, checkout):
         variables["PYTHONPATH"] = str(checkout / "src" if store.lookup(snapshot.tree, "src") else checkout)
     return Environment(
-        snapshots,
-        linked | data,
-        {path: fingerprint(path) for path in sorted(watched)},
-        tuple(sorted(path for path in read_only if not Path(path).is_relative_to(checkout))),
-        variables,
-        manifests,
-        {path: fingerprint(path, most=_DATA_ENTRIES) for path in mounted},
+        snapshots=snapshots,
+        linked=linked | data,
+        outside={path: fingerprint(path) for path in sorted(watched)},
+        read_only=tuple(sorted(path for path in read_only if not Path(path).is_relative_to(checkout))),
+        variables=variables,
+        manifests=manifests,
+        data={path: fingerprint(path, most=_DATA_ENTRIES) for path in mounted},
     )
 
 
@@ -129,11 +124,13 @@ def _program(checkout: Path, store: Store, tree: str, name: str, search: str, tr
     """The check's program on the host; None if it is a script of the tree's own."""
 
     def refuse(why: str, remedy: str) -> Refusal:
-        return Refusal(Cause.CHECK_CANNOT_START, f"The check in {checkout}/sol.toml runs {name!r}, {why}.", remedy)
+        return Refusal(
+            RefusalCode.CHECK_CANNOT_START, f"The check in {checkout}/sol.toml runs {name!r}, {why}.", remedy
+        )
 
     path = os.path.normpath(checkout / name) if "/" in name else shutil.which(name, path=search)
     if not path or not os.path.isfile(path):
-        hint = "Give argv one word for each item." if " " in name else "Install it, or mend argv."
+        hint = "Give argv one word for each item." if " " in name else "Install it, or fix argv."
         raise refuse("which does not exist", hint)
     if not os.access(path, os.X_OK):
         raise refuse("which is not executable", "Run `chmod +x` on it, or put its interpreter first in argv.")
@@ -143,7 +140,7 @@ def _program(checkout: Path, store: Store, tree: str, name: str, search: str, tr
     # sol.toml comes with a clone, so it may not bring a new part of the host into the sandbox.
     folder = Path(path).parent
     known = str(folder) in search.split(os.pathsep) or any(Path(path).is_relative_to(place) for place in trusted)
-    if not known and (folder.is_relative_to(checkout) or not sandbox.is_installation(folder.parent)):
+    if not known and (folder.is_relative_to(checkout) or not is_installation(folder.parent)):
         raise refuse("which the sandbox cannot see", "List its folder under sandbox.read_only in config.toml.")
     return path
 
@@ -153,7 +150,7 @@ def _site_folders(program: str) -> list[str]:
     config = prefix / "pyvenv.cfg"
     isolated = config.exists() and not re.search(rb"(?i)include-system-site-packages *= *true", config.read_bytes())
     base = Path(os.path.realpath(prefix / "bin/python3" if config.exists() else program)).parent.parent
-    prefixes = [prefix, *sandbox.layered_on(prefix), *([] if isolated else [base, base / "local"])]
+    prefixes = [prefix, *layered_on(prefix), *([] if isolated else [base, base / "local"])]
     found = {str(folder) for p in prefixes for folder in p.glob("lib/python3*/*-packages")}
     if found and not isolated and os.path.isdir(site.getusersitepackages()):
         found.add(site.getusersitepackages())
@@ -170,45 +167,40 @@ def _holds_a_copy(sites: list[str], checkout: Path) -> bool:
     return False
 
 
-def _lease(copies: Dependencies, digest: str, owner: str, checkout: Path, name: str) -> sandbox.Lease:
+def _lease(dependencies: Dependencies, digest: str, owner: str, checkout: Path, name: str) -> Lease:
     """Lease a snapshot. One that the cache has lost is taken again, and serves if the user's folder is the same."""
     try:
-        return copies.lease(digest, owner)
+        return dependencies.lease(digest, owner)
     except Refusal:
         if not (checkout / name).is_dir():
             raise
-    copies.snapshot(checkout / name, checkout, {})
-    return copies.lease(digest, owner)
+    dependencies.snapshot(checkout / name, checkout, {})
+    return dependencies.lease(digest, owner)
 
 
 @contextmanager
-def confine(
-    view: View,
-    environment: Environment,
-    settings: Confinement,
-    copies: Dependencies,
-    checkout: Path,
-    hidden: tuple[Path, ...],
-) -> Iterator[sandbox.Box]:
-    """A box around a view, with its dependencies leased."""
+def confine(workbench: Workbench, view: View, environment: Environment, settings: Confinement) -> Iterator[SandboxSpec]:
+    """What a program in this view may see. Its dependencies are leased until the block ends."""
+    checkout = workbench.checkout
+    dependencies = workbench.dependencies
     with ExitStack() as stack:
         leases = {}
         for name, digest in environment.snapshots.items():
-            leases[name] = _lease(copies, digest, view.run.name, checkout, name)
+            leases[name] = _lease(dependencies, digest, view.run.name, checkout, name)
             stack.callback(leases[name].release)
-        box = sandbox.Box(
-            view.run.name,
-            checkout,
-            view.folder,
-            view.run,
-            settings,
-            view.lower,
+        sandbox_spec = SandboxSpec(
+            owner=view.run.name,
+            checkout=checkout,
+            folder=view.folder,
+            run=view.run,
+            settings=settings,
+            lower=view.lower,
             leases=leases,
             linked=environment.linked,
             read_only=(*environment.read_only, *view.borrowed),
-            hidden=hidden,
+            hidden=workbench.hidden,
             env=environment.variables,
         )
         if not view.overlay:
-            view.cut_links(checkout, [checkout, *box.visible()])
-        yield box
+            view.cut_links(checkout, [checkout, *sandbox_spec.visible()])
+        yield sandbox_spec

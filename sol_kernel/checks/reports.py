@@ -11,7 +11,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from sol_kernel.checks.commands import Trace
-from sol_kernel.vocabulary import Word
+from sol_kernel.domain.jobs import Status, Tests
 
 MAX_REPORT = 32 << 20
 # pytest expands variables in the path. This one is set only inside a test, so a pytest that a test starts writes
@@ -21,30 +21,6 @@ NODE_FILE = "node.xml"
 _MOST_LEFT_OUT = 200  # a variable holds only so much
 _ID_NUMBERS = 100_000  # few enough to say next to nothing of a secret
 _RANDOM = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{32}\b|(?<= at )0x[0-9a-f]+")
-
-
-class Status(Word):
-    """From best to worst."""
-
-    PASSED = "passed"
-    SKIPPED = "skipped"  # by the test's own file
-    XFAILED = "xfailed"
-    DIVERTED = "diverted"  # skipped from elsewhere
-    FILE_SKIPPED = "file-skipped"
-    XPASSED = "xpassed"  # against a strict mark, which fails the run
-    FAILED = "failed"
-    UNLOADABLE = "unloadable"  # a whole file
-
-    @property
-    def failing(self) -> bool:
-        return self in (Status.XPASSED, Status.FAILED, Status.UNLOADABLE)
-
-    @property
-    def skipped(self) -> bool:
-        return not self.failing and self is not Status.PASSED
-
-
-Tests = dict[str, Status]
 
 
 class BadReport(Exception):

@@ -7,9 +7,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from sol_kernel import runtime
-from sol_kernel.resident import attach
-from sol_kernel.vocabulary import Refusal
+from sol_kernel.api.sol import attach
+from sol_kernel.base import runtime
+from sol_kernel.base.refusal import Refusal
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -82,7 +82,9 @@ def _run(args: argparse.Namespace) -> int | None:
         case "skill", action:
             print((skill.install if action == "install" else skill.remove)(args.agent_dir or skill.agent_folder()))
         case "import", _:
-            print(*importer.run(attach().station, args.paths or [skill.agent_folder() / "sol-orchestration"]), sep="\n")
+            print(
+                *importer.run(attach().services, args.paths or [skill.agent_folder() / "sol-orchestration"]), sep="\n"
+            )
     return None
 
 
@@ -90,11 +92,11 @@ async def _doctor() -> int:
     from sol_kernel.lifecycle.doctor import examine_checks
 
     sol = attach()
-    problems = await runtime.offload(sol.station.ledger.verify)
-    print(f"config: {sol.station.places.config}\nledger: {'; '.join(problems[:20]) or 'intact'}")
+    problems = await runtime.offload(sol.services.ledger.verify)
+    print(f"config: {sol.services.places.config}\nledger: {'; '.join(problems[:20]) or 'intact'}")
     print(report := await sol.preflight(), flush=True)
     healthy = not problems
-    async for name, diagnosis in examine_checks(sol.station, report):
+    async for name, diagnosis in examine_checks(sol.services.workbench, sol.services.ledger, report):
         print(f"check {name}: {diagnosis.text}", flush=True)
         healthy = healthy and diagnosis.healthy
     return 0 if healthy else 1

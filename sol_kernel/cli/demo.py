@@ -9,9 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sol_kernel import tomlfile
-from sol_kernel.config import Model, read_config
-from sol_kernel.places import Places
+from sol_kernel.base import tomlfile
+from sol_kernel.base.places import Places
+from sol_kernel.domain.config import Model
+from sol_kernel.domain.config_files import read_config
 from sol_kernel.scratch import CHEAT, FIXER, make_project
 
 

@@ -10,27 +10,31 @@ from typing import Annotated, Any
 import msgspec
 import tomli_w
 
-from sol_kernel import tomlfile
-from sol_kernel.checks import Environment
+from sol_kernel.base import tomlfile
+from sol_kernel.base.codes import Outcome
+from sol_kernel.base.refusal import bad_input
+from sol_kernel.base.value import Value
+from sol_kernel.base.wording import counted
 from sol_kernel.cli.init import CONFIG
-from sol_kernel.config import Argv, Dollars, Model, Prior, Value, read_project
-from sol_kernel.ledger import events as ev
-from sol_kernel.ledger.summary import Summary
-from sol_kernel.lifecycle.station import Station
-from sol_kernel.routing.rules import Decision
-from sol_kernel.spec import Spec, bad
-from sol_kernel.vocabulary import Outcome, counted
-from sol_kernel.workspace import Snapshot
+from sol_kernel.domain import events as ev
+from sol_kernel.domain.config import Argv, Dollars, Model, Prior
+from sol_kernel.domain.config_files import read_project
+from sol_kernel.domain.decision import Decision
+from sol_kernel.domain.jobs import Environment
+from sol_kernel.domain.spec import Spec
+from sol_kernel.domain.summary import Summary
+from sol_kernel.domain.trees import Snapshot
+from sol_kernel.lifecycle.services import Services
 
 
-class _OldConfig(Value, frozen=True):
+class _OldConfig(Value, frozen=True, kw_only=True):
     allowlist: tuple[str, ...]
     review_model: str | None = None
     verification_commands: dict[str, Argv] = {}
     routing_prior: Prior = Prior()
 
 
-class _OldEpisode(Value, frozen=True):
+class _OldEpisode(Value, frozen=True, kw_only=True):
     delegation_id: Annotated[str, msgspec.Meta(pattern=r"^[\w.-]{1,80}\Z")]
     selector: str
     outcome: Outcome
@@ -52,7 +56,7 @@ class _OldEpisode(Value, frozen=True):
     cost_total: Dollars | None = None
 
 
-def run(station: Station, paths: Sequence[Path]) -> Iterator[str]:
+def run(services: Services, paths: Sequence[Path]) -> Iterator[str]:
     for path in paths:
         files = [
             file
@@ -60,21 +64,21 @@ def run(station: Station, paths: Sequence[Path]) -> Iterator[str]:
             if file.is_file()
         ]
         if not files:
-            raise bad(
+            raise bad_input(
                 f"There is no config.json or episodes.jsonl at {path}.",
                 "Name sol-orchestration's folder, or its files.",
             )
         for file in files:
-            yield from (_episodes if file.suffix.lower() == ".jsonl" else _config)(station, file)
+            yield from (_episodes if file.suffix.lower() == ".jsonl" else _config)(services, file)
 
 
-def _config(station: Station, file: Path) -> Iterator[str]:
+def _config(services: Services, file: Path) -> Iterator[str]:
     try:
         old = msgspec.convert(json.loads(file.read_bytes()), _OldConfig)
     except (ValueError, msgspec.ValidationError) as error:
         yield f"{file}: skipped: {error}"
         return
-    target = station.places.config
+    target = services.places.config
     text = tomli_w.dumps(tomlfile.plain(msgspec.structs.replace(old, verification_commands={})))
     present = target.read_text("utf-8-sig") if target.exists() else CONFIG
     if present == CONFIG:
@@ -83,14 +87,14 @@ def _config(station: Station, file: Path) -> Iterator[str]:
         yield f"Wrote {target}"
     elif present != text:
         yield f"Kept {target}, which you have written. The earlier settings, to merge by hand:\n{text}"
-    have = read_project(station.checkout).checks
+    have = read_project(services.checkout).checks
     if new := {name: {"argv": argv} for name, argv in old.verification_commands.items() if name.strip() not in have}:
-        with (station.checkout / "sol.toml").open("a", encoding="utf-8") as project:
+        with (services.checkout / "sol.toml").open("a", encoding="utf-8") as project:
             project.write("\n" + tomli_w.dumps({"checks": new}))
-        yield f"Added to {station.checkout / 'sol.toml'}: {', '.join(new)}"
+        yield f"Added to {services.checkout / 'sol.toml'}: {', '.join(new)}"
 
 
-def _episodes(station: Station, file: Path) -> Iterator[str]:
+def _episodes(services: Services, file: Path) -> Iterator[str]:
     added = known = 0
     with file.open("rb") as lines:
         for number, line in enumerate(lines, 1):
@@ -104,10 +108,10 @@ def _episodes(station: Station, file: Path) -> Iterator[str]:
             except (ValueError, msgspec.ValidationError) as error:
                 yield f"{file}:{number}: skipped: {error}"
                 continue
-            if station.ledger.summary(old.delegation_id):
+            if services.ledger.summary(old.delegation_id):
                 known += 1
             else:
-                station.ledger.append(old.delegation_id, *_events(old, original))
+                services.ledger.append(old.delegation_id, *_events(old, original))
                 added += 1
     yield f"Imported {counted(added, 'episode')}; {known} were there already."
 
@@ -117,8 +121,8 @@ def _events(old: _OldEpisode, original: dict[str, Any]) -> tuple[ev.Opened, ev.I
         None if v in (None, "unspecified") else str(v).casefold() for v in (old.domain, old.difficulty)
     )
     summary = Summary(
-        old.delegation_id,
-        old.selector,
+        id=old.delegation_id,
+        model=old.selector,
         outcome=old.outcome,
         worker="rlm",
         effort_asked=old.effort_at_spawn,
@@ -141,15 +145,19 @@ def _events(old: _OldEpisode, original: dict[str, Any]) -> tuple[ev.Opened, ev.I
         imported=True,
     )
     opened = ev.Opened(
-        ev.LIFECYCLE,
-        "",
-        Spec("(imported)", old.ownership, domain=domain, difficulty=difficulty),
-        Decision(old.selector, "imported"),
-        ev.Terms(Model("rlm")),
-        Snapshot(""),
-        "",
-        Environment(),
-        ev.Lineage(old.delegation_id, old.restarted_from),
-        old.surviving_allowlist_size or 0,
+        lifecycle=ev.LIFECYCLE,
+        checkout="",
+        spec=Spec(task="(imported)", owns=old.ownership, domain=domain, difficulty=difficulty),
+        decision=Decision(model=old.selector, reason="imported"),
+        terms=ev.Terms(model=Model(worker="rlm")),
+        snapshot=Snapshot(tree=""),
+        start="",
+        environment=Environment(),
+        lineage=ev.Lineage(line=old.delegation_id, parent=old.restarted_from),
+        surviving=old.surviving_allowlist_size or 0,
     )
-    return opened, ev.Imported(original, msgspec.to_builtins(summary)), ev.Closed(old.outcome, "imported")
+    return (
+        opened,
+        ev.Imported(original=original, summary=msgspec.to_builtins(summary)),
+        ev.Closed(outcome=old.outcome, reason="imported"),
+    )

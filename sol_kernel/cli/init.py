@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from sol_kernel.places import Places, find_checkout
+from sol_kernel.base.places import Places, find_checkout
 
 CONFIG = """\
 # The models that may work, cheapest first, each as provider/model. There is no default.

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import tomli_w
 
-from sol_kernel import disk
-from sol_kernel.spec import bad
+from sol_kernel.base import disk
+from sol_kernel.base.refusal import bad_input
 
 NAME = "sol-delegate"
 _MARK = ".installed-by-sol-kernel"
@@ -64,6 +64,6 @@ def remove(agent: Path) -> str:
     if not (folder := agent / "skills" / NAME).exists():
         return f"There is no {folder}."
     if not (folder / _MARK).exists():
-        raise bad(f"{folder} was not installed by sol-kernel.", "Move it away first.")
+        raise bad_input(f"{folder} was not installed by sol-kernel.", "Move it away first.")
     disk.remove(folder)
     return f"Removed {folder}."

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from sol_kernel.base.codes import Outcome
+from sol_kernel.base.fence import Fence, clip, listed
+from sol_kernel.base.money import dollars
+from sol_kernel.base.wording import counted
 from sol_kernel.display import markup as m
-from sol_kernel.evidence.fence import Fence, clip
-from sol_kernel.evidence.packet import Packet, describe, listed
-from sol_kernel.evidence.replay import Replay
-from sol_kernel.ledger.record import Record
-from sol_kernel.money import dollars
-from sol_kernel.vocabulary import Outcome, counted
-
-if TYPE_CHECKING:
-    from sol_kernel.episode import Progress
+from sol_kernel.display.packet_text import computed, describe, named, output_title
+from sol_kernel.domain.evidence import Evidence
+from sol_kernel.domain.progress import Progress
+from sol_kernel.domain.record import Record
+from sol_kernel.domain.replay import Replay
 
 
 def state_of(record: Record) -> tuple[str, str]:
@@ -28,7 +26,7 @@ def state_of(record: Record) -> tuple[str, str]:
         )
     if not record.judgement:
         return record.stage, m.AMBER
-    if record.judgement.findings:
+    if not record.is_clean:
         return "blocked", m.RED
     return ("clean", m.GREEN) if record.check else ("unverified", m.AMBER)
 
@@ -60,38 +58,39 @@ def live_card(progress: Progress) -> dict[str, str]:
     return {"text/plain": f"{progress}{replay}{fenced}", "text/html": body}
 
 
-def evidence_card(packet: Packet) -> m.Html:
-    record, judgement = packet.record, packet.judgement
+def evidence_card(evidence: Evidence) -> m.Html:
+    record, judgement = evidence.record, evidence.judgement
     word, colour = state_of(record)
     tests = judgement.tests
     gist = [f"{len(tests.fixed)} fixed, {len(tests.broken)} broken"] if tests else []
     gist += [
-        f"cost {packet.task_cost}",
-        *([f"verdict {packet.verdict}"] if packet.verdict and not record.closed else []),
+        f"cost {evidence.task_cost}",
+        *([f"verdict {evidence.verdict}"] if evidence.verdict and not record.closed else []),
     ]
     blockers = [
         m.div(
             m.tag("b", f"{finding.code}: "),
             describe(finding),
-            m.div(f"Next: {finding.code.remedy}", style=m.FAINT),
+            m.div(f"Next: {finding.remedy}", style=m.FAINT),
             style=f"background-color:{m.tint(m.RED, 0.1)};border-radius:4px;padding:4px 8px;margin-bottom:6px;",
         )
         for finding in judgement.findings
     ]
-    rows = [("task", clip(record.spec.task.strip(), 300)), *(row for row in packet.computed() if row[0] != "cost")]
+    rows = [("task", clip(record.spec.task.strip(), 300)), *(row for row in computed(evidence) if row[0] != "cost")]
     heading = _heading(word, colour, record.id, " · ".join(gist))
-    parts = [heading, replay_banner(packet.replay), *blockers, m.fields(rows), _written_by_the_model(packet)]
+    parts = [heading, replay_banner(evidence.replay), *blockers, m.fields(rows), _written_by_the_model(evidence)]
     # The buttons read the second class, so that a click names the work that is really on the page.
     return m.card(colour, *parts, name=f"sol-{record.id} sol-shows-{record.version}")
 
 
-def _written_by_the_model(packet: Packet) -> m.Html:
+def _written_by_the_model(evidence: Evidence) -> m.Html:
     from sol_kernel.display.diffs import diff_html
 
-    record, judgement = packet.record, packet.judgement
+    record, judgement = evidence.record, evidence.judgement
     # Each name goes on a line of its own, under its label, so that none can pose as another's.
-    names = {title: m.pre(listed(title, items, 20)) for title, items in packet.named() if title != "changed files"}
-    urgent = [text for title, text in names.items() if title in packet.blockers or title == "tests fixed"]
+    names = {title: m.pre(listed(title, items, 20)) for title, items in named(evidence) if title != "changed files"}
+    blockers = [finding.code for finding in judgement.findings]
+    urgent = [text for title, text in names.items() if title in blockers or title == "tests fixed"]
     other = {title: text for title, text in names.items() if text not in urgent}
     words = record.worked.reply.text.strip() if record.worked else ""
     unfinished = bool(record.worked and record.worked.reply.ending != "finished")
@@ -101,9 +100,9 @@ def _written_by_the_model(packet: Packet) -> m.Html:
         judgement.since_last and m.fold("What changed since the last round", diff_html(judgement.since_last)),
         judgement.output
         and m.fold(
-            "Output of the original tests" if judgement.from_originals else "Check output",
+            output_title(judgement).capitalize(),
             m.log(clip(judgement.output, 6000, tail=0.9)),
-            opened=bool(packet.blockers) and len(judgement.output) < 1500,
+            opened=not judgement.is_clean and len(judgement.output) < 1500,
         ),
         words and m.fold("The worker's last words", m.pre(clip(words, 3000, tail=0.8)), opened=unfinished),
         m.fold(", ".join(other).capitalize(), *other.values()) if other else "",

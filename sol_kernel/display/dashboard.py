@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
+from sol_kernel.base.fence import one_line
+from sol_kernel.base.masking import Masker
+from sol_kernel.base.money import dollars
+from sol_kernel.base.wording import counted
 from sol_kernel.display import markup as m
-from sol_kernel.evidence.fence import one_line
-from sol_kernel.masking import Masker
-from sol_kernel.money import dollars
-from sol_kernel.vocabulary import counted
-
-if TYPE_CHECKING:
-    from sol_kernel.corpus import Corpus
-    from sol_kernel.rates import Group
+from sol_kernel.domain.rates import Group, estimated_savings, grouped
+from sol_kernel.domain.summary import Summary
 
 _DAYS, _QUEUE = 14, 20
 
@@ -27,21 +25,21 @@ def _rate(group: Group) -> str:
     return f"{_percent(group.ship_rate)} ({low:.0%} to {high:.0%})" if group.decided else "none decided"
 
 
-def dashboard(corpus: Corpus) -> dict[str, str]:
-    if not corpus.rows:
+def dashboard(episodes: Sequence[Summary], by: str) -> dict[str, str]:
+    if not episodes:
         return {"text/plain": "No episodes yet."}
-    groups, days = corpus.summary(corpus.by), corpus.summary("day")[-_DAYS:]
-    blockers = Counter(code for row in corpus.rows for code in row.blockers or ()).most_common(6)
+    groups, days = grouped(episodes, by), grouped(episodes, "day")[-_DAYS:]
+    blockers = Counter(code for row in episodes for code in row.blockers or ()).most_common(6)
     masker = Masker()
-    waiting = [row for row in corpus.rows if not row.outcome]
+    waiting = [row for row in episodes if not row.outcome]
     dearest, busiest = (
         max(values) or 1 for values in ([g.cost_per_ship or 0 for g in groups], [d.known_cost for d in days])
     )
 
     # Each row holds its cells, and its bars as Html: the plain rendering leaves those out.
     sections: dict[str, tuple[tuple[str, ...], list[tuple[str, ...]]]] = {
-        f"Cost against ship rate, by {corpus.by}": (
-            (corpus.by, "tasks", "ship rate (95% interval)", m.Html(""), "first try", "cost per ship", m.Html("")),
+        f"Cost against ship rate, by {by}": (
+            (by, "tasks", "ship rate (95% interval)", m.Html(""), "first try", "cost per ship", m.Html("")),
             [
                 (
                     g.name,
@@ -76,8 +74,8 @@ def dashboard(corpus: Corpus) -> dict[str, str]:
             ],
         ),
     }
-    title = f"{counted(len(corpus.rows), 'episode')}"
-    if savings := corpus.estimated_savings():
+    title = f"{counted(len(episodes), 'episode')}"
+    if savings := estimated_savings(episodes):
         more_or_less = "less" if savings[1] >= 0 else "more"
         title += f". Estimate: {dollars(abs(savings[1]))} {more_or_less} than always using {savings[0]}"
     text, html = [title], [m.div(m.tag("b", title))]

@@ -14,7 +14,7 @@ from pygments.token import Token, is_token_subtype
 from pygments.util import ClassNotFound
 
 from sol_kernel.display import markup as m
-from sol_kernel.evidence.findings import Remark
+from sol_kernel.domain.findings import Remark
 
 MAX_FILES, MAX_LINES, MAX_WIDTH, MAX_HTML = 40, 300, 400, 150_000
 _OPEN_LINES = 40

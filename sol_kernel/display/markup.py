@@ -8,7 +8,7 @@ from __future__ import annotations
 import html
 from collections.abc import Iterable, Sequence
 
-from sol_kernel.evidence.fence import harmless
+from sol_kernel.base.fence import harmless
 
 GREEN, RED, AMBER, BLUE, GREY = "46,160,67", "248,81,73", "210,153,34", "56,139,253", "128,128,128"
 MONO = "font-family:ui-monospace,Menlo,Consolas,'DejaVu Sans Mono',monospace;font-size:12px;"

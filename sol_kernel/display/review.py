@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
+from sol_kernel.base.refusal import bad_input
 from sol_kernel.display import markup as m
-from sol_kernel.episode import Episode
-from sol_kernel.spec import bad
+from sol_kernel.display.history import History
 
 _PAGE = """<!doctype html>
 <meta charset="utf-8">
@@ -26,19 +26,29 @@ _VERDICT = """# To decide, take the # from one line. As it stands, this cell doe
 # await sol.episode({id!a}).close("abandon")"""
 
 
-def write_review(episodes: Sequence[Episode], out: Path) -> Path:
+class Displayable(Protocol):
+    def _repr_mimebundle_(self) -> dict[str, str]: ...
+
+
+class Reviewable(Displayable, Protocol):
+    id: str
+
+    def history(self) -> History: ...
+
+
+def write_review(episodes: Sequence[Reviewable], out: Path) -> Path:
     if (kind := out.suffix.lower()) not in (".ipynb", ".html"):
-        raise bad(f"{out} is neither a notebook nor a page.", "End its name with .ipynb or .html.")
+        raise bad_input(f"{out} is neither a notebook nor a page.", "End its name with .ipynb or .html.")
     text = _notebook(episodes) if kind == ".ipynb" else _page(episodes)
     try:
         with out.open("x", encoding="utf-8") as file:
             file.write(text)
     except OSError as error:
-        raise bad(f"{out} cannot be written: {error.strerror}.", "Choose another name.") from None
+        raise bad_input(f"{out} cannot be written: {error.strerror}.", "Choose another name.") from None
     return out
 
 
-def _page(episodes: Sequence[Episode]) -> str:
+def _page(episodes: Sequence[Reviewable]) -> str:
     parts = (
         m.div(m.Html(shown._repr_mimebundle_()["text/html"]), style="margin-bottom:12px;")
         for episode in episodes
@@ -47,7 +57,7 @@ def _page(episodes: Sequence[Episode]) -> str:
     return _PAGE.format(m.join(parts))
 
 
-def _notebook(episodes: Sequence[Episode]) -> str:
+def _notebook(episodes: Sequence[Reviewable]) -> str:
     import nbformat
 
     new: Any = nbformat.v4

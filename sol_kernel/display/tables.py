@@ -2,46 +2,43 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from sol_kernel.base.fence import one_line
 from sol_kernel.display import markup as m
 from sol_kernel.display.cards import replay_banner, state_of
-from sol_kernel.evidence.fence import one_line
-from sol_kernel.evidence.packet import Packet
-from sol_kernel.ledger.record import Record
-from sol_kernel.masking import Masker
-
-if TYPE_CHECKING:
-    from sol_kernel.batch import Batch
+from sol_kernel.display.packet_text import computed
+from sol_kernel.domain.evidence import BatchRow, Evidence
+from sol_kernel.domain.record import Record
+from sol_kernel.domain.replay import Replay
 
 _ROWS = 100
 
 
 def _blockers(record: Record) -> str:
-    return ", ".join(Packet(record).blockers)
+    return ", ".join(finding.code for finding in record.findings)
 
 
-def batch_table(batch: Batch) -> dict[str, str]:
+def batch_table(name: str, tasks: Sequence[BatchRow], notice: Replay | None) -> dict[str, str]:
     head, rows, colours, finished = ("#", "task", "episode", "model", "state", "cost", "why"), [], [], 0
-    masker = Masker()
-    for number, (task, record) in enumerate(batch.rows()):
+    for number, task in enumerate(tasks):
+        record = task.evidence.record if task.evidence else None
         word, colour = state_of(record) if record else ("not run" if task.skipped else "waiting", m.GREY)
         finished += bool(task.skipped or (record and record.settled))
         who = (record.id, record.model) if record else ("", "")
-        cost, why = (str(batch.cost_of(record)), _blockers(record)) if record else ("", "")
-        text = record.spec.task if record else masker.mask(task.spec.task)
-        rows.append((str(number), one_line(text, 70), *who, word, cost, task.skipped or why))
+        cost, why = (str(task.evidence.task_cost), _blockers(task.evidence.record)) if task.evidence else ("", "")
+        rows.append((str(number), one_line(task.task, 70), *who, word, cost, task.skipped or why))
         colours.append(colour)
-    title = f"{batch.id}: {finished} of {len(rows)} finished, {colours.count(m.RED)} blocked"
+    title = f"{name}: {finished} of {len(rows)} finished, {colours.count(m.RED)} blocked"
     # In a long batch, what needs attention comes before the cut.
     order = sorted(sorted(range(len(rows)), key=lambda n: colours[n] in (m.GREEN, m.BLUE))[:_ROWS])
     more = f"[... {len(rows) - _ROWS} more; see batch.episodes ...]" if len(rows) > _ROWS else ""
-    replay = f"replay: {batch.replay}\n" if batch.replay else ""
+    replay = f"replay: {notice}\n" if notice else ""
     body = m.card(
         m.BLUE,
         m.div(m.tag("b", title)),
-        replay_banner(batch.replay),
+        replay_banner(notice),
         m.tag("progress", value=str(finished), max=str(len(rows)), style="width:100%;"),
         m.table(head, ((*rows[n][:4], m.badge(rows[n][4], colours[n]), *rows[n][5:]) for n in order)),
         more,
@@ -52,12 +49,16 @@ def batch_table(batch: Batch) -> dict[str, str]:
     }
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Comparison:
-    records: list[Record]
+    episodes: list[Evidence]
+
+    @property
+    def records(self) -> list[Record]:
+        return [evidence.record for evidence in self.episodes]
 
     def _rows(self) -> list[tuple[str, ...]]:
-        lines = [dict(Packet(record).computed()) for record in self.records]
+        lines = [dict(computed(evidence)) for evidence in self.episodes]
         return [
             ("state", *(state_of(record)[0] for record in self.records)),
             ("blockers", *map(_blockers, self.records)),
@@ -76,7 +77,8 @@ class Comparison:
             top = m.div(
                 m.badge(*state_of(record)), " ", m.tag("span", record.id, style=m.MONO), style="margin-bottom:6px;"
             )
-            diff = m.model_text(diff_html(Packet(record).diff, Packet(record).judgement.cells))
+            judgement = self.episodes[number - 1].judgement
+            diff = m.model_text(diff_html(judgement.patch, judgement.cells))
             columns.append(m.div(top, facts, diff, style="flex:1 1 300px;min-width:0;padding:6px;"))
         return {
             "text/plain": repr(self),

@@ -9,13 +9,13 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Literal
 
-from sol_kernel.config import Budgets
-from sol_kernel.ledger import events as ev
+from sol_kernel.base.codes import Ending
+from sol_kernel.base.money import dollars
+from sol_kernel.domain import events as ev
+from sol_kernel.domain.config import Budgets
+from sol_kernel.domain.record import Record
+from sol_kernel.domain.rounds import Halt, Usage
 from sol_kernel.ledger.episodes import Ledger
-from sol_kernel.ledger.record import Record
-from sol_kernel.money import dollars
-from sol_kernel.vocabulary import Ending
-from sol_kernel.workers import Halt, Usage
 
 _STALE_SECONDS = 1800  # a dead kernel's reservation then counts as spent, and nobody waits for it
 _DUST = 1e-9
@@ -97,13 +97,13 @@ class LedgerMeter:
                 cost = usage.cost if usage else 0
                 db.execute("UPDATE calls SET usd = IFNULL(?, usd), flying_since = NULL WHERE id = ?", (cost, number))
                 if usage:
-                    self._ledger.append(self._episode, ev.Spent(usage, self._role))
+                    self._ledger.append(self._episode, ev.Spent(usage=usage, role=self._role))
 
     def count(self, usage: Usage, ref: str) -> None:
         if (ref := f"{self._role}:{ref}") not in self._counted:
             with self._ledger.transaction():
                 self._insert(usage.cost or 0, None)
-                self._ledger.append(self._episode, ev.Spent(usage, self._role, ref))
+                self._ledger.append(self._episode, ev.Spent(usage=usage, role=self._role, ref=ref))
             self._counted.add(ref)
             if usage.cost is None and self._caps():
                 raise Halt(Ending.OVER_BUDGET, "a call's cost is unknown, so no budget can be kept")
@@ -114,4 +114,4 @@ def write_off(ledger: Ledger, episode: str) -> None:
     with ledger.transaction() as db:
         sql = "UPDATE calls SET flying_since = NULL WHERE episode = ? AND flying_since IS NOT NULL"
         if db.execute(sql, (episode,)).rowcount:
-            ledger.append(episode, ev.Spent(Usage()))
+            ledger.append(episode, ev.Spent(usage=Usage()))

@@ -10,14 +10,19 @@ from pathlib import Path
 
 import msgspec
 
-from sol_kernel import disk
-from sol_kernel.ledger import events as ev
-from sol_kernel.ledger.log import EVENT_VERSION, Event, Forgotten, Log
-from sol_kernel.ledger.record import Record, fold
-from sol_kernel.ledger.summary import Summary, summarise
-from sol_kernel.money import Cost
-from sol_kernel.places import checkout_key
-from sol_kernel.vocabulary import Cause, Refusal, nearest
+from sol_kernel.base import disk
+from sol_kernel.base.codes import RefusalCode
+from sol_kernel.base.money import Cost
+from sol_kernel.base.places import checkout_key
+from sol_kernel.base.refusal import Refusal, nearest
+from sol_kernel.domain import events as ev
+from sol_kernel.domain.events import Event, Forgotten
+from sol_kernel.domain.evidence import Evidence
+from sol_kernel.domain.record import Record, fold
+from sol_kernel.domain.replay import Replay
+from sol_kernel.domain.summary import Summary, summarise
+from sol_kernel.ledger.log import EVENT_VERSION, Log
+from sol_kernel.ledger.upgrades import upgraded
 
 _OF_CHECKS = "('admitted', 'checked')"  # large, and found by their job's id
 
@@ -34,7 +39,7 @@ class Ledger(Log):
             try:
                 seqs = [self.write(episode, event, key=None if n else key) for n, event in enumerate(events)]
             except sqlite3.IntegrityError as error:
-                raise Refusal(Cause.CLOSED, f"{episode} was already decided.", "Look at its outcome.") from error
+                raise Refusal(RefusalCode.CLOSED, f"{episode} was already decided.", "Look at its outcome.") from error
             record = self.record(episode)
             state = record.stage if record.settled else "running"
             where = checkout_key(Path(record.checkout)) if record.checkout else ""
@@ -62,9 +67,11 @@ class Ledger(Log):
         events = [(at, event) for _, at, event in self.events(episode)]
         if not events:
             problem = f"There is no episode {episode!r}."
-            raise Refusal(Cause.UNKNOWN_EPISODE, problem, nearest(episode, (s.id for s in self.summaries(limit=10))))
+            raise Refusal(
+                RefusalCode.UNKNOWN_EPISODE, problem, nearest(episode, (s.id for s in self.summaries(limit=10)))
+            )
         if not isinstance(events[0][1], ev.Opened):
-            raise Refusal(Cause.STORAGE, f"The ledger lacks the start of {episode}.", "Run `sol-kernel doctor`.")
+            raise Refusal(RefusalCode.STORAGE, f"The ledger lacks the start of {episode}.", "Run `sol-kernel doctor`.")
         return fold(episode, events)
 
     def _decode(self, seq: int, _hash: str) -> Event:
@@ -75,10 +82,12 @@ class Ledger(Log):
             data = json.loads(text)
             if version > EVENT_VERSION or kind not in ev.KINDS or data.get("lifecycle", 0) > ev.LIFECYCLE:
                 problem = f"{episode} was written by a newer release, and is left untouched."
-                raise Refusal(Cause.NEWER_RELEASE, problem, "Upgrade sol-kernel.")
-            return msgspec.convert(data, ev.KINDS[kind])
-        except (ValueError, msgspec.ValidationError) as error:
-            raise Refusal(Cause.STORAGE, f"Event {seq} of {episode} is damaged.", "Run `sol-kernel doctor`.") from error
+                raise Refusal(RefusalCode.NEWER_RELEASE, problem, "Upgrade sol-kernel.")
+            return msgspec.convert(upgraded(kind, data), ev.KINDS[kind])
+        except (ValueError, LookupError, msgspec.ValidationError) as error:
+            raise Refusal(
+                RefusalCode.STORAGE, f"Event {seq} of {episode} is damaged.", "Run `sol-kernel doctor`."
+            ) from error
 
     def summaries(self, *, limit: int = -1, changed_after: int | None = None) -> list[Summary]:
         """The latest episodes, oldest first."""
@@ -104,6 +113,27 @@ class Ledger(Log):
         """Oldest first. Raises a Refusal if one of them cannot be read."""
         rows = self.query("SELECT id FROM episodes WHERE checkout = ? ORDER BY number", checkout_key(checkout))
         return [self.record(episode) for (episode,) in rows]
+
+    def latest_of(self, episode: str) -> Record:
+        """The episode itself, or the last of its successors."""
+        record = self.record(episode)
+        while record.closed and record.closed.successor:
+            record = self.record(record.closed.successor)
+        return record
+
+    def task_of(self, episode: str) -> list[Record]:
+        """Every episode of this one's task, oldest first: its corrections, escalations and rivals."""
+        line = self.record(episode).opened.lineage.line
+        return [self.record(other) for other in self.line(line)]
+
+    def current_of_task(self, episode: str) -> Record:
+        """Where the work on a task stands: the episode that `solve` ended on, or else the latest."""
+        records = self.task_of(episode)
+        last = next((record for record in records if record.stopped), records[-1])
+        return self.latest_of(last.id)
+
+    def evidence(self, record: Record, replay: Replay | None = None) -> Evidence:
+        return Evidence(record=record, task_cost=self.task_cost(record), replay=replay)
 
     def open_ids(self, state: str, checkout: Path | None = None) -> list[str]:
         """The episodes that are "running" or "undecided"."""

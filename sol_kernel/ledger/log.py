@@ -14,28 +14,15 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from sol_kernel import disk
-from sol_kernel.config import Value
+from sol_kernel.base import disk
+from sol_kernel.base.codes import RefusalCode
+from sol_kernel.base.refusal import Refusal
+from sol_kernel.domain.events import Event, Forgotten
 from sol_kernel.ledger.migrations import MIGRATIONS
-from sol_kernel.vocabulary import Cause, Refusal
 
 EVENT_VERSION = 1
 BUSY_SECONDS = 10.0
 E = TypeVar("E", bound="Event")
-
-
-class Event(Value, frozen=True):
-    """Its class name, in lower case, is its kind in the ledger."""
-
-    @classmethod
-    def kind(cls) -> str:
-        return cls.__name__.lower()
-
-
-class Forgotten(Event, frozen=True):
-    """The episode's earlier events were overwritten on purpose."""
-
-    rows: dict[str, str]  # by number: the digest of the row as it now stands
 
 
 class Row(NamedTuple):
@@ -75,7 +62,9 @@ class Log:
                     getattr(error, "sqlite_errorcode", 0) & 0xFF,
                     "It was left as it is. Restore it, or rescue it with sqlite3's `.recover`.",
                 )
-                raise Refusal(Cause.STORAGE, f"The ledger {self.path} cannot be used: {error}.", remedy) from error
+                raise Refusal(
+                    RefusalCode.STORAGE, f"The ledger {self.path} cannot be used: {error}.", remedy
+                ) from error
 
     def _connect(self) -> sqlite3.Connection:
         with disk.Lock(self.path.with_suffix(".lock")):
@@ -85,7 +74,7 @@ class Log:
             try:
                 if (version := db.execute("PRAGMA user_version").fetchone()[0]) > len(MIGRATIONS):
                     problem = f"The ledger {self.path} is in format {version}, from a newer release."
-                    raise Refusal(Cause.NEWER_RELEASE, problem, "Upgrade sol-kernel.")
+                    raise Refusal(RefusalCode.NEWER_RELEASE, problem, "Upgrade sol-kernel.")
                 db.execute("PRAGMA journal_mode = WAL")
                 for number, script in enumerate(MIGRATIONS[version:], version + 1):
                     db.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT")
@@ -173,7 +162,7 @@ class Log:
                 (row,) = self.query("SELECT * FROM events WHERE seq = ? AND episode = ?", seq, episode)
                 digests[str(seq)] = _link("", *row)
             db.execute(guard)
-        return Forgotten(digests)
+        return Forgotten(rows=digests)
 
     def compact(self) -> None:
         """Rewrite the file and empty its log, so that no overwritten byte stays in either."""
@@ -182,7 +171,7 @@ class Log:
             busy, _, _ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
         if busy:
             problem = f"Another program is reading {self.path}, so old pages stay in its log."
-            raise Refusal(Cause.BUSY, problem, "Close that program, and repeat the call.")
+            raise Refusal(RefusalCode.BUSY, problem, "Close that program, and repeat the call.")
 
     def verify(self) -> list[str]:
         """Where the chain is broken."""

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from sol_kernel.checks import Environment
-from sol_kernel.config import Model
-from sol_kernel.evidence.findings import Judgement, Review, TestDelta
-from sol_kernel.ledger import events as ev
-from sol_kernel.ledger.log import Event
-from sol_kernel.spec import Spec
-from sol_kernel.workspace import EMPTY, Capture, Snapshot
+from sol_kernel.domain import events as ev
+from sol_kernel.domain.config import Model
+from sol_kernel.domain.events import Event
+from sol_kernel.domain.findings import Judgement, Review, TestDelta
+from sol_kernel.domain.jobs import Environment
+from sol_kernel.domain.spec import Spec
+from sol_kernel.domain.trees import EMPTY, Capture, Snapshot
 
 FORGOTTEN = "(forgotten)"
 
@@ -21,30 +21,30 @@ def redacted(event: Event) -> Event:
         case ev.Opened():
             return _opened(event)
         case ev.Began():
-            return ev.Began(event.correction and FORGOTTEN)
+            return ev.Began(correction=event.correction and FORGOTTEN)
         case ev.Worked():
             reply = replace(event.reply, text="", served=None)
-            return ev.Worked(reply, Capture(EMPTY), event.seconds)
+            return ev.Worked(reply=reply, capture=Capture(tree=EMPTY), seconds=event.seconds)
         case ev.Judged():
-            return ev.Judged(_judgement(event.judgement))
+            return ev.Judged(judgement=_judgement(event.judgement))
         case ev.Amended():
-            return ev.Amended(_spec(event.spec))
+            return ev.Amended(spec=_spec(event.spec))
         case ev.Prepared():
-            return ev.Prepared(Environment())
+            return ev.Prepared(environment=Environment())
         case ev.Watched():
-            return ev.Watched(EMPTY, {}, event.seq)
+            return ev.Watched(tree=EMPTY, marks={}, seq=event.seq)
         case ev.Acknowledged():
-            return ev.Acknowledged(EMPTY, ())
+            return ev.Acknowledged(tree=EMPTY, outside_changes=())
         case ev.Reviewing():
-            return ev.Reviewing(EMPTY)
+            return ev.Reviewing(tree=EMPTY)
         case ev.Reviewed():
-            return ev.Reviewed(EMPTY, Review())
+            return ev.Reviewed(tree=EMPTY, review=Review())
         case ev.Stopped() | ev.Unpinned():
             return replace(event, reason=FORGOTTEN)
         case ev.Shipped():
-            return ev.Shipped(EMPTY, EMPTY, event.rechecked)
+            return ev.Shipped(before=EMPTY, after=EMPTY, rechecked=event.rechecked)
         case ev.Undone():
-            return ev.Undone(EMPTY, EMPTY)
+            return ev.Undone(before=EMPTY, after=EMPTY)
         case ev.Imported():
             return replace(event, original={})
         case ev.Spent() | ev.Cancelling() | ev.Halted() | ev.Moved() | ev.Closed():
@@ -53,19 +53,20 @@ def redacted(event: Event) -> Event:
 
 
 def _spec(spec: Spec) -> Spec:
-    return Spec(FORGOTTEN, (), check=spec.check, domain=spec.domain, difficulty=spec.difficulty)
+    return Spec(task=FORGOTTEN, owns=(), check=spec.check, domain=spec.domain, difficulty=spec.difficulty)
 
 
 def _opened(opened: ev.Opened) -> ev.Opened:
     model, check = opened.terms.model, opened.terms.check
     terms = ev.Terms(
-        Model(worker=model.worker, effort=model.effort), check and replace(check, argv=(FORGOTTEN,), known_failures=())
+        model=Model(worker=model.worker, effort=model.effort),
+        check=check and replace(check, argv=(FORGOTTEN,), known_failures=()),
     )
     return replace(
         opened,
         spec=_spec(opened.spec),
         terms=terms,
-        snapshot=Snapshot(EMPTY),
+        snapshot=Snapshot(tree=EMPTY),
         start=EMPTY,
         environment=Environment(),
         carried=(),

@@ -1,1 +1,1 @@
-"""The flow of an episode. Start with `driver.py`."""
+"""The life of an episode. Start with `delegation.py`."""

@@ -7,15 +7,20 @@ import secrets
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
-from sol_kernel.checks import Job, Result, Reuse, Status, Tests
-from sol_kernel.evidence import tallies
-from sol_kernel.evidence.fence import clip, harmless, one_line
-from sol_kernel.evidence.results import cannot_start
-from sol_kernel.evidence.testids import names
-from sol_kernel.lifecycle.preflight import Report
-from sol_kernel.lifecycle.station import Station, masker_for
-from sol_kernel.spec import Spec
-from sol_kernel.vocabulary import Cause, Refusal, counted
+from sol_kernel.base.codes import RefusalCode
+from sol_kernel.base.fence import clip, harmless, one_line
+from sol_kernel.base.refusal import Refusal
+from sol_kernel.base.wording import counted
+from sol_kernel.checks import tallies
+from sol_kernel.checks.admission import Reuse
+from sol_kernel.checks.local import local_runner
+from sol_kernel.checks.workbench import Workbench
+from sol_kernel.domain.jobs import Result, Status, Tests
+from sol_kernel.domain.testids import names
+from sol_kernel.judge.ruling import cannot_start
+from sol_kernel.ledger.episodes import Ledger
+from sol_kernel.lifecycle.maskers import masker_for
+from sol_kernel.lifecycle.preflight import PreflightReport
 
 _MOST_LISTED = 200
 _LET_IN = "If the tests pass in your terminal, the sandbox lacks something. See [sandbox] in docs/configuration.md."
@@ -27,20 +32,30 @@ class Diagnosis:
     healthy: bool  # the check can judge work, though some of its tests may fail
 
 
-async def examine_checks(station: Station, report: Report) -> AsyncIterator[tuple[str, Diagnosis]]:
+async def examine_checks(
+    workbench: Workbench, ledger: Ledger, report: PreflightReport
+) -> AsyncIterator[tuple[str, Diagnosis]]:
     """Yield each check's name and state. Raises a Refusal for one that cannot start."""
-    tree = report.snapshot.tree
-    for name, (check, environment) in report.checks.items():
+    settings = report.config.sandbox
+    for name, prepared in report.checks.items():
+        check = prepared.check
         if not check:
             continue
-        settings = report.config.sandbox
-        job = Job(tree, tree, check.argv, check.timeout, check.report, environment, report.sandbox, settings)
-        masker = masker_for(report.models.values(), settings, environment)
-        owner = f"doctor-{secrets.token_hex(4)}"
-        result = await station.checker.run(job, report.jail, masker, owner, Reuse.from_now(station.ledger))
-        if cannot_start(result, Spec("", ())):
+        run = local_runner(
+            workbench,
+            report.proven_sandbox,
+            check=check,
+            base=report.snapshot.tree,
+            environment=prepared.environment,
+            settings=settings,
+            masker=masker_for(report.inspection.usable.values(), settings, prepared.environment),
+            episode=f"doctor-{secrets.token_hex(4)}",
+            reuse=Reuse.from_now(ledger),
+        )
+        result = await run(report.snapshot.tree)
+        if cannot_start(result):
             problem = f"The check {name} in sol.toml cannot start: {one_line(result.output[-300:], 400)}"
-            raise Refusal(Cause.CHECK_CANNOT_START, problem, "Install its runner, or mend argv.")
+            raise Refusal(RefusalCode.CHECK_CANNOT_START, problem, "Install its runner, or fix argv.")
         if result.tests and not result.stopped:
             yield name, _by_tests(result, result.tests, check.known_failures)
         else:

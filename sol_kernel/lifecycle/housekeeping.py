@@ -1,4 +1,4 @@
-"""Frees disk space, and examines the installation."""
+"""Frees disk space."""
 
 from __future__ import annotations
 
@@ -6,11 +6,13 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from sol_kernel import disk
-from sol_kernel.lifecycle import recovery
-from sol_kernel.lifecycle.station import Station
-from sol_kernel.vocabulary import Refusal
-from sol_kernel.workspace import Views
+from sol_kernel.base import disk
+from sol_kernel.base.places import Places
+from sol_kernel.base.refusal import Refusal
+from sol_kernel.checks.workbench import Workbench
+from sol_kernel.ledger.episodes import Ledger
+from sol_kernel.lifecycle.recover import sweep
+from sol_kernel.workspace.views import Views
 
 
 def size_of(folder: Path) -> int:
@@ -22,20 +24,21 @@ def size_of(folder: Path) -> int:
     return total
 
 
-def collect(station: Station, keep_bytes: int) -> int:
+def shrink_cache(places: Places, ledger: Ledger, workbench: Workbench, keep_bytes: int) -> int:
     """Shrink the cache toward a size, sparing what is in use or undecided. Returns the bytes freed."""
-    cache, ledger = station.places.cache, station.ledger
+    cache = places.cache
     before = size_of(cache)
-    open_ids = {*ledger.open_ids("running"), *ledger.open_ids("undecided")}
     for folder in sorted(disk.children(cache / "checkouts"), key=os.path.getmtime):
-        views = Views(station.store, folder)
-        recovery.sweep(station, views)
+        views = Views(workbench.store, folder)
+        sweep(views, ledger)
         if size_of(cache) > keep_bytes:
             views.clear()
     with suppress(Refusal):  # an episode that this release cannot read may need any of them
-        needed = {digest for episode in open_ids for digest in ledger.record(episode).environment.snapshots.values()}
-        station.copies.evict(keep_bytes - size_of(cache / "checkouts"), needed)
-    for memory in disk.children(station.memory("")):
-        if (summary := ledger.summary(memory.name)) and summary.stage == "closed":
+        open_records = map(ledger.record, [*ledger.open_ids("running"), *ledger.open_ids("undecided")])
+        needed = {digest for record in open_records for digest in record.environment.snapshots.values()}
+        workbench.dependencies.evict(keep_bytes - size_of(cache / "checkouts"), needed)
+    for memory in disk.children(places.memory("")):
+        summary = ledger.summary(memory.name)
+        if summary and summary.stage == "closed":
             disk.remove(memory)
     return max(0, before - size_of(cache))

@@ -4,38 +4,37 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from sol_kernel import disk
-from sol_kernel.evidence.replay import Replay
-from sol_kernel.ledger.record import Record
-from sol_kernel.lifecycle.moving import former_paths
-from sol_kernel.lifecycle.station import Station
-from sol_kernel.vocabulary import Refusal
+from sol_kernel.base import disk
+from sol_kernel.base.refusal import Refusal
+from sol_kernel.domain.record import Record
+from sol_kernel.domain.replay import Replay
+from sol_kernel.ledger.episodes import Ledger
+from sol_kernel.workspace.snapshot import Scanner
+from sol_kernel.workspace.store import Store
 
 
-def keys_for(station: Station, *what: object) -> list[str]:
-    """A task's key, and then those that it had before the checkout moved.
+def keys_for(checkout_paths: Sequence[str], *what: object) -> list[str]:
+    """A task's key under each path that the checkout has had, today's first.
 
     A key comes from the task's content and the checkout's place. The tree would not do: a ship changes it.
     """
-    return [disk.digest((path, *what)) for path in (str(station.checkout), *former_paths(station))]
+    return [disk.digest((path, *what)) for path in checkout_paths]
 
 
-def notice(station: Station, episodes: Sequence[str]) -> Replay:
+def notice(ledger: Ledger, scanner: Scanner, store: Store, episodes: Sequence[str]) -> Replay:
     """When these episodes were opened, and how far the checkout has moved from where their tasks left it."""
-    ledger = station.ledger
-    records = [ledger.record(episode) for episode in episodes]
-    whole_tasks = [ledger.record(other) for record in records for other in ledger.line(record.opened.lineage.line)]
-    recorded_at = min(record.opened_at for record in records)
-    return Replay(recorded_at=recorded_at, files_changed=_files_changed(station, whole_tasks))
+    recorded_at = min(ledger.record(episode).opened_at for episode in episodes)
+    whole_tasks = [record for episode in episodes for record in ledger.task_of(episode)]
+    return Replay(recorded_at=recorded_at, files_changed=_files_changed(scanner, store, whole_tasks))
 
 
-def _files_changed(station: Station, records: Sequence[Record]) -> int | None:
+def _files_changed(scanner: Scanner, store: Store, records: Sequence[Record]) -> int | None:
     if any(record.forgotten for record in records):
         return None
     shipped = {record.shipped.after for record in records if record.shipped and record.landed}
     expected = shipped or {record.base for record in records}
     try:
-        now = station.scanner.snapshot(records[0].opened.terms.limits.untracked_file_mb).tree
-        return min(len(list(station.store.changes(tree, now))) for tree in expected)
+        now = scanner.snapshot(records[0].opened.terms.limits.untracked_file_mb).tree
+        return min(len(list(store.changes(tree, now))) for tree in expected)
     except Refusal:  # the record can still be shown
         return None

@@ -9,7 +9,7 @@ from pathlib import Path
 from sol_kernel.packages.manifest import Agent, Server
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Binding:
     package: str
     name: str

@@ -8,18 +8,19 @@ import shutil
 import stat
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
 
-from sol_kernel import disk
-from sol_kernel.config import Value
+from sol_kernel.base import disk
+from sol_kernel.base.codes import RefusalCode
+from sol_kernel.base.places import Places
+from sol_kernel.base.refusal import Refusal, choose, nearest
+from sol_kernel.base.value import Value
+from sol_kernel.domain.config import Config
+from sol_kernel.domain.pin import Pin, Scope
 from sol_kernel.packages.binding import Binding
 from sol_kernel.packages.manifest import Agent, broken, contents, digest_of, read_manifest, validate
-from sol_kernel.vocabulary import Cause, Refusal, choose, nearest
-
-Scope = Literal["private", "shared"]
 
 
-class Installed(Value, frozen=True):
+class Installed(Value, frozen=True, kw_only=True):
     name: str
     scope: Scope
     digest: str
@@ -29,16 +30,6 @@ class Installed(Value, frozen=True):
     def __str__(self) -> str:
         agents = "; ".join(f"{name}: {', '.join(agent.tools) or 'no tools'}" for name, agent in self.agents.items())
         return f"{self.name} ({self.scope}, {self.digest[:12]}) {agents}"
-
-
-class Pin(Value, frozen=True):
-    package: str
-    agent: str
-    scope: Scope
-    digest: str
-    folder: str
-    owner: int
-    first_tool: str | None = None
 
 
 class Library:
@@ -56,7 +47,9 @@ class Library:
     def _root(self, shared: bool) -> tuple[Scope, Path]:
         scope: Scope = "shared" if shared else "private"
         if scope not in self._roots:
-            raise Refusal(Cause.CONFIG_INVALID, "No shared folder is named.", "Set shared_packages in config.toml.")
+            raise Refusal(
+                RefusalCode.CONFIG_INVALID, "No shared folder is named.", "Set shared_packages in config.toml."
+            )
         return scope, self._roots[scope]
 
     def install(self, source: Path, *, shared: bool = False) -> Installed:
@@ -72,7 +65,13 @@ class Library:
                 current = disk.load(home / "current.json", Installed)
                 if current and current.digest == digest and _holds(home / current.copy, digest):
                     return current
-                installed = Installed(manifest.name, scope, digest, f"{digest}-{secrets.token_hex(4)}", manifest.agents)
+                installed = Installed(
+                    name=manifest.name,
+                    scope=scope,
+                    digest=digest,
+                    copy=f"{digest}-{secrets.token_hex(4)}",
+                    agents=manifest.agents,
+                )
                 home.mkdir(exist_ok=True)
                 home.chmod(stat.S_IMODE(root.stat().st_mode) | 0o755)
                 disk.publish(staging, home / installed.copy)
@@ -114,18 +113,24 @@ class Library:
                 else {t for p, n in visible.values() for t in p.agents[n].tools}
             )
             remedy = f"{nearest(agent or tool or '', known)} Installed agents: {', '.join(sorted(visible)) or 'none'}."
-            raise Refusal(Cause.NO_OWNER, f"No installed agent {wanted}.", remedy)
+            raise Refusal(RefusalCode.NO_OWNER, f"No installed agent {wanted}.", remedy)
         if len(candidates) > 1:
             problem = f"More than one agent {wanted}: {', '.join(candidates)}."
-            raise Refusal(Cause.AMBIGUOUS_OWNER, problem, "Pick one of those with `agent`.")
+            raise Refusal(RefusalCode.AMBIGUOUS_OWNER, problem, "Pick one of those with `agent`.")
         package, name = visible[candidates[0]]
         if tool and tool not in (tools := package.agents[name].tools):
             raise Refusal(
-                Cause.NO_OWNER, f"The agent {name!r} does not declare the tool {tool!r}.", nearest(tool, tools)
+                RefusalCode.NO_OWNER, f"The agent {name!r} does not declare the tool {tool!r}.", nearest(tool, tools)
             )
         folder = self._roots[package.scope] / package.name / package.copy
         return Pin(
-            package.name, name, package.scope, package.digest, str(folder), os.getuid(), package.agents[name].first_tool
+            package=package.name,
+            agent=name,
+            scope=package.scope,
+            digest=package.digest,
+            folder=str(folder),
+            owner=os.getuid(),
+            first_tool=package.agents[name].first_tool,
         )
 
     def bind(self, pin: Pin) -> Binding:
@@ -139,9 +144,23 @@ class Library:
             why = "was altered"
         else:
             manifest = read_manifest(folder)
-            return Binding(pin.package, pin.agent, folder, manifest.agents[pin.agent], manifest.server)
+            return Binding(
+                package=pin.package,
+                name=pin.agent,
+                folder=folder,
+                agent=manifest.agents[pin.agent],
+                server=manifest.server,
+            )
         problem = f"The pinned copy of {pin.package} ({pin.digest[:12]}) {why}."
-        raise Refusal(Cause.PIN_BROKEN, problem, "Install the package again, and delegate a new task.")
+        raise Refusal(RefusalCode.PIN_BROKEN, problem, "Install the package again, and delegate a new task.")
+
+
+def library_for(places: Places, config: Config | None) -> Library:
+    """The user's own packages, and those in the shared folder that the config names."""
+    shared = None
+    if config and config.shared_packages:
+        shared = places.config.parent / Path(config.shared_packages).expanduser()
+    return Library(places.data / "packages", shared)
 
 
 def _holds(copy: Path, digest: str) -> bool:

@@ -8,9 +8,11 @@ import re
 import stat
 from pathlib import Path
 
-from sol_kernel import tomlfile
-from sol_kernel.config import Argv, Positive, Value
-from sol_kernel.vocabulary import Cause, Refusal, nearest
+from sol_kernel.base import tomlfile
+from sol_kernel.base.codes import RefusalCode
+from sol_kernel.base.refusal import Refusal, nearest
+from sol_kernel.base.value import Value
+from sol_kernel.domain.config import Argv, Positive
 
 MAX_FILES, MAX_BYTES = 5000, 100_000_000
 _SKIPPED = {".git", "__pycache__", ".venv", ".DS_Store"}
@@ -33,12 +35,12 @@ RESERVED = {
 }  # fmt: skip
 
 
-class Server(Value, frozen=True):
+class Server(Value, frozen=True, kw_only=True):
     argv: Argv
     timeout: Positive = 60
 
 
-class Agent(Value, frozen=True):
+class Agent(Value, frozen=True, kw_only=True):
     prompt: str
     tools: tuple[str, ...] = ()
     first_tool: str | None = None
@@ -47,18 +49,18 @@ class Agent(Value, frozen=True):
     models: tuple[str, ...] = ()
 
 
-class Manifest(Value, frozen=True):
+class Manifest(Value, frozen=True, kw_only=True):
     name: str
     agents: dict[str, Agent]
     server: Server | None = None
 
 
-def broken(folder: Path, problem: str, remedy: str = "Mend the package, and install it again.") -> Refusal:
-    return Refusal(Cause.BAD_PACKAGE, f"{folder}: {problem}.", remedy)
+def broken(folder: Path, problem: str, remedy: str = "Fix the package, and install it again.") -> Refusal:
+    return Refusal(RefusalCode.BAD_PACKAGE, f"{folder}: {problem}.", remedy)
 
 
 def read_manifest(folder: Path) -> Manifest:
-    return tomlfile.read(folder / "sol-package.toml", Manifest, Cause.BAD_PACKAGE)
+    return tomlfile.read(folder / "sol-package.toml", Manifest, RefusalCode.BAD_PACKAGE)
 
 
 def validate(folder: Path) -> Manifest:

@@ -12,11 +12,13 @@ from typing import Any, TypeVar
 
 from acp import RequestError
 
-from sol_kernel import runtime
-from sol_kernel.masking import Masker
+from sol_kernel.base import runtime
+from sol_kernel.base.masking import Masker
 from sol_kernel.packages.binding import Binding
-from sol_kernel.rpc import Peer, PeerError, peer
-from sol_kernel.sandbox import Box, Sandbox, Toolchain
+from sol_kernel.sandbox.process import Sandbox
+from sol_kernel.sandbox.protocol import SandboxSpec
+from sol_kernel.sandbox.rpc import Peer, PeerError, peer
+from sol_kernel.sandbox.toolchain import Toolchain
 
 T = TypeVar("T")
 
@@ -96,20 +98,24 @@ async def _hear(method: str, _params: Any, is_notification: bool) -> Any:
 
 
 @asynccontextmanager
-async def serve(binding: Binding, jail: Sandbox, box: Box, masker: Masker) -> AsyncIterator[ToolServer]:
+async def serve(
+    binding: Binding, sandbox: Sandbox, sandbox_spec: SandboxSpec, masker: Masker
+) -> AsyncIterator[ToolServer]:
     """Start the server in the workspace, with the kernel's own Python first on its PATH."""
     assert binding.server
     argv = [
         str(binding.folder / word) if os.path.isfile(binding.folder / word) else word for word in binding.server.argv
     ]
-    tools = Toolchain.find(box.checkout, argv[:1])
+    tools = Toolchain.find(sandbox_spec.checkout, argv[:1])
     env = {
-        **box.env,
+        **sandbox_spec.env,
         "PATH": f"{os.path.dirname(sys.executable)}:{tools.search}",
         "PYTHONPATH": "",
         "SOL_PACKAGE": str(binding.folder),
     }
-    own = replace(box, part="server", env=env, read_only=(*box.read_only, *tools.read_only, str(binding.folder)))
-    async with peer(jail, own, argv, _hear, masker) as process:
+    own = replace(
+        sandbox_spec, part="server", env=env, read_only=(*sandbox_spec.read_only, *tools.read_only, str(binding.folder))
+    )
+    async with peer(sandbox, own, argv, _hear, masker) as process:
         await (server := ToolServer(binding, process, binding.server.timeout)).start()
         yield server

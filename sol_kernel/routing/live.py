@@ -7,40 +7,24 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
-from sol_kernel.config import Config
-from sol_kernel.routing.router import Choice, Router
-from sol_kernel.routing.rules import Decision, by_default, by_rule
-from sol_kernel.spec import Spec
-from sol_kernel.vocabulary import SET_UP_BLOCKERS, Block, Ending, Outcome
+from sol_kernel.domain.config import Config
+from sol_kernel.domain.decision import Decision
+from sol_kernel.domain.spec import Spec
+from sol_kernel.domain.summary import accepted
+from sol_kernel.routing.learned.router import Choice, Router
+from sol_kernel.routing.rules import by_default, by_rule
 
 if TYPE_CHECKING:
     from sol_kernel.ledger.episodes import Ledger
-    from sol_kernel.ledger.summary import Summary
 
 WINDOW = 1000  # episodes; older evidence has faded
 ENOUGH = 5  # attempts, before which the operator's default stands
-
-_OWN_DOING = {Ending.FINISHED, Ending.FAILED, Ending.TURN_LIMIT, Ending.COST_LIMIT, Ending.TIMEOUT, None}
-_NOT_OWN_DOING = {*SET_UP_BLOCKERS, Block.WRONG_MODEL}
 
 
 class Lesson(NamedTuple):
     choice: Choice
     accepted: bool
     cost: float | None
-
-
-def accepted(episode: Summary) -> bool | None:
-    """What an episode says of its model, if anything. The orchestrator's word outranks the check's."""
-    if episode.outcome == Outcome.SHIP:
-        return not episode.undone
-    if episode.ending not in _OWN_DOING or _NOT_OWN_DOING.intersection(episode.blockers or ()):
-        return None
-    if episode.reason == "cancelled" or (episode.blockers is None and not episode.outcome):
-        return None
-    if episode.blockers or (episode.outcome and episode.reason != "race"):
-        return False
-    return True if episode.proven else None
 
 
 class LiveRouter:
@@ -98,7 +82,7 @@ class LiveRouter:
         router = self._current(config)
         decision = by_rule(config.routing_prior, candidates, spec.domain, spec.difficulty)
         if spec.model in candidates and spec.model:
-            decision = Decision(spec.model, "asked for", candidates)
+            decision = Decision(model=spec.model, reason="asked for", candidates=candidates)
         if not decision and sum(lesson.choice.model in config.allowlist for lesson in self._lessons.values()) < ENOUGH:
             decision = by_default(config.routing_prior, candidates)
         if decision:
@@ -112,4 +96,13 @@ class LiveRouter:
         if not choice:
             return None
         limit = choice.cost_limit if may_escalate else None
-        return Decision(choice.model, "learned", candidates, choice.estimates, choice.probability, limit, failed, spent)
+        return Decision(
+            model=choice.model,
+            reason="learned",
+            candidates=candidates,
+            estimates=choice.estimates,
+            probability=choice.probability,
+            cost_limit=limit,
+            failed=failed,
+            spent=spent,
+        )

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import psutil
 
-from sol_kernel import disk
-from sol_kernel.sandbox.box import Box, Launch
+from sol_kernel.base import disk
 from sol_kernel.sandbox.etc import gathered
 from sol_kernel.sandbox.leases import Held
+from sol_kernel.sandbox.protocol import Launch, SandboxSpec
 from sol_kernel.sandbox.toolchain import PYTHON, system_folders
 
 # Runs inside the new network namespace: opens each port there, hands the sockets out, and becomes the program.
@@ -36,18 +36,20 @@ class Bubblewrap:
         self._program, self._cache = program, cache
         self._prlimit = shutil.which("prlimit", path=os.defpath)
 
-    def root(self, box: Box) -> Path:
-        return box.checkout
+    def root(self, sandbox_spec: SandboxSpec) -> Path:
+        return sandbox_spec.checkout
 
-    def launch(self, box: Box, argv: Sequence[str], held: Mapping[str, Held], channel: Callable[[str], int]) -> Launch:
-        root, temp = str(box.checkout), box.scratch.with_name("tmp")
+    def launch(
+        self, sandbox_spec: SandboxSpec, argv: Sequence[str], held: Mapping[str, Held], channel: Callable[[str], int]
+    ) -> Launch:
+        root, temp = str(sandbox_spec.checkout), sandbox_spec.scratch.with_name("tmp")
         temp.mkdir(exist_ok=True)
         mounts = [["--proc", "/proc"], ["--dev", "/dev"], ["--bind", str(temp), "/tmp"]]
-        mounts += [["--dev-bind", str(node), f"/dev/{node.name}"] for node in _own_devices(box)]
-        mounts.append(["--size", str(box.settings.memory_mb << 19), "--tmpfs", "/dev/shm"])
-        visible = box.visible()
+        mounts += [["--dev-bind", str(node), f"/dev/{node.name}"] for node in _own_devices(sandbox_spec)]
+        mounts.append(["--size", str(sandbox_spec.settings.memory_mb << 19), "--tmpfs", "/dev/shm"])
+        visible = sandbox_spec.visible()
         etc = [path for path in visible if path.startswith("/etc/")]
-        if set(etc) <= set(system_folders()) and not box.checkout.is_relative_to("/etc"):
+        if set(etc) <= set(system_folders()) and not sandbox_spec.checkout.is_relative_to("/etc"):
             mounts.append(["--ro-bind", str(gathered(etc, self._cache)), "/etc"])
             visible = [path for path in visible if path not in etc]
         for path in visible:
@@ -55,16 +57,16 @@ class Bubblewrap:
             is_program = os.path.isfile(path) and os.access(path, os.X_OK)
             keep_link = os.path.islink(path) and (is_program or os.path.realpath(path).startswith("/usr/"))
             mounts.append(["--symlink", os.readlink(path), path] if keep_link else ["--ro-bind-try", path, path])
-        mounts += [["--bind", str(own), str(own)] for own in (box.scratch, box.home_folder)]
-        if box.lower:
-            work = box.folder.with_name("work")
-            sources = [word for layer in box.lower for word in ("--overlay-src", str(layer))]
-            mounts.append([*sources, "--overlay", str(box.folder), str(work), root])
+        mounts += [["--bind", str(own), str(own)] for own in (sandbox_spec.scratch, sandbox_spec.home_folder)]
+        if sandbox_spec.lower:
+            work = sandbox_spec.folder.with_name("work")
+            sources = [word for layer in sandbox_spec.lower for word in ("--overlay-src", str(layer))]
+            mounts.append([*sources, "--overlay", str(sandbox_spec.folder), str(work), root])
         else:
-            mounts.append(["--bind", str(box.folder), root])
-        for relative, source in (*((name, str(h.path)) for name, h in held.items()), *box.linked.items()):
-            layers = (box.folder, *box.lower)
-            if box.can_attach(relative) and not any((layer / relative).is_symlink() for layer in layers):
+            mounts.append(["--bind", str(sandbox_spec.folder), root])
+        for relative, source in (*((name, str(h.path)) for name, h in held.items()), *sandbox_spec.linked.items()):
+            layers = (sandbox_spec.folder, *sandbox_spec.lower)
+            if sandbox_spec.can_attach(relative) and not any((layer / relative).is_symlink() for layer in layers):
                 mounts.append(["--ro-bind", source, f"{root}/{relative}"])
         mounts.sort(key=lambda mount: mount[-1].count("/"))
         # Mount points below /tmp are made in `temp`, where the last command may have left a link to follow.
@@ -72,24 +74,24 @@ class Bubblewrap:
             disk.remove(temp / top)
 
         command = list(argv)
-        if box.ports and not box.settings.network:
-            command = [PYTHON, "-ISc", _BRIDGE, str(channel("ports")), ",".join(map(str, box.ports)), *command]
+        if sandbox_spec.ports and not sandbox_spec.settings.network:
+            command = [PYTHON, "-ISc", _BRIDGE, str(channel("ports")), ",".join(map(str, sandbox_spec.ports)), *command]
         if self._prlimit:  # a fork bomb outruns the watchdog; threads count too, hence the factor
-            command = [self._prlimit, f"--nproc={8 * box.settings.processes}", "--core=0", "--", *command]
+            command = [self._prlimit, f"--nproc={8 * sandbox_spec.settings.processes}", "--core=0", "--", *command]
         flags = [
             *("--unshare-all", "--unshare-user", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
-            *(["--share-net"] if box.settings.network else []),
+            *(["--share-net"] if sandbox_spec.settings.network else []),
             *(word for mount in mounts for word in mount),
-            *(["--remount-ro", root] if box.frozen else []),
+            *(["--remount-ro", root] if sandbox_spec.frozen else []),
             *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", root, "--info-fd", str(channel("init"))),
         ]
-        return Launch([self._program, *flags, "--", *command], {**box.env, "TMPDIR": "/tmp"})
+        return Launch(argv=[self._program, *flags, "--", *command], env={**sandbox_spec.env, "TMPDIR": "/tmp"})
 
 
-def _own_devices(box: Box) -> list[Path]:
+def _own_devices(sandbox_spec: SandboxSpec) -> list[Path]:
     """Device files of the run's own, for root. Root owns the host's, and could change their modes from inside."""
-    folder = box.scratch.with_name("devices")
-    if os.geteuid() != 0 or os.statvfs(box.scratch).f_flag & os.ST_NODEV:
+    folder = sandbox_spec.scratch.with_name("devices")
+    if os.geteuid() != 0 or os.statvfs(sandbox_spec.scratch).f_flag & os.ST_NODEV:
         return []
     folder.mkdir(exist_ok=True)
     for name in _DEVICES:

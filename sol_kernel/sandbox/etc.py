@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from sol_kernel import disk
+from sol_kernel.base import disk
 
 
 def gathered(parts: Sequence[str], cache: Path, *, etc: Path = Path("/etc")) -> Path:

@@ -9,9 +9,9 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from sol_kernel import disk
-from sol_kernel.sandbox.box import Box, Launch
+from sol_kernel.base import disk
 from sol_kernel.sandbox.leases import Held
+from sol_kernel.sandbox.protocol import Launch, SandboxSpec
 
 _LAUNCHER = Path(__file__).with_name("launcher")
 
@@ -40,62 +40,73 @@ class InPlace:
     def __init__(self, name: str) -> None:
         self.name = name
 
-    def root(self, box: Box) -> Path:
-        return box.folder
+    def root(self, sandbox_spec: SandboxSpec) -> Path:
+        return sandbox_spec.folder
 
-    def launch(self, box: Box, argv: Sequence[str], held: Mapping[str, Held], channel: Callable[[str], int]) -> Launch:
-        moved = furnish(box, held)
-        env = {name: os.pathsep.join(_move(box, p) for p in value.split(os.pathsep)) for name, value in box.env.items()}
+    def launch(
+        self, sandbox_spec: SandboxSpec, argv: Sequence[str], held: Mapping[str, Held], channel: Callable[[str], int]
+    ) -> Launch:
+        moved = furnish(sandbox_spec, held)
+        env = {
+            name: os.pathsep.join(_move(sandbox_spec, p) for p in value.split(os.pathsep))
+            for name, value in sandbox_spec.env.items()
+        }
         env["PYTHONPATH"] = os.pathsep.join(filter(None, (env.get("PYTHONPATH"), str(moved))))
-        shared = [str(moved), *box.linked.values(), *(str(snapshot.path) for snapshot in held.values())]
+        shared = [str(moved), *sandbox_spec.linked.values(), *(str(snapshot.path) for snapshot in held.values())]
         plan = {
             "backend": self.name,
-            "argv": [_move(box, word) for word in argv],
-            "cwd": str(box.folder),
+            "argv": [_move(sandbox_spec, word) for word in argv],
+            "cwd": str(sandbox_spec.folder),
             "env": env,
-            "read": [*box.visible(), *shared, str(box.folder)],
-            "write": [str(box.scratch), str(box.home_folder), *([] if box.frozen else [str(box.folder)])],
-            "network": box.settings.network,
-            "ports": box.ports,
-            "processes": box.settings.processes,
+            "read": [*sandbox_spec.visible(), *shared, str(sandbox_spec.folder)],
+            "write": [
+                str(sandbox_spec.scratch),
+                str(sandbox_spec.home_folder),
+                *([] if sandbox_spec.frozen else [str(sandbox_spec.folder)]),
+            ],
+            "network": sandbox_spec.settings.network,
+            "ports": sandbox_spec.ports,
+            "processes": sandbox_spec.settings.processes,
             "init": channel("init"),
             "parent": os.getpid(),
             "sys_path": [path for path in sys.path if os.path.isabs(path) and "-packages" in path],
         }
-        return Launch([sys.executable, "-IS", str(_LAUNCHER)], {"SOL_PLAN": json.dumps(plan)})
+        return Launch(argv=[sys.executable, "-IS", str(_LAUNCHER)], env={"SOL_PLAN": json.dumps(plan)})
 
 
-def furnish(box: Box, held: Mapping[str, Held]) -> Path:
+def furnish(sandbox_spec: SandboxSpec, held: Mapping[str, Held]) -> Path:
     """Link the dependencies into the workspace. Returns the folder that holds their moved parts."""
-    moved = box.run / "moved"
+    moved = sandbox_spec.run / "moved"
     if not moved.exists():
         moved.mkdir()
-        ours = tuple(f"{state}/" for state in box.hidden)
-        script = _SITECUSTOMIZE.format(old=str(box.checkout), new=str(box.folder), ours=ours)
+        ours = tuple(f"{state}/" for state in sandbox_spec.hidden)
+        script = _SITECUSTOMIZE.format(old=str(sandbox_spec.checkout), new=str(sandbox_spec.folder), ours=ours)
         (moved / "sitecustomize.py").write_text(script)
-    targets = {name: Path(path) for name, path in box.linked.items()}
+    targets = {name: Path(path) for name, path in sandbox_spec.linked.items()}
     for name, snapshot in held.items():
         targets[name] = moved / snapshot.path.parent.name / name
         if not targets[name].exists():
-            _mirror(box, name, snapshot, targets[name])
+            _mirror(sandbox_spec, name, snapshot, targets[name])
     for name, target in targets.items():
-        if box.can_attach(name):
-            disk.remove(link := box.folder / name)
+        if sandbox_spec.can_attach(name):
+            disk.remove(link := sandbox_spec.folder / name)
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(target)
     return moved
 
 
-def _move(box: Box, path: str) -> str:
-    old = str(box.checkout)
-    if any(Path(path).is_relative_to(state) for state in box.hidden):  # our own folders may lie in the checkout
+def _move(sandbox_spec: SandboxSpec, path: str) -> str:
+    old = str(sandbox_spec.checkout)
+    if any(
+        Path(path).is_relative_to(state) for state in sandbox_spec.hidden
+    ):  # our own folders may lie in the checkout
         return path
-    return str(box.folder) + path.removeprefix(old) if f"{path}/".startswith(f"{old}/") else path
+    return str(sandbox_spec.folder) + path.removeprefix(old) if f"{path}/".startswith(f"{old}/") else path
 
 
-def _mirror(box: Box, name: str, snapshot: Held, mirror: Path) -> None:
+def _mirror(sandbox_spec: SandboxSpec, name: str, snapshot: Held, mirror: Path) -> None:
     """Links to a snapshot's contents, with true copies of the few entries that must point at the workspace."""
-    mention = re.compile(re.escape(os.fsencode(box.checkout)) + rb"(?![\w.-])")
+    mention = re.compile(re.escape(os.fsencode(sandbox_spec.checkout)) + rb"(?![\w.-])")
     movable = set(snapshot.movable)
     folders = {".", *(str(parent) for path in movable for parent in Path(path).parents)}
     for folder in sorted(folders, key=len):
@@ -106,9 +117,11 @@ def _mirror(box: Box, name: str, snapshot: Held, mirror: Path) -> None:
             if relative in folders:
                 continue
             if relative in movable and source.is_symlink():
-                copy.symlink_to(_move(box, os.path.normpath(box.checkout / name / folder / os.readlink(source))))
+                copy.symlink_to(
+                    _move(sandbox_spec, os.path.normpath(sandbox_spec.checkout / name / folder / os.readlink(source)))
+                )
             elif relative in movable:
-                copy.write_bytes(mention.sub(lambda _: os.fsencode(box.folder), source.read_bytes()))
+                copy.write_bytes(mention.sub(lambda _: os.fsencode(sandbox_spec.folder), source.read_bytes()))
                 copy.chmod(source.stat().st_mode)
             else:
                 copy.symlink_to(os.readlink(source) if source.is_symlink() else source)

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from sol_kernel.vocabulary import Cause, Refusal
+from sol_kernel.base.codes import RefusalCode
+from sol_kernel.base.refusal import Refusal
 
 
 class Lease:
@@ -38,5 +39,5 @@ def grant(digest: str, owner: str, path: Path, movable: tuple[str, ...], unlock:
 def redeem(lease: Lease, owner: str) -> Held:
     held = _held.get(lease) if type(lease) is Lease else None
     if held is None or held.owner != owner:
-        raise Refusal(Cause.BAD_LEASE, "That lease is forged, released or another owner's.", "Take a new one.")
+        raise Refusal(RefusalCode.BAD_LEASE, "That lease is forged, released or another owner's.", "Take a new one.")
     return held

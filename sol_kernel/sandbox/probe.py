@@ -17,14 +17,15 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from sol_kernel import disk, runtime
-from sol_kernel.masking import Masker
-from sol_kernel.sandbox.box import Box
+from sol_kernel.base import disk, runtime
+from sol_kernel.base.codes import Degradation, RefusalCode
+from sol_kernel.base.masking import Masker
+from sol_kernel.base.refusal import Refusal
 from sol_kernel.sandbox.bubblewrap import Bubblewrap
 from sol_kernel.sandbox.inplace import InPlace
 from sol_kernel.sandbox.process import Sandbox
+from sol_kernel.sandbox.protocol import SandboxSpec
 from sol_kernel.sandbox.toolchain import PYTHON, installation_of
-from sol_kernel.vocabulary import Cause, Degradation, Refusal
 
 _ATTEMPTS = """
 import json, os, socket, sys
@@ -108,7 +109,7 @@ async def find_sandbox(wanted: str, cache: Path) -> Sandbox:
             except _Unfit as why:
                 failures.append(f"{name}: {why}")
     raise Refusal(
-        Cause.NO_SANDBOX,
+        RefusalCode.NO_SANDBOX,
         f"No sandbox works here ({'; '.join(failures)}).",
         "Install bubblewrap and allow it user namespaces, or use Linux 6.12 or later; see docs/sandbox.md.",
     )
@@ -116,7 +117,7 @@ async def find_sandbox(wanted: str, cache: Path) -> Sandbox:
 
 async def _try(name: str, program: str | None, cache: Path, failures: list[str]) -> Sandbox:
     if name != "bubblewrap":
-        sandbox = await _probe(Sandbox(InPlace(name)), cache)
+        sandbox = await _probe(Sandbox(backend=InPlace(name)), cache)
         gaps = dict(sandbox.degradations)
         if name == "seatbelt":
             gaps[Degradation.SANDBOX_STRAYS] = "a process that leaves its group can outlive the run, still confined"
@@ -126,9 +127,9 @@ async def _try(name: str, program: str | None, cache: Path, failures: list[str])
     if not program:
         raise _Unfit("not installed")
     try:
-        return await _probe(Sandbox(Bubblewrap(program, cache), overlays=True), cache)
+        return await _probe(Sandbox(backend=Bubblewrap(program, cache), overlays=True), cache)
     except _Unfit:  # overlays need version 0.11, and a file system that can hold their marks
-        return await _probe(Sandbox(Bubblewrap(program, cache)), cache)
+        return await _probe(Sandbox(backend=Bubblewrap(program, cache)), cache)
 
 
 @contextmanager
@@ -161,18 +162,18 @@ async def _probe(sandbox: Sandbox, cache: Path) -> Sandbox:
             (listener := stack.enter_context(socket.socket(socket.AF_UNIX))).bind(address)
             listener.listen()
 
-        box = Box(
-            "probe",
-            run / "checkout",
-            files,
-            run,
+        sandbox_spec = SandboxSpec(
+            owner="probe",
+            checkout=run / "checkout",
+            folder=files,
+            run=run,
             lower=(lower,) if lower else (),
             read_only=tuple(installation_of(PYTHON)),
         )
         argv = [PYTHON, "-ISc", _ATTEMPTS, str(outside), str(port), str(os.getpid()), abstract]
         argv += [str(stack.enter_context(_decoy())), _DECOY_VARIABLE]
         try:
-            ran = await sandbox.run(box, argv, timeout=30)
+            ran = await sandbox.run(sandbox_spec, argv, timeout=30)
             said = ran.output.text(Masker()).strip()
             if ran.status != 0 or not said.endswith("]"):
                 raise _Unfit(f"it does not start: {said.splitlines()[-1][:200] if said else ran.stopped or ran.status}")

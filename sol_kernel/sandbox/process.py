@@ -16,14 +16,14 @@ from dataclasses import dataclass, field, replace
 
 import psutil
 
-from sol_kernel import runtime
-from sol_kernel.masking import Masker
-from sol_kernel.sandbox.box import Backend, Box
+from sol_kernel.base import runtime
+from sol_kernel.base.codes import Degradation
+from sol_kernel.base.masking import Masker
 from sol_kernel.sandbox.inplace import furnish
 from sol_kernel.sandbox.launcher import linux
 from sol_kernel.sandbox.leases import redeem
+from sol_kernel.sandbox.protocol import Backend, SandboxSpec
 from sol_kernel.sandbox.proxy import LINE_LIMIT, serving, splice
-from sol_kernel.vocabulary import Degradation
 
 _PLAIN_ENV = {
     "LANG": "C.UTF-8",
@@ -56,21 +56,21 @@ class Output:
         return masker.mask_ends(self.head, self.dropped, self.tail)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Process:
     child: asyncio.subprocess.Process
     stopped: str | None = None  # the limit that ended it
 
 
-@dataclass(frozen=True)
-class Ran:
+@dataclass(frozen=True, kw_only=True)
+class ExecResult:
     status: int | None  # None where a limit ended it
     stopped: str | None
     output: Output
     seconds: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Sandbox:
     backend: Backend
     overlays: bool = False
@@ -78,16 +78,16 @@ class Sandbox:
 
     async def run(
         self,
-        box: Box,
+        sandbox_spec: SandboxSpec,
         argv: Sequence[str],
         *,
         timeout: float | None,
         feed: bytes = b"",
         output: Output | None = None,
         seen: Callable[[Output], None] = lambda _: None,
-    ) -> Ran:
+    ) -> ExecResult:
         output, began = output or Output(), time.monotonic()
-        async with self.spawn(box, argv, merge_errors=True) as process:
+        async with self.spawn(sandbox_spec, argv, merge_errors=True) as process:
             child = process.child
             assert child.stdin and child.stdout
             child.stdin.write(feed)
@@ -98,30 +98,42 @@ class Sandbox:
                     await child.wait()
             except TimeoutError:
                 process.stopped = f"time limit of {timeout:g} s"
-        return Ran(None if process.stopped else child.returncode, process.stopped, output, time.monotonic() - began)
+        return ExecResult(
+            status=None if process.stopped else child.returncode,
+            stopped=process.stopped,
+            output=output,
+            seconds=time.monotonic() - began,
+        )
 
     @staticmethod
-    def furnish(box: Box) -> None:
+    def furnish(sandbox_spec: SandboxSpec) -> None:
         """Put the dependencies in a workspace whose worker the host starts, out of our hands."""
-        furnish(box, {name: redeem(lease, box.owner) for name, lease in box.leases.items()})
+        furnish(sandbox_spec, {name: redeem(lease, sandbox_spec.owner) for name, lease in sandbox_spec.leases.items()})
 
     @asynccontextmanager
-    async def spawn(self, box: Box, argv: Sequence[str], *, merge_errors: bool = False) -> AsyncIterator[Process]:
+    async def spawn(
+        self, sandbox_spec: SandboxSpec, argv: Sequence[str], *, merge_errors: bool = False
+    ) -> AsyncIterator[Process]:
         """When the block ends, no process of the program is left."""
         while True:
-            async with self._start(box, argv, merge_errors) as (process, reported):
+            async with self._start(sandbox_spec, argv, merge_errors) as (process, reported):
                 # An interrupt of the kernel can hit a child in the moment before it has its own session.
                 if reported or await process.child.wait() != -signal.SIGINT:
                     yield process
                     return
 
     @asynccontextmanager
-    async def _start(self, box: Box, argv: Sequence[str], merge_errors: bool) -> AsyncIterator[tuple[Process, bool]]:
-        held = {name: redeem(lease, box.owner) for name, lease in box.leases.items()}
-        for folder in (box.scratch, box.home_folder):
+    async def _start(
+        self, sandbox_spec: SandboxSpec, argv: Sequence[str], merge_errors: bool
+    ) -> AsyncIterator[tuple[Process, bool]]:
+        held = {name: redeem(lease, sandbox_spec.owner) for name, lease in sandbox_spec.leases.items()}
+        for folder in (sandbox_spec.scratch, sandbox_spec.home_folder):
             folder.mkdir(parents=True, exist_ok=True)
-        passed = {name: os.environ[name] for name in box.settings.env if name in os.environ}
-        box = replace(box, env={"PATH": os.defpath, **_PLAIN_ENV, **passed, "HOME": str(box.home_folder), **box.env})
+        passed = {name: os.environ[name] for name in sandbox_spec.settings.env if name in os.environ}
+        sandbox_spec = replace(
+            sandbox_spec,
+            env={"PATH": os.defpath, **_PLAIN_ENV, **passed, "HOME": str(sandbox_spec.home_folder), **sandbox_spec.env},
+        )
         async with AsyncExitStack() as stack:
             ours: dict[str, socket.socket] = {}
             theirs: list[socket.socket] = []
@@ -131,7 +143,7 @@ class Sandbox:
                 theirs.append(other)
                 return other.fileno()
 
-            launch = await runtime.offload(self.backend.launch, box, argv, held, channel)
+            launch = await runtime.offload(self.backend.launch, sandbox_spec, argv, held, channel)
             pipe = asyncio.subprocess.PIPE
             child = await asyncio.create_subprocess_exec(
                 *launch.argv,
@@ -146,10 +158,10 @@ class Sandbox:
             )
             for end in theirs:
                 end.close()
-            process = Process(child)
+            process = Process(child=child)
             init = runtime.spawn(_first_report(ours["init"]))
             stack.push_async_callback(lambda: asyncio.shield(runtime.spawn(_end(child, init))))
-            stack.push_async_callback(runtime.stop, runtime.spawn(_watch(process, box)))
+            stack.push_async_callback(runtime.stop, runtime.spawn(_watch(process, sandbox_spec)))
             if "ports" in ours:
                 stack.push_async_callback(runtime.stop, runtime.spawn(_forward(ours["ports"])))
             yield process, (await asyncio.shield(init))[0]
@@ -185,14 +197,14 @@ async def _end(child: asyncio.subprocess.Process, init: asyncio.Task[tuple[bool,
     await child.wait()
 
 
-async def _watch(process: Process, box: Box) -> None:
+async def _watch(process: Process, sandbox_spec: SandboxSpec) -> None:
     while not process.stopped:
         await asyncio.sleep(0.5)
         count, memory = await asyncio.to_thread(_usage, process.child.pid)
-        if count > box.settings.processes:
-            process.stopped = f"limit of {box.settings.processes} processes"
-        elif memory > box.settings.memory_mb << 20:
-            process.stopped = f"memory limit of {box.settings.memory_mb} MB"
+        if count > sandbox_spec.settings.processes:
+            process.stopped = f"limit of {sandbox_spec.settings.processes} processes"
+        elif memory > sandbox_spec.settings.memory_mb << 20:
+            process.stopped = f"memory limit of {sandbox_spec.settings.memory_mb} MB"
     with suppress(ProcessLookupError):
         os.kill(process.child.pid, signal.SIGTERM)
 

@@ -8,7 +8,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppres
 from socket import socket
 from urllib.parse import urlsplit
 
-from sol_kernel import runtime
+from sol_kernel.base import runtime
 
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 LINE_LIMIT = 32 << 20

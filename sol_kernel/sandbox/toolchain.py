@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from sol_kernel.config import Value
+from sol_kernel.base.value import Value
 
 PYTHON = os.path.realpath(getattr(sys, "_base_executable", sys.executable))  # runs our own helper scripts
 
@@ -82,7 +82,7 @@ def installation_of(program: str, search: str = os.defpath, depth: int = 0) -> I
                     yield from installation_of(found, search, depth + 1)
 
 
-class Toolchain(Value, frozen=True):
+class Toolchain(Value, frozen=True, kw_only=True):
     search: str  # PATH
     read_only: tuple[str, ...]
     env: dict[str, str]
@@ -100,7 +100,7 @@ class Toolchain(Value, frozen=True):
             if (found := shutil.which(name, path=search))
             for path in installation_of(found, search)
         )
-        return Toolchain(search, tuple(sorted({*usual.read_only, *named})), usual.env)
+        return Toolchain(search=search, read_only=tuple(sorted({*usual.read_only, *named})), env=usual.env)
 
 
 @functools.lru_cache(maxsize=8)
@@ -116,4 +116,4 @@ def _usual(search: str) -> Toolchain:
     if modules.is_dir():
         paths.add(str(modules))
         env["GOMODCACHE"] = str(modules)
-    return Toolchain(search, tuple(paths), env)
+    return Toolchain(search=search, read_only=tuple(paths), env=env)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sol_kernel.config import Api, Model
+from sol_kernel.domain.config import Api, Model
 
 
 class Endpoint(NamedTuple):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from sol_kernel.config import Model
-from sol_kernel.workers.protocol import Usage
+from sol_kernel.domain.config import Model
+from sol_kernel.domain.rounds import Usage
 
 
 def priced(selector: str, model: Model, usage: Usage) -> Usage:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import shlex
 from collections.abc import Sequence
 
-from sol_kernel import globs
-from sol_kernel.config import Check
-from sol_kernel.spec import Spec
+from sol_kernel.base import globs
+from sol_kernel.domain.config import Check
+from sol_kernel.domain.spec import Spec
 
 
 def _section(title: str, items: Sequence[str]) -> str:

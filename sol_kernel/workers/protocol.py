@@ -2,70 +2,32 @@
 
 from __future__ import annotations
 
+import os
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
-from sol_kernel.config import Model, Value
-from sol_kernel.evidence.fence import clip
-from sol_kernel.masking import Masker
-from sol_kernel.sandbox import Box, Sandbox
-from sol_kernel.vocabulary import Degradation, Ending
+from sol_kernel.base.codes import Degradation, Ending
+from sol_kernel.base.fence import clip
+from sol_kernel.base.masking import Masker
+from sol_kernel.domain.config import Model
+from sol_kernel.domain.rounds import Halt, Reply, Usage
+from sol_kernel.sandbox.process import Sandbox
+from sol_kernel.sandbox.protocol import SandboxSpec
+from sol_kernel.workers.pricing import priced
 
 EFFORTS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 _RESUMABLE = "resumable"
 _RELEASE = re.compile(r"[-@:](?:\d{8}|\d{4}-\d\d-\d\d|\d{3,4}|latest)$|\.gguf$|\[\w+\]$")
-_RATE_LIMIT = re.compile(r"\b429\b|rate.?limit|too many requests|quota", re.IGNORECASE)
 
 
 def can_resume(memory: Path) -> bool:
     """Whether a correction can go to the worker in its own context."""
     return (memory / _RESUMABLE).exists()
-
-
-class Usage(Value, frozen=True):
-    """None is unknown. `input` leaves out cached tokens, whatever the provider's habit."""
-
-    input: int | None = None
-    output: int | None = None
-    cache_read: int | None = None
-    cache_write: int | None = None
-    cost: float | None = None
-    partial: bool = False
-
-    @staticmethod
-    def total(parts: Sequence[Usage]) -> Usage:
-        def add(name: str) -> Any:
-            values = [getattr(part, name) for part in parts]
-            return None if not values or None in values else sum(values)
-
-        sums = {name: add(name) for name in Usage.__struct_fields__ if name != "partial"}
-        return Usage(**sums, partial=any(part.partial for part in parts))
-
-
-class Reply(Value, frozen=True):
-    ending: Ending
-    text: str = ""  # model text
-    served: str | None = None  # the provider's word
-    wrong_model: bool = False
-    effort: str | None = None
-    tools_called: tuple[str, ...] = ()
-    degradations: dict[Degradation, str] = {}
-
-
-class Halt(Exception):
-    """Ends a round early."""
-
-    def __init__(self, ending: Ending, why: str) -> None:
-        super().__init__(why)
-        self.ending = ending
-
-    @classmethod
-    def by_provider(cls, message: str) -> Halt:
-        return cls(Ending.RATE_LIMITED if _RATE_LIMIT.search(message) else Ending.PROVIDER_ERROR, message)
 
 
 class Meter(Protocol):
@@ -93,8 +55,8 @@ class Tools(Protocol):
     async def call(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]: ...
 
 
-@dataclass
-class Turn:
+@dataclass(kw_only=True)
+class WorkOrder:
     """All that a worker may have. It fills in the fields below `text` as it goes, so a cancelled round keeps them."""
 
     name: str
@@ -102,7 +64,7 @@ class Turn:
     model: Model
     prompt: str
     sandbox: Sandbox
-    box: Box
+    sandbox_spec: SandboxSpec
     memory: Path  # for the conversation, between rounds
     meter: Meter
     masker: Masker
@@ -141,11 +103,58 @@ class Turn:
 
     def reply(self, ending: Ending) -> Reply:
         return Reply(
-            ending,
-            clip(self.masker.mask(self.text), 20_000, tail=0.8),
-            self.served and self.masker.mask(self.served)[:200],
-            self.wrong_model,
-            self.effort if self.effort in EFFORTS else None,
-            tuple(sorted(self.tools.called)) if self.tools else (),
-            self.degradations,
+            ending=ending,
+            text=clip(self.masker.mask(self.text), 20_000, tail=0.8),
+            served=self.served and self.masker.mask(self.served)[:200],
+            wrong_model=self.wrong_model,
+            effort=self.effort if self.effort in EFFORTS else None,
+            tools_called=tuple(sorted(self.tools.called)) if self.tools else (),
+            degradations=self.degradations,
         )
+
+
+class Worker(ABC):
+    """One model, behind one kind of worker. The lifecycle asks it what it can do, and never what kind it is."""
+
+    confined: ClassVar[bool] = True  # else it runs with the user's permissions, and the checkout is watched
+    survives_restart: ClassVar[bool] = False  # it goes on working when the kernel dies
+    makes_own_calls: ClassVar[bool] = False  # so a budget can stop it only after it reports them
+    reply_reaches_orchestrator: ClassVar[bool] = False  # its last words are shown there, unfenced
+
+    def __init__(self, selector: str, model: Model) -> None:
+        self.selector = selector
+        self.model = model
+
+    @abstractmethod
+    def why_unusable(self, checkout: Path) -> str | None:
+        """What keeps it from running here, if anything. Nothing is spent."""
+
+    @abstractmethod
+    async def run(self, order: WorkOrder) -> Ending:
+        """Do one round of work. Raises Halt to end it early."""
+
+    def can_be_resumed_here(self) -> bool:
+        """Whether this kernel can pick up a round that goes on from before a restart."""
+        return False
+
+    @property
+    def takes_packages(self) -> bool:
+        """Whether it can be given a capability package's agent and tools."""
+        return False
+
+    @property
+    def litter(self) -> tuple[str, ...]:
+        """Ignore patterns for what it leaves in a workspace."""
+        return ()
+
+    @property
+    def round_price(self) -> float:
+        """The dollars that a round is sure to cost."""
+        return 0
+
+    def is_priced(self) -> bool:
+        return priced(self.selector, self.model, Usage(input=1, output=1)).cost is not None
+
+    def secrets(self) -> list[str]:
+        """The values that it is given, and that must be masked."""
+        return [os.environ.get(self.model.key_env or "", "")]

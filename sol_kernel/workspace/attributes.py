@@ -9,21 +9,10 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from sol_kernel.config import Value
+from sol_kernel.domain.trees import Attributes
 
 _CAPABILITIES = "security.capability"  # granted to a program's bytes, so any write drops them
 _LABELS = ("security.", "trusted.")  # the system's own, which it may not let us set
-
-
-class Attributes(Value, frozen=True):
-    mode: int  # with the kind of file, where that is known
-    owner: int | None = None
-    group: int | None = None
-    extended: dict[str, bytes] = {}  # access control lists among them
-
-    @property
-    def is_folder(self) -> bool:
-        return stat.S_ISDIR(self.mode)
 
 
 def _extended_names(path: Path) -> list[str]:
@@ -46,7 +35,7 @@ def read_attributes(path: Path) -> Attributes | None:
     if stat.S_ISLNK(status.st_mode):
         return None
     extended = {name: os.getxattr(path, name) for name in _extended_names(path)}
-    return Attributes(status.st_mode, status.st_uid, status.st_gid, extended)
+    return Attributes(mode=status.st_mode, owner=status.st_uid, group=status.st_gid, extended=extended)
 
 
 def apply_attributes(path: Path, wanted: Attributes) -> None:

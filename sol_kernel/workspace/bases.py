@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
-from sol_kernel import disk
+from sol_kernel.base import disk
 from sol_kernel.workspace import repositories, seals
 from sol_kernel.workspace.store import Change, Store, StoreDamaged
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
-from sol_kernel.config import Value
+from sol_kernel.domain.trees import Capture
 from sol_kernel.workspace.bases import layout_id
 from sol_kernel.workspace.ignores import Ignores
 from sol_kernel.workspace.store import FOLDER, Entry, Store
@@ -18,17 +18,11 @@ from sol_kernel.workspace.views import View, ViewDamaged, stamp, walk
 MAX_FILES, MAX_FILE_BYTES, MAX_BYTES, MAX_DEPTH = 10_000, 20_000_000, 200_000_000, 64
 
 
-class Capture(Value, frozen=True):
-    tree: str
-    ignored: tuple[str, ...] = ()  # new files that are not part of the result
-    too_large: str | None = None  # the limit that was passed
-
-
 class _TooLarge(Exception):
     pass
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Writes:
     written: dict[str, os.stat_result] = field(default_factory=dict)
     removed: set[str] = field(default_factory=set)
@@ -99,19 +93,19 @@ def capture(store: Store, view: View, start: str, ignores: Ignores, foreign: Col
         found = writes(view, wanted)
         shown = store.edit(view.tree, _edits(store, view, found))
     except _TooLarge as limit:
-        return Capture(start, too_large=str(limit))
+        return Capture(tree=start, too_large=str(limit))
     except OSError as error:
         if error.errno != errno.ENAMETOOLONG:
             raise
-        return Capture(start, too_large="a path longer than the system allows")
+        return Capture(tree=start, too_large="a path longer than the system allows")
     changes = list(store.changes(view.tree, shown))
     if len(changes) > MAX_FILES:
-        return Capture(start, too_large=f"more than {MAX_FILES:,} files")
+        return Capture(tree=start, too_large=f"more than {MAX_FILES:,} files")
     if view.overlay and view.layout:
         _require_sound_originals(store, view, [change.path for change in changes if change.new])
     tree = store.edit(start, {path: new for path, _, new in changes})
     store.flush(start, tree)
-    return Capture(tree, tuple(sorted(ignored)[:50]))
+    return Capture(tree=tree, ignored=tuple(sorted(ignored)[:50]))
 
 
 def _require_sound_originals(store: Store, view: View, written: Collection[str]) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from sol_kernel.masking import Masker, text_of
+from sol_kernel.base.masking import Masker, text_of
 from sol_kernel.workspace.store import Store
 from sol_kernel.workspace.usergit import outer_ignore_files
 

@@ -15,24 +15,23 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from sol_kernel import disk
-from sol_kernel.config import Value
-from sol_kernel.workspace.attributes import Attributes, apply_attributes, read_attributes
+from sol_kernel.base import disk
+from sol_kernel.base.value import Value
+from sol_kernel.domain.trees import Attributes, Standing
+from sol_kernel.workspace.attributes import apply_attributes, read_attributes
 from sol_kernel.workspace.merge import Conflict
 from sol_kernel.workspace.store import FOLDER, LINK, RUNNABLE, Change, Entry, Store
 
 _RUN_BITS = 0o111
 _READ_BITS = 0o444
 
-Standing = dict[str, Attributes]  # by path: the files and folders that a write touches, as they stood before it
 
-
-class _Step(Value, frozen=True):
+class _Step(Value, frozen=True, kw_only=True):
     change: Change
     stem: str  # of the staged and the old file, in a folder that exists both before and after
 
 
-class _Plan(Value, frozen=True):
+class _Plan(Value, frozen=True, kw_only=True):
     token: str
     steps: tuple[_Step, ...]
     standing: Standing = {}
@@ -83,8 +82,8 @@ class Journal:
         if clashes := [change.path for change in changes if not self._fits(change, deleted)]:
             raise Conflict(clashes)
         token = secrets.token_hex(6)
-        steps = (_Step(c, self._stem(c.path, after, f".sol-{token}-{n}")) for n, c in enumerate(changes))
-        plan = _Plan(token, tuple(steps), self._standing(changes))
+        steps = (_Step(change=c, stem=self._stem(c.path, after, f".sol-{token}-{n}")) for n, c in enumerate(changes))
+        plan = _Plan(token=token, steps=tuple(steps), standing=self._standing(changes))
         earlier = restore or {}
         inherited = self._inherited(changes, before, after, plan.standing) | earlier
         self._store.flush(before, after)

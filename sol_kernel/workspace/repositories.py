@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
-from sol_kernel import disk
+from sol_kernel.base import disk
 from sol_kernel.workspace import seals
 from sol_kernel.workspace.ignores import LITTER
 from sol_kernel.workspace.store import FOLDER, Entry, Store, join_names, split_names

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from sol_kernel import disk
+from sol_kernel.base import disk
 
 _SEAL = "seal"
 _PACK_TIME = 1_000_000_000

@@ -20,32 +20,22 @@ from pathlib import Path
 
 import msgspec
 
-from sol_kernel import disk
-from sol_kernel.config import Limits, Value
-from sol_kernel.masking import Masker
-from sol_kernel.vocabulary import Cause, Refusal
+from sol_kernel.base import disk
+from sol_kernel.base.codes import RefusalCode
+from sol_kernel.base.masking import Masker
+from sol_kernel.base.refusal import Refusal
+from sol_kernel.domain.config import Limits
+from sol_kernel.domain.trees import DRIVER, EMPTY, Snapshot
 from sol_kernel.workspace import upkeep, usergit
 from sol_kernel.workspace.ignores import LITTER, drives_the_work, looks_like_credentials
-from sol_kernel.workspace.store import EMPTY, Entry, Store, StoreDamaged, join_names, output_of, split_names
+from sol_kernel.workspace.store import Entry, Store, StoreDamaged, join_names, output_of, split_names
 
 MAX_UNTRACKED_BYTES = 4 << 30
-DRIVER = "drives the work"
 _TRIES = 2
 _LAID_OVER_FILES, _LAID_OVER_BYTES = 64, 4 << 20
 
 
-class Snapshot(Value, frozen=True):
-    tree: str
-    left_out: dict[str, str] = {}  # path: why
-    installed: tuple[str, ...] = ()  # folders of installed dependencies
-
-    @property
-    def omissions(self) -> list[str]:
-        """What was left out that the user may not expect."""
-        return [f"{path} ({why})" for path, why in self.left_out.items() if why != DRIVER]
-
-
-class _Memory(msgspec.Struct):
+class _Memory(msgspec.Struct, kw_only=True):
     index: str = ""
     tree: str = EMPTY  # of the index
     rules: str = ""
@@ -70,13 +60,15 @@ class Scanner:
     def require_checkout(self) -> None:
         if not self._checkout.is_dir():
             problem = f"The checkout {self._checkout} is gone."
-            raise Refusal(Cause.CHECKOUT_UNAVAILABLE, problem, "Put it back there. Its episodes and patches are kept.")
+            raise Refusal(
+                RefusalCode.CHECKOUT_UNAVAILABLE, problem, "Put it back there. Its episodes and patches are kept."
+            )
 
     def snapshot(self, max_untracked_mb: float) -> Snapshot:
         self.require_checkout()
         if Path.home().resolve().is_relative_to(self._checkout):
             problem = f"{self._checkout} is, or holds, your home folder."
-            raise Refusal(Cause.TOO_LARGE, problem, "Attach the project's own folder.")
+            raise Refusal(RefusalCode.TOO_LARGE, problem, "Attach the project's own folder.")
         asked = time.monotonic_ns()
         self._store.create()
         with disk.Lock(self._folder / "lock"):
@@ -84,11 +76,11 @@ class Scanner:
             if self._latest and self._latest[0] > asked and self._latest[1] == max_untracked_mb:
                 return self._latest[2]
             began = time.monotonic_ns()
-            snapshot = self._scan_and_mend(max_untracked_mb * 1e6)
+            snapshot = self._scan_and_repair(max_untracked_mb * 1e6)
             self._latest = began, max_untracked_mb, snapshot
         return snapshot
 
-    def mend(self) -> None:
+    def repair(self) -> None:
         """Store the checkout's files again, after the store was found damaged."""
         self.snapshot(self._latest[1] if self._latest else Limits().untracked_file_mb)
 
@@ -103,7 +95,7 @@ class Scanner:
         for file in (self._folder / "memory.json", *self._folder.glob("index-*")):
             file.unlink(missing_ok=True)
 
-    def _scan_and_mend(self, max_bytes: float) -> Snapshot:
+    def _scan_and_repair(self, max_bytes: float) -> Snapshot:
         store = self._store
         # A power cut ends the kernel, so each kernel's first scan looks for its traces.
         damaged = store.damage_mark.exists() or (not self._latest and upkeep.has_empty_files(store))
@@ -150,7 +142,9 @@ class Scanner:
         loose = sum(s.st_size for name, s in found.items() if name in memory.untracked and s.st_size <= max_bytes)
         if loose > MAX_UNTRACKED_BYTES:
             problem = f"{root} has {loose >> 20:,} MiB of untracked files; the limit is {MAX_UNTRACKED_BYTES >> 20:,}."
-            raise Refusal(Cause.TOO_LARGE, problem, "Attach the project's own folder, or list data in .gitignore.")
+            raise Refusal(
+                RefusalCode.TOO_LARGE, problem, "Attach the project's own folder, or list data in .gitignore."
+            )
         for name, status in found.items():
             if why := self._why_left_out(name, status, name in memory.untracked, max_bytes, masker):
                 left_out[name] = why
@@ -168,7 +162,7 @@ class Scanner:
             tree = store.edit(memory.tree, edits)
         modules = (f"{folder}node_modules" for folder in memory.node_folders)
         installed = [n for n in (*environments, *modules) if (root / n).is_dir() and not self._holds_folder(tree, n)]
-        return Snapshot(tree, dict(sorted(left_out.items())), tuple(installed))
+        return Snapshot(tree=tree, left_out=dict(sorted(left_out.items())), installed=tuple(installed))
 
     def _holds_folder(self, tree: str, name: str) -> bool:
         entry = self._store.lookup(tree, name)

@@ -17,12 +17,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from sol_kernel import disk
-from sol_kernel.vocabulary import Cause, Refusal
+from sol_kernel.base import disk
+from sol_kernel.base.codes import RefusalCode
+from sol_kernel.base.refusal import Refusal
+from sol_kernel.domain.trees import EMPTY
 from sol_kernel.workspace.spawning import start_git
 
 FILE, RUNNABLE, LINK, FOLDER = 0o100644, 0o100755, 0o120000, 0o40000
-EMPTY = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 MAX_PATCH = 8 << 20
 _CHUNK = 1 << 20
 
@@ -58,7 +59,7 @@ class Patch(NamedTuple):
 
 
 class StoreDamaged(Refusal):
-    """An object cannot be read. The next snapshot mends all that the checkout's files can."""
+    """An object cannot be read. The next snapshot repairs all that the checkout's files can."""
 
 
 class Store:
@@ -83,14 +84,14 @@ class Store:
 
     @property
     def damage_mark(self) -> Path:
-        """A file that exists from when any kernel meets damage until a snapshot has mended it."""
+        """A file that exists from when any kernel meets damage until a snapshot has repaired it."""
         return self.path / "damaged"
 
     def damaged(self, what: str) -> StoreDamaged:
         with suppress(OSError):
             self.damage_mark.touch()
         remedy = "Repeat the call: what the checkout still holds is stored again. The ledger has each patch."
-        return StoreDamaged(Cause.STORAGE, f"The store at {self.path} cannot be read ({what}).", remedy)
+        return StoreDamaged(RefusalCode.STORAGE, f"The store at {self.path} cannot be read ({what}).", remedy)
 
     def start(
         self, *args: str | Path, index: Path | None = None, files: Path | None = None, into: Path | None = None

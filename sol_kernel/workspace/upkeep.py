@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from sol_kernel import disk
+from sol_kernel.base import disk
 from sol_kernel.workspace.store import Store
 
 _CHUNK = 1 << 20

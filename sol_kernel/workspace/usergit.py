@@ -9,7 +9,8 @@ from pathlib import Path
 
 from platformdirs.unix import Unix
 
-from sol_kernel.vocabulary import Cause, Refusal
+from sol_kernel.base.codes import RefusalCode
+from sol_kernel.base.refusal import Refusal
 from sol_kernel.workspace.spawning import start_git
 from sol_kernel.workspace.store import Store
 
@@ -55,11 +56,13 @@ def listing(store: Store, folder: Path, in_git: bool, skipped: list[str]) -> byt
             if (files := files + chunk.count(b"\0")) > MAX_FILES:
                 process.kill()
                 problem = f"{folder} has more than {MAX_FILES:,} files."
-                raise Refusal(Cause.TOO_LARGE, problem, "Attach the project's own folder, or list data in .gitignore.")
+                raise Refusal(
+                    RefusalCode.TOO_LARGE, problem, "Attach the project's own folder, or list data in .gitignore."
+                )
         errors = process.stderr.read()
     if process.returncode:
         problem = f"git cannot list {folder}: {' '.join(os.fsdecode(errors).split())}"
-        raise Refusal(Cause.CHECKOUT_UNAVAILABLE, problem, "Mend the repository so that `git status` works.")
+        raise Refusal(RefusalCode.CHECKOUT_UNAVAILABLE, problem, "Fix the repository so that `git status` works.")
     return b"".join(chunks)
 
 

@@ -14,10 +14,11 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from sol_kernel import disk
+from sol_kernel.base import disk
+from sol_kernel.domain.trees import EMPTY
 from sol_kernel.workspace import seals
 from sol_kernel.workspace.bases import Bases, lay_out, layout_id
-from sol_kernel.workspace.store import EMPTY, FOLDER, Change, Store, StoreDamaged
+from sol_kernel.workspace.store import FOLDER, Change, Store, StoreDamaged
 
 _POOLED = 4
 Manifest = dict[str, tuple[int, ...]]  # path: its stamp
@@ -27,7 +28,7 @@ class ViewDamaged(Exception):
     """The cache lost part of a view, so what was written in it cannot be told from what was lost."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class View:
     run: Path
     tree: str
@@ -106,9 +107,9 @@ def walk(folder: Path, enter: Callable[[str], bool]) -> Iterator[tuple[str, os.s
 
 
 class Views:
-    def __init__(self, store: Store, folder: Path, mend_store: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, store: Store, folder: Path, repair_store: Callable[[], None] = lambda: None) -> None:
         self._store, self._folder = store, folder
-        self._mend_store = mend_store
+        self._repair_store = repair_store
         self._bases = Bases(store, folder / "bases")
 
     def _lock(self, name: str) -> disk.Lock:
@@ -136,7 +137,14 @@ class Views:
             shown, committed = (self._store.edit(t, dict.fromkeys(hidden)) for t in (tree, head))
             base = stack.enter_context(self._bases.near(committed, hidden, files=overlay, verify=verify))
             repository = stack.enter_context(self._bases.repository(base, committed))
-            view = View(self._folder / "runs" / name, shown, base, overlay, layout_id(base), repository)
+            view = View(
+                run=self._folder / "runs" / name,
+                tree=shown,
+                base=base,
+                overlay=overlay,
+                layout=layout_id(base),
+                repository=repository,
+            )
             disk.remove(view.run)
             disk.make_folder(view.run)
             if overlay:
@@ -151,7 +159,7 @@ class Views:
                 try:
                     view = build(stack)
                 except StoreDamaged:
-                    self._mend_store()
+                    self._repair_store()
                     view = build(stack)
                 if episode:
                     disk.save(view.run / "view.json", (view.tree, view.base.name, overlay))
@@ -176,7 +184,13 @@ class Views:
         if not (saved := disk.load(run / "view.json", tuple[str, str, bool])):
             return None
         tree, base, overlay = saved
-        return View(run, tree, self._folder / "bases" / base, overlay, disk.load(run / "layout.json", str))
+        return View(
+            run=run,
+            tree=tree,
+            base=self._folder / "bases" / base,
+            overlay=overlay,
+            layout=disk.load(run / "layout.json", str),
+        )
 
     def take_over(self, other: Views) -> None:
         """Move here the views that another checkout's workers left, and drop the rest of its cache."""

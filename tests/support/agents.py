@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from sol_kernel.workers.profiles import PROFILES
+from sol_kernel.workers.acp.profiles import PROFILES
 
 SELECTORS = {
     "opencode": "scripted/coder",

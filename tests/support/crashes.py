@@ -91,7 +91,7 @@ def recover_and_finish(shop, server):
         return sol.episodes()
 
     episodes = asyncio.run(next_use())
-    ledger = shop.sol.station.ledger
+    ledger = shop.sol.services.ledger
     assert ledger.verify() == []
     assert len(server.requests) <= calls + 1 and (episodes or not server.requests)  # one may have been in flight
     assert len(server.requests) <= 2

@@ -13,9 +13,9 @@ from unittest import mock
 import tomli_w
 
 import sol_kernel
-from sol_kernel.checks import Environment
-from sol_kernel.checks.jobs import Admitted, Checked
-from sol_kernel.ledger import events
+from sol_kernel.domain import events
+from sol_kernel.domain.events import Admitted, Checked
+from sol_kernel.domain.jobs import Environment
 from sol_kernel.ledger.episodes import Ledger
 
 FOLDER = Path(__file__).parent.parent / "golden"
@@ -47,7 +47,7 @@ async def make(checkout):
         await (episode := await sol.delegate("Make it right.", owns="state")).wait()
     await episode.close("ship")
     await episode.undo()
-    source, target, history = sol.station.ledger, Ledger(PLACE / "golden.sqlite"), []
+    source, target, history = sol.services.ledger, Ledger(PLACE / "golden.sqlite"), []
     for seq, kind, key, mark in source.query("SELECT seq, kind, key, hash FROM events WHERE episode = ?", episode.id):
         of_a_check = {"admitted": Admitted, "checked": Checked}.get(kind)
         history.append(

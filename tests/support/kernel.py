@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import KernelManager
+from nbclient import NotebookClient
 
 
 @dataclass
@@ -79,3 +80,9 @@ class Kernel:
         cell = self.attempt(code)
         assert cell.ok, cell.text
         return cell.text
+
+
+def execute(notebook, folder):
+    NotebookClient(notebook, timeout=120, resources={"metadata": {"path": str(folder)}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    return "\n".join(output.get("text") or output["data"]["text/plain"] for output in outputs)

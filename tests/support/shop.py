@@ -110,7 +110,7 @@ class Shop:
         return hashlib.sha256(ascii(rows).encode()).hexdigest()
 
     def events(self, kind):
-        return self.sol.station.ledger.query("SELECT episode, key, data FROM events WHERE kind = ? ORDER BY seq", kind)
+        return self.sol.services.ledger.query("SELECT episode, key, data FROM events WHERE kind = ? ORDER BY seq", kind)
 
 
 @contextmanager

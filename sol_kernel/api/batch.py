@@ -1,0 +1,174 @@
+"""The handle on many tasks."""
+
+from __future__ import annotations
+
+import asyncio
+import posixpath
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from sol_kernel.api import arguments
+from sol_kernel.api.decided import Decided, decided, written
+from sol_kernel.api.episode import Episode, replay_notice
+from sol_kernel.base import globs, runtime
+from sol_kernel.base.codes import Outcome, RefusalCode
+from sol_kernel.base.masking import Masker
+from sol_kernel.base.places import Places
+from sol_kernel.base.refusal import Refusal, bad_input, choose
+from sol_kernel.base.wording import counted
+from sol_kernel.display.tables import batch_table
+from sol_kernel.domain.evidence import BatchRow
+from sol_kernel.domain.replay import Replay
+from sol_kernel.lifecycle.batch import BatchOptions, BatchRun, Task
+from sol_kernel.lifecycle.delegation import rehearse
+from sol_kernel.lifecycle.move import paths_of
+from sol_kernel.lifecycle.registry import services_for
+from sol_kernel.lifecycle.request import Request
+from sol_kernel.lifecycle.services import Services
+from sol_kernel.lifecycle.ship import ship
+
+MAX_TASKS = 500
+
+
+def tasks_from(checkout: Path, items: Iterable[Mapping[str, Any]], shared: Mapping[str, Any]) -> list[Task]:
+    """Check each item, and order those whose files overlap. `shared` holds the options of all of them."""
+    tasks: list[Task] = []
+    for number, item in enumerate(items):
+        if number == MAX_TASKS:
+            raise Refusal(RefusalCode.TOO_LARGE, f"A batch takes at most {MAX_TASKS:,} tasks.", "Split it.")
+        if not isinstance(item, Mapping) or "task" not in item:
+            remedy = "Give a dict with `task` and delegate's arguments."
+            raise bad_input(f"Item {number} of the batch is not a task.", remedy)
+        options = {**shared, **item}
+        text = options.pop("task")
+        needs = _earlier_positions(number, options.pop("after", ()))
+        spec = arguments.make_spec(checkout, text, options)
+        needs.update(position for position, other in enumerate(tasks) if globs.overlap(spec.owns, other.spec.owns))
+        indirect = {position for other in needs for position in tasks[other].after}
+        tasks.append(Task(spec=spec, after=tuple(sorted(needs - indirect))))
+    if not tasks:
+        raise bad_input("The batch is empty.", "Give it tasks, or a glob that matches a file.")
+    return tasks
+
+
+def _earlier_positions(number: int, after: int | Iterable[int]) -> set[int]:
+    positions = [after] if isinstance(after, int) else list(after)
+    if not all(isinstance(position, int) and 0 <= position < number for position in positions):
+        raise bad_input(f"Task {number} has after={positions}.", "List positions of earlier tasks, counted from 0.")
+    return set(positions)
+
+
+def from_template(template: str, paths: Iterable[str], options: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """One task for each path, which owns that path unless the options say otherwise."""
+    fields = {"task": template, **options, "owns": options.get("owns") or ["{path}"]}
+    return [{name: _filled(value, path) for name, value in fields.items()} for path in paths]
+
+
+def _filled(value: Any, path: str) -> Any:
+    """Only `{path}`, `{name}` and `{stem}` are replaced; other braces stay."""
+    if isinstance(value, list | tuple):
+        return [_filled(item, path) for item in value]
+    if not isinstance(value, str):
+        return value
+    name = posixpath.basename(path)
+    words = {"path": path, "name": name, "stem": posixpath.splitext(name)[0]}
+    return re.sub(r"\{(path|name|stem)\}", lambda found: words[found[1]], value)
+
+
+class Batch:
+    def __init__(self, checkout: Path, places: Places, tasks: list[Task], again: bool = False) -> None:
+        self._checkout = checkout
+        self._places = places
+        self._run = BatchRun(self._services.ledger, paths_of(places, checkout), tasks, again=again)
+        self._replay: Replay | None = None
+        self.id = self._run.id
+        self.tasks = tasks
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Batch, (self._checkout, self._places, self.tasks)
+
+    @property
+    def _services(self) -> Services:
+        return services_for(self._checkout, self._places)
+
+    async def rehearse(self, options: BatchOptions) -> None:
+        """Meet the refusals of each kind of task before any task spends, and note if all of it is a replay."""
+        services = self._services
+        new_tasks = (task for task in self.tasks if not task.first)
+        kinds = {replace(task.spec, task="", owns=(), must_pass=(), allow=()): task for task in new_tasks}
+        for task in kinds.values():
+            await rehearse(services, Request(spec=task.spec, batch_budget=options.budget))
+        if episodes := self._run.replayed(services.ledger):
+            self._replay = await replay_notice(services, episodes)
+
+    def start(self, options: BatchOptions) -> None:
+        self._run.start(self._services, options)
+
+    @property
+    def episodes(self) -> list[Episode]:
+        """The latest episode of each task that has started."""
+        ledger = self._services.ledger
+        records = (self._run.record_of(ledger, task) for task in self.tasks)
+        return [Episode(self._checkout, self._places, record.id) for record in records if record]
+
+    @property
+    def done(self) -> bool:
+        return all(job.done() for job in self._run.jobs)
+
+    @runtime.on_loop
+    async def wait(self, timeout: float | None = None) -> Batch:
+        """After `timeout` seconds, raises TimeoutError while the work goes on."""
+        async with asyncio.timeout(timeout and arguments.positive("timeout", timeout)):
+            for job in self._run.jobs:
+                await asyncio.shield(job)
+            for episode in self.episodes:
+                await episode.wait()
+        return self
+
+    @runtime.on_loop
+    async def cancel(self) -> Batch:
+        """Stop the running tasks, and start no more."""
+        self._run.cancelled = True
+        await asyncio.gather(*(episode.cancel() for episode in self.episodes))
+        return await self.wait()
+
+    @runtime.on_loop
+    async def ship(self) -> Decided:
+        """Ship every clean episode, once their combination has passed. If it fails, the refusal names the cause."""
+        await self.wait()
+        services = self._services
+        ready = self._run.shippable(services.ledger)
+        await ship(services, ready)
+        records = [services.ledger.record(episode) for episode in ready]
+        what = f"Shipped {len(ready)} of {counted(len(self.tasks), 'task')}"
+        return written(services.checkout, services.store, what, records)
+
+    @runtime.on_loop
+    async def close(self, outcome: str) -> Decided:
+        """Ship what is clean, or close every open episode with another outcome."""
+        if choose("outcome", outcome, map(str, Outcome)) == Outcome.SHIP:
+            return await self.ship()
+        await self.cancel()
+        waiting = [episode for episode in self.episodes if not episode.outcome]
+        for episode in waiting:
+            await episode.close(outcome)
+        summary = f"Closed {counted(len(waiting), 'episode')} of {self.id}."
+        return decided(summary, [episode.record for episode in waiting])
+
+    def __repr__(self) -> str:
+        return self._repr_mimebundle_()["text/plain"]
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        ledger = self._services.ledger
+        masker = Masker()
+        rows = []
+        for task in self.tasks:
+            record = self._run.record_of(ledger, task)
+            text = record.spec.task if record else masker.mask(task.spec.task)
+            evidence = ledger.evidence(record) if record else None
+            rows.append(BatchRow(task=text, evidence=evidence, skipped=task.skipped))
+        return batch_table(self.id, rows, None if self._run.resumed_work else self._replay)

@@ -1,0 +1,73 @@
+"""The reply to a verdict, a cancellation or an undo."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import sys
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+
+from sol_kernel.base.fence import Fence, listed, one_line
+from sol_kernel.base.wording import counted
+from sol_kernel.domain.record import Record
+from sol_kernel.workspace.store import Store
+
+_MOST_NAMED = 20
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Decided:
+    """What a verdict or an undo did, and to which work."""
+
+    summary: str
+    stale_modules: tuple[str, ...] = ()  # already imported in this kernel, and changed on disk
+    tasks: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()  # model text
+
+    def __repr__(self) -> str:
+        lines = [self.summary, *(f"task: {one_line(task)}" for task in self.tasks[:_MOST_NAMED])]
+        if len(self.tasks) > _MOST_NAMED:
+            lines.append(f"[... {len(self.tasks) - _MOST_NAMED} more tasks]")
+        if self.stale_modules:
+            reloads = "; ".join(f"importlib.reload(sys.modules[{name!a}])" for name in self.stale_modules[:10])
+            lines += [
+                f"This kernel still runs the old {', '.join(self.stale_modules)}. Restart it, or run:",
+                f"  import importlib, sys; {reloads}",
+                "and repeat any `from ... import` of them.",
+            ]
+        if self.files:
+            lines.append(Fence().around(listed("files", self.files, _MOST_NAMED)))
+        return "\n".join(lines)
+
+
+def decided(summary: str, records: Sequence[Record]) -> Decided:
+    """A reply that names the tasks and the files of these episodes."""
+    tasks = dict.fromkeys(record.spec.task.strip() for record in records)
+    files = {path for record in records if record.judgement for path in record.judgement.files}
+    return Decided(summary=summary, tasks=tuple(tasks), files=tuple(sorted(files)))
+
+
+def written(checkout: Path, store: Store, what: str, records: Sequence[Record]) -> Decided:
+    """The reply to a ship or an undo, which also names the modules that this kernel must reload."""
+    ships = [record.shipped for record in records if record.shipped]
+    paths = {str(checkout / change.path) for ship in ships for change in store.changes(ship.before, ship.after)}
+    summary = f"{what}: {counted(len(paths), 'file')} written"
+    if any(record.shipped and record.shipped.rechecked and record.landed for record in records):
+        summary += ", merged with newer edits and checked again"
+    reply = decided(f"{summary}. Nothing is staged or committed.", records)
+    return dataclasses.replace(reply, stale_modules=_modules_loaded_from(paths))
+
+
+def _modules_loaded_from(paths: Collection[str]) -> tuple[str, ...]:
+    file_names = tuple({os.path.basename(path) for path in paths})
+    stale = []
+    for name, module in list(sys.modules.items()):
+        if isinstance(module, ModuleType):
+            # Not getattr: a lazy module would load itself.
+            file = object.__getattribute__(module, "__dict__").get("__file__")
+            if isinstance(file, str) and file.endswith(file_names) and os.path.realpath(file) in paths:
+                stale.append(name)
+    return tuple(sorted(stale))

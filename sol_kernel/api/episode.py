@@ -1,0 +1,227 @@
+"""The handle on one delegation."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from sol_kernel.api import arguments
+from sol_kernel.api.decided import Decided, decided, written
+from sol_kernel.api.packet import Packet
+from sol_kernel.base import runtime
+from sol_kernel.base.codes import Outcome, RefusalCode
+from sol_kernel.base.places import Places
+from sol_kernel.base.refusal import Refusal, choose
+from sol_kernel.display.cards import live_card
+from sol_kernel.display.history import History
+from sol_kernel.display.packet_text import headline
+from sol_kernel.domain.progress import Progress
+from sol_kernel.domain.record import Record
+from sol_kernel.domain.replay import Replay
+from sol_kernel.ledger.episodes import Ledger
+from sol_kernel.lifecycle import decide, replays, ship
+from sol_kernel.lifecycle.adopt import settled
+from sol_kernel.lifecycle.maskers import masker_of
+from sol_kernel.lifecycle.registry import services_for
+from sol_kernel.lifecycle.services import Services
+from sol_kernel.workspace.ignores import Ignores
+
+
+async def replay_notice(services: Services, episodes: Sequence[str]) -> Replay:
+    return await runtime.offload(replays.notice, services.ledger, services.scanner, services.store, episodes)
+
+
+class Episode:
+    """All its state is in the ledger, so it can be pickled, or found again by id from any kernel."""
+
+    def __init__(self, checkout: Path, places: Places, id: str, replay: Replay | None = None) -> None:
+        self.id = id
+        self._checkout = checkout
+        self._places = places
+        self._replay = replay  # set where a call returned this episode in place of starting work
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Episode, (self._checkout, self._places, self.id)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Episode) and other.id == self.id
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    @property
+    def _ledger(self) -> Ledger:
+        return services_for(self._checkout, self._places).ledger
+
+    @property
+    def _services(self) -> Services:
+        """Looked up at each use, so that a handle outlives `sol.close()`, a fork, and a move of its project."""
+        summary = self._ledger.summary(self.id)
+        if summary and summary.checkout:
+            self._checkout = Path(summary.checkout)
+        return services_for(self._checkout, self._places)
+
+    def _other(self, id: str, replay: Replay | None = None) -> Episode:
+        return Episode(self._checkout, self._places, id, replay)
+
+    @property
+    def record(self) -> Record:
+        return self._ledger.record(self.id)
+
+    @property
+    def outcome(self) -> Outcome | None:
+        summary = self._ledger.summary(self.id)
+        return Outcome(summary.outcome) if summary and summary.outcome else None
+
+    @property
+    def model(self) -> str:
+        return self.record.model
+
+    @property
+    def packet(self) -> Packet | None:
+        """The latest evidence; None while a round runs."""
+        record = self.record
+        return Packet(self._ledger.evidence(record, self._replay)) if record.settled else None
+
+    @property
+    def line(self) -> list[Episode]:
+        """Every episode of this task: its corrections, escalations and rivals."""
+        return [self._other(episode) for episode in self._ledger.line(self.record.opened.lineage.line)]
+
+    @property
+    def live(self) -> Episode:
+        """This episode, or the last of its successors."""
+        return self._other(self._ledger.latest_of(self.id).id)
+
+    def history(self) -> History:
+        """The spec, the routing, every round and the lineage, for display."""
+        return History(record=self.record, line=self._ledger.task_of(self.id))
+
+    def progress(self) -> Progress:
+        """How the current round stands. It can be called while the worker runs."""
+        services = self._services
+        record = self.record
+        view = services.views.left_by(self.id)
+        files = view.peek(Ignores(services.store, record.base, services.checkout).is_litter) if view else []
+        running = services.running.get(self.id)
+        began = record.rounds[-1].at if record.rounds else record.opened_at
+        until = record.updated_at if record.settled else time.time()
+        cost = services.ledger.task_cost(record)
+        return Progress(
+            episode=self.id,
+            stage=record.stage,
+            model=record.model,
+            reason=record.opened.decision.reason,
+            seconds=until - began,
+            spent=cost.known or cost.total,
+            files=list(map(masker_of(record).mask, files)),
+            activity=running.activity if running else "",
+            replay=self._replay,
+        )
+
+    @runtime.on_loop
+    async def wait(self, timeout: float | None = None) -> Packet:
+        """The packet of the current round. After `timeout` seconds, raises TimeoutError while the work goes on."""
+        try:
+            async with asyncio.timeout(timeout and arguments.positive("timeout", timeout)):
+                record = await settled(self._services, self.id)
+        except TimeoutError:
+            raise TimeoutError(f"{self.id} is still running. Wait again, or cancel it.") from None
+        return Packet(self._ledger.evidence(record, self._replay))
+
+    @runtime.on_loop
+    async def correct(self, text: str, *, replay: bool = False) -> Episode:
+        """Start another round, and return the live episode. With `replay`, a correction is made only once."""
+        text = arguments.text("The correction", text)
+        services = self._services
+        if replay and (already := decide.corrected_with(services.ledger, self.id, text)):
+            return self._other(already, await replay_notice(services, [already]))
+        episode = await decide.correct(services, self.id, text)
+        self._replay = None
+        return self if episode == self.id else self._other(episode)
+
+    @runtime.on_loop
+    async def amend(
+        self,
+        *,
+        owns: arguments.Paths | None = None,
+        allow: arguments.Paths | None = None,
+        must_pass: str | Iterable[str] | None = None,
+        replay: bool = False,
+    ) -> Packet:
+        """Replace those parts of the spec, and judge the same work again. No worker runs.
+
+        With `replay`, repeating an amendment of an episode that has since closed does nothing.
+        """
+        services = self._services
+        changes = {}
+        if owns is not None:
+            changes["owns"] = arguments.paths(services.checkout, "owns", owns)
+        if allow is not None:
+            changes["allow"] = arguments.paths(services.checkout, "allow", allow)
+        if must_pass is not None:
+            changes["must_pass"] = arguments.texts("must_pass", must_pass)
+        record = self.record
+        already_made = any(replace(earlier, **changes) == earlier for earlier in record.amendments)
+        if not (replay and already_made and record.closed):
+            await decide.amend(services, self.id, changes)
+            self._replay = None
+        return await self.wait()
+
+    @runtime.on_loop
+    async def acknowledge(self, *, as_work: bool = False) -> Packet:
+        """Claim the changes behind an integrity blocker as your own, or judge those in owned files as the worker's."""
+        await decide.acknowledge(self._services, self.id, as_work=as_work)
+        return await self.wait()
+
+    @runtime.on_loop
+    async def cancel(self) -> Decided:
+        """Stop every worker on this task, keep the work so far, and close those episodes as `abandon`."""
+        stopped = await decide.cancel_task(self._services, self.id)
+        record = self.record
+        state = f"is closed, as {record.outcome}" if record.closed else "had already finished, and is still open"
+        summary = f"{self.id} {state}."
+        if others := [episode for episode in stopped if episode != self.id]:
+            summary += f" Also stopped, on the same task: {', '.join(others)}."
+        return decided(summary, [record])
+
+    @runtime.on_loop
+    async def close(self, outcome: str) -> Decided:
+        """Decide: "ship", "fix-first", "rethink" or "abandon". Repeating the same decision does nothing."""
+        chosen = Outcome(choose("outcome", outcome, map(str, Outcome)))
+        services = self._services
+        if self.outcome is chosen:
+            return decided(f"{self.id} was already closed as {chosen}; nothing was done.", [self.record])
+        if chosen is Outcome.SHIP:
+            await ship.ship(services, [self.id])
+            return written(services.checkout, services.store, f"Shipped {self.id}", [self.record])
+        await decide.close(services, self.id, chosen)
+        return decided(f"{self.id} is closed, as {chosen}.", [self.record])
+
+    @runtime.on_loop
+    async def undo(self) -> Decided:
+        """Take a ship back, unless one of its files was edited since."""
+        if self.record.undone:
+            return decided(f"{self.id} was already undone; nothing was done.", [self.record])
+        services = self._services
+        await ship.undo(services.journal, services.scanner, services.ledger, self.id)
+        return written(services.checkout, services.store, f"Undid {self.id}", [self.record])
+
+    def __repr__(self) -> str:
+        try:
+            record = self.record
+        except Refusal as refusal:
+            if refusal.code is not RefusalCode.NEWER_RELEASE:
+                raise
+            return f"<Episode {self.id}: from a newer release>"
+        state = headline(self._ledger.evidence(record)) if record.settled else record.stage
+        return f"<Episode {self.id} on {record.model}: {state}>"
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        packet = self.packet
+        return packet._repr_mimebundle_() if packet else live_card(self.progress())

@@ -1,0 +1,105 @@
+"""The evidence for one round, as callers get it."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import msgspec
+
+from sol_kernel.base import disk
+from sol_kernel.base.codes import Blocker, Degradation, Outcome
+from sol_kernel.base.fence import Fence
+from sol_kernel.display import cards, packet_text
+from sol_kernel.domain.evidence import Evidence
+
+_USUAL_LIMIT = 8000  # bytes
+
+
+class Packet:
+    def __init__(self, evidence: Evidence) -> None:
+        self.record = evidence.record
+        self.judgement = evidence.judgement
+        self._evidence = evidence
+        self._fence = Fence()
+
+    @property
+    def blockers(self) -> list[Blocker]:
+        """Empty, or why this cannot ship. Each is a word, with a `.message` and a `.remedy`."""
+        return [finding.code for finding in self.judgement.findings]
+
+    @property
+    def degradations(self) -> list[Degradation]:
+        return list(self.record.degradations)
+
+    @property
+    def verdict(self) -> Outcome | None:
+        return self._evidence.verdict
+
+    @property
+    def fence(self) -> str:
+        """The line that opens the model text in `render()`."""
+        return self._fence.opening
+
+    @property
+    def diff(self) -> str:
+        """Model text, not fenced."""
+        return self.judgement.patch
+
+    @property
+    def output(self) -> str:
+        """The check's output: model text, not fenced."""
+        return self.judgement.output
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """The computed fields, ready for JSON. None of them holds model text."""
+        record = self.record
+        opened = record.opened
+        judgement = self.judgement
+        tests = judgement.tests
+        reply = record.worked.reply if record.worked else None
+        facts = {
+            "episode": record.id,
+            "outcome": record.outcome,
+            "verdict": self.verdict,
+            "blockers": [
+                {"code": f.code, "count": len(f.subjects), "message": packet_text.describe(f), "remedy": f.remedy}
+                for f in judgement.findings
+            ],
+            "degradations": record.degradations,
+            "model": record.model,
+            "routing": opened.decision,
+            "effort": {"asked": opened.terms.model.effort, "in_force": reply and reply.effort},
+            "worker": {"kind": opened.terms.model.worker, "ending": reply and reply.ending},
+            "round": len(record.rounds),
+            "corrections": record.corrections,
+            "parent": opened.lineage.parent,
+            "files_changed": len(judgement.files),
+            "check": {"name": record.spec.check, "ran": judgement.ran, "status": judgement.status},
+            "tests": tests and packet_text.counts_of(tests),
+            "proven": judgement.proven,
+            "signals": msgspec.structs.asdict(judgement.signals),
+            "review_findings": len(judgement.review.remarks) if judgement.review else None,
+            "dependencies": record.environment.id,
+            "secrets_masked": judgement.masked,
+            "usage": msgspec.structs.asdict(record.usage),
+            "cost": record.usage.cost,
+            "task_cost": self._evidence.task_cost.total,
+            "replay": self._evidence.replay,
+            "seconds": record.worked and record.worked.seconds,
+            "stopped": record.stopped and record.stopped.reason,
+        }
+        return dict(json.loads(disk.encode(facts)))
+
+    def render(self, limit: int = _USUAL_LIMIT) -> str:
+        """Text for a model, in about `limit` bytes."""
+        return packet_text.render(self._evidence, self._fence, limit)
+
+    def __str__(self) -> str:
+        return self.render()
+
+    __repr__ = __str__
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        return {"text/plain": self.render(), "text/html": cards.evidence_card(self._evidence)}

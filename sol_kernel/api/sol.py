@@ -1,0 +1,282 @@
+"""The long-lived object for one checkout."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, Unpack
+
+from sol_kernel.api import arguments
+from sol_kernel.api.batch import Batch, from_template, tasks_from
+from sol_kernel.api.corpus import Corpus, select
+from sol_kernel.api.decided import Decided
+from sol_kernel.api.episode import Episode, replay_notice
+from sol_kernel.api.packages import Packages
+from sol_kernel.base import globs, runtime
+from sol_kernel.base.codes import RefusalCode
+from sol_kernel.base.money import Cost
+from sol_kernel.base.places import Places, find_checkout
+from sol_kernel.base.refusal import Refusal, bad_input, choose, nearest
+from sol_kernel.display.review import write_review
+from sol_kernel.display.tables import Comparison
+from sol_kernel.domain.evidence import Evidence
+from sol_kernel.domain.rates import GROUPINGS
+from sol_kernel.domain.replay import Replay
+from sol_kernel.domain.spec import NO_CHECK
+from sol_kernel.lifecycle import adopt, forget, move, recover, registry, replays
+from sol_kernel.lifecycle.batch import BatchOptions
+from sol_kernel.lifecycle.delegation import delegate, rehearse
+from sol_kernel.lifecycle.housekeeping import shrink_cache
+from sol_kernel.lifecycle.preflight import PreflightReport, preflight
+from sol_kernel.lifecycle.request import Request
+from sol_kernel.lifecycle.route import Plan
+from sol_kernel.lifecycle.services import Services
+from sol_kernel.lifecycle.solve import Solver, outcome_of
+
+_MOST_SUGGESTED_EPISODES = 20
+_BYTES_PER_GB = 1e9
+
+_attached: dict[tuple[Path, Places], Sol] = {}
+
+
+def attach(path: str | os.PathLike[str] = ".") -> Sol:
+    """The one object for the checkout that holds `path`. It also picks up after a kernel that died."""
+    start = Path(path).expanduser().resolve()
+    if not start.exists():
+        raise Refusal(RefusalCode.CHECKOUT_UNAVAILABLE, f"{start} does not exist.", "Attach a project's folder.")
+    sol = _sol_for(find_checkout(start if start.is_dir() else start.parent), Places.current())
+    try:
+        services = sol.services
+        move.follow_rename(services)
+        recover.recover_write_if_cut_short(services.journal, services.ledger)
+    except OSError as error:
+        raise runtime.storage_refusal(error) from error
+    if services.ledger.open_ids("running", sol.checkout):
+        runtime.note_caller()
+        runtime.submit(adopt.pick_up(services))
+    return sol
+
+
+def _sol_for(checkout: Path, places: Places) -> Sol:
+    return _attached.setdefault((checkout, places), Sol(checkout, places))
+
+
+@atexit.register
+def _warn_of_unfinished_work() -> None:
+    running = [episode for services in registry.living_services() for episode in list(services.running)]
+    if running:
+        message = f"sol-kernel: exiting with {', '.join(running)} unfinished; the next attach keeps the work so far."
+        print(message, file=sys.stderr)
+
+
+class Sol:
+    def __init__(self, checkout: Path, places: Places) -> None:
+        self.checkout = checkout
+        self.places = places
+        self.packages = Packages(places)
+        self._batches: dict[str, Batch] = {}  # those under way, by id
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _sol_for, (self.checkout, self.places)
+
+    def __repr__(self) -> str:
+        return f"<sol-kernel at {self.checkout}>"
+
+    @property
+    def services(self) -> Services:
+        return registry.services_for(self.checkout, self.places)
+
+    def close(self) -> None:
+        """Let go of this checkout's process and open files. The next call, or `attach`, opens them again.
+
+        Raises a Refusal while this kernel is running work there.
+        """
+        services = self.services
+        running = [*services.running, *(batch.id for batch in self._batches.values() if not batch.done)]
+        if running:
+            problem = f"Work is still running: {', '.join(running)}."
+            raise Refusal(RefusalCode.BUSY, problem, "Wait for it, or cancel it.")
+        registry.let_go(services)
+
+    @runtime.on_loop
+    async def preflight(self, check: str | None = None) -> PreflightReport:
+        """Whether a delegation can work here. Spends nothing, and raises a Refusal that names the fix."""
+        services = self.services
+        await adopt.pick_up(services)
+        return await preflight(self.places, services.scanner, services.workbench, check, every_check=True)
+
+    @runtime.on_loop
+    async def plan(self, task: str = "(a plan)", **options: Unpack[arguments.Options]) -> Plan:
+        """The model that `delegate` would use, why, and at what expected cost. Spends nothing."""
+        spec = arguments.make_spec(self.checkout, task, {"owns": ".", **options})
+        return await rehearse(self.services, Request(spec=spec))
+
+    @runtime.on_loop
+    async def delegate(self, task: str, *, replay: bool = False, **options: Unpack[arguments.Options]) -> Episode:
+        """Open an episode, and return while the work goes on. Raises a Refusal before anything is spent.
+
+        With `replay`, it returns the recorded episode of the same task, if there is one, and pays nothing.
+        """
+        services = self.services
+        spec = arguments.make_spec(self.checkout, task, options)
+        adopt.adopt_crashed(services)
+        async with self._looking_up(spec.given, replay=replay) as (key, recorded):
+            if recorded:
+                return self._handle(recorded, await replay_notice(services, [recorded]))
+            return self._handle(await delegate(services, Request(spec=spec, key=key)))
+
+    @runtime.on_loop
+    async def solve(
+        self,
+        task: str,
+        *,
+        race: int = 1,
+        replay: bool = False,
+        on_open: Callable[[Episode], None] = lambda _: None,
+        **options: Unpack[arguments.Options],
+    ) -> Episode:
+        """Correct and escalate until a packet has no blocker, or going on does not pay. Returns the last episode."""
+        services = self.services
+        spec = arguments.make_spec(self.checkout, task, options)
+        adopt.adopt_crashed(services)
+        async with self._looking_up(spec.given, arguments.count("race", race), replay=replay) as (key, recorded):
+            solver = Solver(services, Request(spec=spec, key=key), lambda episode: on_open(self._handle(episode)))
+            if not recorded:
+                await solver.begin()
+        if not recorded:
+            return self._handle(await solver.finish(race))
+        notice = await replay_notice(services, [recorded])
+        on_open(self._handle(services.ledger.current_of_task(recorded).id, notice))
+        last = await outcome_of(services, recorded)
+        return self._handle(last.id, notice)
+
+    @asynccontextmanager
+    async def _looking_up(self, *task: object, replay: bool) -> AsyncIterator[tuple[str, str | None]]:
+        """Yield a task's key and, for a `replay`, its recorded episode."""
+        keys = replays.keys_for(move.paths_of(self.places, self.checkout), *task)
+        if not replay:
+            yield keys[0], None
+            return
+        # Of two kernels that run the same cell at once, the second waits, and finds the episode of the first.
+        async with self.places.lock(f"task-{keys[0]}").held():
+            yield keys[0], self.services.ledger.episode_with(*keys)
+
+    def _handle(self, episode: str, replay: Replay | None = None) -> Episode:
+        return Episode(self.checkout, self.places, episode, replay)
+
+    @runtime.on_loop
+    async def batch(
+        self,
+        tasks: str | Iterable[Mapping[str, Any]],
+        *,
+        each: arguments.Paths | None = None,
+        concurrency: int = 4,
+        batch_budget: float | None = None,
+        escalate: bool = False,
+        again: bool = False,
+        **options: Unpack[arguments.Options],
+    ) -> Batch:
+        """Start many tasks: a list of dicts, or one template for `each` matching file.
+
+        The same call resumes the same batch, unless `again` is set.
+        """
+        how = BatchOptions(
+            concurrency=arguments.count("concurrency", concurrency),
+            budget=None if batch_budget is None else arguments.positive("batch_budget", batch_budget),
+            escalate=escalate,
+        )
+        if isinstance(tasks, str) != (each is not None):
+            raise bad_input("A template and `each` go together.", "Give both, or a list of tasks alone.")
+        if isinstance(tasks, str):
+            tasks = from_template(tasks, await self._files_matching(each), options)
+        batch = Batch(self.checkout, self.places, tasks_from(self.checkout, tasks, options), again)
+        adopt.adopt_crashed(self.services)
+        await batch.rehearse(how)
+        self._batches = {id: other for id, other in self._batches.items() if not other.done}
+        if batch.id not in self._batches:
+            self._batches[batch.id] = batch
+            batch.start(how)
+        return self._batches[batch.id]
+
+    async def _files_matching(self, each: object) -> list[str]:
+        patterns = arguments.paths(self.checkout, "each", each)
+        report = await self.preflight(NO_CHECK)
+        files = await runtime.offload(self.services.store.paths, report.snapshot.tree)
+        return [path for path in files if globs.covered(path, patterns)]
+
+    def episode(self, id: Episode | str) -> Episode:
+        """An episode of any checkout, opened by any kernel. Raises a Refusal if there is none with this id."""
+        services = self.services
+        name = id.id if isinstance(id, Episode) else str(id).strip()
+        summary = services.ledger.summary(name) or services.ledger.summary(name.lower())
+        if not summary:
+            latest = services.ledger.ids(self.checkout, _MOST_SUGGESTED_EPISODES)
+            raise Refusal(RefusalCode.UNKNOWN_EPISODE, f"There is no episode {name!r}.", nearest(name, latest))
+        move.follow_episode(services, summary.id)
+        return self._handle(summary.id)
+
+    def episodes(self, limit: int | None = None) -> list[Episode]:
+        """This checkout's episodes, or its latest `limit`, oldest first."""
+        ledger = self.services.ledger
+        if limit is None:
+            return list(map(self._handle, ledger.ids(self.checkout)))
+        return list(map(self._handle, ledger.ids(self.checkout, arguments.count("limit", limit))))
+
+    def corpus(
+        self,
+        *,
+        model: str | None = None,
+        domain: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        limit: int | None = None,
+        by: str = "model",
+    ) -> Corpus:
+        """The episodes of every checkout, to summarise or export. Times are ISO dates, or ages such as "7d"."""
+        rows = select(self.services.ledger, model=model, domain=domain, since=since, until=until, limit=limit)
+        return Corpus(rows=rows, by=choose("grouping", by, GROUPINGS))
+
+    def compare(self, *episodes: Episode | str) -> Comparison:
+        """Episodes side by side. One alone stands for its whole race or escalation."""
+        found = list(map(self.episode, episodes))
+        if len(found) == 1:
+            found = found[0].line
+        records = [episode.record for episode in found]
+        own_costs = [Cost.of([spent.usage.cost for spent in record.spent]) for record in records]
+        each = [Evidence(record=record, task_cost=cost) for record, cost in zip(records, own_costs, strict=True)]
+        return Comparison(episodes=each)
+
+    def review(self, *episodes: Episode | str, out: str | os.PathLike[str]) -> Path:
+        """Write a review notebook, or an HTML page, of these episodes or of all that are undecided."""
+        wanted = episodes or self.services.ledger.open_ids("undecided", self.checkout)
+        if not wanted:
+            raise bad_input("No episode is undecided.", "Name the episodes to review.")
+        return write_review(list(map(self.episode, wanted)), Path(out))
+
+    @runtime.on_loop
+    async def forget(self, *episodes: Episode | str) -> Decided:
+        """Remove the text and the files of these episodes for good. One that is undecided closes as `abandon`."""
+        if not episodes:
+            raise bad_input("No episode is named.", "Name the episodes to forget.")
+        records = [self.episode(episode).record for episode in episodes]
+        for record in records:
+            checkout = Path(record.checkout) if record.checkout else self.checkout  # an imported one has none
+            await forget.forget(registry.services_for(checkout, self.places), record.id)
+        lines = [f"Forgot the text and the files of {', '.join(record.id for record in records)}."]
+        sharers = {other for record in records for other in forget.sharers(self.services.ledger, record)}
+        if sharers:
+            lines.append(f"These still have copies of that task or its work: {' '.join(sorted(sharers))}")
+        if any(record.landed for record in records):
+            lines.append("What shipped stays in your files, and in episodes that were opened on them.")
+        return Decided(summary="\n".join(lines))
+
+    @runtime.on_loop
+    async def gc(self, keep_gb: float = 5) -> int:
+        """Shrink the cache toward a size, and return the bytes freed."""
+        keep_bytes = int(arguments.positive("keep_gb", keep_gb) * _BYTES_PER_GB) if keep_gb else 0
+        services = self.services
+        return await runtime.offload(shrink_cache, self.places, services.ledger, services.workbench, keep_bytes)

@@ -1,0 +1,220 @@
+"""The closed vocabularies: outcomes, refusals, degradations, blockers and the ways a round can end."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+
+
+class Word(StrEnum):
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+class Outcome(Word):
+    SHIP = "ship"
+    FIX_FIRST = "fix-first"
+    RETHINK = "rethink"
+    ABANDON = "abandon"
+
+
+class RefusalCode(Word):
+    """Why a call was refused."""
+
+    CONFIG_MISSING = "config-missing"
+    CONFIG_INVALID = "config-invalid"
+    BAD_INPUT = "bad-input"
+    TOO_LARGE = "too-large"
+    NO_USABLE_MODEL = "no-usable-model"
+    CHECK_CANNOT_START = "check-cannot-start"
+    NO_SANDBOX = "no-sandbox"
+    HOST_UNAVAILABLE = "host-unavailable"
+    UNENFORCEABLE = "unenforceable"
+    OVER_BUDGET = "over-budget"
+    UNKNOWN_EPISODE = "unknown-episode"
+    NEWER_RELEASE = "newer-release"
+    CLOSED = "closed"
+    BUSY = "busy"
+    BLOCKED = "blocked"
+    CONFLICT = "conflict"
+    MERGED_CHECK_FAILED = "merged-check-failed"
+    NOT_SHIPPED = "not-shipped"
+    FORGOTTEN = "forgotten"
+    CHECKOUT_UNAVAILABLE = "checkout-unavailable"
+    STORAGE = "storage"
+    BAD_LEASE = "bad-lease"
+    BAD_PACKAGE = "bad-package"
+    NO_OWNER = "no-owner"
+    AMBIGUOUS_OWNER = "ambiguous-owner"
+    PIN_BROKEN = "pin-broken"
+
+
+class Degradation(Word):
+    """A guarantee that is weaker than usual. The work goes on."""
+
+    MODEL_DROPPED = "model-dropped"
+    UNVERIFIED = "unverified"
+    NO_TEST_REPORT = "no-test-report"
+    LATER_STEPS = "later-steps-unseen"
+    BASE_UNFINISHED = "base-unfinished"
+    TASK_MASKED = "task-masked"
+    FILES_LEFT_OUT = "files-left-out"
+    INSTALLED_COPY = "installed-copy-bypassed"
+    RESTART_ONLY = "restart-only-corrections"
+    COST_UNKNOWN = "cost-unknown"
+    USAGE_PARTIAL = "usage-partial"
+    BUDGET_APPROXIMATE = "budget-approximate"
+    MODEL_UNCONFIRMED = "model-unconfirmed"
+    EFFORT_UNCONFIRMED = "effort-unconfirmed"
+    UNKNOWN_RUNTIME = "unknown-runtime"
+    UNCONFINED = "unconfined"
+    REVIEW_FAILED = "review-failed"
+    REVIEWER_NOT_READ_ONLY = "reviewer-not-read-only"
+    SANDBOX_FALLBACK = "sandbox-fallback"
+    SANDBOX_METADATA = "sandbox-metadata-exposed"  # only stored episodes have it
+    SANDBOX_SIGNALS = "sandbox-signals-exposed"
+    SANDBOX_STRAYS = "sandbox-strays-possible"
+    SANDBOX_NO_LOOPBACK = "sandbox-no-loopback"
+    NETWORK_OPEN = "network-open"
+
+
+class Blocker(Word):
+    """Why work cannot ship."""
+
+    WORKER_UNFINISHED = "worker-unfinished"
+    WRONG_MODEL = "wrong-model"
+    FIRST_TOOL = "first-tool-not-called"
+    EMPTY_CHANGE = "empty-change"
+    TOO_LARGE = "change-too-large"
+    NOT_OWNED = "not-owned"
+    TAMPER = "tamper"
+    LINK_ESCAPES = "link-escapes"
+    SECRET = "secret-in-diff"
+    INTEGRITY = "integrity"
+    CHECK_CANNOT_START = "check-cannot-start"
+    CHECK_FAILED = "check-failed"
+    CHECK_STOPPED = "check-stopped"
+    CHECK_ALTERED_TREE = "check-altered-tree"
+    ENVIRONMENT_DRIFT = "environment-drift"
+    BAD_REPORT = "bad-report"
+    TESTS_BROKEN = "tests-broken"
+    TESTS_LOST = "tests-lost"
+    TESTS_SKIPPED = "tests-newly-skipped"
+    TESTS_FAILING = "tests-failing"
+    STILL_FAILING = "tests-still-failing"
+    MUST_PASS = "must-pass"
+    HOLDOUT = "holdout-failed"
+    ORIGINALS_FAIL = "original-tests-fail"
+    NOTHING_PASSED = "nothing-passed"
+    CHANGE_NOT_RUN = "change-not-run"
+    BASE_STOPPED = "base-stopped"
+    JUDGING_FAILED = "judging-failed"
+
+    @property
+    def code(self) -> str:
+        return self.value
+
+    @property
+    def message(self) -> str:
+        return _ADVICE[self][0]
+
+    @property
+    def remedy(self) -> str:
+        return _ADVICE[self][1]
+
+
+_ADVICE = {
+    Blocker.WORKER_UNFINISHED: ("The worker did not finish.", "Go on from its work with correct() or start_from."),
+    Blocker.WRONG_MODEL: (
+        "Another model answered than the one asked for.",
+        "Fix the endpoint, or list that name in the model's served_as; then delegate again.",
+    ),
+    Blocker.FIRST_TOOL: ("The agent never called its first tool.", "Correct it, or try another model."),
+    Blocker.EMPTY_CHANGE: ("Nothing changed.", "Correct it, or abandon."),
+    Blocker.TOO_LARGE: ("The change is past a limit, and was not kept.", "Split the task, or ignore generated files."),
+    Blocker.NOT_OWNED: ("It changed files that it does not own.", "Correct it, or amend(owns=...) if that is fine."),
+    Blocker.TAMPER: (
+        "It changed what decides the check, so the check did not run.",
+        "Correct it, or read those files and amend(allow=...) each by name.",
+    ),
+    Blocker.LINK_ESCAPES: ("It made a link that leaves the tree.", "Correct it."),
+    Blocker.SECRET: (
+        "The diff holds a secret.",
+        "Correct it, or amend(allow=...) that file by name for a false alarm.",
+    ),
+    Blocker.INTEGRITY: (
+        "Something outside the workspace changed while an unconfined worker ran, so the check did not run.",
+        "Look at it. acknowledge() if it was you; acknowledge(as_work=True) to judge it as the worker's.",
+    ),
+    Blocker.CHECK_CANNOT_START: ("The check cannot start.", "Read its output, fix the environment, then correct()."),
+    Blocker.CHECK_FAILED: ("The check failed.", "Correct it."),
+    Blocker.CHECK_STOPPED: ("The check was stopped.", "Correct it, or raise that limit and use start_from."),
+    Blocker.CHECK_ALTERED_TREE: (
+        "Code or tests were rewritten while the check ran.",
+        "Correct it, or amend(allow=...) a file that the tests are meant to write.",
+    ),
+    Blocker.ENVIRONMENT_DRIFT: ("The dependencies changed under the check.", "amend() judges again, at no cost."),
+    Blocker.BAD_REPORT: ("The test report cannot be believed.", "Correct it: the run may have exited early."),
+    Blocker.TESTS_BROKEN: ("Tests that passed now fail.", "Correct it."),
+    Blocker.TESTS_LOST: ("Tests no longer run.", "Correct it, or amend(allow=...) their file if that was the task."),
+    Blocker.TESTS_SKIPPED: ("Tests are newly skipped.", "Correct it, or amend(allow=...) their file."),
+    Blocker.TESTS_FAILING: ("New tests fail.", "Correct it."),
+    Blocker.STILL_FAILING: (
+        "Tests that failed before still fail.",
+        "Correct it. If they are not this task's, amend(must_pass=[the tests that are]) judges again at no cost; "
+        "so does amend() once sol.toml lists them in known_failures.",
+    ),
+    Blocker.MUST_PASS: ("Tests that must pass did not.", "Correct it, or amend(must_pass=...) if an id is mistyped."),
+    Blocker.HOLDOUT: ("Held-out tests did not pass, or did not run.", "Correct it, without quoting them."),
+    Blocker.ORIGINALS_FAIL: (
+        "It passes only with its own edits to the tests.",
+        "Correct it, or amend(allow=...) if those edits were the task.",
+    ),
+    Blocker.NOTHING_PASSED: (
+        "No test passed, so the run shows nothing.",
+        "`sol-kernel doctor` shows why. Give the tests what they lack, then delegate with start_from.",
+    ),
+    Blocker.CHANGE_NOT_RUN: (
+        "Every test file that imports a changed file was skipped, or could not load.",
+        "Give those tests what they lack and delegate with start_from, or read the file and amend(allow=...) it.",
+    ),
+    Blocker.BASE_STOPPED: (
+        "The check did not finish without the change, so tests may have been dropped unseen.",
+        "amend() tries again. Else raise that limit and use start_from, or amend(allow=...) each changed file by name.",
+    ),
+    Blocker.JUDGING_FAILED: (
+        "sol-kernel failed while it judged the work.",
+        "amend() tries again, at no cost. The traceback went to the logger `sol_kernel`.",
+    ),
+}
+
+# These say that the set-up is at fault, and nothing about the model.
+SET_UP_BLOCKERS = frozenset(
+    {
+        Blocker.CHECK_CANNOT_START,
+        Blocker.ENVIRONMENT_DRIFT,
+        Blocker.INTEGRITY,
+        Blocker.NOTHING_PASSED,
+        Blocker.CHANGE_NOT_RUN,
+        Blocker.BASE_STOPPED,
+        Blocker.JUDGING_FAILED,
+    }
+)
+
+
+class Ending(Word):
+    """How a worker's round ended."""
+
+    FINISHED = "finished"
+    FAILED = "failed"
+    PROVIDER_ERROR = "provider-error"
+    RATE_LIMITED = "rate-limited"
+    TURN_LIMIT = "turn-limit"
+    OVER_BUDGET = "over-budget"
+    COST_LIMIT = "cost-limit"
+    TIMEOUT = "timeout"
+    CANCELLED = "cancelled"
+    INTERRUPTED = "interrupted"
+    SPAWN_FAILED = "spawn-failed"
+    CHECK_CANNOT_START = "check-cannot-start"
+    PIN_BROKEN = "pin-broken"
+    SERVER_FAILED = "package-server-failed"

@@ -1,0 +1,104 @@
+"""Finds secrets in text, and masks them before the text is cut, stored or shown."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from urllib.parse import quote
+
+from sol_kernel.base.secret_rules.assignments import assigned_keys
+from sol_kernel.base.secret_rules.catalog import catalog_keys
+from sol_kernel.base.secret_rules.hit import MASK, Hit
+from sol_kernel.base.secret_rules.looks import looks_generated
+from sol_kernel.base.secret_rules.passwords import passwords
+from sol_kernel.base.secret_rules.prefixes import prefixed_keys, web_tokens
+from sol_kernel.base.secret_rules.private_keys import private_keys
+from sol_kernel.base.secret_rules.settings import assigned_secrets, could_be_secret, secrets_in_setting
+
+__all__ = ["MASK", "Masker", "assigned_secrets", "text_of"]
+
+_RULES = (catalog_keys, prefixed_keys, web_tokens, private_keys, passwords, assigned_keys)
+# Masking one secret can uncover the edge of the next. The limit keeps a long chain of them linear.
+_MAX_PASSES = 8
+_CUT_EDGE_LENGTH = 4096
+_WITHIN_A_LINE = re.compile(r"[^\r\n]+")
+
+
+class Masker:
+    """Knows some secrets by their value, and any other by its shape.
+
+    `values` are known to be secrets. So are the variables of `environ` whose names say so. `passed` names the variables
+    that the operator passes into the sandbox, which count also when their value looks generated.
+    """
+
+    def __init__(
+        self, values: Iterable[str] = (), environ: Mapping[str, str] = os.environ, *, passed: Iterable[str] = ()
+    ) -> None:
+        passed_names = set(passed)
+        known = list(values)
+        for name, value in environ.items():
+            known += secrets_in_setting(name, value, by_look=name in passed_names)
+        secrets = filter(could_be_secret, map(str.strip, known))
+        self._values = {spelling for secret in secrets for spelling in _spellings(secret)}
+
+    def find(self, text: str) -> set[str]:
+        """Return the secrets in the text that are certain enough to block on."""
+        return {text[hit.start : hit.end] for hit in self._hits(text) if hit.certain}
+
+    def mask(self, text: str) -> str:
+        """Return the text with MASK in place of each secret, certain or not. Every line break stays."""
+        for _ in range(_MAX_PASSES):
+            masked = _covered(text, self._hits(text))
+            if masked == text:
+                break
+            text = masked
+        return text
+
+    def mask_ends(self, head: bytes, dropped: int, tail: bytes) -> str:
+        """Return the ends of a long stream, masked. Half a secret cannot be recognised, so the cut edges go too."""
+        if not dropped:
+            return self.mask(text_of(head + tail))
+        start = self.mask(text_of(head))[:-_CUT_EDGE_LENGTH]
+        end = self.mask(text_of(tail))[_CUT_EDGE_LENGTH:]
+        return f"{start}\n[... about {dropped + 2 * _CUT_EDGE_LENGTH:,} bytes cut ...]\n{end}"
+
+    def _hits(self, text: str) -> Iterator[Hit]:
+        for value in self._values:
+            start = text.find(value)
+            while start >= 0:
+                yield Hit(start, start + len(value))
+                start = text.find(value, start + len(value))
+        # Each other character becomes one "?", so offsets hold in both texts.
+        ascii_text = text.encode("ascii", errors="replace").decode()
+        for rule in _RULES:
+            yield from rule(ascii_text)
+
+
+def text_of(data: bytes) -> str:
+    return data.decode(errors="backslashreplace")
+
+
+def _spellings(secret: str) -> set[str]:
+    """Return the secret as it is, as JSON and a URL write it, and each generated line, which a diff would set apart."""
+    lines = filter(looks_generated, map(str.strip, secret.splitlines()))
+    return {secret, json.dumps(secret)[1:-1], quote(secret, safe="", errors="replace"), *lines}
+
+
+def _covered(text: str, hits: Iterable[Hit]) -> str:
+    """Return the text with one MASK for each line of each stretch of hits that overlap."""
+    stretches: list[Hit] = []
+    for hit in sorted(hits):
+        if stretches and hit.start < stretches[-1].end:
+            stretches[-1] = Hit(stretches[-1].start, max(stretches[-1].end, hit.end))
+        else:
+            stretches.append(hit)
+    pieces = []
+    position = 0
+    for start, end, _ in stretches:
+        pieces.append(text[position:start])
+        pieces.append(_WITHIN_A_LINE.sub(MASK, text[start:end]))
+        position = end
+    pieces.append(text[position:])
+    return "".join(pieces)

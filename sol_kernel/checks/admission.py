@@ -1,0 +1,80 @@
+"""Records a check before it starts, runs it once, and answers from the record afterwards."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import weakref
+from dataclasses import dataclass
+from typing import Protocol
+
+from sol_kernel.domain import events as ev
+from sol_kernel.domain.jobs import Job, Result, Setting
+from sol_kernel.ledger.log import Log
+
+_FEWEST_AT_ONCE = 4
+
+
+class Executor(Protocol):
+    """Runs jobs, and keeps no record of them."""
+
+    setting: Setting
+
+    async def run(self, job: Job) -> Result:
+        """A check that fails is a result. Raises only if the machinery breaks."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reuse:
+    """How old a recorded run may be, as the number of a ledger event that it must have started after.
+
+    A pass holds at any age. Anything else may have had a cause that the job does not name, and that is gone by now.
+    """
+
+    failures_after: int
+    accidents_after: int  # runs that a limit ended, or that failed with no report
+
+    @classmethod
+    def from_now(cls, ledger: Log) -> Reuse:
+        now, _ = ledger.head()
+        return cls(failures_after=now, accidents_after=now)
+
+    def allows(self, result: Result, admitted: int) -> bool:
+        if result.drifted:
+            return False
+        if result.status == 0:
+            return True
+        is_accident = result.stopped or not result.tests
+        return admitted > (self.accidents_after if is_accident else self.failures_after)
+
+
+class Admission:
+    def __init__(self, ledger: Log) -> None:
+        self._ledger = ledger
+        self._job_locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
+        # More checks than cores only slows each, toward its timeout.
+        self._cores = asyncio.Semaphore(max(_FEWEST_AT_ONCE, os.cpu_count() or 1))
+
+    async def run(self, job: Job, executor: Executor, *, episode: str, reuse: Reuse, shared: bool) -> Result:
+        """The job's recorded result, or a new one. With `shared`, another episode's result will do."""
+        key = job.id
+        async with self._job_locks.setdefault(key, asyncio.Lock()):
+            recorded = self._recorded(key, episode, reuse)
+            if not recorded and shared:
+                recorded = self._recorded(key, None, reuse)
+            if recorded:
+                return recorded
+            async with self._cores:
+                self._ledger.write(episode, ev.Admitted(job=job, setting=executor.setting), key=key, durable=True)
+                result = await executor.run(job)
+                self._ledger.write(episode, ev.Checked(result=result), key=key)
+            return result
+
+    def _recorded(self, key: str, episode: str | None, reuse: Reuse) -> Result | None:
+        """The latest result of one episode, or of any, if it can still be believed."""
+        checked = self._ledger.last_row(ev.Checked, key, episode)
+        if not checked:
+            return None
+        admitted = self._ledger.last_row(ev.Admitted, key, checked.episode, before=checked.seq)
+        result = checked.decode(ev.Checked).result
+        return result if admitted and reuse.allows(result, admitted.seq) else None

@@ -1,0 +1,71 @@
+"""Runs one check on any tree. It is all that judging knows of sandboxes, executors and the ledger."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sol_kernel.checks.admission import Admission, Executor, Reuse
+from sol_kernel.checks.commands import Trace, trace_in
+from sol_kernel.domain.config import Check
+from sol_kernel.domain.jobs import Job, Result
+from sol_kernel.workspace.store import Store
+
+_MOST_STEPS = 4  # of a wrapper, each stopped by its own failing tests
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckRunner:
+    check: Check
+    base: str  # the user's snapshot
+    store: Store
+    admission: Admission
+    executor: Executor
+    episode: str  # under which the runs are recorded
+    reuse: Reuse
+    shares_every_tree: bool = False  # else only a run of the base may come from another episode
+
+    @functools.cached_property
+    def trace(self) -> Trace:
+        """What the check's command loads, going by the base's files."""
+        return trace_in(self.store, self.base, self.check.argv)
+
+    async def __call__(
+        self, tree: str, *, attempt: int = 1, leave_out: tuple[str, ...] = (), list_only: bool = False
+    ) -> Result:
+        """The check's result on a tree. Asking again gives the recorded result, unless `attempt` differs."""
+        job = Job(
+            tree=tree,
+            head=self.base,
+            argv=self.check.argv,
+            timeout=self.check.timeout,
+            report=self.check.report,
+            setting=self.executor.setting.digest,
+            attempt=attempt,
+            leave_out=leave_out,
+            list_only=list_only,
+        )
+        shared = self.shares_every_tree or tree == self.base
+        return await self.admission.run(job, self.executor, episode=self.episode, reuse=self.reuse, shared=shared)
+
+    async def every_step(
+        self, tree: str, excused: Callable[[str], bool] = lambda _: True
+    ) -> tuple[Result, Result | None]:
+        """A wrapper stops at its first failing step, so run it again without the failures that are excused.
+
+        Returns the first run with the tests of all of them, and the last run if there was more than one.
+        """
+        whole = await self(tree)
+        if "pytest" not in self.trace.runners or self.trace.direct:
+            return whole, None
+        last = whole
+        left_out: tuple[str, ...] = ()
+        for _ in range(_MOST_STEPS):
+            nothing_new = set(last.failing) <= set(left_out)
+            if nothing_new or not all(map(excused, last.failing)):
+                break
+            left_out = (*left_out, *last.failing)
+            last = await self(tree, leave_out=left_out)
+            whole = whole.continued_by(last)
+        return whole, last if left_out else None

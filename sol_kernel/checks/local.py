@@ -1,0 +1,177 @@
+"""Runs a job on this machine, in the sandbox."""
+
+from __future__ import annotations
+
+import asyncio
+import dataclasses
+import os
+import stat
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from sol_kernel.base import disk, runtime
+from sol_kernel.base.codes import RefusalCode
+from sol_kernel.base.masking import Masker
+from sol_kernel.base.refusal import Refusal
+from sol_kernel.checks import reports
+from sol_kernel.checks.admission import Reuse
+from sol_kernel.checks.check_runner import CheckRunner
+from sol_kernel.checks.commands import trace_in
+from sol_kernel.checks.environment import confine, has_drifted
+from sol_kernel.checks.workbench import Workbench
+from sol_kernel.domain.config import Check, Confinement
+from sol_kernel.domain.jobs import Environment, Job, Result, Setting, Status
+from sol_kernel.sandbox.process import Sandbox
+from sol_kernel.workspace.capture import altered
+from sol_kernel.workspace.views import View
+
+_MOST_REASONS = 5
+_LONGEST_REASON = 500
+_PIPE_CHUNK = 1 << 20
+
+
+class _CacheDamaged(OSError):
+    """The run read other files than its job names, so it counts for nothing."""
+
+
+@dataclass(kw_only=True)
+class LocalExecutor:
+    workbench: Workbench
+    sandbox: Sandbox
+    masker: Masker
+    setting: Setting
+
+    async def run(self, job: Job) -> Result:
+        if job.setting != self.setting.digest or await runtime.offload(has_drifted, self.setting.environment):
+            return Result(drifted=True)
+        try:
+            try:
+                return await self._attempt(job)
+            except _CacheDamaged:  # what was damaged is gone by now, and is made anew
+                return await self._attempt(job)
+        except Refusal as refusal:
+            if refusal.code is not RefusalCode.BAD_LEASE:
+                raise
+            return Result(drifted=True)
+
+    async def _attempt(self, job: Job) -> Result:
+        workbench = self.workbench
+        opening = workbench.views.open(job.tree, job.head, overlay=self.sandbox.overlays, verify=False)
+        async with (
+            runtime.entered(opening) as view,
+            runtime.entered(confine(workbench, view, self.setting.environment, self.setting.sandbox)) as spec,
+        ):
+            spec.scratch.mkdir(parents=True)
+            found = await runtime.offload(trace_in, workbench.store, job.head, job.argv)
+            argv, variables = reports.reporting(job.argv, found, spec.scratch, job.leave_out, list_only=job.list_only)
+            report_files = [job.report] if job.report else sorted(found.reports)
+            for stale in filter(spec.can_attach, report_files):
+                disk.remove(view.folder / stale)
+            async with _collecting(spec.scratch / reports.PYTEST_PIPE) as piped:
+                reporting_spec = dataclasses.replace(spec, env={**spec.env, **variables})
+                finished = await self.sandbox.run(reporting_spec, argv, timeout=job.timeout)
+
+            def conclude() -> Result:
+                self._require_sound_cache(view)
+                report = b"".join(_regular(view.folder / name) for name in report_files if spec.can_attach(name))
+                if not (job.report and report):
+                    report += bytes(piped) + _regular(spec.scratch / reports.NODE_FILE)
+                return replace(
+                    self._read_report(report, str(self.sandbox.backend.root(spec)), job.tree),
+                    status=finished.status,
+                    stopped=finished.stopped,
+                    seconds=finished.seconds,
+                    output=finished.output.text(self.masker),
+                    altered=tuple(path for path in altered(workbench.store, view) if path not in report_files),
+                    drifted=has_drifted(self.setting.environment),
+                )
+
+            return await runtime.offload(conclude)
+
+    def _require_sound_cache(self, view: View) -> None:
+        """Asked after the run, which also covers damage that came during it."""
+        snapshots = self.setting.environment.snapshots.values()
+        dependencies_held = all(map(self.workbench.dependencies.is_intact, snapshots))
+        if not self.workbench.views.was_sound(view) or not dependencies_held:
+            raise _CacheDamaged("the cache was damaged while the check ran")
+
+    def _read_report(self, report: bytes, root: str, tree: str) -> Result:
+        """A result with only the fields that come from the test report."""
+        if not report.strip():
+            return Result()
+        try:
+            tests = reports.read_report(report, root, set(self.workbench.store.paths(tree)))
+        except reports.BadReport as why:
+            return Result(bad_report=str(why))
+        reasons = []
+        if Status.UNLOADABLE in tests.values() or Status.PASSED not in tests.values():
+            reasons = reports.reasons_not_run(report)[:_MOST_REASONS]
+        return Result(
+            tests=reports.masked_ids(tests, self.masker.mask),
+            reasons=tuple(self.masker.mask(reason)[-_LONGEST_REASON:] for reason in reasons),
+        )
+
+
+def local_runner(
+    workbench: Workbench,
+    sandbox: Sandbox,
+    *,
+    check: Check,
+    base: str,
+    environment: Environment,
+    settings: Confinement,
+    masker: Masker,
+    episode: str,
+    reuse: Reuse,
+    shares_every_tree: bool = False,
+) -> CheckRunner:
+    """A way to run this check here. See CheckRunner for the arguments."""
+    setting = Setting(environment=environment, backend=sandbox.backend.name, sandbox=settings)
+    return CheckRunner(
+        check=check,
+        base=base,
+        store=workbench.store,
+        admission=workbench.admission,
+        executor=LocalExecutor(workbench=workbench, sandbox=sandbox, masker=masker, setting=setting),
+        episode=episode,
+        reuse=reuse,
+        shares_every_tree=shares_every_tree,
+    )
+
+
+def _regular(path: Path) -> bytes:
+    """The start of a regular file. Anything else that tested code left there reads as empty."""
+    with suppress(OSError):
+        if stat.S_ISREG(path.lstat().st_mode):
+            with path.open("rb") as file:
+                return file.read(reports.MAX_REPORT + 1)
+    return b""
+
+
+@asynccontextmanager
+async def _collecting(pipe: Path) -> AsyncIterator[bytearray]:
+    """Make a named pipe, and gather what is written to it during the block."""
+    os.mkfifo(pipe)
+    fd = os.open(pipe, os.O_RDWR | os.O_NONBLOCK)
+    data = bytearray()
+    loop = asyncio.get_running_loop()
+
+    def take() -> bool:
+        with suppress(BlockingIOError):
+            room = reports.MAX_REPORT + 1 - len(data)
+            data.extend(os.read(fd, _PIPE_CHUNK)[:room])
+            return True
+        return False
+
+    loop.add_reader(fd, take)
+    try:
+        yield data
+        while take():
+            pass
+    finally:
+        loop.remove_reader(fd)
+        os.close(fd)

@@ -1,0 +1,101 @@
+"""The operator's config.toml and the project's sol.toml."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from sol_kernel.base.value import Value
+
+Positive = Annotated[float, Meta(gt=0, le=1e9)]
+Dollars = Annotated[float, Meta(ge=0, le=1e9)]
+Count = Annotated[int, Meta(gt=0)]
+Argv = Annotated[tuple[Annotated[str, Meta(pattern=r"^[^\x00]*$")], ...], Meta(min_length=1)]
+Effort = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
+Api = Literal["openai-chat", "openai-responses", "anthropic"]
+WorkerKind = Literal["builtin", "command", "acp", "rlm"]
+
+
+class Price(Value, frozen=True, kw_only=True):
+    """US dollars: per million tokens, and `round` for each round of a `command` worker."""
+
+    input: Dollars | None = None
+    output: Dollars | None = None
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+    round: Dollars | None = None
+
+
+class Model(Value, frozen=True, kw_only=True):
+    worker: WorkerKind | None = None
+    agent: Literal["opencode", "codex", "claude", "gemini"] | None = None
+    argv: Argv | None = None
+    api: Api | None = None
+    base_url: str | None = None
+    key_env: str | None = None
+    login: str | None = None
+    hosts: tuple[str, ...] = ()
+    effort: Effort | None = None
+    tools: bool = True
+    price: Price | None = None
+    served_as: tuple[str, ...] = ()
+
+
+class Rule(Value, frozen=True, kw_only=True):
+    model: str
+    domain: str = "*"
+    difficulty: str = "*"
+
+
+class Prior(Value, frozen=True, kw_only=True):
+    default: str | None = None
+    rules: tuple[Rule, ...] = ()
+
+
+class Confinement(Value, frozen=True, kw_only=True):
+    backend: Literal["auto", "bubblewrap", "landlock", "seatbelt"] = "auto"
+    network: bool = False
+    env: tuple[str, ...] = ()
+    read_only: tuple[str, ...] = ()
+    include_ignored: tuple[str, ...] = ()
+    memory_mb: Count = 8192
+    processes: Count = 512
+
+
+class Limits(Value, frozen=True, kw_only=True):
+    timeout: Positive = 1800
+    turns: Count = 100
+    untracked_file_mb: Positive = 10
+
+
+class Budgets(Value, frozen=True, kw_only=True):
+    task: Positive | None = None
+    batch: Positive | None = None
+    day: Positive | None = None
+
+
+class Config(Value, frozen=True, kw_only=True):
+    allowlist: tuple[str, ...]
+    review_model: str | None = None
+    min_effort: Effort | None = None
+    value_per_task: Positive | None = None
+    shared_packages: str | None = None
+    routing_prior: Prior = Prior()
+    models: dict[str, Model] = {}
+    sandbox: Confinement = Confinement()
+    limits: Limits = Limits()
+    budget: Budgets = Budgets()
+
+
+class Check(Value, frozen=True, kw_only=True):
+    argv: Argv
+    timeout: Positive = 600.0
+    report: str | None = None
+    known_failures: tuple[str, ...] = ()
+
+
+class Project(Value, frozen=True, kw_only=True):
+    checks: dict[str, Check] = {}
+    protect: tuple[str, ...] = ()
+    tests: tuple[str, ...] = ()

@@ -1,0 +1,214 @@
+"""The events that the ledger stores."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import msgspec
+
+from sol_kernel.base.codes import Degradation, Outcome
+from sol_kernel.base.value import Value
+from sol_kernel.domain.config import Budgets, Check, Confinement, Limits, Model
+from sol_kernel.domain.decision import Decision
+from sol_kernel.domain.findings import Judgement, Review
+from sol_kernel.domain.jobs import Environment, Job, Result, Setting
+from sol_kernel.domain.pin import Pin
+from sol_kernel.domain.rounds import Reply, Usage
+from sol_kernel.domain.spec import Spec
+from sol_kernel.domain.trees import Capture, Snapshot, Standing
+
+LIFECYCLE = 2  # raise it when the order or the meaning of the durable steps changes
+
+Link = Literal["start-from", "correction", "escalation", "race"]
+
+
+class Event(Value, frozen=True):
+    """Its class name, in lower case, is its kind in the ledger."""
+
+    @classmethod
+    def kind(cls) -> str:
+        return cls.__name__.lower()
+
+
+class Forgotten(Event, frozen=True, kw_only=True):
+    """The episode's earlier events were overwritten on purpose."""
+
+    rows: dict[str, str]  # by number: the digest of the row as it now stands
+
+
+class Carried(Value, frozen=True, kw_only=True):
+    """Earlier work, not shipped at the time, that an episode's starting tree includes."""
+
+    episode: str
+    base: str
+    tree: str
+
+
+class Lineage(Value, frozen=True, kw_only=True):
+    line: str = ""  # the first episode of this task; the task's budget covers the whole line
+    parent: str | None = None
+    link: Link | None = None
+    corrections: int = 0  # along the line, before this episode
+    batch: str | None = None
+
+
+class Terms(Value, frozen=True, kw_only=True):
+    """The settings that an episode keeps from its opening."""
+
+    model: Model
+    check: Check | None = None
+    protect: tuple[str, ...] = ()
+    tests: tuple[str, ...] = ()
+    reviewer: tuple[str, Model] | None = None
+    sandbox: Confinement = Confinement()
+    limits: Limits = Limits()
+    budget: Budgets = Budgets()
+
+
+class Opened(Event, frozen=True, kw_only=True):
+    lifecycle: int
+    checkout: str
+    spec: Spec
+    decision: Decision
+    terms: Terms
+    snapshot: Snapshot
+    start: str  # the snapshot's tree, with the carried work
+    environment: Environment
+    lineage: Lineage
+    surviving: int
+    carried: tuple[Carried, ...] = ()
+    must_differ: bool = False  # from `start`, and not only from the snapshot
+    pin: Pin | None = None
+    degradations: dict[Degradation, str] = {}
+    commit: str | None = None  # the checkout's HEAD
+
+
+class Began(Event, frozen=True, kw_only=True):
+    correction: str | None = None
+    feedback: str = ""
+
+
+class Spent(Event, frozen=True, kw_only=True):
+    usage: Usage
+    role: Literal["worker", "reviewer"] = "worker"
+    ref: str | None = None  # lets a resumed worker count a call once
+
+
+class Worked(Event, frozen=True, kw_only=True):
+    reply: Reply
+    capture: Capture
+    seconds: float | None
+    outside_changes: tuple[str, ...] = msgspec.field(default=(), name="strays")
+
+
+class Prepared(Event, frozen=True, kw_only=True):
+    environment: Environment
+
+
+class Watched(Event, frozen=True, kw_only=True):
+    """How things stood outside the workspace as an unconfined worker began."""
+
+    tree: str
+    marks: dict[str, str]
+    seq: int
+
+
+class Acknowledged(Event, frozen=True, kw_only=True):
+    tree: str  # the work, with any stray edits that were taken as the worker's
+    outside_changes: tuple[str, ...] = msgspec.field(name="strays")  # what still stands
+
+
+class Amended(Event, frozen=True, kw_only=True):
+    spec: Spec
+    known_failures: tuple[str, ...] = ()
+
+
+class Reviewing(Event, frozen=True, kw_only=True):
+    tree: str
+
+
+class Reviewed(Event, frozen=True, kw_only=True):
+    tree: str
+    review: Review
+
+
+class Judged(Event, frozen=True, kw_only=True):
+    judgement: Judgement
+
+
+class Cancelling(Event, frozen=True, kw_only=True):
+    outcome: Outcome
+    reason: str
+
+
+class Halted(Event, frozen=True, kw_only=True):
+    """The orchestrator cancelled the task, so `solve` starts nothing more for it."""
+
+
+class Moved(Event, frozen=True, kw_only=True):
+    """The checkout's folder was renamed."""
+
+    checkout: str
+
+
+class Unpinned(Event, frozen=True, kw_only=True):
+    reason: str
+
+
+class Stopped(Event, frozen=True, kw_only=True):
+    """Why `solve` ended on this episode."""
+
+    reason: str
+
+
+class Shipped(Event, frozen=True, kw_only=True):
+    before: str
+    after: str
+    rechecked: bool
+    standing: Standing = {}  # the files and folders that it touched, as they stood before
+
+
+class Undone(Event, frozen=True, kw_only=True):
+    before: str
+    after: str
+
+
+class Closed(Event, frozen=True, kw_only=True):
+    outcome: Outcome
+    reason: str = "verdict"
+    successor: str | None = None
+
+
+class Imported(Event, frozen=True, kw_only=True):
+    """A record of sol-orchestration, whole."""
+
+    original: dict[str, Any]
+    summary: dict[str, Any]
+
+
+KINDS = {
+    kind.kind(): kind
+    for kind in (
+        Opened, Began, Spent, Worked, Prepared, Watched, Acknowledged, Amended, Reviewing, Reviewed, Judged,
+        Cancelling, Unpinned, Stopped, Shipped, Undone, Closed, Imported, Halted, Moved, Forgotten,
+    )
+}  # fmt: skip
+
+
+class Admitted(Event, frozen=True, kw_only=True):
+    job: Job
+    setting: Setting
+
+
+class Checked(Event, frozen=True, kw_only=True):
+    result: Result
+
+
+class Receipt(Event, frozen=True, kw_only=True):
+    digest: str
+    name: str
+    size: int
+    entries: int
+    movable: tuple[str, ...]
+    seal: str  # the fingerprint of the published copy
+    manifests: dict[str, str]

@@ -1,0 +1,43 @@
+"""All that a packet shows of an episode."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from sol_kernel.base.codes import Outcome
+from sol_kernel.base.money import Cost
+from sol_kernel.domain.findings import Judgement
+from sol_kernel.domain.record import Record
+from sol_kernel.domain.replay import Replay
+
+CORRECTIONS_BEFORE_RETHINK = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    record: Record
+    task_cost: Cost
+    replay: Replay | None = None
+
+    @property
+    def judgement(self) -> Judgement:
+        """Empty for an imported episode, which was never judged here."""
+        return self.record.judgement or Judgement()
+
+    @property
+    def verdict(self) -> Outcome | None:
+        """What the kernel advises for blocked work. It never advises a ship."""
+        if self.judgement.is_clean:
+            return None
+        if self.record.corrections >= CORRECTIONS_BEFORE_RETHINK:
+            return Outcome.RETHINK
+        return Outcome.FIX_FIRST
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchRow:
+    """How one task of a batch stands."""
+
+    task: str
+    evidence: Evidence | None  # None until it starts
+    skipped: str | None  # why it did not start

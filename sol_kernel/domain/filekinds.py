@@ -1,0 +1,64 @@
+"""Which files are tests, their data, or code."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from sol_kernel.base import globs
+
+_TEST_FOLDER = re.compile(
+    r"(?:^|/)(?:tests?|specs?|e2e|test[_-]?data|fixtures|goldens?|expected|__(?:tests|snapshots|mocks|fixtures)__)/",
+    re.IGNORECASE,
+)
+
+
+_TEST_NAME = re.compile(
+    r"(?:^|/)(?:test[_-][^/]*|tests?\.\w+|[^/]*[._-]test\.\w+|[^/]*[._-]spec\.(?:[cm]?[jt]sx?|rb)|[^/]*Tests?\.(?:java|kt|cs))\Z"
+)
+
+
+_TEST_DATA = re.compile(
+    r"\.(?:snap|golden|ambr|expected)\Z|(?:^|[/._-])(?:expected|golden)[^/]*\.(?:json|txt|csv|ya?ml)\Z"
+)
+
+
+_CODE = re.compile(r"\.(?:py[cod]?|so|[cm]?[jt]sx?|go|rs|java|kt|cs|rb|sh)\Z")
+
+
+def is_test(path: str, extra: Collection[str] = ()) -> bool:
+    """Whether a file is a test or its data."""
+    return any(p.search(path) for p in (_TEST_FOLDER, _TEST_NAME, _TEST_DATA)) or globs.covered(path, extra)
+
+
+def is_test_module(path: str) -> bool:
+    return bool(_TEST_NAME.search(path)) and is_code(path)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TestFiles:
+    """Which files are tests or their data, given what a run showed."""
+
+    extra: Collection[str]  # from sol.toml
+    collected: Collection[str]  # files that the runner took tests from
+    linked: Collection[str]  # where links among the tests lead
+
+    @functools.cached_property
+    def _folders(self) -> set[str]:
+        above = (folder for file in self.collected for folder in PurePosixPath(file).parents)
+        return {str(folder) for folder in above if re.search(r"(?i)(?:^|[_-])(?:test(?:s|ing)?|checks)$", folder.name)}
+
+    def holds(self, path: str, *, new: bool = False) -> bool:
+        if path in self.collected or globs.covered(path, [*self.extra, *self._folders]) or _TEST_FOLDER.search(path):
+            return True
+        if globs.covered(path, self.linked) and not is_code(path):
+            return True
+        # A new module outside the tests' folders, which the runner passed over, is source whatever its name.
+        return is_test(path) and not (new and self.collected)
+
+
+def is_code(path: str) -> bool:
+    return bool(_CODE.search(path))

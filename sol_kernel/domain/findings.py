@@ -1,0 +1,101 @@
+"""What a judgement holds. Fields that a model could have written say so."""
+
+from __future__ import annotations
+
+import msgspec
+
+from sol_kernel.base.codes import Blocker, Degradation
+from sol_kernel.base.value import Value
+from sol_kernel.domain.jobs import Result
+
+
+class Finding(Value, frozen=True, kw_only=True):
+    code: Blocker
+    subjects: tuple[str, ...] = ()  # file names or test ids: model text
+    note: str = ""  # computed
+    message: str = ""  # these two are the code's own, unless they are given
+    remedy: str = ""
+
+    def __post_init__(self) -> None:
+        msgspec.structs.force_setattr(self, "message", self.message or self.code.message)
+        msgspec.structs.force_setattr(self, "remedy", self.remedy or self.code.remedy)
+
+
+class Section(Value, frozen=True, kw_only=True):
+    """What one analysis found. Packets and cards draw it, whichever analysis it came from."""
+
+    title: str
+    summary: str = ""  # computed; a line of the packet, unless it is empty
+    findings: tuple[Finding, ...] = ()
+    output: str = ""  # model text: what a run of its own printed
+    discredited: tuple[str, ...] = ()  # tests whose pass does not count as a fix
+    flaky: tuple[str, ...] = ()
+    users_tests: Result | None = None  # a run of the change under the user's own tests; it is not stored
+
+
+class TestDelta(Value, frozen=True, kw_only=True):
+    """Test ids are model text."""
+
+    __test__ = False
+
+    passed: int = 0
+    fixed: tuple[str, ...] = ()
+    broken: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()
+    lost: tuple[str, ...] = ()
+    newly_skipped: tuple[str, ...] = ()
+    tolerated: tuple[str, ...] = ()
+    flaky: tuple[str, ...] = ()
+    skipped: int | None = None  # a file that is skipped whole counts once
+    unloadable: int | None = None  # files
+
+
+class Signals(Value, frozen=True, kw_only=True):
+    source_added: int = 0
+    source_removed: int = 0
+    test_added: int = 0
+    test_removed: int = 0
+    assertions_removed: int = 0
+    skips_added: int = 0
+    test_files_deleted: int = 0
+    runner_mentions: int = 0  # new mentions of the test runner in code that is not a test
+    binary_files: int = 0
+    manifests_changed: int = 0
+
+
+class Remark(Value, frozen=True, kw_only=True):
+    """All model text."""
+
+    severity: str
+    text: str
+    file: str | None = None
+    line: int | None = None
+
+
+class Review(Value, frozen=True, kw_only=True):
+    remarks: tuple[Remark, ...] = ()
+    degradations: dict[Degradation, str] = {}
+
+
+class Judgement(Value, frozen=True, kw_only=True):
+    findings: tuple[Finding, ...] = ()
+    degradations: dict[Degradation, str] = {}
+    files: tuple[str, ...] = ()  # model text
+    patch: str = ""  # model text
+    cells: dict[str, str] = {}  # each changed notebook as a diff of cells: model text
+    since_last: str = ""  # the diff from the round before: model text
+    signals: Signals = Signals()
+    ran: bool = False
+    status: int | None = None
+    seconds: float | None = None
+    output: str = ""  # model text
+    output_of: str = ""  # the title of the section that it comes from; empty for the check's own
+    sections: tuple[Section, ...] = ()
+    tests: TestDelta | None = None
+    proven: bool = False  # something that failed at the base now passes
+    masked: bool = False
+    review: Review | None = None
+
+    @property
+    def is_clean(self) -> bool:
+        return not self.findings

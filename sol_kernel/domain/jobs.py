@@ -1,0 +1,108 @@
+"""A run of a check: what decides it, and what it showed."""
+
+from __future__ import annotations
+
+import os
+
+import msgspec
+
+from sol_kernel.base import disk
+from sol_kernel.base.codes import Word
+from sol_kernel.base.secret_rules.hit import MASK
+from sol_kernel.base.value import Value
+from sol_kernel.domain.config import Confinement
+
+
+class Status(Word):
+    """From best to worst."""
+
+    PASSED = "passed"
+    SKIPPED = "skipped"  # by the test's own file
+    XFAILED = "xfailed"
+    DIVERTED = "diverted"  # skipped from elsewhere
+    FILE_SKIPPED = "file-skipped"
+    XPASSED = "xpassed"  # against a strict mark, which fails the run
+    FAILED = "failed"
+    UNLOADABLE = "unloadable"  # a whole file
+
+    @property
+    def failing(self) -> bool:
+        return self in (Status.XPASSED, Status.FAILED, Status.UNLOADABLE)
+
+    @property
+    def skipped(self) -> bool:
+        return not self.failing and self is not Status.PASSED
+
+
+Tests = dict[str, Status]
+
+
+class Environment(Value, frozen=True, kw_only=True):
+    snapshots: dict[str, str] = {}  # path in the tree: digest
+    linked: dict[str, str] = {}  # path in the tree: path on the host
+    outside: dict[str, str] = {}  # path on the host: fingerprint
+    read_only: tuple[str, ...] = ()
+    variables: dict[str, str] = {}
+    manifests: dict[str, str] = {}
+    data: dict[str, str] = {}  # each read_only path: fingerprint. It may change under a check, unlike `outside`
+
+    @property
+    def id(self) -> str:
+        packages = any(path.endswith("-packages") for path in self.outside)
+        return disk.digest((self.snapshots, self.outside))[:16] if self.snapshots or self.linked or packages else "none"
+
+
+class Setting(Value, frozen=True, kw_only=True):
+    """All on this machine that a check reads beside its tree."""
+
+    environment: Environment
+    backend: str
+    sandbox: Confinement
+
+    @property
+    def digest(self) -> str:
+        passed_values = [os.environ.get(name) for name in self.sandbox.env]
+        return disk.digest((self, passed_values))
+
+
+class Job(Value, frozen=True, kw_only=True):
+    """All that decides a check's result. Files are named by digests, so any executor that has them can run it."""
+
+    tree: str
+    head: str  # the user's snapshot: the last commit of the check's own git
+    argv: tuple[str, ...]
+    timeout: float
+    report: str | None
+    setting: str  # the digest of a Setting
+    attempt: int = 1
+    leave_out: tuple[str, ...] = ()  # tests
+    list_only: bool = False  # report the tests without running them
+
+    @property
+    def id(self) -> str:
+        """Without the head, so that the check of shipped work serves as the next task's base."""
+        return disk.digest(msgspec.structs.replace(self, head=""))
+
+
+class Result(Value, frozen=True, kw_only=True):
+    status: int | None = None
+    stopped: str | None = None
+    seconds: float = 0
+    output: str = ""
+    tests: Tests | None = None  # None where no report came
+    bad_report: str | None = None
+    altered: tuple[str, ...] = ()
+    drifted: bool = False
+    reasons: tuple[str, ...] = ()  # why files did not load, or why no test passed
+
+    @property
+    def failing(self) -> list[str]:
+        return [test for test, status in (self.tests or {}).items() if status.failing]
+
+    def continued_by(self, later: Result) -> Result:
+        tests = {**(later.tests or {}), **(self.tests or {})}
+        return msgspec.structs.replace(self, tests=tests, altered=tuple({*self.altered, *later.altered}))
+
+    @property
+    def masked(self) -> bool:
+        return MASK in self.output

@@ -1,0 +1,25 @@
+"""How a running episode stands."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from sol_kernel.base.money import dollars
+from sol_kernel.domain.replay import Replay
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    episode: str
+    stage: str
+    model: str
+    reason: str
+    seconds: float
+    spent: float | None  # on the whole task, as far as is known
+    files: list[str]  # model text
+    activity: str  # model text
+    replay: Replay | None = None
+
+    def __str__(self) -> str:
+        so_far = f"{self.seconds:.0f} s, spent {dollars(self.spent)}"
+        return f"{self.episode}: {self.stage}, {self.model} ({self.reason}), {so_far}"

@@ -1,0 +1,24 @@
+"""The notice on a result that was recorded earlier, and is only shown again."""
+
+from __future__ import annotations
+
+import datetime
+from dataclasses import dataclass
+
+from sol_kernel.base.wording import counted
+
+
+@dataclass(frozen=True, kw_only=True)
+class Replay:
+    recorded_at: float
+    files_changed: int | None  # in the checkout since; None if that cannot be told
+
+    def __str__(self) -> str:
+        when = datetime.datetime.fromtimestamp(self.recorded_at).strftime("%Y-%m-%d %H:%M")
+        sentences = [f"This is a replay from {when}, and nothing new was started."]
+        if self.files_changed is None:
+            sentences.append("The checkout may have changed since.")
+        elif self.files_changed:
+            sentences.append(f"The checkout has changed since, in {counted(self.files_changed, 'file')}.")
+        sentences.append("--again pays for a new attempt.")
+        return " ".join(sentences)

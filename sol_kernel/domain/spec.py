@@ -1,0 +1,58 @@
+"""What the orchestrator asks for, checked before anything is spent."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from sol_kernel.base import globs
+from sol_kernel.base.masking import Masker
+from sol_kernel.base.value import Value
+
+if TYPE_CHECKING:
+    pass
+
+NO_CHECK = "none"
+
+
+class Spec(Value, frozen=True, kw_only=True):
+    task: str
+    owns: tuple[str, ...]
+    check: str | None = None
+    interfaces: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
+    domain: str | None = None
+    difficulty: str | None = None
+    model: str | None = None
+    must_pass: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()
+    holdout: tuple[str, ...] = ()
+    required_tool: str | None = None
+    agent: str | None = None
+    start_from: str | None = None
+    timeout: float | None = None
+    budget: float | None = None
+
+    def allows_by_name(self, path: str) -> bool:
+        """Whether the orchestrator vouches for this very file.
+
+        Allowing a folder of tests says nothing of a conftest.py or a key that turns up in it.
+        """
+        return any(globs.singles_out(path, pattern) for pattern in self.allow)
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """Without what was left out, so that a replay's key survives a release that adds an argument."""
+        return {name: value for name in self.__struct_fields__ if (value := getattr(self, name))}
+
+
+def masked(spec: Spec, masker: Masker) -> Spec:
+    """The spec without any secret that was pasted into its text."""
+    return replace(
+        spec,
+        task=masker.mask(spec.task),
+        interfaces=tuple(map(masker.mask, spec.interfaces)),
+        constraints=tuple(map(masker.mask, spec.constraints)),
+        must_pass=tuple(map(masker.mask, spec.must_pass)),
+    )

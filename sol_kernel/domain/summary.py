@@ -1,0 +1,113 @@
+"""One row for each episode: what listing, routing and export read."""
+
+from __future__ import annotations
+
+import msgspec
+
+from sol_kernel.base.codes import SET_UP_BLOCKERS, Blocker, Ending, Outcome
+from sol_kernel.domain.record import Record
+
+SCHEMA = 1
+
+
+class Summary(msgspec.Struct, frozen=True, kw_only=True):
+    """Documented in docs/formats.md. Null means unknown. No field holds model text."""
+
+    id: str
+    model: str
+    schema: int = SCHEMA
+    checkout: str | None = None
+    task: str | None = None
+    opened_at: float | None = None
+    stage: str = "closed"
+    outcome: str | None = None
+    reason: str | None = None
+    undone: bool = False
+    worker: str | None = None
+    effort_asked: str | None = None
+    effort: str | None = None
+    surviving: int | None = None
+    domain: str | None = None
+    difficulty: str | None = None
+    line: str | None = None
+    parent: str | None = None
+    link: str | None = None
+    batch: str | None = None
+    failed_before: tuple[str, ...] = ()
+    spent_before: tuple[float | None, ...] = ()
+    cost_limit: float | None = None
+    ending: str | None = None
+    blockers: tuple[str, ...] | None = None
+    degradations: tuple[str, ...] = ()
+    proven: bool = False
+    rounds: int = 0
+    corrections: int = 0
+    seconds: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    cost: float | None = None
+    imported: bool = False
+
+
+def summarise(record: Record) -> Summary:
+    if record.imported:
+        return msgspec.convert(record.imported.summary, Summary)
+    opened, usage, worked, judgement = record.opened, record.usage, record.worked, record.judgement
+    times = [r.worked.seconds for r in record.rounds if r.worked and r.worked.seconds is not None]
+    return Summary(
+        id=record.id,
+        model=record.model,
+        checkout=record.checkout,
+        task=record.spec.task[:200],
+        opened_at=record.opened_at,
+        stage=record.stage,
+        outcome=record.outcome,
+        reason=record.closed.reason if record.closed else None,
+        undone=bool(record.undone),
+        worker=opened.terms.model.worker,
+        effort_asked=opened.terms.model.effort,
+        effort=worked.reply.effort if worked else None,
+        surviving=opened.surviving,
+        domain=record.spec.domain,
+        difficulty=record.spec.difficulty,
+        line=opened.lineage.line,
+        parent=opened.lineage.parent,
+        link=opened.lineage.link,
+        batch=opened.lineage.batch,
+        failed_before=opened.decision.failed,
+        spent_before=opened.decision.spent,
+        cost_limit=opened.decision.cost_limit,
+        ending=worked.reply.ending if worked else None,
+        blockers=tuple(finding.code for finding in judgement.findings) if judgement else None,
+        degradations=tuple(record.degradations),
+        proven=bool(judgement and judgement.proven),
+        rounds=len(record.rounds),
+        corrections=record.corrections,
+        seconds=sum(times) if times else None,
+        input_tokens=usage.input,
+        output_tokens=usage.output,
+        cache_read_tokens=usage.cache_read,
+        cache_write_tokens=usage.cache_write,
+        cost=usage.cost,
+    )
+
+
+_OWN_DOING = {Ending.FINISHED, Ending.FAILED, Ending.TURN_LIMIT, Ending.COST_LIMIT, Ending.TIMEOUT, None}
+
+
+_NOT_OWN_DOING = {*SET_UP_BLOCKERS, Blocker.WRONG_MODEL}
+
+
+def accepted(episode: Summary) -> bool | None:
+    """What an episode says of its model, if anything. The orchestrator's word outranks the check's."""
+    if episode.outcome == Outcome.SHIP:
+        return not episode.undone
+    if episode.ending not in _OWN_DOING or _NOT_OWN_DOING.intersection(episode.blockers or ()):
+        return None
+    if episode.reason == "cancelled" or (episode.blockers is None and not episode.outcome):
+        return None
+    if episode.blockers or (episode.outcome and episode.reason != "race"):
+        return False
+    return True if episode.proven else None

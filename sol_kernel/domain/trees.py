@@ -1,0 +1,43 @@
+"""Trees of files in the private store, as episodes record them."""
+
+from __future__ import annotations
+
+import stat
+
+from sol_kernel.base.value import Value
+
+EMPTY = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+
+
+DRIVER = "drives the work"
+
+
+class Snapshot(Value, frozen=True, kw_only=True):
+    tree: str
+    left_out: dict[str, str] = {}  # path: why
+    installed: tuple[str, ...] = ()  # folders of installed dependencies
+
+    @property
+    def omissions(self) -> list[str]:
+        """What was left out that the user may not expect."""
+        return [f"{path} ({why})" for path, why in self.left_out.items() if why != DRIVER]
+
+
+class Capture(Value, frozen=True, kw_only=True):
+    tree: str
+    ignored: tuple[str, ...] = ()  # new files that are not part of the result
+    too_large: str | None = None  # the limit that was passed
+
+
+class Attributes(Value, frozen=True, kw_only=True):
+    mode: int  # with the kind of file, where that is known
+    owner: int | None = None
+    group: int | None = None
+    extended: dict[str, bytes] = {}  # access control lists among them
+
+    @property
+    def is_folder(self) -> bool:
+        return stat.S_ISDIR(self.mode)
+
+
+Standing = dict[str, Attributes]  # by path: the files and folders that a write touches, as they stood before it

@@ -1,0 +1,1 @@
+"""Further questions about a change, one file each. `judging.py` lists them."""

@@ -1,0 +1,148 @@
+"""What can be said of a change without running it."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from sol_kernel.base import globs
+from sol_kernel.base.codes import Blocker
+from sol_kernel.base.masking import Masker, text_of
+from sol_kernel.checks.commands import Trace
+from sol_kernel.checks.environment import is_manifest
+from sol_kernel.checks.tamper import decides_the_check
+from sol_kernel.domain.filekinds import is_code, is_test
+from sol_kernel.domain.findings import Finding, Signals
+from sol_kernel.judge.candidate import Candidate, JudgingTerms
+from sol_kernel.workspace.store import LINK
+
+# With one of these standing, the worker's code is not run.
+STOPS_THE_CHECK = {
+    Blocker.WORKER_UNFINISHED,
+    Blocker.TOO_LARGE,
+    Blocker.EMPTY_CHANGE,
+    Blocker.TAMPER,
+    Blocker.LINK_ESCAPES,
+    Blocker.SECRET,
+    Blocker.INTEGRITY,
+    Blocker.CHECK_STOPPED,  # it was cancelled
+    Blocker.JUDGING_FAILED,
+}
+
+_ASSERTION = re.compile(rb"\b(?:assert\w*|expect|raises|t\.(?:Error|Fatal)f?)\b")
+_SKIP = re.compile(
+    rb"\b(?:skip(?:if|If|Unless|Test)?|SkipTest|xfail|importorskip|expectedFailure|xit|Skipf?)\b|#\[ignore"
+)
+_RUNNER = re.compile(rb"pytest|PYTEST_|NODE_TEST|JEST_WORKER|junit|os\._exit")
+
+
+class Edit(NamedTuple):
+    path: str
+    old: bytes | None
+    new: bytes | None
+
+
+def edits_of(candidate: Candidate) -> Iterator[Edit]:
+    """The changed files, with one in memory at a time."""
+    read = candidate.store.read
+    for path, old, new in candidate.changes:
+        yield Edit(path, read(old.oid) if old else None, read(new.oid) if new else None)
+
+
+def gate(candidate: Candidate, terms: JudgingTerms, trace: Trace | None) -> list[Finding]:
+    """What stands against a change before it runs. `trace` is what the check loads, if there is a check."""
+    spec = candidate.spec
+    not_owned = []
+    tampered = []
+    with_secrets = []
+    for edit in edits_of(candidate):
+        if not globs.covered(edit.path, spec.owns):
+            not_owned.append(edit.path)
+        if spec.allows_by_name(edit.path):
+            continue
+        if _tampers(edit, terms, trace):
+            tampered.append(edit.path)
+        if _adds_a_secret(edit, terms.masker):
+            with_secrets.append(edit.path)
+    hits = {
+        Blocker.NOT_OWNED: not_owned,
+        Blocker.TAMPER: tampered,
+        Blocker.SECRET: with_secrets,
+        Blocker.LINK_ESCAPES: _escaping_links(candidate),
+    }
+    return [Finding(code=code, subjects=tuple(paths)) for code, paths in hits.items() if paths]
+
+
+def _tampers(edit: Edit, terms: JudgingTerms, trace: Trace | None) -> bool:
+    if edit.path == "sol.toml" or globs.covered(edit.path, terms.protect):
+        return True
+    return trace is not None and decides_the_check(edit.path, edit.old, edit.new, trace)
+
+
+def _adds_a_secret(edit: Edit, masker: Masker) -> bool:
+    def secrets_in(content: bytes | None) -> set[str]:
+        return set() if content is None else masker.find(f"{edit.path}\n{text_of(content)}")
+
+    found = secrets_in(edit.new)
+    return bool(found and found - secrets_in(edit.old))
+
+
+def _escaping_links(candidate: Candidate) -> list[str]:
+    store = candidate.store
+
+    def target_of(path: str) -> bytes | None:
+        entry = store.lookup(candidate.tree, path)
+        return store.read(entry.oid) if entry and entry.mode == LINK else None
+
+    def exists(path: str) -> bool:
+        return store.lookup(candidate.tree, path) is not None
+
+    links = [change.path for change in candidate.changes if change.new and change.new.mode == LINK]
+    return [link for link in links if escapes(link, target_of, exists)]
+
+
+def escapes(link: str, target_of: Callable[[str], bytes | None], exists: Callable[[str], bool]) -> bool:
+    """Whether following a link leaves the tree. One that dangles does: after a ship it may reach an ignored file."""
+    walked: list[str] = []
+    ahead, hops = link.split("/"), 0
+    while ahead:
+        if (name := ahead.pop(0)) == "..":
+            if not walked:
+                return True
+            walked.pop()
+        elif name not in ("", "."):
+            if not exists(here := "/".join([*walked, name])):
+                return True
+            if (target := target_of(here)) is None:
+                walked.append(name)
+            elif target.startswith(b"/") or (hops := hops + 1) > 40:
+                return True
+            else:
+                ahead[:0] = os.fsdecode(target).split("/")
+    return False
+
+
+def signals(edits: Iterable[Edit], lines: Mapping[str, tuple[int, int] | None], tests: Collection[str]) -> Signals:
+    total: Counter[str] = Counter()
+
+    def gained(pattern: re.Pattern[bytes], old: bytes | None, new: bytes | None) -> int:
+        return max(0, sum(1 for _ in pattern.finditer(new or b"")) - sum(1 for _ in pattern.finditer(old or b"")))
+
+    for path, old, new in edits:
+        kind = "test" if is_test(path, tests) else "source"
+        total["manifests_changed"] += is_manifest(path)
+        total["test_files_deleted"] += kind == "test" and new is None
+        if (counts := lines.get(path, (0, 0))) is None:
+            total["binary_files"] += 1
+            continue
+        total[f"{kind}_added"] += counts[0]
+        total[f"{kind}_removed"] += counts[1]
+        if kind == "test":
+            total["assertions_removed"] += gained(_ASSERTION, new, old)
+            total["skips_added"] += gained(_SKIP, old, new)
+        elif is_code(path):
+            total["runner_mentions"] += gained(_RUNNER, old, new)
+    return Signals(**total)

@@ -1,0 +1,125 @@
+"""Runs the check with the change and without it."""
+
+from __future__ import annotations
+
+import functools
+import posixpath
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+
+from sol_kernel.base import globs, runtime
+from sol_kernel.checks.check_runner import CheckRunner
+from sol_kernel.domain.filekinds import TestFiles, is_code, is_test
+from sol_kernel.domain.jobs import Result
+from sol_kernel.domain.spec import Spec
+from sol_kernel.domain.testids import file_of, is_defined_in, names, plain
+from sol_kernel.judge import unrun
+from sol_kernel.judge.candidate import Candidate, JudgingTerms
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckRuns:
+    """The runs of one check, and what is needed to read them. An analysis can make more, with `run`."""
+
+    candidate: Candidate
+    run: CheckRunner
+    base: Result
+    work: Result
+    onward: Result | None  # the work again, without its tolerated failures, so that a wrapper goes on
+    test_files: TestFiles
+    base_listing: Collection[str]  # the base's tests, where its own run did not come to an end
+    not_run: Collection[str]  # changed files whose tests were all skipped, or could not load
+
+    @property
+    def spec(self) -> Spec:
+        return self.candidate.spec
+
+    @functools.cached_property
+    def changed(self) -> set[str]:
+        return {change.path for change in self.candidate.changes}
+
+    @functools.cached_property
+    def base_text(self) -> Callable[[str], str]:
+        return functools.cache(self.candidate.base_text)
+
+    def belongs(self, test: str, files: Iterable[str]) -> bool:
+        """Whether a test is in one of these files. Where an id names no file, one that spells its title counts."""
+        if "::" in test or self.base_text(test):
+            return globs.covered(file_of(test), files)
+        title = plain(test).rpartition(" > ")[2]
+        possible = (path for path in (*self.changed, *self.spec.holdout) if globs.covered(path, files))
+        return any(title in self.base_text(path) for path in possible)
+
+
+def is_tolerable(test: str, base: Result, spec: Spec, known_failures: Iterable[str]) -> bool:
+    """Whether a failing test may go on failing."""
+    earlier = (base.tests or {}).get(test)
+    if earlier and not earlier.failing:
+        return False
+    if earlier and spec.must_pass:
+        return True
+    return any(names(test, pattern) for pattern in known_failures)
+
+
+async def run_check(candidate: Candidate, terms: JudgingTerms, run: CheckRunner) -> CheckRuns:
+    beside_the_base = runtime.spawn(run(candidate.tree))
+    try:
+        base, _ = await run.every_step(candidate.base)
+        await beside_the_base
+    finally:
+        await runtime.stop(beside_the_base)
+
+    def is_excused(test: str) -> bool:
+        return is_tolerable(test, base, candidate.spec, run.check.known_failures)
+
+    work, onward = await run.every_step(candidate.tree, is_excused)
+    test_files = await runtime.offload(_test_files, candidate, terms, base, work)
+    return CheckRuns(
+        candidate=candidate,
+        run=run,
+        base=base,
+        work=work,
+        onward=onward,
+        test_files=test_files,
+        base_listing=await _base_listing(run, base, work),
+        not_run=await runtime.offload(_changes_not_run, candidate, work, test_files),
+    )
+
+
+async def _base_listing(run: CheckRunner, base: Result, work: Result) -> tuple[str, ...]:
+    """The base's tests, if its run hung or crashed before it reported them all, and pytest can list them."""
+    reported_all = base.tests is not None and not base.stopped and not base.bad_report
+    if reported_all or not work.tests or "pytest" not in run.trace.runners:
+        return ()
+    listing = await run(run.base, list_only=True)
+    return () if listing.stopped else tuple(listing.tests or ())
+
+
+def _changes_not_run(candidate: Candidate, work: Result, test_files: TestFiles) -> set[str]:
+    paths = (change.path for change in candidate.changes)
+    sources = [path for path in paths if is_code(path) and not test_files.holds(path)]
+    if not sources or not work.tests or not unrun.files_not_run(work.tests):
+        return set()
+    files = candidate.store.paths(candidate.tree)
+    return unrun.changes_not_run(sources, work.tests, files, functools.cache(candidate.text))
+
+
+def _test_files(candidate: Candidate, terms: JudgingTerms, base: Result, work: Result) -> TestFiles:
+    collected = _collected_from(base, candidate.base_text) | _collected_from(work, candidate.text)
+    links = candidate.store.links(candidate.base) if base.tests else {}
+    linked = [
+        posixpath.normpath(posixpath.join(posixpath.dirname(link), target))
+        for link, target in links.items()
+        if is_test(link, terms.tests)
+    ]
+    return TestFiles(extra=terms.tests, collected=collected, linked=linked)
+
+
+def _collected_from(result: Result, text_of_file: Callable[[str], str]) -> set[str]:
+    """The files that the runner took tests from. A module that only has doctests is still source."""
+    one_test_each = {file_of(test): test for test in result.tests or () if "::" in test}
+    return {
+        file
+        for file, test in one_test_each.items()
+        if not file.endswith(".py") or is_defined_in(test, text_of_file(file))
+    }

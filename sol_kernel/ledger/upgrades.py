@@ -1,0 +1,14 @@
+"""Reads the events of earlier lifecycles as today's. The stored rows stay as they are."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+def upgraded(kind: str, data: dict[str, Any]) -> dict[str, Any]:
+    if kind == "shipped" and "modes" in data:
+        modes_alone = {path: {"mode": mode} for path, mode in data["modes"].items()}
+        data.setdefault("standing", modes_alone)
+    if kind == "judged" and data["judgement"].get("from_originals"):
+        data["judgement"]["output_of"] = "original tests"
+    return data

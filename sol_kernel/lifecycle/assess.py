@@ -1,0 +1,143 @@
+"""Hands an episode's work to the judge, with what only the episode knows: how its round went."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from sol_kernel.base import runtime
+from sol_kernel.base.codes import Blocker, Ending
+from sol_kernel.base.fence import clip
+from sol_kernel.base.masking import Masker, text_of
+from sol_kernel.base.secret_rules.hit import MASK
+from sol_kernel.checks.admission import Reuse
+from sol_kernel.checks.check_runner import CheckRunner
+from sol_kernel.checks.local import local_runner
+from sol_kernel.domain import events as ev
+from sol_kernel.domain.findings import Finding, Judgement
+from sol_kernel.domain.record import Record
+from sol_kernel.judge.candidate import Candidate, JudgingTerms
+from sol_kernel.judge.description import describe_change
+from sol_kernel.judge.gates import STOPS_THE_CHECK
+from sol_kernel.judge.judging import judge
+from sol_kernel.lifecycle.maskers import masker_of
+from sol_kernel.lifecycle.review import review_change
+from sol_kernel.lifecycle.workshop import Workshop
+from sol_kernel.sandbox.process import Sandbox
+from sol_kernel.workspace.store import Store
+
+_LONGEST_DIFF_SINCE_LAST = 100_000
+_LONGEST_ERROR = 1000
+
+
+async def assess(workshop: Workshop, record: Record, sandbox: Sandbox, cancelled: asyncio.Task[Ending]) -> Judgement:
+    """The judgement of the latest round, with a review if it is clean. A cancellation cuts it short."""
+    store = workshop.workbench.store
+    run = runner_of_round(workshop, record, sandbox)
+    known = list(_findings_of_the_round(record))
+
+    async def in_full() -> Judgement:
+        judgement = await _judge(store, record, run, known)
+        if not record.opened.terms.reviewer or not judgement.is_clean:
+            return judgement
+        findings = await review_change(workshop, record, sandbox, judgement.patch)
+        return replace(judgement, review=findings, degradations=judgement.degradations | findings.degradations)
+
+    judging = runtime.spawn(in_full())
+    await asyncio.wait([judging, cancelled], return_when=asyncio.FIRST_COMPLETED)
+    if judging.done():
+        return judging.result()
+    await runtime.stop(judging)
+    if not any(finding.code in STOPS_THE_CHECK for finding in known):
+        known.append(Finding(code=Blocker.CHECK_STOPPED, note="cancelled"))
+    return await _judge(store, record, run, known)
+
+
+async def failed_judgement(store: Store, record: Record, error: Exception) -> Judgement:
+    """The judgement of work that could not be judged: a blocker, with the diff if that much can be had."""
+    terms = judging_terms(record)
+    message = clip(terms.masker.mask(str(error)), _LONGEST_ERROR)  # it may quote model text
+    failure = Finding(code=Blocker.JUDGING_FAILED, subjects=(message,), note=type(error).__name__)
+    try:
+        return await runtime.offload(describe_change, _candidate(store, record), terms, [failure])
+    except Exception:
+        runtime.log.exception("The change of %s could not be described.", record.id)
+        return Judgement(findings=(failure,))
+
+
+def judging_terms(record: Record) -> JudgingTerms:
+    terms = record.opened.terms
+    return JudgingTerms(protect=terms.protect, tests=terms.tests, masker=masker_of(record))
+
+
+def runner_of_round(workshop: Workshop, record: Record, sandbox: Sandbox) -> CheckRunner | None:
+    """None if the episode has no check."""
+    if not record.check:
+        return None
+    # A failure holds for the round in which it ran. A timeout or a crash holds only until the next amendment.
+    reuse = Reuse(
+        failures_after=workshop.ledger.last_seq(record.id, ev.Began),
+        accidents_after=workshop.ledger.last_seq(record.id, ev.Began, ev.Amended),
+    )
+    return local_runner(
+        workshop.workbench,
+        sandbox,
+        check=record.check,
+        base=record.base,
+        environment=record.environment,
+        settings=record.opened.terms.sandbox,
+        masker=masker_of(record),
+        episode=record.id,
+        reuse=reuse,
+    )
+
+
+def _candidate(store: Store, record: Record) -> Candidate:
+    return Candidate(base=record.base, tree=record.tree, spec=record.spec, store=store)
+
+
+async def _judge(store: Store, record: Record, run: CheckRunner | None, known: Sequence[Finding]) -> Judgement:
+    terms = judging_terms(record)
+    judgement = await judge(_candidate(store, record), terms, run, known)
+    return replace(
+        judgement,
+        since_last=await runtime.offload(_diff_since_last_round, store, record, terms.masker),
+        masked=judgement.masked or (record.worked is not None and MASK in record.worked.reply.text),
+    )
+
+
+def _diff_since_last_round(store: Store, record: Record, masker: Masker) -> str:
+    if len(record.rounds) > 1 and (last := record.rounds[-2].worked):
+        previous = last.capture.tree
+    elif record.opened.carried:
+        previous = record.opened.start
+    else:
+        return ""
+    diff = text_of(store.patch(previous, record.tree).text)
+    return clip(masker.mask(diff), _LONGEST_DIFF_SINCE_LAST)
+
+
+def _findings_of_the_round(record: Record) -> Iterator[Finding]:
+    assert record.worked
+    ending = record.worked.reply.ending
+    opened = record.opened
+    if ending is Ending.CHECK_CANNOT_START:
+        yield Finding(code=Blocker.CHECK_CANNOT_START)
+    elif ending is not Ending.FINISHED:
+        yield Finding(code=Blocker.WORKER_UNFINISHED, note=ending)
+    elif opened.pin and opened.pin.first_tool and opened.pin.first_tool not in record.tools_called:
+        yield Finding(code=Blocker.FIRST_TOOL, note=opened.pin.first_tool)
+
+    # Another model's work stays in the tree through later rounds.
+    replies = [round_.worked.reply for round_ in record.rounds if round_.worked]
+    other_models = tuple(reply.served or "" for reply in replies if reply.wrong_model)
+    if other_models:
+        yield Finding(code=Blocker.WRONG_MODEL, subjects=other_models)
+    if record.outside_changes:
+        yield Finding(code=Blocker.INTEGRITY, subjects=record.outside_changes)
+    if record.worked.capture.too_large:
+        yield Finding(code=Blocker.TOO_LARGE, note=record.worked.capture.too_large)
+    elif record.tree == record.base or record.left_its_task_undone:
+        yield Finding(code=Blocker.EMPTY_CHANGE)

@@ -1,0 +1,181 @@
+"""What the orchestrator does with an open episode, short of shipping it."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from sol_kernel.base import disk, runtime
+from sol_kernel.base.codes import Outcome, RefusalCode
+from sol_kernel.base.fence import clip, listed
+from sol_kernel.base.places import Places
+from sol_kernel.base.refusal import Refusal, bad_input
+from sol_kernel.checks.environment import has_drifted, prepare
+from sol_kernel.checks.workbench import Workbench
+from sol_kernel.domain import events as ev
+from sol_kernel.domain.config_files import read_project
+from sol_kernel.domain.record import Record
+from sol_kernel.domain.spec import masked
+from sol_kernel.ledger import budget
+from sol_kernel.ledger.episodes import Ledger
+from sol_kernel.lifecycle.adopt import settled
+from sol_kernel.lifecycle.bound import bind_package
+from sol_kernel.lifecycle.delegation import delegate, start_round
+from sol_kernel.lifecycle.hold import HeldEpisode, undecided
+from sol_kernel.lifecycle.maskers import masker_of
+from sol_kernel.lifecycle.request import Request
+from sol_kernel.lifecycle.services import Services
+from sol_kernel.workers.kinds import worker_of
+from sol_kernel.workers.protocol import can_resume
+from sol_kernel.workspace.snapshot import Scanner
+
+_LONGEST_OUTPUT_IN_FEEDBACK = 4000
+
+
+async def correct(services: Services, episode: str, text: str) -> str:
+    """Start another round. Returns its episode: this one, or a successor if the worker keeps no context."""
+    ledger = services.ledger
+    async with undecided(services.places, ledger, ledger.latest_of(episode).id) as held:
+        record = held.record
+        worker = worker_of(record)
+        await runtime.offload(bind_package, services.places, ledger, record)
+        caps = budget.caps(record.opened.terms.budget, record.opened.lineage)
+        if shortfall := budget.shortfall(ledger, caps, worker.round_price):
+            raise Refusal(RefusalCode.OVER_BUDGET, shortfall, "Delegate with start_from and a new budget.")
+        began = ev.Began(correction=masker_of(record).mask(text), feedback=_feedback(record))
+        if not can_resume(services.places.memory(record.id, record.id)):
+            return await delegate(services, _restart(record, began))
+        events = [began, *await _fresh_dependencies(services.workbench, services.scanner, record)]
+        if not worker.confined and not record.outside_changes:  # edits between rounds are the orchestrator's
+            events.append(await runtime.offload(services.watcher.watch_again, record))
+        _go_on(services, held, events)
+        return record.id
+
+
+def _restart(record: Record, began: ev.Began) -> Request:
+    """A request for a successor that starts from this episode's work."""
+    if record.outside_changes:  # a new snapshot would hide them
+        problem = f"{record.id} has an integrity blocker."
+        raise Refusal(RefusalCode.BLOCKED, problem, "Look at it, and acknowledge() it first.")
+    opened = record.opened
+    return Request(
+        spec=replace(record.spec, model=record.model),
+        lineage=replace(opened.lineage, parent=record.id, link="correction", corrections=record.corrections + 1),
+        starts=(record,),
+        began=began,
+        pin=opened.pin,
+        supersedes=record.id,
+        failed=opened.decision.failed,
+        spent=opened.decision.spent,
+        batch_budget=opened.terms.budget.batch,
+    )
+
+
+def corrected_with(ledger: Ledger, episode: str, text: str) -> str | None:
+    """The episode that already took this very correction, among this one and its successors."""
+    record = ledger.record(episode)
+    as_stored = (text, masker_of(record).mask(text))
+    while not any(round_.began.correction in as_stored for round_ in record.rounds):
+        if not record.closed or not record.closed.successor:
+            return None
+        record = ledger.record(record.closed.successor)
+    return record.id
+
+
+def _feedback(record: Record) -> str:
+    """The evidence, for the worker. With a holdout, no text from the check: tested code could copy it there."""
+    judgement = record.judgement
+    if not judgement or judgement.is_clean:
+        return ""
+    if record.spec.holdout and judgement.ran:
+        return "\n".join(finding.message for finding in judgement.findings)
+    lines = []
+    for finding in judgement.findings:
+        title = f"{finding.message} {finding.note}".strip()
+        lines.append(listed(title, finding.subjects) if finding.subjects else title)
+    lines.append(clip(judgement.output, _LONGEST_OUTPUT_IN_FEEDBACK, tail=0.9))
+    return "\n".join(lines).strip()
+
+
+async def amend(services: Services, episode: str, changes: Mapping[str, tuple[str, ...]]) -> None:
+    """Replace these fields of the spec, and start judging the same work again."""
+    async with undecided(services.places, services.ledger, episode) as held:
+        record = held.record
+        if changes.get("must_pass") and not record.check:
+            raise bad_input("must_pass needs a check.", "Delegate again with one, and with start_from.")
+        check = read_project(services.checkout).checks.get(record.spec.check or "")
+        if not check or record.outside_changes:  # an unconfined worker could have written that sol.toml
+            check = record.check
+        amended = ev.Amended(
+            spec=masked(replace(record.spec, **changes), masker_of(record)),
+            known_failures=check.known_failures if check else (),
+        )
+        _go_on(services, held, [amended, *await _fresh_dependencies(services.workbench, services.scanner, record)])
+
+
+async def acknowledge(services: Services, episode: str, *, as_work: bool) -> None:
+    """Answer an integrity blocker, and start judging again. Does nothing if there is none."""
+    async with undecided(services.places, services.ledger, episode) as held:
+        if held.record.outside_changes:
+            _go_on(services, held, await runtime.offload(services.watcher.acknowledge, held.record, as_work=as_work))
+
+
+def _go_on(services: Services, held: HeldEpisode, events: Sequence[ev.Event]) -> None:
+    """Record these events, and run the round that they call for."""
+    services.ledger.append(held.record.id, *events, durable=True)
+    start_round(services, held.record.id, held.hand_over())
+
+
+async def _fresh_dependencies(workbench: Workbench, scanner: Scanner, record: Record) -> list[ev.Event]:
+    """An event if the user has installed something since. After an unconfined worker, the worker may have too."""
+    if not worker_of(record).confined and not await runtime.offload(has_drifted, record.environment):
+        return []
+    terms = record.opened.terms
+    now = await runtime.offload(scanner.snapshot, terms.limits.untracked_file_mb)
+    snapshot = replace(record.opened.snapshot, installed=now.installed)
+    fresh = await runtime.offload(prepare, workbench, snapshot, record.check, terms.sandbox)
+    return [] if fresh == record.environment else [ev.Prepared(environment=fresh)]
+
+
+async def cancel(
+    services: Services, episode: str, *, outcome: Outcome = Outcome.ABANDON, reason: str = "cancelled"
+) -> Record:
+    """Stop a running episode, keep its work so far, and close it. One that has already settled is left alone."""
+    ledger = services.ledger
+    with ledger.transaction():
+        record = ledger.record(episode)
+        if not record.settled and not record.cancelling:
+            ledger.append(episode, ev.Cancelling(outcome=outcome, reason=reason))
+    if running := services.running.get(episode):
+        running.nudge.set()
+    return await settled(services, episode)
+
+
+def solving_lock(places: Places, record: Record) -> disk.Lock:
+    """Held for as long as `solve` may start more work on the record's task."""
+    return places.lock(f"solve-{record.opened.lineage.line}")
+
+
+async def cancel_task(services: Services, episode: str) -> list[str]:
+    """Stop every running episode of this one's task, and any `solve` that would start more. Returns those episodes."""
+    ledger = services.ledger
+    solving = solving_lock(services.places, ledger.record(episode))
+    with solving.if_free() as nobody_solves:
+        if not nobody_solves:
+            ledger.append(episode, ev.Halted())
+    running = [record.id for record in ledger.task_of(episode) if not record.settled]
+    await asyncio.gather(*(cancel(services, other) for other in running))
+    async with solving.held():  # by then `solve` has stopped any episode that it was just opening
+        return running
+
+
+async def close(services: Services, episode: str, outcome: Outcome, reason: str = "verdict") -> None:
+    """Close with any outcome but `ship`, stopping the worker first if need be."""
+    record = await cancel(services, episode, outcome=outcome, reason=reason)
+    if record.outcome is outcome:
+        return
+    async with undecided(services.places, services.ledger, episode):
+        services.ledger.append(episode, ev.Closed(outcome=outcome, reason=reason), durable=True)
+        await runtime.offload(disk.remove, services.places.memory(episode))

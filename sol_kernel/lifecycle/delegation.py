@@ -1,0 +1,61 @@
+"""One delegation, from its spec to its judgement. `decide.py` and `ship.py` take it from there.
+
+An episode's state is a fold of its events, and `run_round` goes on from whatever state it finds. So a first round, a
+correction, an amendment and a recovery after a crash are all the same code.
+"""
+
+from __future__ import annotations
+
+import functools
+
+from sol_kernel.base import disk, runtime
+from sol_kernel.domain.findings import Judgement
+from sol_kernel.lifecycle import drive, move, recover, work
+from sol_kernel.lifecycle.assess import assess
+from sol_kernel.lifecycle.open import open_episode, opening_event
+from sol_kernel.lifecycle.preflight import preflight
+from sol_kernel.lifecycle.request import Request
+from sol_kernel.lifecycle.route import Plan, route
+from sol_kernel.lifecycle.running import RunningEpisode
+from sol_kernel.lifecycle.services import Services
+from sol_kernel.sandbox.probe import find_sandbox
+
+
+async def delegate(services: Services, request: Request) -> str:
+    """Open an episode, start its first round in the background, and return its id. A Refusal spends nothing."""
+    plan = await make_plan(services, request)  # preflight, snapshot, route
+    episode, lock = await open_episode(services, request, plan)  # on disk before any worker starts
+    start_round(services, episode, lock)
+    return episode
+
+
+async def run_round(services: Services, episode: str, running: RunningEpisode) -> Judgement:
+    """Let the worker work, unless it has, and judge its tree."""
+    record = services.ledger.record(episode)
+    sandbox = await find_sandbox(record.opened.terms.sandbox.backend, services.places.cache)
+    async with drive.beside_the_round(services, record, sandbox, running) as stoppers:  # the base's check; a cancel
+        if not record.worked:
+            attempt = await work.attempt(services.workshop, record, sandbox, running, stoppers.of_the_worker)
+            record = await work.keep(services.workshop, services.watcher, record, attempt)  # captures the tree
+        return await assess(services.workshop, record, sandbox, stoppers.cancelled)  # gates, check, analyses, review
+
+
+async def make_plan(services: Services, request: Request) -> Plan:
+    """What a delegation would do. Raises a Refusal if it cannot work, and NothingLeft if no model is worth trying."""
+    await runtime.offload(recover.tidy, services.journal, services.views, services.ledger)
+    if request.spec.start_from:
+        move.follow_episode(services, request.spec.start_from)
+    report = await preflight(services.places, services.scanner, services.workbench, request.spec.check)
+    return await route(request, report, services.router, services.ledger)
+
+
+async def rehearse(services: Services, request: Request) -> Plan:
+    """Meet every refusal that `delegate` would, and record nothing."""
+    plan = await make_plan(services, request)
+    await runtime.offload(opening_event, services.ledger, services.store, request, plan, "rehearsal")
+    return plan
+
+
+def start_round(services: Services, episode: str, lock: disk.Lock, *, adopted: bool = False) -> None:
+    """Run a round in the background, and record its judgement. The caller hands over the episode's lock."""
+    drive.start(services, episode, lock, functools.partial(run_round, services, episode), adopted=adopted)

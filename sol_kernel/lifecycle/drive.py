@@ -1,0 +1,122 @@
+"""Keeps a round running in the background, and sees that it ends on the record however it goes."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+
+from sol_kernel.base import disk, runtime
+from sol_kernel.base.codes import Ending, Outcome
+from sol_kernel.checks.check_runner import CheckRunner
+from sol_kernel.domain import events as ev
+from sol_kernel.domain.findings import Judgement
+from sol_kernel.domain.record import Record
+from sol_kernel.domain.spec import Spec
+from sol_kernel.judge.ruling import cannot_start
+from sol_kernel.ledger.episodes import Ledger
+from sol_kernel.lifecycle.assess import failed_judgement, runner_of_round
+from sol_kernel.lifecycle.running import RunningEpisode
+from sol_kernel.lifecycle.services import Services
+from sol_kernel.sandbox.process import Sandbox
+from sol_kernel.workspace.store import StoreDamaged
+
+_ABANDONING = (Ending.TIMEOUT, Ending.SPAWN_FAILED, Ending.PIN_BROKEN)
+_CANCEL_POLL_SECONDS = 0.5
+
+RunRound = Callable[[RunningEpisode], Awaitable[Judgement]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stoppers:
+    """Tasks that end a round early if they finish, each with the ending that it returns."""
+
+    cancelled: asyncio.Task[Ending]
+    check_cannot_start: asyncio.Task[Ending]
+
+    @property
+    def of_the_worker(self) -> list[asyncio.Task[Ending]]:
+        return [self.cancelled, self.check_cannot_start]
+
+
+def start(services: Services, episode: str, lock: disk.Lock, run_round: RunRound, *, adopted: bool) -> None:
+    """Run the round as a task, and release the episode's lock when it ends."""
+    running = RunningEpisode(adopted=adopted)
+
+    async def run() -> None:
+        try:
+            record = await _run_and_record(services, episode, running, run_round)
+            if record.closed:
+                await runtime.offload(disk.remove, services.places.memory(episode))
+        finally:
+            del services.running[episode]
+            lock.release()
+
+    services.running[episode] = running
+    running.task = runtime.spawn(run())
+
+
+async def _run_and_record(services: Services, episode: str, running: RunningEpisode, run_round: RunRound) -> Record:
+    ledger = services.ledger
+    try:
+        try:
+            judgement = await run_round(running)
+        except StoreDamaged:
+            await runtime.offload(services.scanner.repair)
+            running.adopted = True  # so that no worker is paid again
+            judgement = await run_round(running)
+        return _record(ledger, episode, judgement)
+    except Exception as error:
+        runtime.log.exception("%s could not be judged.", episode)
+        record = ledger.record(episode)
+        if not record.worked:  # its work is still in the view, and the next wait tries again to capture it
+            raise
+        return _record(ledger, episode, await failed_judgement(services.store, record, error))
+
+
+def _record(ledger: Ledger, episode: str, judgement: Judgement) -> Record:
+    """Write the judgement, and close an episode that was cancelled or cannot go on."""
+    record = ledger.record(episode)
+    events: list[ev.Event] = [ev.Judged(judgement=judgement)]
+    if record.cancelling:
+        events.append(ev.Closed(outcome=record.cancelling.outcome, reason=record.cancelling.reason))
+    elif record.ending and record.ending in _ABANDONING:
+        events.append(ev.Closed(outcome=Outcome.ABANDON, reason=record.ending))
+    return ledger.append(episode, *events)
+
+
+@asynccontextmanager
+async def beside_the_round(
+    services: Services, record: Record, sandbox: Sandbox, running: RunningEpisode
+) -> AsyncIterator[Stoppers]:
+    """Watch for a cancellation, and check the base while the worker works, so that its result is ready."""
+    run = None if record.worked else runner_of_round(services.workshop, record, sandbox)
+    stoppers = Stoppers(
+        cancelled=runtime.spawn(_until_cancelled(services.ledger, record.id, running.nudge)),
+        check_cannot_start=runtime.spawn(_until_check_cannot_start(run, record.spec)),
+    )
+    try:
+        yield stoppers
+    finally:
+        await runtime.stop(stoppers.check_cannot_start)
+        await runtime.stop(stoppers.cancelled)
+
+
+async def _until_cancelled(ledger: Ledger, episode: str, nudge: asyncio.Event) -> Ending:
+    while not ledger.record(episode).cancelling:  # another kernel may ask, through the ledger
+        with suppress(TimeoutError):
+            await asyncio.wait_for(nudge.wait(), _CANCEL_POLL_SECONDS)
+        nudge.clear()
+    return Ending.CANCELLED
+
+
+async def _until_check_cannot_start(run: CheckRunner | None, spec: Spec) -> Ending:
+    """Run the check on the base. Return if its runner is missing, so that the worker can be stopped; else never."""
+    if run:
+        # An error here is met again when the work is judged, and need not cost the worker its round.
+        with suppress(Exception):
+            base, _ = await run.every_step(run.base)
+            if cannot_start(base, spec.owns):
+                return Ending.CHECK_CANNOT_START
+    return await asyncio.Future()

@@ -1,0 +1,131 @@
+"""Checks work again once it is merged with newer edits, or with other episodes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from sol_kernel.base import disk, runtime
+from sol_kernel.base.codes import Blocker, RefusalCode
+from sol_kernel.base.fence import Fence, clip, listed
+from sol_kernel.base.refusal import Refusal
+from sol_kernel.base.wording import counted
+from sol_kernel.checks.admission import Reuse
+from sol_kernel.checks.check_runner import CheckRunner
+from sol_kernel.checks.environment import prepare
+from sol_kernel.checks.local import local_runner
+from sol_kernel.domain.config import Check
+from sol_kernel.domain.findings import Finding
+from sol_kernel.domain.jobs import Environment, Result
+from sol_kernel.domain.record import Record
+from sol_kernel.domain.trees import Snapshot
+from sol_kernel.judge.candidate import Candidate
+from sol_kernel.judge.judging import judge_merged
+from sol_kernel.lifecycle.assess import judging_terms
+from sol_kernel.lifecycle.maskers import masker_of
+from sol_kernel.lifecycle.workshop import Workshop
+from sol_kernel.sandbox.probe import find_sandbox
+
+_LONGEST_OUTPUT = 2000
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Failure:
+    findings: Sequence[Finding]
+    output: str
+
+
+class MergedCheck:
+    def __init__(self, workshop: Workshop, checkout: Snapshot, records: Sequence[Record], trees: Sequence[str]) -> None:
+        """`trees[n]` is the checkout with the work of the first n records."""
+        self._workshop = workshop
+        self._checkout = checkout
+        self._records = records
+        self._trees = trees
+        self._reuse = Reuse.from_now(workshop.ledger)  # a failure at an earlier ship may have been an accident
+        self._environments: dict[str, Environment] = {}
+
+    async def require_pass(self) -> None:
+        """Raises a Refusal that names the first episode with which the check fails."""
+        failing = len(self._records)
+        failure = await self._failure(failing)
+        if not failure:
+            return
+        passing = 0
+        while failing - passing > 1:
+            middle = (passing + failing) // 2
+            if earlier := await self._failure(middle):
+                failing = middle
+                failure = earlier
+            else:
+                passing = middle
+        raise _refusal(self._records[failing - 1].id, failing - 1, failure)
+
+    async def _failure(self, count: int) -> _Failure | None:
+        """What stands against the first `count` episodes together, under the check of each."""
+        together = self._records[:count]
+        allowed = tuple(path for record in together for path in record.spec.allow)
+        for record in together:
+            if not record.check:
+                continue
+            candidate = Candidate(
+                base=self._checkout.tree,
+                tree=self._trees[count],
+                spec=replace(record.spec, allow=allowed),
+                store=self._workshop.workbench.store,
+            )
+            run = await self._runner(record, record.check)
+            ruling, result = await judge_merged(candidate, judging_terms(record), run)
+            findings = ruling.findings or _fixes_undone(record, result)
+            if findings:
+                return _Failure(findings=findings, output=result.output)
+        return None
+
+    async def _runner(self, record: Record, check: Check) -> CheckRunner:
+        workbench = self._workshop.workbench
+        settings = record.opened.terms.sandbox
+        key = disk.digest((check, settings))
+        if key not in self._environments:
+            self._environments[key] = await runtime.offload(prepare, workbench, self._checkout, check, settings)
+        return local_runner(
+            workbench,
+            await find_sandbox(settings.backend, self._workshop.places.cache),
+            check=check,
+            base=self._checkout.tree,
+            environment=self._environments[key],
+            settings=settings,
+            masker=masker_of(record),
+            episode=record.id,
+            reuse=self._reuse,
+            shares_every_tree=True,
+        )
+
+
+def _fixes_undone(record: Record, merged: Result) -> tuple[Finding, ...]:
+    """Against the new base, a test that this work had fixed would only look like one that failed before."""
+    fixed = record.judgement.tests.fixed if record.judgement and record.judgement.tests else ()
+    failing = set(merged.failing)
+    unfixed = tuple(test for test in fixed if test in failing)
+    return (Finding(code=Blocker.TESTS_BROKEN, subjects=unfixed),) if unfixed else ()
+
+
+def _refusal(episode: str, episodes_before: int, failure: _Failure) -> Refusal:
+    beside = "the checkout as it is now"
+    if episodes_before:
+        beside += f" and the {counted(episodes_before, 'episode')} before it"
+    codes = [finding.code for finding in failure.findings]
+    advice = "Delegate with start_from"
+    if set(codes) == {Blocker.STILL_FAILING}:
+        advice = "Those fail without it too: amend(must_pass=...) costs nothing"
+    elif {Blocker.CHECK_STOPPED, Blocker.BASE_STOPPED}.intersection(codes):
+        advice = "Ship again, which runs the check again"
+    details = [listed(finding.code, finding.subjects) for finding in failure.findings]
+    details.append(clip(failure.output, _LONGEST_OUTPUT, tail=0.9))
+    return Refusal(
+        RefusalCode.MERGED_CHECK_FAILED,
+        f"{episode} fails with {beside}: {', '.join(codes)}.",
+        f"Nothing was written, and it stays open. {advice}, or close it.",
+        Fence().around("\n".join(details)),
+    )

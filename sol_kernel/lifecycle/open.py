@@ -1,0 +1,145 @@
+"""From a plan to an episode on disk. Nothing here spends."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from sol_kernel.base import disk, runtime
+from sol_kernel.base.codes import Degradation, Outcome, RefusalCode
+from sol_kernel.base.places import Places
+from sol_kernel.base.refusal import Refusal, bad_input
+from sol_kernel.base.secret_rules.hit import MASK
+from sol_kernel.domain import events as ev
+from sol_kernel.domain.jobs import Environment
+from sol_kernel.domain.spec import Spec, masked
+from sol_kernel.ledger import budget
+from sol_kernel.ledger.episodes import Ledger
+from sol_kernel.lifecycle.maskers import masker_for
+from sol_kernel.lifecycle.preflight import PreflightReport
+from sol_kernel.lifecycle.request import Request
+from sol_kernel.lifecycle.route import Plan
+from sol_kernel.lifecycle.services import Services
+from sol_kernel.lifecycle.starting_point import starting_point
+from sol_kernel.workers.kinds import worker_for
+from sol_kernel.workers.protocol import Worker
+from sol_kernel.workspace.store import Store
+from sol_kernel.workspace.usergit import head_of
+
+
+async def open_episode(services: Services, request: Request, plan: Plan) -> tuple[str, disk.Lock]:
+    """Record a new episode. Returns its id, and its lock, which the caller now holds."""
+    ledger = services.ledger
+    episode = _new_id(ledger)
+    commit = runtime.spawn(runtime.offload(head_of, services.checkout))
+    opened = await runtime.offload(opening_event, ledger, services.store, request, plan, episode)
+    events: list[ev.Event] = [replace(opened, commit=await commit), request.began]
+    if not plan.report.inspection.usable[plan.model].confined:
+        events.append(await runtime.offload(services.watcher.watch, opened.snapshot.tree))
+    lock = services.places.lock(episode)
+    lock.acquire()
+    try:
+        with ledger.transaction(durable=True):
+            if request.supersedes:
+                superseded = ev.Closed(outcome=Outcome.FIX_FIRST, reason="superseded", successor=episode)
+                ledger.append(request.supersedes, superseded)
+            ledger.append(episode, *events, key=request.key)
+    except BaseException:
+        lock.release()
+        raise
+    if request.supersedes:
+        runtime.spawn(runtime.offload(disk.remove, services.places.memory(request.supersedes)))
+    return episode, lock
+
+
+def _new_id(ledger: Ledger) -> str:
+    while True:
+        episode = f"ep-{secrets.token_hex(4)}"
+        if not ledger.summary(episode):
+            return episode
+
+
+def opening_event(ledger: Ledger, store: Store, request: Request, plan: Plan, episode: str) -> ev.Opened:
+    """The event that would open the episode. It records nothing, and raises each Refusal that opening can."""
+    report = plan.report
+    prepared = report.checks[plan.spec.check or ""]
+    worker = report.inspection.usable[plan.model]
+    spec = _without_secrets(plan.spec, report, prepared.environment)
+    start = starting_point(ledger, store, request, spec, report)
+    if start.spec.holdout and not (worker.confined and prepared.check):
+        problem = "A holdout needs a check and a confined worker."
+        raise Refusal(RefusalCode.UNENFORCEABLE, problem, "Choose both, or drop it.")
+    if spec.must_pass and not prepared.check:
+        raise bad_input("must_pass needs a check.", "Name one.")
+
+    lineage = replace(request.lineage, line=request.lineage.line or episode)
+    if start.parent and not lineage.link:
+        lineage = replace(lineage, parent=start.parent, link="start-from")
+    config = report.config
+    reviewer = report.inspection.usable.get(config.review_model or "")
+    terms = ev.Terms(
+        model=worker.model,
+        check=prepared.check,
+        protect=report.project.protect,
+        tests=report.project.tests,
+        reviewer=(reviewer.selector, reviewer.model) if reviewer else None,
+        sandbox=config.sandbox,
+        limits=replace(config.limits, timeout=spec.timeout or config.limits.timeout),
+        budget=request.budgets(config),
+    )
+    degradations = _degradations(report, worker, lineage)
+    if caps := budget.caps(terms.budget, lineage):
+        paid = [worker, reviewer] if reviewer else [worker]
+        _require_prices(paid, report.places)
+        if shortfall := budget.shortfall(ledger, caps, worker.round_price):
+            raise Refusal(RefusalCode.OVER_BUDGET, shortfall, "Raise it.")
+        if any(payee.makes_own_calls for payee in paid):
+            why = "an agent makes its own calls, so it is stopped only after it reports them"
+            degradations[Degradation.BUDGET_APPROXIMATE] = why
+    if spec != plan.spec:
+        degradations[Degradation.TASK_MASKED] = f"the task held a secret, so it is stored and sent with {MASK} there"
+    return ev.Opened(
+        lifecycle=ev.LIFECYCLE,
+        checkout=str(report.checkout),
+        spec=start.spec,
+        decision=plan.decision,
+        terms=terms,
+        snapshot=report.snapshot,
+        start=start.tree,
+        environment=prepared.environment,
+        lineage=lineage,
+        surviving=len(report.inspection.usable),
+        carried=start.carried,
+        must_differ=start.must_differ,
+        pin=plan.pin,
+        degradations=degradations,
+    )
+
+
+def _without_secrets(spec: Spec, report: PreflightReport, environment: Environment) -> Spec:
+    """A task may quote the key of any model, and not only that of the one chosen."""
+    configured = [worker_for(selector, model) for selector, model in report.config.models.items()]
+    workers = [*configured, *report.inspection.usable.values()]
+    return masked(spec, masker_for(workers, report.config.sandbox, environment))
+
+
+def _degradations(report: PreflightReport, worker: Worker, lineage: ev.Lineage) -> dict[Degradation, str]:
+    found = dict(report.degradations)
+    if not worker.confined:
+        found[Degradation.UNCONFINED] = "the host runs this worker with your permissions"
+    found |= report.inspection.degradations.get(worker.selector, {})
+    if report.config.review_model and report.config.review_model not in report.inspection.usable:
+        found[Degradation.REVIEW_FAILED] = "the review model is not usable"
+    if lineage.link == "correction":
+        found[Degradation.RESTART_ONLY] = "the worker keeps no context, so this correction started it anew"
+    return found
+
+
+def _require_prices(workers: Iterable[Worker], places: Places) -> None:
+    for worker in workers:
+        if not worker.is_priced():
+            problem = f"A budget is set, but {worker.selector} has no known price."
+            remedy = f"State its price under [models.{worker.selector!r}] in {places.config}, or drop the budget."
+            raise Refusal(RefusalCode.UNENFORCEABLE, problem, remedy)

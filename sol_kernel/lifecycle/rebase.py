@@ -1,0 +1,42 @@
+"""Lays an episode's work over a checkout that has moved on."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from contextlib import suppress
+
+from sol_kernel.base.codes import RefusalCode
+from sol_kernel.base.fence import Fence, listed
+from sol_kernel.base.refusal import Refusal
+from sol_kernel.domain.record import Record
+from sol_kernel.ledger.episodes import Ledger
+from sol_kernel.workspace.merge import Conflict, merge
+from sol_kernel.workspace.store import Store
+
+
+def rebase(ledger: Ledger, store: Store, record: Record, onto: str, present: Collection[str] = ()) -> str:
+    """`onto` with the episode's work. Raises a Refusal on a conflict.
+
+    `present` names episodes whose work is in `onto` though they have not shipped.
+    """
+    require_files(record)
+    base = record.base
+    # Earlier work that has landed since is no longer part of this episode's change.
+    for earlier in reversed(record.opened.carried):
+        if earlier.episode in present or ledger.record(earlier.episode).landed:
+            with suppress(Conflict):  # a later one of them already covers it
+                base = merge(store, earlier.base, base, earlier.tree)
+    try:
+        return merge(store, base, onto, record.tree)
+    except Conflict as conflict:
+        remedy = "Nothing was written. Take the other edit back, or delegate the task again."
+        raise conflict_refusal(f"The work of {record.id} conflicts with other edits.", remedy, conflict) from None
+
+
+def require_files(record: Record) -> None:
+    if record.forgotten:
+        raise Refusal(RefusalCode.FORGOTTEN, f"{record.id} was forgotten, with its files.", "Delegate the task again.")
+
+
+def conflict_refusal(problem: str, remedy: str, conflict: Conflict) -> Refusal:
+    return Refusal(RefusalCode.CONFLICT, problem, remedy, Fence().around(listed("files", conflict.paths)))

@@ -1,0 +1,112 @@
+"""Chooses the model for a request, among those that can take it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from sol_kernel.base import runtime
+from sol_kernel.base.codes import RefusalCode
+from sol_kernel.base.money import dollars
+from sol_kernel.base.refusal import Refusal, choose
+from sol_kernel.base.wording import counted
+from sol_kernel.domain.config import Config
+from sol_kernel.domain.decision import Decision
+from sol_kernel.domain.pin import Pin
+from sol_kernel.domain.spec import Spec
+from sol_kernel.ledger import budget
+from sol_kernel.ledger.episodes import Ledger
+from sol_kernel.lifecycle.preflight import PreflightReport, reasons_for
+from sol_kernel.lifecycle.request import Request
+from sol_kernel.packages.binding import Binding
+from sol_kernel.packages.library import library_for
+from sol_kernel.routing.live import LiveRouter
+from sol_kernel.workers.kinds import Inspection
+from sol_kernel.workers.protocol import Worker
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Plan:
+    """What a delegation would do."""
+
+    spec: Spec
+    decision: Decision
+    report: PreflightReport
+    pin: Pin | None
+
+    @property
+    def model(self) -> str:
+        return self.decision.model
+
+    @property
+    def reason(self) -> str:
+        return self.decision.reason
+
+    @property
+    def expected_cost(self) -> float | None:
+        return self.decision.expected_cost
+
+    def __repr__(self) -> str:
+        choice = f"{self.model} ({self.reason}; {counted(len(self.decision.candidates), 'candidate')})"
+        lines = [f"would use {choice}, expected cost {dollars(self.expected_cost)}"]
+        for estimate in self.decision.estimates:
+            lines.append(f"  {estimate.model}: chance {estimate.chance:.0%}, cost {dollars(estimate.cost)}")
+        return "\n".join(lines)
+
+
+class NothingLeft(Exception):
+    """No further model is worth trying."""
+
+
+async def route(request: Request, report: PreflightReport, router: LiveRouter, ledger: Ledger) -> Plan:
+    """Raises a Refusal if no model can take the task, and NothingLeft if none that is left is worth trying."""
+    config = report.config
+    (check,) = report.checks
+    spec = replace(request.spec, check=check)
+    if spec.model:
+        spec = replace(spec, model=choose("model", spec.model, config.allowlist))
+    library = library_for(report.places, config)
+    pin = request.pin
+    if not pin and (spec.required_tool or spec.agent):
+        pin = library.resolve(spec.required_tool, spec.agent)
+    binding = await runtime.offload(library.bind, pin) if pin else None
+
+    fit = [worker for worker in _fit_workers(spec, report.inspection, binding) if worker.selector not in request.avoid]
+    usable = _affordable(fit, request, config, ledger)
+    decision = router.route(config, spec, usable, request.failed, request.spent, may_escalate=request.may_escalate)
+    if not decision:
+        all_tried = set(usable) <= set(request.failed)
+        raise NothingLeft("every model was tried" if all_tried else "no other model is worth its cost")
+    return Plan(spec=spec, decision=decision, report=report, pin=pin)
+
+
+def _fit_workers(spec: Spec, inspection: Inspection, binding: Binding | None) -> list[Worker]:
+    """The workers that can take this task. Raises a Refusal if there is none, or the chosen one cannot."""
+    unfit = dict(inspection.dropped)
+    would_see_holdout = set()
+    for selector, worker in inspection.usable.items():
+        if spec.holdout and not worker.confined:
+            unfit[selector] = "an unconfined worker could read the holdout"
+            would_see_holdout.add(selector)
+        elif binding and not worker.takes_packages:
+            unfit[selector] = f"its worker cannot be bound to the agent {binding.name}"
+        elif binding and binding.agent.models and selector not in binding.agent.models:
+            unfit[selector] = "the package's agent does not list it"
+    fit = [worker for selector, worker in inspection.usable.items() if selector not in unfit]
+    if fit and spec.model not in unfit:
+        return fit
+    wanted = {selector: why for selector, why in unfit.items() if spec.model in (None, selector)}
+    code = RefusalCode.UNENFORCEABLE if would_see_holdout & wanted.keys() else RefusalCode.NO_USABLE_MODEL
+    raise Refusal(code, f"No model can take this task ({reasons_for(wanted)}).", "Fix that, or allow another model.")
+
+
+def _affordable(workers: Sequence[Worker], request: Request, config: Config, ledger: Ledger) -> list[str]:
+    """The models whose round the budgets can pay for. Where that leaves no choice, opening refuses and says why."""
+    caps = budget.caps(request.budgets(config), request.lineage)
+    fitting = [worker.selector for worker in workers if not budget.shortfall(ledger, caps, worker.round_price)]
+    one_is_asked_for = request.spec.model and request.spec.model not in request.failed
+    if one_is_asked_for or set(fitting) <= set(request.failed):
+        return [worker.selector for worker in workers]
+    return fitting

@@ -1,0 +1,123 @@
+"""Ship and undo: the only code that writes the checkout's files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import AsyncExitStack, contextmanager
+
+from sol_kernel.base import disk, runtime
+from sol_kernel.base.codes import Outcome, RefusalCode
+from sol_kernel.base.fence import Fence, listed
+from sol_kernel.base.refusal import Refusal
+from sol_kernel.domain import events as ev
+from sol_kernel.domain.record import Record
+from sol_kernel.domain.trees import Standing
+from sol_kernel.ledger.episodes import Ledger
+from sol_kernel.lifecycle.hold import undecided
+from sol_kernel.lifecycle.merged_check import MergedCheck
+from sol_kernel.lifecycle.rebase import conflict_refusal, rebase, require_files
+from sol_kernel.lifecycle.recover import recover_write
+from sol_kernel.lifecycle.services import Services
+from sol_kernel.workspace.journal import Journal, concerning
+from sol_kernel.workspace.merge import Conflict
+from sol_kernel.workspace.snapshot import Scanner
+from sol_kernel.workspace.store import Store
+
+_MOST_CHECKS = 3  # of merged work, while the checkout keeps changing
+
+
+async def ship(services: Services, episodes: Sequence[str]) -> None:
+    """Land all of these episodes, in order, or none. Raises a Refusal for a blocker, a conflict or a failed check."""
+    ledger = services.ledger
+    async with services.journal.lock.held(), AsyncExitStack() as holding:
+        await runtime.offload(recover_write, services.journal, ledger)
+        records = []
+        for episode in episodes:
+            if ledger.record(episode).outcome is not Outcome.SHIP:
+                held = await holding.enter_async_context(undecided(services.places, ledger, episode))
+                _require_clean(held.record)
+                records.append(held.record)
+        if not records:
+            return
+        trees, rechecked = await _checked_trees(services, records)
+
+        def commit(token: str, standing: Standing) -> None:
+            with ledger.transaction(durable=True):
+                for record, before, after in zip(records, trees, trees[1:], strict=False):
+                    paths = [change.path for change in services.store.changes(before, after)]
+                    own = concerning(standing, paths)
+                    shipped = ev.Shipped(before=before, after=after, rechecked=rechecked, standing=own)
+                    ledger.append(record.id, shipped, ev.Closed(outcome=Outcome.SHIP), key=token)
+
+        with _refusing_failed_writes(on_conflict="Something else now stands where the work would go."):
+            await runtime.offload(services.journal.apply, trees[0], trees[-1], commit)
+        for record in records:
+            await runtime.offload(disk.remove, services.places.memory(record.id))
+
+
+async def undo(journal: Journal, scanner: Scanner, ledger: Ledger, episode: str) -> None:
+    """Take a ship back. Raises a Refusal if the episode did not ship, or one of its files was edited since."""
+    async with journal.lock.held():
+        await runtime.offload(recover_write, journal, ledger)
+        record = ledger.record(episode)
+        shipped = record.shipped
+        if not shipped:
+            raise Refusal(RefusalCode.NOT_SHIPPED, f"{episode} did not ship.", "There is nothing to undo.")
+        require_files(record)
+        if record.undone:
+            return
+        scanner.require_checkout()
+
+        def commit(token: str, _: Standing) -> None:
+            ledger.append(episode, ev.Undone(before=shipped.after, after=shipped.before), key=token, durable=True)
+
+        with _refusing_failed_writes(on_conflict=f"Files were edited since {episode} shipped."):
+            await runtime.offload(journal.apply, shipped.after, shipped.before, commit, shipped.standing)
+
+
+def _require_clean(record: Record) -> None:
+    if not record.is_clean:
+        blockers = ", ".join(finding.code for finding in record.findings)
+        raise Refusal(RefusalCode.BLOCKED, f"{record.id} cannot ship: {blockers}.", record.findings[0].remedy)
+
+
+@contextmanager
+def _refusing_failed_writes(*, on_conflict: str) -> Iterator[None]:
+    try:
+        yield
+    except Conflict as conflict:
+        remedy = "Nothing was written. Move those edits aside, and repeat the call."
+        raise conflict_refusal(on_conflict, remedy, conflict) from None
+    except OSError as error:
+        problem = f"The checkout could not be written: {error.strerror}."
+        remedy = "Nothing was changed. Fix that, and repeat the call."
+        where = Fence().around(listed("file", [str(error.filename)])) if error.filename else ""
+        raise Refusal(RefusalCode.STORAGE, problem, remedy, where) from error
+
+
+async def _checked_trees(services: Services, records: list[Record]) -> tuple[list[str], bool]:
+    """The checkout's tree, then the tree after each episode; and whether the last had to be checked again."""
+    limit = records[0].opened.terms.limits.untracked_file_mb
+    now = await runtime.offload(services.scanner.snapshot, limit)
+    for _ in range(_MOST_CHECKS):
+        trees = await runtime.offload(_stacked, services.ledger, services.store, now.tree, records)
+        as_judged = trees[1:] == [records[0].tree]
+        if as_judged or not any(record.check for record in records):
+            return trees, False
+        await MergedCheck(services.workshop, now, records, trees).require_pass()
+        checked = now
+        now = await runtime.offload(services.scanner.snapshot, limit)
+        if now.tree == checked.tree:
+            return trees, True
+    problem = f"The checkout changed during each of {_MOST_CHECKS} checks of the merged work."
+    raise Refusal(RefusalCode.BUSY, problem, "Nothing was written. Pause what is writing there, or have git ignore it.")
+
+
+def _stacked(ledger: Ledger, store: Store, tree: str, records: Sequence[Record]) -> list[str]:
+    """The tree, and what it becomes as each episode's work is laid over it."""
+    trees = [tree]
+    present: set[str] = set()
+    for record in records:
+        trees.append(rebase(ledger, store, record, trees[-1], present))
+        present.add(record.id)
+    return trees

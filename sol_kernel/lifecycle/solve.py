@@ -1,0 +1,181 @@
+"""Works on a task until a packet has no blocker: corrects while that pays, then moves to the next model."""
+
+from __future__ import annotations
+
+import asyncio
+import dataclasses
+from collections.abc import Callable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from sol_kernel.base import runtime
+from sol_kernel.base.codes import SET_UP_BLOCKERS, Ending, Outcome
+from sol_kernel.base.refusal import Refusal
+from sol_kernel.domain import events as ev
+from sol_kernel.domain.evidence import CORRECTIONS_BEFORE_RETHINK
+from sol_kernel.domain.record import Record
+from sol_kernel.lifecycle import decide
+from sol_kernel.lifecycle.adopt import settled
+from sol_kernel.lifecycle.delegation import delegate
+from sol_kernel.lifecycle.hold import undecided
+from sol_kernel.lifecycle.request import Request
+from sol_kernel.lifecycle.route import NothingLeft
+from sol_kernel.lifecycle.services import Services
+
+CORRECTION = "The work is not accepted yet. Fix what was found."
+
+_UNAVAILABLE = (Ending.PROVIDER_ERROR, Ending.RATE_LIMITED, Ending.SPAWN_FAILED)
+_FINAL_ENDINGS = (Ending.CANCELLED, Ending.OVER_BUDGET, Ending.PIN_BROKEN, Ending.SERVER_FAILED)
+
+
+class _Distance(NamedTuple):
+    """How far work is from clean. Less is nearer."""
+
+    stopped_before_the_check: bool
+    problems: int
+
+
+async def outcome_of(services: Services, episode: str) -> Record:
+    """Wait for a `solve` that any kernel is running on this task, and return the episode that it ended on."""
+    async with decide.solving_lock(services.places, services.ledger.record(episode)).held():
+        return await settled(services, services.ledger.current_of_task(episode).id)
+
+
+class Solver:
+    """Call `begin`, and then `finish`. `on_open` hears of each episode that the task goes on with."""
+
+    def __init__(self, services: Services, request: Request, on_open: Callable[[str], None]) -> None:
+        self._services = services
+        self._ledger = services.ledger
+        self._on_open = on_open
+        self._request = dataclasses.replace(request, may_escalate=True)  # for the next episode
+
+    async def begin(self) -> None:
+        """Open the task's first episode. Raises a Refusal as `delegate` does."""
+        self._first = await delegate(self._services, self._request)
+        opened = self._ledger.record(self._first).opened
+        self._request = dataclasses.replace(self._request, key=None, pin=opened.pin, lineage=opened.lineage)
+
+    async def finish(self, race: int = 1) -> str:
+        """Go on until there is a reason to stop, and return the last episode."""
+        async with decide.solving_lock(self._services.places, self._ledger.record(self._first)).held():
+            self._on_open(self._first)
+            record, reason = await self._improve(await self._race(race))
+            self._ledger.append(record.id, ev.Stopped(reason=reason))
+        return record.id
+
+    async def _race(self, count: int) -> Record:
+        """The first clean episode, or else the nearest miss. The others are closed."""
+        entrants = await self._enter(count)
+        waits = [runtime.spawn(settled(self._services, episode)) for episode in entrants]
+        finished = []
+        for wait in asyncio.as_completed(waits):
+            finished.append(await wait)
+            if finished[-1].is_clean:
+                break
+        best = min(finished, key=lambda record: (bool(record.closed), _distance(record)))
+        for episode in entrants:
+            if episode != best.id:
+                await self._eliminate(episode)
+        return best
+
+    async def _enter(self, count: int) -> list[str]:
+        """The first episode, and rivals on other models up to `count`."""
+        entrants = [self._first]
+        lineage = replace(self._request.lineage, parent=self._first, link="race")
+        while len(entrants) < count and not self._is_cancelled():
+            racing = tuple(self._ledger.record(episode).model for episode in entrants)
+            try:
+                rival = await delegate(
+                    self._services, dataclasses.replace(self._request, avoid=racing, lineage=lineage)
+                )
+            except (NothingLeft, Refusal):
+                break
+            entrants.append(rival)
+            await self._stop_if_cancelled(rival)
+        return entrants
+
+    async def _eliminate(self, episode: str) -> None:
+        record = await decide.cancel(self._services, episode, reason="race")
+        if not record.closed:
+            await decide.close(self._services, episode, Outcome.ABANDON, "race")
+        self._rule_out(record)
+
+    async def _improve(self, record: Record) -> tuple[Record, str]:
+        """Correct and escalate. Returns the last episode, and why it is the last."""
+        before = None  # the distance before this model's last correction
+        while not (reason := _reason_to_stop(record, cancelled=self._is_cancelled())):
+            try:
+                if _correction_pays(record, before):
+                    before = _distance(record)
+                    episode = await decide.correct(self._services, record.id, CORRECTION)
+                else:
+                    before = None
+                    episode = await self._escalate(record)
+            except NothingLeft as why:
+                return record, str(why)
+            except Refusal as refusal:
+                return record, f"{refusal.problem} {refusal.remedy}"
+            self._on_open(episode)
+            await self._stop_if_cancelled(episode)
+            record = await settled(self._services, episode)
+        return record, reason
+
+    async def _escalate(self, record: Record) -> str:
+        """The next model starts from the task, not from work that failed."""
+        self._rule_out(record)
+        lineage = replace(self._request.lineage, parent=record.id, link="escalation", corrections=0)
+        request = dataclasses.replace(self._request, lineage=lineage)
+        if record.closed:
+            return await delegate(self._services, request)
+        async with undecided(self._services.places, self._ledger, record.id):
+            return await delegate(self._services, dataclasses.replace(request, supersedes=record.id))
+
+    def _rule_out(self, record: Record) -> None:
+        """Keep this episode's model from being tried again. One that was only unavailable has not failed."""
+        request = self._request
+        if record.ending in _UNAVAILABLE:
+            self._request = dataclasses.replace(request, avoid=(*request.avoid, record.model))
+        else:
+            failed = (*request.failed, record.model)
+            self._request = dataclasses.replace(request, failed=failed, spent=(*request.spent, record.usage.cost))
+
+    def _is_cancelled(self) -> bool:
+        episodes = self._ledger.line(self._request.lineage.line)
+        return any(self._ledger.last_seq(episode, ev.Halted) for episode in episodes)
+
+    async def _stop_if_cancelled(self, episode: str) -> None:
+        """The task may have been cancelled while this episode was being opened."""
+        if self._is_cancelled():
+            await decide.cancel(self._services, episode)
+
+
+def _reason_to_stop(record: Record, *, cancelled: bool) -> str | None:
+    if record.is_clean:
+        return "the packet has no blocker"
+    if cancelled or record.cancelling or not record.judgement:
+        return "it was cancelled"
+    if record.ending in _FINAL_ENDINGS:
+        return f"the worker ended with {record.ending}"
+    for finding in record.findings:
+        if finding.code in SET_UP_BLOCKERS:
+            return f"no model can fix {finding.code}"
+    return None
+
+
+def _distance(record: Record) -> _Distance:
+    check_ran = record.judgement is not None and record.judgement.ran
+    return _Distance(
+        stopped_before_the_check=bool(record.findings) and not check_ran,
+        problems=sum(len(finding.subjects) or 1 for finding in record.findings),
+    )
+
+
+def _correction_pays(record: Record, before: _Distance | None) -> bool:
+    """One correction is cheap beside a stronger model. More are made only while each brings the work nearer."""
+    if record.closed or not record.worked or record.ending is not Ending.FINISHED or record.worked.reply.wrong_model:
+        return False
+    if record.corrections >= CORRECTIONS_BEFORE_RETHINK:
+        return False
+    return before is None or _distance(record) < before

@@ -1,0 +1,110 @@
+"""The tree that a worker starts from: the checkout's snapshot, with any earlier work that the task builds on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from sol_kernel.base import globs
+from sol_kernel.base.codes import RefusalCode
+from sol_kernel.base.refusal import Refusal, bad_input, nearest
+from sol_kernel.domain import events as ev
+from sol_kernel.domain.record import Record
+from sol_kernel.domain.spec import Spec
+from sol_kernel.ledger.episodes import Ledger
+from sol_kernel.lifecycle.preflight import PreflightReport
+from sol_kernel.lifecycle.rebase import rebase, require_files
+from sol_kernel.lifecycle.request import Request
+from sol_kernel.workspace.store import FOLDER, Entry, Store
+
+_MOST_SUGGESTIONS_SEARCHED = 5000
+
+
+@dataclass(frozen=True, kw_only=True)
+class StartingPoint:
+    tree: str
+    spec: Spec  # with the earlier work's `owns`, `allow` and `holdout`, and each holdout as a file
+    parent: str | None  # the last episode that it builds on
+    carried: tuple[ev.Carried, ...]
+    must_differ: bool  # leaving the earlier work as it is would leave this task undone
+
+
+def starting_point(
+    ledger: Ledger, store: Store, request: Request, spec: Spec, report: PreflightReport
+) -> StartingPoint:
+    """Raises a Refusal if the earlier work conflicts with the checkout, or a path of the spec cannot be meant."""
+    starts = request.starts
+    if spec.start_from and request.lineage.link != "correction":
+        starts = (_episode_to_build_on(ledger, spec.start_from, report.checkout), *starts)
+    tree = report.snapshot.tree
+    carried: dict[str, ev.Carried] = {}
+    for earlier in starts:
+        spec = replace(spec, holdout=_union(spec.holdout, earlier.spec.holdout))
+        if earlier.landed:
+            continue
+        tree = rebase(ledger, store, earlier, tree, carried)
+        carried |= {older.episode: older for older in earlier.opened.carried}
+        carried[earlier.id] = ev.Carried(episode=earlier.id, base=earlier.base, tree=earlier.tree)
+        # Its work is judged again, as part of this episode's change.
+        spec = replace(spec, owns=_union(spec.owns, earlier.spec.owns), allow=_union(spec.allow, earlier.spec.allow))
+    for path in spec.owns:
+        _require_ownable(store, report, tree, path)
+    return StartingPoint(
+        tree=tree,
+        spec=replace(spec, holdout=_holdout_files(store, tree, spec.holdout)),
+        parent=starts[-1].id if starts else None,
+        carried=tuple(carried.values()),
+        must_differ=any(earlier.spec.task != spec.task or earlier.left_its_task_undone for earlier in starts),
+    )
+
+
+def _union(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*first, *second)))
+
+
+def _episode_to_build_on(ledger: Ledger, episode: str, checkout: Path) -> Record:
+    record = ledger.record(episode)
+    require_files(record)
+    if record.checkout != str(checkout):
+        raise bad_input(f"{episode} belongs to another checkout.", "Start from one of this checkout's episodes.")
+    if not record.settled:
+        raise Refusal(RefusalCode.BUSY, f"{episode} is still running.", "Wait for it first.")
+    return record
+
+
+def _require_ownable(store: Store, report: PreflightReport, tree: str, path: str) -> None:
+    if why := report.snapshot.left_out.get(path):
+        raise bad_input(f"{path!r} is left out of the workspace ({why}).", "Own another file, or `git add` this one.")
+    if not store.lookup(tree, path) and (report.checkout / path).is_file():
+        problem = f"{path!r} is ignored, or lies behind a link, so no worker sees it."
+        raise bad_input(problem, "Own a file that git would list.")
+    actual = _in_its_own_case(store, report.snapshot.tree, path)
+    if actual != path:
+        problem = f"{path!r} differs from a path of the checkout only in letter case."
+        raise bad_input(problem, f"Did you mean {actual!r}?")
+
+
+def _in_its_own_case(store: Store, tree: str, path: str) -> str:
+    """The path as the tree spells it. Unchanged if the tree has it under no spelling."""
+    spelled = []
+    entry = Entry(FOLDER, tree)
+    for typed in path.split("/"):
+        entries = store.entries(entry.oid) if entry.mode == FOLDER else {}
+        alike = [typed] if typed in entries else [name for name in entries if name.casefold() == typed.casefold()]
+        if not alike:
+            return path
+        spelled.append(alike[0])
+        entry = entries[alike[0]]
+    return "/".join(spelled)
+
+
+def _holdout_files(store: Store, tree: str, patterns: Sequence[str]) -> tuple[str, ...]:
+    files = store.paths(tree) if patterns else ()
+    for pattern in patterns:
+        if not any(globs.matches(file, pattern) for file in files):
+            problem = f"The holdout {pattern!r} matches no file that git would list."
+            raise bad_input(problem, nearest(pattern, files[:_MOST_SUGGESTIONS_SEARCHED]))
+    return tuple(file for file in files if globs.covered(file, patterns))

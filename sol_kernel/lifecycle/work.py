@@ -1,0 +1,185 @@
+"""Runs a worker, and captures what it did however it ends."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from sol_kernel.base import disk, globs, runtime
+from sol_kernel.base.codes import Ending, RefusalCode
+from sol_kernel.base.refusal import Refusal
+from sol_kernel.domain import events as ev
+from sol_kernel.domain.record import Record
+from sol_kernel.domain.rounds import Reply
+from sol_kernel.domain.trees import Capture
+from sol_kernel.ledger.budget import write_off
+from sol_kernel.ledger.episodes import Ledger
+from sol_kernel.lifecycle.bound import bind_package, run_bound
+from sol_kernel.lifecycle.integrity import Watcher
+from sol_kernel.lifecycle.maskers import masker_of
+from sol_kernel.lifecycle.running import RunningEpisode
+from sol_kernel.lifecycle.workshop import Workshop
+from sol_kernel.packages.binding import Binding
+from sol_kernel.sandbox.bubblewrap import reap
+from sol_kernel.sandbox.process import Sandbox
+from sol_kernel.workers import prompts
+from sol_kernel.workers.kinds import run_worker, worker_of
+from sol_kernel.workers.protocol import WorkOrder
+from sol_kernel.workspace.capture import capture
+from sol_kernel.workspace.ignores import Ignores
+from sol_kernel.workspace.store import Store
+from sol_kernel.workspace.views import ViewDamaged
+
+_REPLY_FILE = "reply.json"  # in the view, for a kernel that dies before the capture
+_ADOPTION_GRACE_SECONDS = 5  # to read how a worker ended while no kernel was there
+
+Stopper = asyncio.Task[Ending]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempt:
+    reply: Reply
+    seconds: float | None  # unknown after a crash
+
+
+async def attempt(
+    workshop: Workshop, record: Record, sandbox: Sandbox, running: RunningEpisode, stoppers: Sequence[Stopper]
+) -> Attempt:
+    """Run the worker until it ends, its time is up, or one of the `stoppers` finishes."""
+    worker = worker_of(record)
+    if running.adopted and not worker.can_be_resumed_here():
+        return await _salvage(workshop, record)
+
+    def show(activity: str) -> None:
+        running.activity = activity
+
+    began = time.monotonic()
+    reply = None
+    try:
+        binding = await runtime.offload(bind_package, workshop.places, workshop.ledger, record)
+        prompt = _prompt(workshop.ledger, record)
+        async with workshop.order_for(
+            record, worker, sandbox, role="worker", prompt=prompt, show=show, adopting=running.adopted
+        ) as order:
+            if not worker.model.tools:
+                order.files = await runtime.offload(_owned_files, workshop.workbench.store, record)
+            reply = order.reply(await _supervise(order, binding, record, stoppers))
+            disk.save(order.sandbox_spec.run / _REPLY_FILE, reply)
+    except Exception as error:  # whatever kept the worker from running, the episode must still end, with its work
+        if not isinstance(error, Refusal):
+            runtime.log.exception("The worker of %s could not be run.", record.id)
+        reply = reply or _failure_to_start(record, error)
+    return Attempt(reply=reply, seconds=None if running.adopted else time.monotonic() - began)
+
+
+def _failure_to_start(record: Record, error: Exception) -> Reply:
+    pin_broke = isinstance(error, Refusal) and error.code is RefusalCode.PIN_BROKEN
+    return Reply(
+        ending=Ending.PIN_BROKEN if pin_broke else Ending.SPAWN_FAILED,
+        text=masker_of(record).mask(f"{type(error).__name__}: {error}"),
+    )
+
+
+async def _salvage(workshop: Workshop, record: Record) -> Attempt:
+    """How a dead kernel's worker ended. It is not started again: that would spend unasked."""
+    write_off(workshop.ledger, record.id)
+    reply = None
+    if view := workshop.workbench.views.left_by(record.id):
+        await runtime.offload(reap, view.run)
+        reply = disk.load(view.run / _REPLY_FILE, Reply)
+    return Attempt(reply=reply or Reply(ending=Ending.INTERRUPTED), seconds=None)
+
+
+async def _supervise(order: WorkOrder, binding: Binding | None, record: Record, stoppers: Sequence[Stopper]) -> Ending:
+    for stopper in stoppers:
+        if stopper.done():
+            return stopper.result()
+    timeout = record.opened.terms.limits.timeout
+    if order.adopting:
+        elapsed = time.time() - record.rounds[-1].at
+        timeout = max(timeout - elapsed, _ADOPTION_GRACE_SECONDS)
+    working = runtime.spawn(run_bound(order, binding, record) if binding else run_worker(order))
+    try:
+        finished, _ = await asyncio.wait([working, *stoppers], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        await runtime.stop(working)
+    if working in finished:
+        return working.result()
+    return finished.pop().result() if finished else Ending.TIMEOUT
+
+
+async def keep(workshop: Workshop, watcher: Watcher, record: Record, attempt: Attempt) -> Record:
+    """Capture the worker's tree, record it, and give up its view. Returns the episode with that work."""
+
+    def collect() -> ev.Worked:
+        reply = attempt.reply
+        try:
+            work = _capture(workshop, record, reply)
+        except ViewDamaged as damage:
+            why = f"[the cache lost part of the workspace, so this round's work was not kept: {damage}]"
+            reply = replace(reply, ending=Ending.INTERRUPTED, text=f"{reply.text}\n{why}".strip())
+            work = Capture(tree=record.tree)
+        outside_changes = watcher.outside_changes(record)
+        return ev.Worked(reply=reply, capture=work, seconds=attempt.seconds, outside_changes=outside_changes)
+
+    worked = await runtime.offload(collect)
+    record = workshop.ledger.append(record.id, worked)
+    # What an unconfined worker started may still be writing there.
+    reusable = worker_of(record).confined and not worked.capture.too_large
+    await runtime.offload(workshop.workbench.views.release, record.id, reuse=reusable)
+    return record
+
+
+def _capture(workshop: Workshop, record: Record, reply: Reply) -> Capture:
+    """The worker's tree. Raises ViewDamaged if its view is not as the worker left it."""
+    workbench = workshop.workbench
+    view = workbench.views.left_by(record.id)
+    if not view:
+        if reply.ending is Ending.FINISHED:
+            raise ViewDamaged("all of it is gone")
+        return Capture(tree=record.tree)
+    ignores = Ignores(workbench.store, record.base, workbench.checkout, worker_of(record).litter)
+    never_work = {
+        *record.environment.snapshots,
+        *record.environment.linked,
+        *record.spec.holdout,
+        *workshop.places.inside(workbench.checkout),
+    }
+    return capture(workbench.store, view, record.tree, ignores, never_work)
+
+
+def _prompt(ledger: Ledger, record: Record) -> str:
+    began = record.rounds[-1].began
+    correction = prompts.correction_prompt(began.correction, began.feedback, record.spec) if began.correction else ""
+    if len(record.rounds) > 1:  # the worker remembers the task
+        return correction
+    task = prompts.task_prompt(
+        record.spec,
+        record.check,
+        brief=not record.opened.terms.model.tools,
+        continuing=record.opened.start != record.base,
+    )
+    earlier = [f"An earlier correction: {text}" for text in _earlier_corrections(ledger, record)]
+    return "\n\n".join(filter(None, [task, *earlier, correction]))
+
+
+def _earlier_corrections(ledger: Ledger, record: Record) -> list[str]:
+    """Those that the episodes before this one were given, oldest first."""
+    corrections: list[str] = []
+    while record.opened.lineage.link == "correction" and record.opened.lineage.parent:
+        record = ledger.record(record.opened.lineage.parent)
+        corrections[:0] = [round_.began.correction for round_ in record.rounds if round_.began.correction]
+    return corrections
+
+
+def _owned_files(store: Store, record: Record) -> list[str]:
+    """For a model without tools: the files to show it, and those that it may create."""
+    spec = record.spec
+    existing = [path for path in store.paths(record.tree) if globs.covered(path, spec.owns)]
+    named = [path for path in spec.owns if path != "." and not globs.is_glob(path)]
+    to_create = [path for path in named if not store.lookup(record.tree, path)]
+    return [path for path in (*existing, *to_create) if path not in spec.holdout]

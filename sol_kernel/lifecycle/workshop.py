@@ -1,0 +1,77 @@
+"""Sets a model up in a workspace of its own, to work or to review."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Literal
+
+from sol_kernel.base import runtime
+from sol_kernel.base.fence import one_line
+from sol_kernel.base.places import Places
+from sol_kernel.checks.environment import confine
+from sol_kernel.checks.workbench import Workbench
+from sol_kernel.domain.record import Record
+from sol_kernel.ledger.budget import LedgerMeter
+from sol_kernel.ledger.episodes import Ledger
+from sol_kernel.lifecycle.maskers import masker_of
+from sol_kernel.sandbox.process import Sandbox
+from sol_kernel.workers.protocol import Worker, WorkOrder
+from sol_kernel.workspace.views import View
+
+Role = Literal["worker", "reviewer"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Workshop:
+    workbench: Workbench
+    ledger: Ledger
+    places: Places
+
+    @asynccontextmanager
+    async def order_for(
+        self,
+        record: Record,
+        worker: Worker,
+        sandbox: Sandbox,
+        *,
+        role: Role,
+        prompt: str,
+        show: Callable[[str], None] = lambda _: None,
+        adopting: bool = False,
+    ) -> AsyncIterator[WorkOrder]:
+        """An order that holds only what any worker may have. A package is bound afterwards, or not at all."""
+        terms = record.opened.terms
+        reviewing = role == "reviewer"
+        name = f"{record.id}-review-{len(record.reviews)}" if reviewing else record.id
+        # An overlay exists only inside one sandbox. An unconfined worker has none, and a package's server has its own.
+        overlay = sandbox.overlays and worker.confined and not record.opened.pin
+        opening = self._view(record, role, overlay=overlay, adopting=adopting)
+        async with (
+            runtime.entered(opening) as view,
+            runtime.entered(confine(self.workbench, view, record.environment, terms.sandbox)) as sandbox_spec,
+        ):
+            masker = masker_of(record)
+            yield WorkOrder(
+                name=name,
+                selector=worker.selector,
+                model=worker.model,
+                prompt=prompt,
+                sandbox=sandbox,
+                sandbox_spec=dataclasses.replace(sandbox_spec, frozen=reviewing),
+                memory=self.places.memory(record.id, name),
+                meter=LedgerMeter(self.ledger, record, role),
+                masker=masker,
+                turns=terms.limits.turns,
+                show=lambda text: show(one_line(masker.mask(text))),
+                adopting=adopting,
+            )
+
+    def _view(self, record: Record, role: Role, *, overlay: bool, adopting: bool) -> AbstractContextManager[View]:
+        views = self.workbench.views
+        if adopting and (left := views.left_by(record.id)):
+            return nullcontext(left)
+        episode = record.id if role == "worker" else None
+        return views.open(record.tree, record.base, overlay=overlay, hidden=record.spec.holdout, episode=episode)

@@ -1,0 +1,1 @@
+"""The router that learns from outcomes. It does no I/O."""

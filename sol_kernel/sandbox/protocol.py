@@ -1,0 +1,87 @@
+"""What a confined program may see, and the protocol that each back end keeps."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from sol_kernel.base import disk
+from sol_kernel.domain.config import Confinement
+from sol_kernel.sandbox.leases import Held, Lease
+from sol_kernel.sandbox.toolchain import system_folders
+
+
+@dataclass(frozen=True, kw_only=True)
+class SandboxSpec:
+    owner: str
+    checkout: Path
+    folder: Path  # the workspace, or its upper layer
+    run: Path  # a private folder; `scratch` is the part of it that the program can write
+    settings: Confinement = field(default_factory=Confinement)
+    lower: tuple[Path, ...] = ()
+    home: Path | None = None  # to keep across runs
+    frozen: bool = False  # the workspace is read-only
+    leases: Mapping[str, Lease] = field(default_factory=dict)  # by path in the workspace
+    linked: Mapping[str, str] = field(default_factory=dict)  # likewise: files of the host, read-only
+    read_only: tuple[str, ...] = ()
+    hidden: tuple[Path, ...] = ()  # kept out of sight, even below a system folder
+    env: Mapping[str, str] = field(default_factory=dict)
+    ports: tuple[int, ...] = ()  # on the host's loopback
+    part: str = "main"  # programs that run side by side on one workspace share nothing else
+
+    @property
+    def scratch(self) -> Path:
+        return self.run / self.part / "scratch"
+
+    @property
+    def home_folder(self) -> Path:
+        return self.home or self.run / self.part / "home"
+
+    def visible(self) -> list[str]:
+        """The host paths that can be read, with no path listed below another."""
+        hidden = [str(path) for path in (self.checkout, Path.home(), *self.hidden)]
+        kept: list[str] = []
+        for path in sorted({*_carve((*system_folders(), *self.read_only), hidden)}, key=lambda p: p.split("/")):
+            if not (kept and path.startswith(f"{kept[-1]}/")):
+                kept.append(path)
+        return kept
+
+    def can_attach(self, relative: str) -> bool:
+        """Whether something can be put at this path of the workspace without following a worker's link."""
+        return not any(disk.through_link(layer, relative) for layer in (self.folder, *self.lower))
+
+
+def _carve(paths: Iterable[str], hidden: list[str]) -> Iterable[str]:
+    """Replace each folder that holds something hidden by its other contents."""
+    for path in paths:
+        if path in hidden or not os.path.lexists(path):
+            continue
+        if any(secret.startswith(path.rstrip("/") + "/") for secret in hidden):
+            yield from _carve((os.path.join(path, name) for name in os.listdir(path)), hidden)
+        else:
+            yield path
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    argv: list[str]
+    env: Mapping[str, str]
+
+
+class Backend(Protocol):
+    name: str
+
+    def root(self, sandbox_spec: SandboxSpec) -> Path:
+        """Where the program finds its workspace."""
+
+    def launch(
+        self, sandbox_spec: SandboxSpec, argv: Sequence[str], held: Mapping[str, Held], channel: Callable[[str], int]
+    ) -> Launch:
+        """The host command that runs `argv` confined.
+
+        `channel` gives a descriptor that the command inherits: "init" for a JSON object once it is up,
+        "ports" to send back a listening socket for each of the box's ports.
+        """

@@ -1,0 +1,1 @@
+"""A coding agent, spoken to over the Agent Client Protocol."""

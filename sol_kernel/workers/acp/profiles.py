@@ -1,0 +1,156 @@
+"""What each coding agent needs in order to run quietly, on one exact model, with a home of its own."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from sol_kernel.domain.config import Model
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wanted:
+    provider: str
+    model: str
+    base_url: str | None
+    key: str | None
+    workspace: str
+    api: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    env: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)  # under its home
+    arguments: tuple[str, ...] = ()
+    meta: dict[str, Any] = field(default_factory=dict)  # of the session
+
+
+@dataclass(frozen=True, kw_only=True)
+class Profile:
+    argv: tuple[str, ...] = ()
+    setup: Callable[[Wanted], Setup] = lambda _: Setup()
+    login: str | None = None  # under the user's home
+    login_hosts: tuple[str, ...] = ()
+    litter: tuple[str, ...] = ()
+    full_selector: bool = False  # its model option takes provider/id
+    cached_in_input: bool = True  # as the protocol's schema has it
+    partial_usage: bool = False
+    cost_restarts: bool = False  # its running total begins again in each process
+
+
+def _opencode(wanted: Wanted) -> Setup:
+    options = {"apiKey": wanted.key} if wanted.key else {}
+    provider: dict[str, Any] = {"options": options, "models": {wanted.model: {}}}
+    if wanted.base_url and wanted.api == "anthropic":
+        provider |= {"npm": "@ai-sdk/anthropic", "options": {**options, "baseURL": f"{wanted.base_url.rstrip('/')}/v1"}}
+    elif wanted.base_url:
+        provider |= {"npm": "@ai-sdk/openai-compatible", "options": {**options, "baseURL": wanted.base_url}}
+    selector = f"{wanted.provider}/{wanted.model}"
+    config = {
+        "model": selector,
+        "small_model": selector,
+        "provider": {wanted.provider: provider},
+        "agent": {"title": {"disable": True}},
+        "snapshot": False,
+    }
+    off = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "PROJECT_CONFIG")
+    return Setup(
+        env={"OPENCODE_CONFIG_CONTENT": json.dumps(config), **{f"OPENCODE_DISABLE_{name}": "1" for name in off}}
+    )
+
+
+def _codex(wanted: Wanted) -> Setup:
+    lines = [f"model = {json.dumps(wanted.model)}", "check_for_update_on_startup = false"]
+    if wanted.base_url or wanted.key:
+        url = json.dumps(wanted.base_url or "https://api.openai.com/v1")
+        lines += [
+            'model_provider = "sol"',
+            f'model_providers.sol = {{ name = "sol", base_url = {url}, env_key = "OPENAI_API_KEY" }}',
+        ]
+    lines += [
+        "analytics.enabled = false",
+        "feedback.enabled = false",
+        "features = { plugins = false, apps = false }",
+        f'projects.{json.dumps(wanted.workspace, ensure_ascii=False)}.trust_level = "untrusted"',
+    ]
+    env = {"INITIAL_AGENT_MODE": "agent-full-access", "CODEX_CONFIG": json.dumps({"model": wanted.model})}
+    if wanted.base_url or wanted.key:
+        env["OPENAI_API_KEY"] = wanted.key or "none"
+    return Setup(env=env, files={".codex/config.toml": "\n".join(lines) + "\n"})
+
+
+def _claude(wanted: Wanted) -> Setup:
+    # Its helpers and subagents would otherwise pick models of their own.
+    roles = ("ANTHROPIC_MODEL", "ANTHROPIC_SMALL_FAST_MODEL", "CLAUDE_CODE_SUBAGENT_MODEL")
+    quiet = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER", "IS_SANDBOX")
+    env = (
+        dict.fromkeys(roles, wanted.model)
+        | dict.fromkeys(quiet, "1")
+        | _access("ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", wanted)
+    )
+    return Setup(env=env, meta={"claudeCode": {"options": {"settingSources": []}}})
+
+
+def _gemini(wanted: Wanted) -> Setup:
+    env = _access("GOOGLE_GEMINI_BASE_URL", "GEMINI_API_KEY", wanted)
+    settings = {
+        "privacy": {"usageStatisticsEnabled": False},
+        "general": {"enableAutoUpdate": False},
+        "security": {"auth": {"selectedType": "gemini-api-key" if env else "oauth-personal"}},
+    }
+    return Setup(env=env, files={".gemini/settings.json": json.dumps(settings)}, arguments=("-m", wanted.model))
+
+
+def _access(url_variable: str, key_variable: str, wanted: Wanted) -> dict[str, str]:
+    if wanted.base_url:
+        return {url_variable: wanted.base_url, key_variable: wanted.key or "none"}
+    return {key_variable: wanted.key} if wanted.key else {}
+
+
+PROFILES = {
+    "": Profile(),
+    "opencode": Profile(
+        argv=("opencode", "acp"),
+        setup=_opencode,
+        login=".local/share/opencode/auth.json",
+        litter=("/.opencode/",),
+        full_selector=True,
+        cached_in_input=False,
+        partial_usage=True,
+    ),
+    "codex": Profile(
+        argv=("codex-acp",),
+        setup=_codex,
+        login=".codex/auth.json",
+        login_hosts=("chatgpt.com", "auth.openai.com"),
+        litter=("/.codex/", "/.agents/"),
+        cached_in_input=False,
+    ),
+    "claude": Profile(
+        argv=("claude-agent-acp",),
+        setup=_claude,
+        login=".claude/.credentials.json",
+        litter=("/.claude/",),
+        cached_in_input=False,
+        cost_restarts=True,
+    ),
+    "gemini": Profile(
+        argv=("gemini", "--acp"),
+        setup=_gemini,
+        login=".gemini/oauth_creds.json",
+        login_hosts=("cloudcode-pa.googleapis.com", "oauth2.googleapis.com"),
+        litter=("/.gemini/",),
+        partial_usage=True,
+    ),
+}
+
+
+def login_of(model: Model) -> Path | None:
+    """The user's login file for an agent. It is never sent to an endpoint that the config made up."""
+    usual = None if model.base_url else PROFILES[model.agent or ""].login
+    path = Path.home() / Path(name).expanduser() if (name := model.login or usual) else None
+    return path if path and path.is_file() else None

@@ -1,0 +1,50 @@
+"""What the lifecycle knows of a coding agent."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from pathlib import Path
+
+from sol_kernel.base import runtime
+from sol_kernel.base.codes import Ending
+from sol_kernel.base.masking import text_of
+from sol_kernel.base.secret_rules.settings import assigned_secrets
+from sol_kernel.workers.acp.profiles import PROFILES, login_of
+from sol_kernel.workers.command import why_not_found
+from sol_kernel.workers.endpoints import endpoint_of
+from sol_kernel.workers.protocol import Worker, WorkOrder
+
+
+class AgentWorker(Worker):
+    makes_own_calls = True
+
+    @property
+    def takes_packages(self) -> bool:
+        return self.model.tools
+
+    @property
+    def litter(self) -> tuple[str, ...]:
+        return PROFILES[self.model.agent or ""].litter
+
+    def secrets(self) -> list[str]:
+        login = login_of(self.model)
+        in_login = assigned_secrets(text_of(login.read_bytes())) if login else []
+        return [*super().secrets(), *in_login]
+
+    def why_unusable(self, checkout: Path) -> str | None:
+        model = self.model
+        argv = model.argv or PROFILES[model.agent or ""].argv
+        if missing := why_not_found(argv[0], checkout):
+            return missing
+        endpoint = endpoint_of(self.selector, model)
+        has_access = model.base_url or model.key_env or (endpoint and endpoint.key) or login_of(model)
+        if model.agent and not has_access:
+            return f"{model.agent} has no login, and no key is set"
+        return None
+
+    async def run(self, order: WorkOrder) -> Ending:
+        # The protocol's library is slow to import, which must not stall the other episodes.
+        await runtime.offload(import_module, f"{__package__}.session")
+        from sol_kernel.workers.acp import session
+
+        return await session.run(order)

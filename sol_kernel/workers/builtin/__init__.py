@@ -1,0 +1,1 @@
+"""A model called from the kernel."""

@@ -1,0 +1,1 @@
+"""A child that the RLM host starts for us."""

@@ -1,0 +1,46 @@
+"""Cards and review notebooks."""
+
+import asyncio
+import json
+
+import nbformat
+from support.kernel import execute
+from support.shop import PRICE, refused
+
+
+def test_a_review_notebook_holds_model_text_only_in_outputs_and_ships_nothing(quick):
+    episode, _ = asyncio.run(quick.run(f"fix; echo '# ONYX <img src=x>' | tee -a {PRICE} 'src/<ONYX>'", owns="src"))
+    notebook = nbformat.read(quick.sol.review(out=quick.outside / "review.ipynb"), 4)
+    nbformat.validate(notebook)
+    assert "ONYX" not in "".join(cell.source for cell in notebook.cells)
+    html = "".join(output.data["text/html"] for cell in notebook.cells for output in cell.get("outputs", ()))
+    page = quick.sol.review(episode.id, out=quick.outside / "review.HTML").read_text()
+    for text in (html, page):
+        assert "ONYX &lt;img" in text and "<img" not in text and "Routing" in text
+    assert "no blockers" in execute(notebook, quick.root)
+    assert (episode.outcome, quick.fixed) == (None, False)
+    with refused("bad-input", "File exists"):
+        quick.sol.review(out=quick.outside / "review.ipynb")
+
+
+async def test_a_card_shows_cells_and_rounds_and_stays_small(quick):
+    def notebook(source):
+        return json.dumps({"cells": [{"cell_type": "code", "source": source, "outputs": []}]})
+
+    quick.write({"plot.ipynb": notebook("draw(1)")})
+    episode, _ = await quick.run(
+        f"swap 'draw(1)' 'draw(2)' plot.ipynb; printf '# \\342\\200\\256\\n' >> {PRICE}", owns="."
+    )
+    quick.worker("fix; for n in $(seq 100); do seq 5000 > big$n; done")
+    html = episode._repr_mimebundle_()["text/html"]
+    assert "by cells" in html and "[code cell]" in html and "cell_type" not in html and "\\u202e" in html
+    packet = await (await episode.correct("More.")).wait()
+    html = packet._repr_mimebundle_()["text/html"]
+    assert "What changed since the last round" in html and "cut; packet.diff has it all" in html
+    assert (len(html) < 400_000, len(packet.diff) > 2_000_000, len(packet.render().encode()) <= 8000) == (True,) * 3
+    assert (
+        "big1"
+        not in json.dumps(packet.facts)
+        + packet.render().partition(packet.fence)[0]
+        + html.partition("sol-model-text")[0]
+    )

@@ -1,0 +1,59 @@
+"""Routing from the ledger."""
+
+import pytest
+from support.kernel import Kernel
+from support.shop import PRICE, TASK, command
+
+from sol_kernel.domain.summary import Summary, accepted
+
+WRONG = f"echo '# no' >> {PRICE}"
+
+
+async def test_routing_changes_with_the_evidence_and_keeps_it_after_a_restart(quick):
+    quick.models({"m/weak": command(WRONG, 0.03), "m/good": command("fix", 0.04)})
+    assert ((await quick.sol.plan()).model, quick.sol.episodes()) == ("m/weak", [])
+    for _ in range(12):
+        await quick.sol.solve(TASK, owns=PRICE)
+    plan = await quick.sol.plan()
+    assert (plan.model, plan.reason, plan.expected_cost) == ("m/good", "learned", pytest.approx(0.04, rel=0.3))
+    with Kernel(quick.root) as other:
+        assert "would use m/good (learned" in other.run(
+            f"%load_ext sol_kernel\n%delegate Fix it. --owns {PRICE} --dry-run"
+        )
+    routing = (await quick.run())[1].facts["routing"]
+    assert (routing["candidates"], len(routing["estimates"]), 0 < routing["probability"] <= 1) == (
+        ["m/weak", "m/good"],
+        2,
+        True,
+    )
+    quick.configure(routing_prior={"rules": [{"domain": "docs", "model": "m/weak"}]})
+    assert [(await quick.sol.plan(**o)).model for o in ({"domain": "docs"}, {"model": "m/weak"})] == ["m/weak"] * 2
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"proven": True}, True),
+        ({}, None),
+        ({"outcome": "ship"}, True),
+        ({"outcome": "ship", "undone": True, "proven": True}, False),
+        ({"outcome": "rethink", "proven": True}, False),
+        ({"blockers": ("tests-broken",)}, False),
+        ({"blockers": ("environment-drift",)}, None),
+        ({"blockers": ("worker-unfinished",), "ending": "provider-error", "outcome": "abandon"}, None),
+        ({"blockers": ("worker-unfinished",), "ending": "cancelled", "outcome": "abandon"}, None),
+        ({"blockers": ("check-stopped",), "outcome": "abandon", "reason": "cancelled"}, None),
+        ({"blockers": ("worker-unfinished",), "ending": "timeout", "outcome": "abandon"}, False),
+    ],
+)
+def test_what_an_episode_says_of_its_model(fields, expected):
+    assert accepted(Summary(id="e", model="m/a", **{"ending": "finished", "blockers": (), **fields})) is expected
+
+
+async def test_an_undo_reaches_the_router(quick):
+    episode, _ = await quick.run()
+    await episode.close("ship")
+    (before,) = (await quick.sol.plan()).decision.estimates
+    await episode.undo()
+    (after,) = (await quick.sol.plan()).decision.estimates
+    assert (after.chance < before.chance, after.cost) == (True, None)

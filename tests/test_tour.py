@@ -1,0 +1,25 @@
+"""The tour runs, and a review notebook is safe to open and to run."""
+
+from pathlib import Path
+
+import nbformat
+import pytest
+from support.kernel import execute
+
+TOUR = Path(__file__).parent.parent / "notebooks"
+EXPECTED = {
+    "1-quickstart": ["1 fixed", "Shipped", "price * quantity for", "Undid"],
+    "2-catching-a-cheat": ["original-tests-fail", "blocker tamper", "bad-report", "holdout-failed", "Shipped"],
+    "3-batch-and-routing": ["(first usable model", "8 of 8 finished", "Shipped 8 of 8", "(learned"],
+    "4-the-corpus": ["Cost against ship rate", "Undecided (2)", "Lineage", "Wrote review.ipynb"],
+    "5-capability-packages": ["+def cart_total", "py-refactor/renamer", "Shipped"],
+}
+
+
+@pytest.mark.parametrize("path", sorted(TOUR.glob("*.ipynb")), ids=lambda path: path.stem)
+def test_the_tour(path, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    notebook = nbformat.read(path, 4)
+    assert "**scripted**" in notebook.cells[0].source
+    shown = execute(notebook, TOUR)
+    assert [words for words in EXPECTED[path.stem] if words not in shown] == [], shown
