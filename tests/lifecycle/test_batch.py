@@ -2,21 +2,24 @@
 
 import asyncio
 
+import pytest
 from support.kernel import Kernel
 from support.shop import PRICE, TASK, refused, until
 
 NAMED = 'name=$(head -1 "$SOL_PROMPT_FILE"); '
 
 
-async def test_a_batch_of_fifty_ships_after_one_check_of_the_combination(quick):
+@pytest.mark.parametrize("size", [10, pytest.param(50, marks=pytest.mark.slow)])
+async def test_a_batch_ships_after_one_check_of_the_combination(quick, size):
     quick.check(["true"])
-    quick.write({f"many/{n}.txt": "" for n in range(50)})
+    quick.write({f"many/{n}.txt": "" for n in range(size)})
     quick.worker('read -r name rest < "$SOL_PROMPT_FILE"; echo "$rest" > "$name"')
     batch = await (await quick.sol.batch("{path} is {stem} {not a field}", each="many/*.txt", concurrency=8)).wait()
     checks = len(quick.events("admitted"))
-    assert "Shipped 50 of 50" in repr(await batch.ship())
-    assert [quick.read(f"many/{n}.txt") for n in range(50)] == [f"is {n} {{not a field}}\n" for n in range(50)]
-    assert (len(quick.events("admitted")) - checks, "50 of 50 finished" in repr(batch)) == (1, True)
+    assert f"Shipped {size} of {size}" in repr(await batch.ship())
+    assert [quick.read(f"many/{n}.txt") for n in range(size)] == [f"is {n} {{not a field}}\n" for n in range(size)]
+    assert len(quick.events("admitted")) - checks == 1
+    assert f"{size} of {size} finished" in repr(batch)
     await batch.episodes[7].undo()
     assert sum(not path.read_text() for path in quick.root.glob("many/*")) == 1
 
@@ -34,7 +37,8 @@ async def test_overlapping_and_dependent_tasks_run_in_order(quick):
     ]
     batch = await quick.sol.batch(tasks)
     assert "Shipped 4 of 6" in repr(await batch.ship())
-    assert (quick.read("c"), batch.tasks[5].skipped) == ("2\nb\n", "task 4 is not clean")
+    assert quick.read("c") == "2\nb\n"
+    assert batch.tasks[5].skipped == "task 4 is not clean"
 
 
 async def test_the_episode_that_breaks_the_combination_is_named(quick):
@@ -72,6 +76,7 @@ async def test_a_bad_batch_spends_nothing(quick):
     assert quick.sol.episodes() == []
 
 
+@pytest.mark.slow
 async def test_two_kernels_pay_once_for_one_batch(quick):
     quick.check(["true"])
     quick.worker(NAMED + 'touch "$name"')

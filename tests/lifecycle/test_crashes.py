@@ -11,6 +11,7 @@ from collections import Counter
 import pytest
 from support import crashes
 from support.kernel import Kernel
+from support.model_server import Hang
 from support.shop import PRICE, refused, until
 
 from sol_kernel.domain import events
@@ -25,7 +26,8 @@ STEPS = [
 def test_the_durable_steps_are_the_ones_that_are_killed_at(quick, server):
     crashes.arrange(quick, server)
     steps = crashes.run_until_killed(quick)
-    assert (len(steps), steps[-15:]) == (len(STEPS), STEPS[-15:])
+    assert len(steps) == len(STEPS)
+    assert steps[-15:] == STEPS[-15:]
 
 
 @pytest.mark.slow
@@ -53,27 +55,36 @@ def step(name):
     crashes.recover_and_finish(quick, server)
 
 
-@pytest.mark.parametrize(("after", "admissions"), [("worked", 1), ("admitted", 2), ("checked", 1)])
+@pytest.mark.parametrize(
+    ("after", "admissions"),
+    [
+        pytest.param("worked", 1, marks=pytest.mark.slow),
+        pytest.param("admitted", 2, marks=pytest.mark.slow),
+        ("checked", 1),
+    ],
+)
 def test_no_recorded_check_runs_twice(quick, server, backend, after, admissions):
     """The check itself counts its runs, by connecting to a listener."""
     with type(server)() as counter:
-        count = (
-            f"import urllib.request as u; u.urlopen('{counter.url}/chat/completions', b'{{}}'); "
-            f"import time; time.sleep(0.5)"
-        )
+        count = f"import urllib.request as u; u.urlopen('{counter.url}/chat/completions', b'{{}}')"
         quick.check(["sh", "-c", f'grep -q "qty for" {PRICE} && {quick.python} -c "{count}"'])
         quick.configure(sandbox={"network": True})
-        quick.worker("sleep 0.5; fix")
+        gate = quick.gate()
+        quick.worker(f"{gate.wait}; fix")
+        if after == "admitted":
+            counter.steps = [Hang()]  # the kernel is killed while this run waits for its answer
         trigger = f"""
 def step(name):
     steps.append(name)
-    if name == {after!r} != "admitted" and "worked" in steps:
+    if name == "checked":  # of the base, which so ends before the worker does
+        open({str(gate.file)!r}, "w").close()
+    if name == {after!r} and name != "admitted" and "worked" in steps:
         os.kill(os.getpid(), signal.SIGKILL)
 """
 
         def during(process):
             if after == "admitted":
-                until(lambda: counter.requests)
+                until(counter.hanging.is_set)
                 process.kill()
 
         crashes.run_until_killed(quick, kill=during, prepare=trigger)
@@ -89,28 +100,34 @@ def test_a_ship_cut_short_spares_what_the_user_edited_since(quick, server):
     quick.write({PRICE: "mine"})
     with pytest.warns(UserWarning, match="price.py"):
         (episode,) = quick.sol.episodes()
-    assert (quick.read(), crashes.state(quick), episode.outcome) == ("mine", crashes.BEFORE, None)
+    assert quick.read() == "mine"
+    assert crashes.state(quick) == crashes.BEFORE
+    assert episode.outcome is None
 
 
+@pytest.mark.slow
 async def test_two_kernels_cannot_both_close_or_interleave(quick):
-    quick.check(["sleep", "0.2"])
+    quick.check(["sleep", "0.2"])  # widens the time in which the kernels can collide; any order must do
     contested, first, second = [
         (await quick.run(f"echo {n} > {n}", owns=n))[0] for n in ("contested", "first", "second")
     ]
     with Kernel(quick.root) as one, Kernel(quick.root) as two:
         for kernel in (one, two):
             kernel.run("%load_ext sol_kernel\n%preflight")
-        for cells in ([f"ship {first.id}", f"ship {second.id}"], [f"ship {contested.id}", f"rethink {contested.id}"]):
+        two_episodes = [f"ship {first.id}", f"ship {second.id}"]
+        one_episode = [f"ship {contested.id}", f"rethink {contested.id}"]
+        for cells, succeeded in ((two_episodes, [True, True]), (one_episode, [False, True])):
             sent = [
                 (kernel, kernel.client.execute(f"%verdict {cell}"))
                 for kernel, cell in zip((one, two), cells, strict=True)
             ]
-            ruling = sorted(kernel.collect(request).ok for kernel, request in sent)
-            assert ruling == [contested.id not in cells[0], True]
+            assert sorted(kernel.collect(request).ok for kernel, request in sent) == succeeded
         running = await quick.start("sleep 600")
         one.run(f"%cancel {running.id}")
     ships = [json.loads(data) for _, _, data in quick.events("shipped")]
-    assert (ships[1]["before"], ships[1]["rechecked"], running.outcome) == (ships[0]["after"], True, "abandon")
+    assert ships[1]["before"] == ships[0]["after"]
+    assert ships[1]["rechecked"] is True
+    assert running.outcome == "abandon"
     assert (quick.root / "contested").exists() == (contested.outcome == "ship")
 
 
@@ -128,7 +145,8 @@ async def test_a_locked_ledger_gives_a_clear_error_and_a_clean_checkout(quick, m
 
 
 def test_a_damaged_ledger_is_reported_and_left_alone(quick):
-    (path := quick.home / "data/ledger.sqlite").parent.mkdir()
+    path = quick.home / "data/ledger.sqlite"
+    path.parent.mkdir()
     path.write_bytes(b"not a database" * 100)
     with refused("storage", path, "left as it is"):
         quick.sol.episodes()
@@ -139,11 +157,14 @@ async def test_a_full_disk_at_capture_loses_no_work(quick, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    episode = await quick.start("sleep 0.2; fix")
+    gate = quick.gate()
+    episode = await quick.start(f"{gate.wait}; fix")
     with monkeypatch.context() as patch, refused("storage", "Free some space"):
         patch.setattr("sol_kernel.workspace.store.Store.put_file", full)
+        gate.open()
         await episode.wait()
-    assert ((await episode.wait()).blockers, len(quick.events("began"))) == ([], 1)
+    assert (await episode.wait()).blockers == []
+    assert len(quick.events("began")) == 1
 
 
 async def test_an_episode_from_a_newer_release_is_left_untouched(quick, monkeypatch):
@@ -160,7 +181,9 @@ async def test_an_episode_from_a_newer_release_is_left_untouched(quick, monkeypa
         with refused("newer-release"):
             await call
     await quick.sol.gc(0)
-    assert ("newer release" in repr(newer), ledger.head(), len(quick.sol.corpus())) == (True, head, 2)
+    assert "newer release" in repr(newer)
+    assert ledger.head() == head
+    assert len(quick.sol.corpus()) == 2
 
 
 def vars_of(value):

@@ -4,24 +4,29 @@ import asyncio
 import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
-from support.shop import PRICE, QUANTITIES, command, refused
+from support.shop import PRICE, QUANTITIES, refused
 
 
 async def test_honest_work_ships_and_touches_nothing_else(shop):
     git_before = shop.digest("src")
     episode, packet = await shop.run()
-    assert (packet.blockers, packet.verdict, episode.outcome) == ([], None, None)
+    assert packet.blockers == []
+    assert packet.verdict is None
+    assert episode.outcome is None
     assert packet.judgement.tests.fixed == (QUANTITIES,)
     assert not shop.fixed
     await episode.close("ship")
-    assert (episode.outcome, shop.fixed, shop.digest("src")) == ("ship", True, git_before)
+    assert episode.outcome == "ship"
+    assert shop.fixed is True
+    assert shop.digest("src") == git_before
 
 
 async def test_the_episode_is_on_disk_before_the_worker_and_a_wait_can_time_out(quick):
     episode = await quick.start("sleep 600")
-    with sqlite3.connect(quick.home / "data/ledger.sqlite") as other:
+    with closing(sqlite3.connect(quick.home / "data/ledger.sqlite")) as other:
         assert other.execute("SELECT episode FROM events WHERE kind = 'opened'").fetchall() == [(episode.id,)]
     with pytest.raises(TimeoutError):
         await episode.wait(0.1)
@@ -47,7 +52,8 @@ async def test_three_corrections_along_a_line_give_rethink(quick):
     verdicts = [packet.verdict]
     for number in range(3):
         episode = await episode.correct(f"Try number {number}.")
-        verdicts.append((packet := await episode.wait()).verdict)
+        packet = await episode.wait()
+        verdicts.append(packet.verdict)
     assert verdicts == ["fix-first"] * 3 + ["rethink"]
     assert "+0\n+1\n+2\n+3\n" in packet.diff  # each starts from the work so far, and hears every correction
     assert [e.outcome for e in quick.sol.episodes()] == ["fix-first"] * 3 + [None]
@@ -56,7 +62,8 @@ async def test_three_corrections_along_a_line_give_rethink(quick):
 
 async def test_a_timeout_keeps_work_that_a_new_episode_can_finish(quick):
     first, packet = await quick.run("fix; sleep 600", timeout=1.5)
-    assert (first.outcome, packet.blockers) == ("abandon", ["worker-unfinished"])
+    assert first.outcome == "abandon"
+    assert packet.blockers == ["worker-unfinished"]
     second, packet = await quick.run("true", start_from=first)
     await second.close("ship")
     assert quick.fixed
@@ -85,7 +92,9 @@ async def test_amend_judges_again_without_a_worker(quick):
     with refused("blocked", "not-owned"):
         await episode.close("ship")
     assert (await episode.amend(owns=[PRICE, "README.md"])).blockers == []
-    assert (packet.blockers, len(quick.events("began")), len(quick.events("amended"))) == (["not-owned"], 1, 1)
+    assert packet.blockers == ["not-owned"]
+    assert len(quick.events("began")) == 1
+    assert len(quick.events("amended")) == 1
 
 
 async def test_no_check_is_explicit_and_unverified(shop):
@@ -93,7 +102,8 @@ async def test_no_check_is_explicit_and_unverified(shop):
     with refused("config-missing", "sol.toml", "'none'"):
         await shop.run()
     episode, packet = await shop.run(check="none")
-    assert (packet.blockers, "unverified" in packet.degradations) == ([], True)
+    assert packet.blockers == []
+    assert "unverified" in packet.degradations
     assert "unverified" in packet.render().partition("\n")[0]
     await episode.close("ship")
     assert shop.fixed
@@ -107,14 +117,12 @@ async def test_the_ledger_keeps_the_episode_when_the_repository_is_gone(quick):
         await episode.close("ship")
     assert "price * qty" in sol.episode(episode.id).packet.diff
     (row,) = sol.corpus().rows
-    assert (row.model, row.domain, row.difficulty, row.cost, row.input_tokens, row.surviving) == (
-        "local/script",
-        "python",
-        None,
-        None,
-        None,
-        1,
-    )
+    assert row.model == "local/script"
+    assert row.domain == "python"
+    assert row.difficulty is None
+    assert row.cost is None
+    assert row.input_tokens is None
+    assert row.surviving == 1
     quick.root.with_name("moved").rename(quick.root)
     await episode.close("ship")
     assert quick.fixed
@@ -134,9 +142,11 @@ async def test_a_home_folder_is_refused(quick, monkeypatch):
 
 async def test_many_workers_run_at_once_and_all_ship(quick):
     quick.check(["true"])
-    quick.models({"local/script": command('name=$(head -1 "$SOL_PROMPT_FILE"); sleep 0.3; echo "$name" > "$name"')})
+    gate = quick.gate()
+    quick.worker(f'name=$(head -1 "$SOL_PROMPT_FILE"); {gate.wait}; echo "$name" > "$name"')
     (quick.root / ".git/config.lock").touch()
     episodes = await asyncio.gather(*(quick.start(task=f"f{n}", owns=f"f{n}") for n in range(12)))
+    gate.open()
     packets = await asyncio.gather(*(episode.wait() for episode in episodes))
     assert [packet.judgement.files for packet in packets] == [(f"f{n}",) for n in range(12)]
     await asyncio.gather(*(episode.close("ship") for episode in episodes))

@@ -9,7 +9,8 @@ async def test_a_clone_cannot_widen_the_sandbox(quick):
     quick.write({"sol.toml": '[sandbox]\nnetwork = true\n[checks.unit]\nargv = ["true"]\n'})
     with refused("config-invalid", "sol.toml", "unknown key 'sandbox'"):
         await quick.sol.preflight()
-    (private := quick.outside / "tool").write_text("#!/bin/sh\n")
+    private = quick.outside / "tool"
+    private.write_text("#!/bin/sh\n")
     private.chmod(0o755)
     quick.check([str(private)])
     with refused("check-cannot-start", "cannot see"):
@@ -22,7 +23,8 @@ async def test_unusable_models_are_dropped_and_none_left_is_refused(quick):
         await quick.sol.preflight()
     quick.models({"openai/gpt-5-mini": {}, "local/script": command("fix")})
     _, packet = await quick.run()
-    assert (packet.facts["model"], packet.facts["routing"]["candidates"]) == ("local/script", ["local/script"])
+    assert packet.facts["model"] == "local/script"
+    assert packet.facts["routing"]["candidates"] == ["local/script"]
     assert "model-dropped" in packet.degradations
     with refused("no-usable-model", "OPENAI_API_KEY"):
         await quick.start(model="openai/gpt-5-mini")
@@ -66,4 +68,5 @@ async def test_falling_back_is_named(quick, backend, monkeypatch):
     monkeypatch.setenv("PATH", f"{quick.outside}:{os.environ['PATH']}")
     quick.configure(sandbox={"backend": "auto"})
     report = await quick.sol.preflight()
-    assert (report.sandbox, "sandbox-fallback" in report.degradations) == ("landlock", True)
+    assert report.sandbox == "landlock"
+    assert "sandbox-fallback" in report.degradations

@@ -18,9 +18,11 @@ async def test_a_moved_checkout_is_merged_and_checked_again(shop):
     episode, _ = await shop.run()
     shop.sh(f"swap EUR euros {PRICE}; echo mine > notes")
     assert "checked again" in repr(await episode.close("ship"))
-    assert shop.fixed and "euros" in shop.read()
+    assert shop.fixed
+    assert "euros" in shop.read()
     await episode.undo()
-    assert not shop.fixed and "euros" in shop.read()
+    assert not shop.fixed
+    assert "euros" in shop.read()
 
 
 async def test_a_merge_that_fails_its_check_writes_nothing(shop):
@@ -32,7 +34,8 @@ async def test_a_merge_that_fails_its_check_writes_nothing(shop):
     with refused("merged-check-failed", "tests-broken", "test_old_way") as caught:
         await episode.close("ship")
     assert "test_old_way" not in caught.value.problem + caught.value.remedy
-    assert (shop.digest(), episode.outcome) == (before, None)
+    assert shop.digest() == before
+    assert episode.outcome is None
     (shop.root / "tests/test_new.py").unlink()
     await episode.close("ship")
     assert shop.fixed
@@ -55,7 +58,9 @@ async def test_a_conflict_writes_nothing(quick, meanwhile):
     before = quick.digest()
     with refused("conflict"):
         await episode.close("ship")
-    assert (quick.digest(), episode.outcome, list(quick.outside.iterdir())) == (before, None, [])
+    assert quick.digest() == before
+    assert episode.outcome is None
+    assert list(quick.outside.iterdir()) == []
 
 
 async def test_a_left_out_file_is_never_overwritten(quick):
@@ -74,7 +79,8 @@ async def test_permissions_survive_ship_and_undo(quick):
     assert (quick.root / PRICE).stat().st_mode & 0o777 == 0o750
     await episode.undo()
     await episode.undo()
-    assert (quick.digest(), episode.outcome) == (before, "ship")
+    assert quick.digest() == before
+    assert episode.outcome == "ship"
 
 
 async def test_undo_refuses_to_overwrite_newer_edits(quick):
@@ -92,7 +98,8 @@ async def test_undo_refuses_to_overwrite_newer_edits(quick):
 @pytest.mark.parametrize("problem", [errno.EACCES, errno.ENOSPC])
 async def test_a_write_that_fails_at_any_point_is_taken_back(quick, monkeypatch, problem):
     episode, _ = await quick.run(FIVE, owns="src")
-    before, rename = quick.digest(), Path.rename
+    before = quick.digest()
+    rename = Path.rename
     for failing in range(1, 7):
         calls = []
 
@@ -106,7 +113,8 @@ async def test_a_write_that_fails_at_any_point_is_taken_back(quick, monkeypatch,
         with monkeypatch.context() as patch, refused("storage", os.strerror(problem)):
             patch.setattr(Path, "rename", breaks)
             await episode.close("ship")
-        assert (quick.digest(), episode.outcome) == (before, None)
+        assert quick.digest() == before
+        assert episode.outcome is None
     await episode.close("ship")
     assert quick.fixed
 
@@ -198,9 +206,11 @@ async def test_work_follows_a_renamed_project(quick):
 
 async def test_an_episode_that_is_named_follows_a_copied_project_and_no_other(quick):
     episode, _ = await quick.run()
-    (stranger := quick.outside / "stranger").mkdir()
+    stranger = quick.outside / "stranger"
+    stranger.mkdir()
     (stranger / "sol.toml").write_text("")
-    old, quick.root = quick.root, shutil.copytree(quick.root, quick.outside / "on-another-disk")
+    old = quick.root
+    quick.root = shutil.copytree(quick.root, quick.outside / "on-another-disk")
     assert quick.sol.episodes() == []
     shutil.rmtree(old)
     with refused("checkout-unavailable"):

@@ -1,4 +1,4 @@
-"""Live routing, solve, budgets, batches and the corpus."""
+"""`solve`: corrections, escalation and races."""
 
 import asyncio
 
@@ -21,7 +21,9 @@ async def test_solve_corrects_then_escalates_and_decides_nothing(quick):
         ("m/good", "escalation", "fix-first"),
         ("m/good", "correction", None),
     ]
-    assert (last.packet.blockers, last.packet.diff.count("# no"), quick.fixed) == ([], 2, False)
+    assert last.packet.blockers == []
+    assert last.packet.diff.count("# no") == 2
+    assert quick.fixed is False
     assert await quick.sol.solve(TASK, owns=PRICE, replay=True) == last
     assert all(episode.id in repr(quick.sol.compare(last)) for episode in last.line)
 
@@ -30,21 +32,30 @@ async def test_solve_stops_and_says_why(quick):
     quick.models({"m/weak": command(WRONG, 0.4)})
     assert (await quick.sol.solve(TASK, owns=PRICE)).packet.facts["stopped"] == "every model was tried"
     last = await quick.sol.solve(TASK, owns=PRICE, budget=0.4)
-    assert ("budget of $0.4" in last.packet.facts["stopped"], last.outcome, len(last.line)) == (True, None, 1)
+    assert "budget of $0.4" in last.packet.facts["stopped"]
+    assert last.outcome is None
+    assert len(last.line) == 1
 
 
 async def test_a_rate_limit_waits_then_moves_on_and_is_no_failure(quick, server):
     quick.models({"m/busy": server.entry(), "m/good": command("fix")})
     server.steps = [Fail(429)]
     last = await quick.sol.solve(TASK, owns=PRICE)
-    assert (last.model, last.record.opened.decision.failed, len(server.requests)) == ("m/good", (), 3)
+    assert last.model == "m/good"
+    assert last.record.opened.decision.failed == ()
+    assert len(server.requests) == 3
 
 
 async def test_a_race_cancels_the_rest_at_the_first_clean_packet(quick):
-    quick.models(
-        {"m/slow": command("sleep 600", 0.1), "m/wrong": command(WRONG, 0.2), "m/good": command("sleep 0.5; fix", 0.3)}
-    )
-    last = await quick.sol.solve(TASK, owns=PRICE, race=3)
+    gate = quick.gate()
+    good = command(f"{gate.wait}; fix", 0.3)
+    quick.models({"m/slow": command("sleep 600", 0.1), "m/wrong": command(WRONG, 0.2), "m/good": good})
+    solving = asyncio.ensure_future(quick.sol.solve(TASK, owns=PRICE, race=3))
+    in_flight = "SELECT * FROM calls WHERE flying_since IS NOT NULL"
+    await asyncio.to_thread(until, lambda: quick.events("spent"))  # the wrong one has finished
+    await asyncio.to_thread(until, lambda: len(quick.sol.services.ledger.query(in_flight)) == 2)
+    gate.open()
+    last = await solving
     assert [(e.model, e.outcome) for e in last.line] == [
         ("m/slow", "abandon"),
         ("m/wrong", "abandon"),
@@ -56,7 +67,8 @@ async def test_a_race_cancels_the_rest_at_the_first_clean_packet(quick):
 async def test_cancelling_a_race_stops_every_racer_and_the_escalation(quick):
     quick.models({"m/wrong": command(WRONG), **{f"m/slow{n}": command("sleep 600") for n in range(3)}})
     solving = asyncio.ensure_future(quick.sol.solve(TASK, owns=PRICE, race=3))
-    first = await asyncio.to_thread(until, lambda: len(found := quick.sol.episodes()) == 3 and found[0])
+    await asyncio.to_thread(until, lambda: len(quick.sol.episodes()) == 3)
+    first = quick.sol.episodes()[0]
     await first.wait()  # the one that the card shows has already failed
     await first.cancel()
     last = await solving

@@ -46,11 +46,13 @@ await episode.wait()
 await episode.close("ship")
 await episode.undo()
 """
-BEFORE, AFTER = (False, True, False), (True, False, True)
+BEFORE = (False, True, False)
+AFTER = (True, False, True)
 
 
 def arrange(shop, server):
     shop.write({"node_modules/a/index.js": "a"})
+    # The pause gives a random kill a fair chance of landing inside the check.
     shop.check(["sh", "-c", "sleep 0.05; grep -q 'price . qty' src/shop/price.py"])
     shop.models({"any/coder": server.entry()})
     # Each step is whole or not done, so that a worker can go on from wherever it was killed.
@@ -93,7 +95,8 @@ def recover_and_finish(shop, server):
     episodes = asyncio.run(next_use())
     ledger = shop.sol.services.ledger
     assert ledger.verify() == []
-    assert len(server.requests) <= calls + 1 and (episodes or not server.requests)  # one may have been in flight
+    assert len(server.requests) <= calls + 1
+    assert episodes or not server.requests  # one may have been in flight
     assert len(server.requests) <= 2
     assert set(Counter(key for _, key, _ in shop.events("checked")).values()) <= {1}
     assert state(shop) == (AFTER if episodes and episodes[0].record.landed else BEFORE)
@@ -116,4 +119,5 @@ def recover_and_finish(shop, server):
 
     for episode in episodes:
         asyncio.run(finish(episode))
-        assert state(shop) == BEFORE and not list(shop.home.rglob("index.js"))  # no lease held it
+        assert state(shop) == BEFORE
+        assert not list(shop.home.rglob("index.js"))  # no lease held it

@@ -25,7 +25,8 @@ PLACE = Path("/tmp/sol-kernel-golden")  # the events name their checkout, and ar
 @contextmanager
 def project():
     shutil.rmtree(PLACE, ignore_errors=True)
-    (checkout := PLACE / "shop").mkdir(parents=True)
+    checkout = PLACE / "shop"
+    checkout.mkdir(parents=True)
     (checkout / "state").write_text("wrong\n")
     (checkout / "sol.toml").write_text('[checks.unit]\nargv = ["grep", "right", "state"]\n')
     (PLACE / "home").mkdir()
@@ -44,10 +45,13 @@ async def make(checkout):
     neutral = Environment(variables={"PATH": "/usr/bin:/bin"})  # no path of any one machine
     with mock.patch("sol_kernel.lifecycle.preflight.prepare", return_value=neutral):
         sol = sol_kernel.attach(checkout)
-        await (episode := await sol.delegate("Make it right.", owns="state")).wait()
+        episode = await sol.delegate("Make it right.", owns="state")
+        await episode.wait()
     await episode.close("ship")
     await episode.undo()
-    source, target, history = sol.services.ledger, Ledger(PLACE / "golden.sqlite"), []
+    source = sol.services.ledger
+    target = Ledger(PLACE / "golden.sqlite")
+    history = []
     for seq, kind, key, mark in source.query("SELECT seq, kind, key, hash FROM events WHERE episode = ?", episode.id):
         of_a_check = {"admitted": Admitted, "checked": Checked}.get(kind)
         history.append(

@@ -32,10 +32,15 @@ async def host_request(kind, payload=None):
 
 class Child:
     def __init__(self, host, name, model, thinking):
-        self.host, self.name, self.model = host, name, model
+        self.host = host
+        self.name = name
+        self.model = model
         self.folder = host.session / f"sub-{len(host.children)}"
         self.folder.mkdir()
-        self.status, self.active, self.deleted, self.messages = "running", False, False, []
+        self.status = "running"
+        self.active = False
+        self.deleted = False
+        self.messages = []
         self.log({"type": "thinking_level_change", "thinkingLevel": thinking or "low"})
 
     def log(self, entry):
@@ -56,10 +61,9 @@ class Child:
                 self.status = "error"
                 break
             self.log({"type": "message", "message": {"role": "toolResult"}})
-        self.status, self.active = (
-            "error" if self.status == "error" else "completed",
-            False,
-        )  # even if every call failed
+        if self.status != "error":
+            self.status = "completed"  # even if every call failed
+        self.active = False
 
     def _ask(self):
         model = self.model.partition("/")[2]
@@ -94,10 +98,13 @@ class Child:
 
 class Host:
     def __init__(self, folder, server, effort="high"):
-        self.server, self.children, self.lacks = server, {}, set()
+        self.server = server
+        self.children = {}
+        self.lacks = set()
         self.session = Path(folder, "agent/session-artifacts/parent-id")
         self.session.mkdir(parents=True)
-        (sessions := Path(folder, "agent/sessions")).mkdir()
+        sessions = Path(folder, "agent/sessions")
+        sessions.mkdir()
         rows = [{"id": "parent-id"}, *([{"type": "thinking_level_change", "thinkingLevel": effort}] if effort else [])]
         (sessions / "another-name.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
         self.models = [*(f"filler/model-{n}" for n in range(30)), "hosted/coder"]
@@ -156,7 +163,9 @@ class Host:
             if kind != "rlm.collect":
                 return self.answer(kind, payload or {})
             for _ in range(payload["timeout_ms"] // 10):
-                await asyncio.sleep(0.01 * (self.children[payload["targets"][0]].status == "running"))
+                if self.children[payload["targets"][0]].status != "running":
+                    break
+                await asyncio.sleep(0.01)
             return {"results": []}
 
         monkeypatch.setitem(sys.modules, "rlm", types.SimpleNamespace(host_request=host_request, __spec__=None))

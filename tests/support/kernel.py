@@ -52,7 +52,8 @@ class Kernel:
         cell = Cell()
         while True:
             message = self.client.get_iopub_msg(timeout=120)
-            content, kind = message["content"], message["msg_type"]
+            content = message["content"]
+            kind = message["msg_type"]
             if kind == "comm_open":
                 self.on_comm(message)
             if message["parent_header"].get("msg_id") != request:

@@ -7,7 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-FRESH, CACHED, OUTPUT = 800, 200, 50
+FRESH = 800
+CACHED = 200
+OUTPUT = 50
 _SHELLS = {
     "shell": "command",
     "bash": "command",
@@ -65,9 +67,12 @@ class ModelServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.origin = f"http://127.0.0.1:{self.server_port}"
         self.url = f"{self.origin}/v1"
-        self.steps, self.requests, self.headers = [], [], []
+        self.steps = []
+        self.requests = []
+        self.headers = []
         self.decide = None  # a function of the request, in place of the steps
-        self.hanging, self.released = threading.Event(), threading.Event()
+        self.hanging = threading.Event()
+        self.released = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def __exit__(self, *_):
@@ -99,7 +104,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(text.encode())
 
     def do_POST(self):
-        server, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        server = self.server
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if "count" in self.path.lower():
             return self._send(200, "application/json", '{"input_tokens": 1, "totalTokens": 1}')
         body.setdefault("model", "".join(re.findall(r"models/([^:]+):", self.path)))
@@ -117,10 +123,10 @@ class _Handler(BaseHTTPRequestHandler):
                 step.status, "application/json", json.dumps({"error": {"message": words, "type": "error"}})
             )
         streaming = body.get("stream") or "stream" in self.path
+        if isinstance(step, Garbage) and streaming:
+            return self._send(200, "text/event-stream", "data: {oops\n\n")
         if isinstance(step, Garbage):
-            return self._send(
-                200, *(("text/event-stream", "data: {oops\n\n") if streaming else ("application/json", "{oops"))
-            )
+            return self._send(200, "application/json", "{oops")
         if isinstance(step, Shell):
             name = next(name for name in tool_names(body) if name in _SHELLS)
             step = Call(name, {_SHELLS[name]: step.command} | ({"description": "work"} if name == "bash" else {}))
@@ -133,7 +139,9 @@ class _Handler(BaseHTTPRequestHandler):
         if not streaming:
             return self._send(200, "application/json", json.dumps(whole))
         lines = [(f"event: {e['type']}\n" if "type" in e else "") + f"data: {json.dumps(e)}\n\n" for e in events]
-        return self._send(200, "text/event-stream", "".join(lines) + "data: [DONE]\n\n" * (speak is _chat))
+        if speak is _chat:
+            lines.append("data: [DONE]\n\n")
+        return self._send(200, "text/event-stream", "".join(lines))
 
 
 def _chat(step, model, ref):
@@ -153,11 +161,15 @@ def _chat(step, model, ref):
 
 def _anthropic(step, model, ref):
     if isinstance(step, Call):
-        block, stop = {"type": "tool_use", "id": ref, "name": step.tool, "input": step.arguments}, "tool_use"
-        empty, delta = {**block, "input": {}}, {"type": "input_json_delta", "partial_json": json.dumps(step.arguments)}
+        block = {"type": "tool_use", "id": ref, "name": step.tool, "input": step.arguments}
+        stop = "tool_use"
+        empty = {**block, "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(step.arguments)}
     else:
-        block, stop = {"type": "text", "text": step.text}, "end_turn"
-        empty, delta = {**block, "text": ""}, {"type": "text_delta", "text": step.text}
+        block = {"type": "text", "text": step.text}
+        stop = "end_turn"
+        empty = {**block, "text": ""}
+        delta = {"type": "text_delta", "text": step.text}
     usage = {"input_tokens": FRESH, "cache_read_input_tokens": CACHED, "output_tokens": OUTPUT}
     top = {"id": ref, "type": "message", "role": "assistant", "model": model, "usage": usage}
     return {**top, "content": [block], "stop_reason": stop}, [

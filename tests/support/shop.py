@@ -37,15 +37,29 @@ FIX = HELPERS + "fix"
 
 
 def command(script, price=None):
-    return {"worker": "command", "argv": ["sh", "-c", HELPERS + script]} | (
-        {} if price is None else {"price": {"round": price}}
-    )
+    entry = {"worker": "command", "argv": ["sh", "-c", HELPERS + script]}
+    if price is not None:
+        entry["price"] = {"round": price}
+    return entry
+
+
+class Gate:
+    """Holds a sandboxed script until the test lets it go on."""
+
+    def __init__(self, folder):
+        folder.mkdir()
+        self.file = folder / "open"
+        self.wait = f"until [ -e {self.file} ]; do sleep 0.02; done"
+
+    def open(self):
+        self.file.touch()
 
 
 class Shop:
     def __init__(self, folder, venv):
         self.root, self.home, self.outside = (folder.resolve() / name for name in ("shop", "home", "outside"))
-        self.venv, self.python = venv, str(venv / "bin/python")
+        self.venv = venv
+        self.python = str(venv / "bin/python")
         self.outside.mkdir()
         self.home.mkdir()
         self.settings = {"sandbox": {"read_only": [str(venv)]}}
@@ -60,7 +74,8 @@ class Shop:
 
     def write(self, files):
         for name, content in files.items():
-            (path := self.root / name).parent.mkdir(parents=True, exist_ok=True)
+            path = self.root / name
+            path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
 
     def read(self, name=PRICE):
@@ -87,6 +102,12 @@ class Shop:
         for key, value in settings.items():
             self.settings[key] = {**self.settings.get(key, {}), **value} if key == "sandbox" else value
         (self.home / "config.toml").write_text(tomli_w.dumps(self.settings))
+
+    def gate(self):
+        folder = self.root.with_name("gate")
+        gate = Gate(folder)
+        self.configure(sandbox={"read_only": [*self.settings["sandbox"]["read_only"], str(folder)]})
+        return gate
 
     def models(self, models):
         self.configure(allowlist=list(models), models=models)
