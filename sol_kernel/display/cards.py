@@ -2,132 +2,158 @@
 
 from __future__ import annotations
 
-from sol_kernel.base.codes import Outcome
+from collections.abc import Sequence
+
+from sol_kernel.base.codes import Ending
 from sol_kernel.base.fence import Fence, clip, listed
 from sol_kernel.base.money import dollars
 from sol_kernel.base.wording import counted
 from sol_kernel.display import markup as m
-from sol_kernel.display.packet_text import computed, describe, named, output_title
+from sol_kernel.display.packet_text import Names, Topic, computed, describe, named, output_title
+from sol_kernel.display.rounds import rounds_table
+from sol_kernel.display.state import State, state_of
 from sol_kernel.domain.evidence import Evidence
+from sol_kernel.domain.findings import Finding, Judgement
 from sol_kernel.domain.progress import Progress
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.replay import Replay
 
-
-def state_of(record: Record) -> tuple[str, str]:
-    """A word or two for how an episode stands, and its colour."""
-    if record.closed:
-        return (
-            ("undone", m.GREY)
-            if record.undone
-            else ("shipped", m.BLUE)
-            if record.outcome is Outcome.SHIP
-            else (record.closed.outcome, m.GREY)
-        )
-    if not record.judgement:
-        return record.stage, m.AMBER
-    if not record.is_clean:
-        return "blocked", m.RED
-    return ("clean", m.GREEN) if record.check else ("unverified", m.AMBER)
+_MOST_NAMES = 20
+_TASK_BYTES = 300
+_OUTPUT_BYTES = 6000
+_LAST_WORDS_BYTES = 3000
+_LONGEST_UNFOLDED_OUTPUT = 1500
+_NOTICE = "border-radius:4px;padding:4px 8px;margin-bottom:6px;"
 
 
-def _heading(word: str, colour: str, episode: str, gist: str) -> m.Html:
-    name = m.tag("span", episode, style=f"{m.MONO}{m.FAINT}white-space:nowrap;")
-    return m.div(m.badge(word.upper(), colour), " ", m.tag("b", gist), " ", name, style="margin-bottom:6px;")
+def live_card(progress: Progress) -> dict[str, str]:
+    """The card as plain text and as HTML, by MIME type."""
+    from_the_worker = []
+    if progress.files:
+        from_the_worker.append(listed("files touched", progress.files))
+    if progress.activity:
+        from_the_worker.append(progress.activity)
+
+    lines = [str(progress)]
+    if progress.replay:
+        lines.append(f"replay: {progress.replay}")
+    if from_the_worker:
+        lines.append(Fence().around("\n".join(from_the_worker)))
+
+    state = State(word=progress.stage, colour=m.AMBER)
+    html = m.card(
+        state.colour,
+        _heading(state, progress.episode, f"{progress.seconds:.0f} s"),
+        replay_banner(progress.replay),
+        m.fields([("model", f"{progress.model} ({progress.reason})"), ("spent", dollars(progress.spent))]),
+        m.model_text(*map(m.pre, from_the_worker)),
+    )
+    return {"text/plain": "\n".join(lines), "text/html": html}
+
+
+def evidence_card(evidence: Evidence) -> m.Html:
+    record = evidence.record
+    state = state_of(record)
+    rows = [("task", clip(record.spec.task.strip(), _TASK_BYTES))]
+    # The heading has the cost.
+    rows += [(line.label, line.text) for line in computed(evidence) if line.topic is not Topic.COST]
+    return m.card(
+        state.colour,
+        _heading(state, record.id, _gist(evidence)),
+        replay_banner(evidence.replay),
+        *map(_blocker, evidence.judgement.findings),
+        m.fields(rows),
+        _written_by_the_model(evidence),
+        _earlier_rounds(record),
+        # The buttons read the second class, so that a click names the work that is really on the page.
+        name=f"sol-{record.id} sol-shows-{record.version}",
+    )
 
 
 def replay_banner(replay: Replay | None) -> m.Html:
     if not replay:
-        return m.Html("")
-    look = f"background-color:{m.tint(m.AMBER, 0.15)};border-radius:4px;padding:4px 8px;margin-bottom:6px;"
+        return m.NOTHING
+    look = f"background-color:{m.tint(m.AMBER, 0.15)};{_NOTICE}"
     return m.div(m.badge("REPLAY", m.AMBER), " ", str(replay), style=look)
 
 
-def live_card(progress: Progress) -> dict[str, str]:
-    facts = [("model", f"{progress.model} ({progress.reason})"), ("spent", dollars(progress.spent))]
-    replay = f"\nreplay: {progress.replay}" if progress.replay else ""
-    said = [listed("files touched", progress.files) if progress.files else "", progress.activity]
-    body = m.card(
-        m.AMBER,
-        _heading(progress.stage, m.AMBER, progress.episode, f"{progress.seconds:.0f} s"),
-        replay_banner(progress.replay),
-        m.fields(facts),
-        m.model_text(*(m.pre(text) for text in said if text)),
+def _heading(state: State, episode: str, gist: str) -> m.Html:
+    badge = m.badge(state.word.upper(), state.colour)
+    name = m.tag("span", episode, style=f"{m.MONO}{m.FAINT}white-space:nowrap;")
+    return m.div(badge, " ", m.tag("b", gist), " ", name, style="margin-bottom:6px;")
+
+
+def _gist(evidence: Evidence) -> str:
+    parts = []
+    if tests := evidence.judgement.tests:
+        parts.append(f"{len(tests.fixed)} fixed, {len(tests.broken)} broken")
+    parts.append(f"cost {evidence.task_cost}")
+    if evidence.verdict and not evidence.record.closed:
+        parts.append(f"verdict {evidence.verdict}")
+    return " · ".join(parts)
+
+
+def _blocker(finding: Finding) -> m.Html:
+    return m.div(
+        m.tag("b", f"{finding.code}: "),
+        describe(finding),
+        m.div(f"Next: {finding.remedy}", style=m.FAINT),
+        style=f"background-color:{m.tint(m.RED, 0.1)};{_NOTICE}",
     )
-    fenced = "\n" + Fence().around("\n".join(filter(None, said))) if any(said) else ""
-    return {"text/plain": f"{progress}{replay}{fenced}", "text/html": body}
-
-
-def evidence_card(evidence: Evidence) -> m.Html:
-    record, judgement = evidence.record, evidence.judgement
-    word, colour = state_of(record)
-    tests = judgement.tests
-    gist = [f"{len(tests.fixed)} fixed, {len(tests.broken)} broken"] if tests else []
-    gist += [
-        f"cost {evidence.task_cost}",
-        *([f"verdict {evidence.verdict}"] if evidence.verdict and not record.closed else []),
-    ]
-    blockers = [
-        m.div(
-            m.tag("b", f"{finding.code}: "),
-            describe(finding),
-            m.div(f"Next: {finding.remedy}", style=m.FAINT),
-            style=f"background-color:{m.tint(m.RED, 0.1)};border-radius:4px;padding:4px 8px;margin-bottom:6px;",
-        )
-        for finding in judgement.findings
-    ]
-    rows = [("task", clip(record.spec.task.strip(), 300)), *(row for row in computed(evidence) if row[0] != "cost")]
-    heading = _heading(word, colour, record.id, " · ".join(gist))
-    parts = [heading, replay_banner(evidence.replay), *blockers, m.fields(rows), _written_by_the_model(evidence)]
-    # The buttons read the second class, so that a click names the work that is really on the page.
-    return m.card(colour, *parts, name=f"sol-{record.id} sol-shows-{record.version}")
 
 
 def _written_by_the_model(evidence: Evidence) -> m.Html:
-    from sol_kernel.display.diffs import diff_html
+    from sol_kernel.display.diffs import diff_html  # it loads pygments
 
-    record, judgement = evidence.record, evidence.judgement
-    # Each name goes on a line of its own, under its label, so that none can pose as another's.
-    names = {title: m.pre(listed(title, items, 20)) for title, items in named(evidence) if title != "changed files"}
-    blockers = [finding.code for finding in judgement.findings]
-    urgent = [text for title, text in names.items() if title in blockers or title == "tests fixed"]
-    other = {title: text for title, text in names.items() if text not in urgent}
+    judgement = evidence.judgement
+    groups = [names for names in named(evidence) if not names.repeats_the_diff]
+    remarks = judgement.review.remarks if judgement.review else ()
+
+    parts = [_name_list(names) for names in groups if names.is_urgent]
+    parts.append(diff_html(judgement.patch, judgement.cells, remarks))
+    if judgement.since_last:
+        parts.append(m.fold("What changed since the last round", diff_html(judgement.since_last)))
+    parts.append(_output(judgement))
+    parts.append(_last_words(evidence.record))
+    parts.append(_folded_names([names for names in groups if not names.is_urgent]))
+    return m.model_text(*parts)
+
+
+def _name_list(names: Names) -> m.Html:
+    """Each name goes on a line of its own, under its title, so that none can pose as another list's."""
+    return m.pre(listed(names.title, names.items, _MOST_NAMES))
+
+
+def _folded_names(groups: Sequence[Names]) -> m.Html:
+    if not groups:
+        return m.NOTHING
+    title = ", ".join(names.title for names in groups)
+    return m.fold(_as_title(title), *map(_name_list, groups))
+
+
+def _output(judgement: Judgement) -> m.Html:
+    if not judgement.output:
+        return m.NOTHING
+    log = m.log(clip(judgement.output, _OUTPUT_BYTES, tail=0.9))
+    is_short = len(judgement.output) < _LONGEST_UNFOLDED_OUTPUT
+    return m.fold(_as_title(output_title(judgement)), log, opened=is_short and not judgement.is_clean)
+
+
+def _last_words(record: Record) -> m.Html:
     words = record.worked.reply.text.strip() if record.worked else ""
-    unfinished = bool(record.worked and record.worked.reply.ending != "finished")
-    parts = [
-        *urgent,
-        diff_html(judgement.patch, judgement.cells, judgement.review.remarks if judgement.review else ()),
-        judgement.since_last and m.fold("What changed since the last round", diff_html(judgement.since_last)),
-        judgement.output
-        and m.fold(
-            output_title(judgement).capitalize(),
-            m.log(clip(judgement.output, 6000, tail=0.9)),
-            opened=not judgement.is_clean and len(judgement.output) < 1500,
-        ),
-        words and m.fold("The worker's last words", m.pre(clip(words, 3000, tail=0.8)), opened=unfinished),
-        m.fold(", ".join(other).capitalize(), *other.values()) if other else "",
-    ]
-    return m.join([m.model_text(*parts), earlier_rounds(record)])
+    if not words:
+        return m.NOTHING
+    text = m.pre(clip(words, _LAST_WORDS_BYTES, tail=0.8))
+    return m.fold("The worker's last words", text, opened=record.ending != Ending.FINISHED)
 
 
-def earlier_rounds(record: Record) -> m.Html:
-    if len(record.rounds) < 2:
-        return m.Html("")
-    return m.fold(f"{counted(len(record.rounds) - 1, 'earlier round')}", rounds_table(record))
+def _earlier_rounds(record: Record) -> m.Html:
+    earlier = len(record.rounds) - 1
+    if earlier < 1:
+        return m.NOTHING
+    return m.fold(counted(earlier, "earlier round"), rounds_table(record))
 
 
-def rounds_table(record: Record) -> m.Html:
-    return m.table(("round", "correction", "worker", "time", "blockers"), round_rows(record))
-
-
-def round_rows(record: Record) -> list[tuple[str, ...]]:
-    return [
-        (
-            str(number),
-            clip(round_.began.correction or "", 300),
-            round_.worked.reply.ending if round_.worked else "running",
-            f"{round_.worked.seconds:.1f} s" if round_.worked and round_.worked.seconds is not None else "unknown",
-            (", ".join(f.code for f in round_.judgement.findings) or "none") if round_.judgement else "not judged",
-        )
-        for number, round_ in enumerate(record.rounds, 1)
-    ]
+def _as_title(text: str) -> str:
+    """Unlike `str.capitalize`, this keeps the capitals of a section's own title."""
+    return text[:1].upper() + text[1:]

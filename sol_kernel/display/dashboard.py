@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from sol_kernel.base.fence import one_line
 from sol_kernel.base.masking import Masker
@@ -13,79 +14,110 @@ from sol_kernel.display import markup as m
 from sol_kernel.domain.rates import Group, estimated_savings, grouped
 from sol_kernel.domain.summary import Summary
 
-_DAYS, _QUEUE = 14, 20
+_MOST_DAYS = 14
+_MOST_BLOCKERS = 6
+_MOST_UNDECIDED = 20
+_TASK_BYTES = 70
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Panel:
+    """A titled table. Its columns of `Html` are bars, which plain text leaves out."""
+
+    title: str
+    head: list[str]
+    rows: list[list[str]]
+
+    def as_text(self) -> str:
+        table = m.plain_table(_without_bars(self.head), map(_without_bars, self.rows))
+        return f"{self.title}\n{table}"
+
+    def as_html(self) -> m.Html:
+        return m.div(m.div(self.title, style=m.FAINT), m.table(self.head, self.rows), style="margin-top:10px;")
+
+
+def _without_bars(row: Sequence[str]) -> list[str]:
+    return [cell for cell in row if not isinstance(cell, m.Html)]
+
+
+def dashboard(episodes: Sequence[Summary], by: str) -> dict[str, str]:
+    """The dashboard as plain text and as HTML, by MIME type."""
+    if not episodes:
+        return {"text/plain": "No episodes yet."}
+    title = _title(episodes)
+    every_panel = (_rates(episodes, by), _spend_by_day(episodes), _blockers(episodes), _undecided(episodes))
+    panels = [panel for panel in every_panel if panel.rows]
+    text = "\n\n".join([title, *(panel.as_text() for panel in panels)])
+    html = m.card(m.BLUE, m.div(m.tag("b", title)), *(panel.as_html() for panel in panels))
+    return {"text/plain": text, "text/html": html}
+
+
+def _title(episodes: Sequence[Summary]) -> str:
+    title = counted(len(episodes), "episode")
+    savings = estimated_savings(episodes)
+    if not savings:
+        return title
+    model, saved = savings
+    more_or_less = "less" if saved >= 0 else "more"
+    return f"{title}. Estimate: {dollars(abs(saved))} {more_or_less} than always using {model}"
+
+
+def _rates(episodes: Sequence[Summary], by: str) -> _Panel:
+    groups = grouped(episodes, by)
+    dearest = max(group.cost_per_ship or 0 for group in groups)
+    rows = []
+    for group in groups:
+        low, high = group.interval
+        rate = f"{_percent(group.ship_rate)} ({low:.0%} to {high:.0%})" if group.decided else "none decided"
+        rate_bar = m.bar(high - low, m.GREEN, start=low)
+        cost = dollars(group.cost_per_ship) if group.shipped else "none shipped"
+        cost_bar = m.bar(group.cost_per_ship / dearest, m.AMBER) if group.cost_per_ship else m.NOTHING
+        rows.append([group.name, str(group.tasks), rate, rate_bar, _percent(group.first_try_rate), cost, cost_bar])
+    head = [by, "tasks", "ship rate (95% interval)", m.NOTHING, "first try", "cost per ship", m.NOTHING]
+    return _Panel(title=f"Cost against ship rate, by {by}", head=head, rows=rows)
 
 
 def _percent(rate: float | None) -> str:
     return "unknown" if rate is None else f"{rate:.0%}"
 
 
-def _rate(group: Group) -> str:
-    low, high = group.interval
-    return f"{_percent(group.ship_rate)} ({low:.0%} to {high:.0%})" if group.decided else "none decided"
-
-
-def dashboard(episodes: Sequence[Summary], by: str) -> dict[str, str]:
-    if not episodes:
-        return {"text/plain": "No episodes yet."}
-    groups, days = grouped(episodes, by), grouped(episodes, "day")[-_DAYS:]
-    blockers = Counter(code for row in episodes for code in row.blockers or ()).most_common(6)
-    masker = Masker()
-    waiting = [row for row in episodes if not row.outcome]
-    dearest, busiest = (
-        max(values) or 1 for values in ([g.cost_per_ship or 0 for g in groups], [d.known_cost for d in days])
-    )
-
-    # Each row holds its cells, and its bars as Html: the plain rendering leaves those out.
-    sections: dict[str, tuple[tuple[str, ...], list[tuple[str, ...]]]] = {
-        f"Cost against ship rate, by {by}": (
-            (by, "tasks", "ship rate (95% interval)", m.Html(""), "first try", "cost per ship", m.Html("")),
-            [
-                (
-                    g.name,
-                    str(g.tasks),
-                    _rate(g),
-                    m.bar(g.interval[1] - g.interval[0], m.GREEN, g.interval[0]),
-                    _percent(g.first_try_rate),
-                    dollars(g.cost_per_ship) if g.shipped else "none shipped",
-                    m.bar(g.cost_per_ship / dearest, m.AMBER) if g.cost_per_ship else m.Html(""),
-                )
-                for g in groups
-            ],
-        ),
-        "Spend over time": (
-            ("day", "episodes", "spend", m.Html("")),
-            [(d.name, str(d.episodes), _spend(d), m.bar(d.known_cost / busiest, m.AMBER)) for d in days],
-        ),
-        "Commonest blockers": (
-            ("blocker", "episodes", m.Html("")),
-            [(code, str(count), m.bar(count / blockers[0][1], m.RED)) for code, count in blockers],
-        ),
-        f"Undecided ({len(waiting)})": (
-            ("episode", "model", "state", "task"),
-            [
-                (
-                    row.id,
-                    row.model,
-                    row.stage if row.blockers is None else ", ".join(row.blockers) or "clean",
-                    one_line(masker.mask(row.task or ""), 70),
-                )
-                for row in waiting[-_QUEUE:]
-            ],
-        ),
-    }
-    title = f"{counted(len(episodes), 'episode')}"
-    if savings := estimated_savings(episodes):
-        more_or_less = "less" if savings[1] >= 0 else "more"
-        title += f". Estimate: {dollars(abs(savings[1]))} {more_or_less} than always using {savings[0]}"
-    text, html = [title], [m.div(m.tag("b", title))]
-    for name, (head, rows) in sections.items():
-        if rows:
-            plain = [[cell for cell in row if not isinstance(cell, m.Html)] for row in (head, *rows)]
-            text.append(f"{name}\n{m.plain_table(plain[0], plain[1:])}")
-            html.append(m.div(m.div(name, style=m.FAINT), m.table(head, rows), style="margin-top:10px;"))
-    return {"text/plain": "\n\n".join(text), "text/html": m.card(m.BLUE, *html)}
+def _spend_by_day(episodes: Sequence[Summary]) -> _Panel:
+    days = grouped(episodes, "day")[-_MOST_DAYS:]
+    dearest = max(day.known_cost for day in days)
+    rows = []
+    for day in days:
+        share = day.known_cost / dearest if dearest else 0
+        rows.append([day.name, str(day.episodes), _spend(day), m.bar(share, m.AMBER)])
+    return _Panel(title="Spend over time", head=["day", "episodes", "spend", m.NOTHING], rows=rows)
 
 
 def _spend(day: Group) -> str:
-    return f"at least {dollars(day.known_cost)}" if day.cost is None and day.known_cost else dollars(day.cost)
+    if day.cost is None and day.known_cost:
+        return f"at least {dollars(day.known_cost)}"
+    return dollars(day.cost)
+
+
+def _blockers(episodes: Sequence[Summary]) -> _Panel:
+    counts: Counter[str] = Counter()
+    for episode in episodes:
+        if episode.blockers:
+            counts.update(episode.blockers)
+    highest = max(counts.values(), default=0)
+    rows = [[code, str(count), m.bar(count / highest, m.RED)] for code, count in counts.most_common(_MOST_BLOCKERS)]
+    return _Panel(title="Commonest blockers", head=["blocker", "episodes", m.NOTHING], rows=rows)
+
+
+def _undecided(episodes: Sequence[Summary]) -> _Panel:
+    waiting = [episode for episode in episodes if not episode.outcome]
+    masker = Masker()
+    rows = []
+    for episode in waiting[-_MOST_UNDECIDED:]:
+        task = one_line(masker.mask(episode.task or ""), _TASK_BYTES)
+        rows.append([episode.id, episode.model, _state(episode), task])
+    return _Panel(title=f"Undecided ({len(waiting)})", head=["episode", "model", "state", "task"], rows=rows)
+
+
+def _state(episode: Summary) -> str:
+    if episode.blockers is None:  # it is not judged yet
+        return episode.stage
+    return ", ".join(episode.blockers) or "clean"

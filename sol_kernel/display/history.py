@@ -4,14 +4,21 @@ from __future__ import annotations
 
 import datetime
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sol_kernel.base.fence import harmless
 from sol_kernel.base.money import dollars
 from sol_kernel.base.wording import counted
 from sol_kernel.display import markup as m
-from sol_kernel.display.cards import round_rows, rounds_table, state_of
+from sol_kernel.display.rounds import round_rows, rounds_table
+from sol_kernel.display.state import state_of
+from sol_kernel.domain.decision import Decision
 from sol_kernel.domain.record import Record
+
+_DIGEST_LENGTH = 12
+
+Fields = list[tuple[str, str]]  # a label and its text
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -19,44 +26,64 @@ class History:
     record: Record
     line: list[Record]
 
-    def _sections(self) -> dict[str, list[tuple[str, str]]]:
-        record, opened, decision = self.record, self.record.opened, self.record.opened.decision
-        given = record.spec.given.items()
-        spec = [(name, ", ".join(value) if isinstance(value, tuple) else str(value)) for name, value in given]
-        when = datetime.datetime.fromtimestamp(record.opened_at).astimezone().isoformat(" ", "seconds")
+    def _sections(self) -> dict[str, Fields]:
         return {
-            "Spec": spec + [("amended", f"{counted(len(record.amendments), 'time')}")] * bool(record.amendments),
-            "Setting": [
-                ("opened", when),
-                ("commit", opened.commit or "none"),
-                ("check", shlex.join(record.check.argv) if record.check else "none"),
-                ("dependencies", record.environment.id),
-                *(
-                    [("agent", f"{opened.pin.package}/{opened.pin.agent} {opened.pin.digest[:12]}")]
-                    if opened.pin
-                    else []
-                ),
-            ],
-            "Routing": [
-                ("chosen", f"{decision.model} ({decision.reason}), with probability {decision.probability:.2f}"),
-                *(
-                    ("candidate", f"{e.model}: chance {e.chance:.0%}, cost {dollars(e.cost)}")
-                    for e in decision.estimates
-                ),
-            ],
-            "Lineage": [
-                (r.id, f"{r.opened.lineage.link or 'first'}, on {r.model}: {state_of(r)[0]}") for r in self.line
-            ]
-            + [("built on", earlier.episode) for earlier in opened.carried],
+            "Spec": _spec(self.record),
+            "Setting": _setting(self.record),
+            "Routing": _routing(self.record.opened.decision),
+            "Lineage": _lineage(self.record, self.line),
         }
 
     def __repr__(self) -> str:
-        lines = [f"{title}\n" + "\n".join(f"  {k}: {v}" for k, v in rows) for title, rows in self._sections().items()]
-        return harmless("\n".join([*lines, "Rounds", *("  " + " | ".join(row) for row in round_rows(self.record))]))
+        lines = []
+        for title, fields in self._sections().items():
+            lines.append(title)
+            lines += [f"  {label}: {text}" for label, text in fields]
+        lines.append("Rounds")
+        lines += ["  " + " | ".join(row) for row in round_rows(self.record)]
+        return harmless("\n".join(lines))
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
-        sections = {title: m.fields(rows) for title, rows in self._sections().items()} | {
-            "Rounds": rounds_table(self.record)
-        }
-        parts = (m.div(m.tag("b", title), body, style="margin-bottom:8px;") for title, body in sections.items())
+        bodies = {title: m.fields(fields) for title, fields in self._sections().items()}
+        bodies["Rounds"] = rounds_table(self.record)
+        parts = [m.div(m.tag("b", title), body, style="margin-bottom:8px;") for title, body in bodies.items()]
         return {"text/plain": repr(self), "text/html": m.card(m.GREY, *parts)}
+
+
+def _spec(record: Record) -> Fields:
+    fields = []
+    for name, value in record.spec.given.items():
+        text = ", ".join(value) if isinstance(value, tuple) else str(value)
+        fields.append((name, text))
+    if record.amendments:
+        fields.append(("amended", counted(len(record.amendments), "time")))
+    return fields
+
+
+def _setting(record: Record) -> Fields:
+    opened_at = datetime.datetime.fromtimestamp(record.opened_at).astimezone()
+    fields = [
+        ("opened", opened_at.isoformat(" ", "seconds")),
+        ("commit", record.opened.commit or "none"),
+        ("check", shlex.join(record.check.argv) if record.check else "none"),
+        ("dependencies", record.environment.id),
+    ]
+    if pin := record.opened.pin:
+        fields.append(("agent", f"{pin.package}/{pin.agent} {pin.digest[:_DIGEST_LENGTH]}"))
+    return fields
+
+
+def _routing(decision: Decision) -> Fields:
+    fields = [("chosen", f"{decision.model} ({decision.reason}), with probability {decision.probability:.2f}")]
+    for estimate in decision.estimates:
+        fields.append(("candidate", f"{estimate.model}: chance {estimate.chance:.0%}, cost {dollars(estimate.cost)}"))
+    return fields
+
+
+def _lineage(record: Record, line: Sequence[Record]) -> Fields:
+    fields = []
+    for relative in line:
+        link = relative.opened.lineage.link or "first"
+        fields.append((relative.id, f"{link}, on {relative.model}: {state_of(relative).word}"))
+    fields += [("built on", earlier.episode) for earlier in record.opened.carried]
+    return fields

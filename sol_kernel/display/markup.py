@@ -10,26 +10,42 @@ from collections.abc import Iterable, Sequence
 
 from sol_kernel.base.fence import harmless
 
-GREEN, RED, AMBER, BLUE, GREY = "46,160,67", "248,81,73", "210,153,34", "56,139,253", "128,128,128"
+# Red, green and blue, for `tint`.
+GREEN = "46,160,67"
+RED = "248,81,73"
+AMBER = "210,153,34"
+BLUE = "56,139,253"
+GREY = "128,128,128"
+
 MONO = "font-family:ui-monospace,Menlo,Consolas,'DejaVu Sans Mono',monospace;font-size:12px;"
 WRAP = "white-space:pre-wrap;word-break:break-word;"
 FAINT = "opacity:0.7;"
 
 
 class Html(str):
+    """Markup of our own, which is not escaped again."""
+
     __slots__ = ()
+
+
+NOTHING = Html("")
 
 
 def tint(colour: str, strength: float) -> str:
     return f"rgba({colour},{strength})"
 
 
+def _escaped(text: str) -> str:
+    return html.escape(harmless(text))
+
+
 def join(parts: Iterable[str]) -> Html:
-    return Html("".join(part if isinstance(part, Html) else html.escape(harmless(part)) for part in parts))
+    return Html("".join(part if isinstance(part, Html) else _escaped(part) for part in parts))
 
 
 def tag(name: str, *children: str, **attributes: str) -> Html:
-    pairs = "".join(f' {key.rstrip("_")}="{html.escape(harmless(value))}"' for key, value in attributes.items())
+    """An element. An attribute whose name is a Python keyword takes a final underscore, as in `class_`."""
+    pairs = "".join(f' {key.rstrip("_")}="{_escaped(value)}"' for key, value in attributes.items())
     return Html(f"<{name}{pairs}>{join(children)}</{name}>")
 
 
@@ -48,7 +64,8 @@ def log(text: str) -> Html:
 
 def fold(title: str, *children: str, opened: bool = False) -> Html:
     summary = tag("summary", title, style="cursor:pointer;display:list-item;word-break:break-word;")
-    return tag("details", summary, *children, style="margin:4px 0;", **({"open": "open"} if opened else {}))
+    state = {"open": "open"} if opened else {}
+    return tag("details", summary, *children, style="margin:4px 0;", **state)
 
 
 def badge(text: str, colour: str) -> Html:
@@ -56,7 +73,8 @@ def badge(text: str, colour: str) -> Html:
     return tag("span", text, style=look)
 
 
-def bar(share: float, colour: str, start: float = 0) -> Html:
+def bar(share: float, colour: str, *, start: float = 0) -> Html:
+    """A bar that fills `share` of its track, from `start` on. Both are between 0 and 1."""
     fill = f"margin-left:{start:.1%};width:{max(share, 0.01):.1%};height:10px;background-color:{tint(colour, 0.75)};"
     return div(div(style=fill), style=f"min-width:70px;background-color:{tint(GREY, 0.15)};")
 
@@ -73,18 +91,20 @@ def card(colour: str, *children: str, name: str = "") -> Html:
 def model_text(*children: str) -> Html:
     """The one frame in which model text may stand."""
     if not any(children):
-        return Html("")
+        return NOTHING
     label = div("Written by a model", style=f"{FAINT}font-size:11px;font-style:italic;")
     look = f"border:2px dashed {tint(AMBER, 0.7)};border-radius:6px;padding:6px 8px;margin-top:8px;overflow:hidden;"
     return tag("div", label, *children, style=look, class_="sol-model-text")
 
 
 def fields(rows: Iterable[tuple[str, str]]) -> Html:
-    label = f"{FAINT}min-width:64px;padding-right:8px;"
-    return join(
-        div(div(name, style=label), div(value, style=f"{WRAP}min-width:0;"), style="display:flex;")
-        for name, value in rows
-    )
+    """Each row is a label and its text."""
+    parts = []
+    for label, text in rows:
+        left = div(label, style=f"{FAINT}min-width:64px;padding-right:8px;")
+        right = div(text, style=f"{WRAP}min-width:0;")
+        parts.append(div(left, right, style="display:flex;"))
+    return join(parts)
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> Html:
@@ -98,6 +118,15 @@ def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> Html:
 
 
 def plain_table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [[harmless(cell).replace("\n", " ") for cell in row] for row in (head, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    """A table as text, in aligned columns."""
+    grid = [list(map(_table_cell, row)) for row in (head, *rows)]
+    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+    lines = []
+    for row in grid:
+        padded = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        lines.append("  ".join(padded).rstrip())
+    return "\n".join(lines)
+
+
+def _table_cell(text: str) -> str:
+    return harmless(text).replace("\n", " ")

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum
 
 from sol_kernel.base.fence import Fence, clip, harmless, listed, one_line
 from sol_kernel.base.money import dollars
 from sol_kernel.base.wording import counted
 from sol_kernel.domain.evidence import Evidence
 from sol_kernel.domain.findings import Finding, Judgement, Remark, TestDelta
+from sol_kernel.domain.record import Record
 
+_LINE_BYTES = 400
 _LISTS = ("fixed", "broken", "added", "lost", "newly_skipped", "tolerated", "flaky")
 _NOTED = {
     "assertions_removed": "assertions removed",
@@ -19,6 +23,41 @@ _NOTED = {
     "binary_files": "binary files",
     "manifests_changed": "dependency manifests changed (the check ran on the dependencies installed before)",
 }
+
+
+class Topic(Enum):
+    """What a computed line is about. The value is its label, unless the line has a title of its own."""
+
+    CHECK = "check"
+    TESTS = "tests"
+    ANALYSIS = "analysis"
+    CHANGE = "change"
+    SIGNALS = "signals"
+    REVIEW = "review"
+    MODEL = "model"
+    COST = "cost"
+    SECRETS = "secrets"
+    SOLVE_STOPPED = "solve stopped"
+    DEGRADATION = "degradation"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Line:
+    """A computed line. Its label and its text each take one line, and hold nothing invisible."""
+
+    topic: Topic
+    label: str
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Names:
+    """A list of file names or test ids."""
+
+    title: str
+    items: Sequence[str]  # model text
+    is_urgent: bool = False  # a card shows it above the diff, unfolded
+    repeats_the_diff: bool = False
 
 
 def headline(evidence: Evidence) -> str:
@@ -38,58 +77,92 @@ def _cost_line(evidence: Evidence) -> str:
     return f"{evidence.task_cost} for the task, of which {own} in this episode"
 
 
-def computed(evidence: Evidence) -> list[tuple[str, str]]:
+def computed(evidence: Evidence) -> list[Line]:
     """The labelled lines that stand before the fence, after the blockers."""
-    record, judgement, signals = evidence.record, evidence.judgement, evidence.judgement.signals
-    size = f"source +{signals.source_added} -{signals.source_removed}"
-    size += f", tests +{signals.test_added} -{signals.test_removed}"
-    noted = [f"{count} {words}" for name, words in _NOTED.items() if (count := getattr(signals, name))]
-    if ignored := record.worked.capture.ignored if record.worked else ():
-        noted.append(f"{counted(len(ignored), 'ignored path')} not kept")
-    check = f"{record.spec.check}, exit status {judgement.status}" if judgement.status is not None else "did not finish"
-    lines = [
-        ("check", check if judgement.ran else "not run" if record.check else "none (unverified)"),
-        ("tests", _tests_line(judgement.tests) if judgement.tests else ""),
-        *((section.title, section.summary) for section in judgement.sections),
-        ("change", f"{counted(len(judgement.files), 'file')}; {size}"),
-        ("signals", "; ".join(noted)),
-        ("review", f"{counted(len(judgement.review.remarks), 'finding')}, advice only" if judgement.review else ""),
-        ("model", f"{record.model} ({record.opened.decision.reason}), round {len(record.rounds)}"),
-        ("cost", _cost_line(evidence)),
-        ("secrets", "masked in the text below" if judgement.masked else ""),
-        ("solve stopped", record.stopped.reason if record.stopped else ""),
-        *(("degradation", f"{code}: {why}") for code, why in record.degradations.items()),
-    ]
-    return [(label, one_line(text, 400)) for label, text in lines if text]
-
-
-def named(evidence: Evidence) -> list[tuple[str, Sequence[str]]]:
-    """The file names and test ids behind the computed lines: model text."""
-    judgement, worked = evidence.judgement, evidence.record.worked
-    groups: list[tuple[str, Sequence[str]]] = [(finding.code, finding.subjects) for finding in judgement.findings]
+    record = evidence.record
+    judgement = evidence.judgement
+    lines = [_line(Topic.CHECK, _check_line(record, judgement))]
     if judgement.tests:
-        groups += [
-            (f"tests {name}", getattr(judgement.tests, name)) for name in ("fixed", "added", "tolerated", "flaky")
-        ]
-    groups.append(("changed files", judgement.files))
-    groups.append(("ignored files, not kept", worked.capture.ignored if worked else ()))
-    groups.append(("left out of the workspace", evidence.record.opened.snapshot.omissions))
-    return [(title, items) for title, items in groups if items]
+        lines.append(_line(Topic.TESTS, _tests_line(judgement.tests)))
+    for section in judgement.sections:
+        if section.summary:
+            lines.append(_line(Topic.ANALYSIS, section.summary, title=section.title))
+    lines.append(_line(Topic.CHANGE, _change_line(judgement)))
+    if signals := _signals_line(record, judgement):
+        lines.append(_line(Topic.SIGNALS, signals))
+    if judgement.review:
+        lines.append(_line(Topic.REVIEW, f"{counted(len(judgement.review.remarks), 'finding')}, advice only"))
+    lines.append(_line(Topic.MODEL, f"{record.model} ({record.opened.decision.reason}), round {len(record.rounds)}"))
+    lines.append(_line(Topic.COST, _cost_line(evidence)))
+    if judgement.masked:
+        lines.append(_line(Topic.SECRETS, "masked in the text below"))
+    if record.stopped:
+        lines.append(_line(Topic.SOLVE_STOPPED, record.stopped.reason))
+    for code, why in record.degradations.items():
+        lines.append(_line(Topic.DEGRADATION, f"{code}: {why}"))
+    return lines
+
+
+def _line(topic: Topic, text: str, *, title: str = "") -> Line:
+    return Line(topic=topic, label=one_line(title or topic.value), text=one_line(text, _LINE_BYTES))
+
+
+def _check_line(record: Record, judgement: Judgement) -> str:
+    if not judgement.ran:
+        return "not run" if record.check else "none (unverified)"
+    if judgement.status is None:
+        return "did not finish"
+    return f"{record.spec.check}, exit status {judgement.status}"
+
+
+def _change_line(judgement: Judgement) -> str:
+    signals = judgement.signals
+    source = f"source +{signals.source_added} -{signals.source_removed}"
+    tests = f"tests +{signals.test_added} -{signals.test_removed}"
+    return f"{counted(len(judgement.files), 'file')}; {source}, {tests}"
+
+
+def _signals_line(record: Record, judgement: Judgement) -> str:
+    noted = []
+    for name, words in _NOTED.items():
+        if count := getattr(judgement.signals, name):
+            noted.append(f"{count} {words}")
+    if record.worked and record.worked.capture.ignored:
+        noted.append(f"{counted(len(record.worked.capture.ignored), 'ignored path')} not kept")
+    return "; ".join(noted)
+
+
+def named(evidence: Evidence) -> list[Names]:
+    """The file names and test ids behind the computed lines. Empty lists are left out."""
+    record = evidence.record
+    judgement = evidence.judgement
+    groups = [Names(title=finding.code, items=finding.subjects, is_urgent=True) for finding in judgement.findings]
+    if tests := judgement.tests:
+        groups.append(Names(title="tests fixed", items=tests.fixed, is_urgent=True))
+        groups.append(Names(title="tests added", items=tests.added))
+        groups.append(Names(title="tests tolerated", items=tests.tolerated))
+        groups.append(Names(title="tests flaky", items=tests.flaky))
+    groups.append(Names(title="changed files", items=judgement.files, repeats_the_diff=True))
+    if record.worked:
+        groups.append(Names(title="ignored files, not kept", items=record.worked.capture.ignored))
+    groups.append(Names(title="left out of the workspace", items=record.opened.snapshot.omissions))
+    return [names for names in groups if names.items]
 
 
 def render(evidence: Evidence, fence: Fence, limit: int) -> str:
     """Text for a model, in about `limit` bytes."""
-    record, judgement = evidence.record, evidence.judgement
+    record = evidence.record
+    judgement = evidence.judgement
     head = [f"{record.id}: {headline(evidence)}"]
     if evidence.replay:
         head.append(f"replay: {evidence.replay}")
     head += [f"blocker {f.code}: {describe(f)} {f.remedy}" for f in judgement.findings]
-    head += [f"{label}: {text}" for label, text in computed(evidence)]
+    head += [f"{line.label}: {line.text}" for line in computed(evidence)]
     top = "\n".join(head)
     remarks = judgement.review.remarks if judgement.review else ()
     ran = output_title(judgement)
     sections = [
-        ("names", "\n".join(listed(title, items) for title, items in named(evidence)), 0.0),
+        ("names", "\n".join(listed(names.title, names.items) for names in named(evidence)), 0.0),
         (f"{ran} (in full: packet.output)", judgement.output if not evidence.judgement.is_clean else "", 0.9),
         ("review", "\n".join(map(remark_line, remarks)), 0.0),
         ("diff (in full: packet.diff)", judgement.patch, 0.0),
@@ -99,7 +172,7 @@ def render(evidence: Evidence, fence: Fence, limit: int) -> str:
 
 
 def output_title(judgement: Judgement) -> str:
-    return f"output of the {judgement.output_of}" if judgement.output_of else "check output"
+    return f"output of the {one_line(judgement.output_of)}" if judgement.output_of else "check output"
 
 
 def describe(finding: Finding) -> str:
@@ -141,7 +214,8 @@ def _share(sections: Iterable[tuple[str, str, float]], room: int) -> str:
         # Escapes lengthen text, so cut the original until its harmless form fits.
         allowed = share
         while (size := len(harmless(short).encode())) > share and allowed > 40:
-            short = clip(text, allowed := min(allowed - 1, allowed * share // size), tail=tail)
+            allowed = min(allowed - 1, allowed * share // size)
+            short = clip(text, allowed, tail=tail)
         fitted[title] = short
         room -= size
     return "\n".join(f"--- {title} ---\n{fitted[title]}" for title, _, _ in present)

@@ -37,7 +37,9 @@ class Reviewable(Displayable, Protocol):
 
 
 def write_review(episodes: Sequence[Reviewable], out: Path) -> Path:
-    if (kind := out.suffix.lower()) not in (".ipynb", ".html"):
+    """Write a notebook or a page, by the suffix of `out`. Raises a Refusal if it exists, or cannot be written."""
+    kind = out.suffix.lower()
+    if kind not in (".ipynb", ".html"):
         raise bad_input(f"{out} is neither a notebook nor a page.", "End its name with .ipynb or .html.")
     text = _notebook(episodes) if kind == ".ipynb" else _page(episodes)
     try:
@@ -49,11 +51,11 @@ def write_review(episodes: Sequence[Reviewable], out: Path) -> Path:
 
 
 def _page(episodes: Sequence[Reviewable]) -> str:
-    parts = (
-        m.div(m.Html(shown._repr_mimebundle_()["text/html"]), style="margin-bottom:12px;")
-        for episode in episodes
-        for shown in (episode, episode.history())
-    )
+    parts = []
+    for episode in episodes:
+        for shown in (episode, episode.history()):
+            card = m.Html(shown._repr_mimebundle_()["text/html"])
+            parts.append(m.div(card, style="margin-bottom:12px;"))
     return _PAGE.format(m.join(parts))
 
 
@@ -62,10 +64,11 @@ def _notebook(episodes: Sequence[Reviewable]) -> str:
 
     new: Any = nbformat.v4
 
-    def code(source: str, shown: Any = None) -> Any:
-        outputs = (
-            [new.new_output("display_data", {k: str(v) for k, v in shown._repr_mimebundle_().items()})] if shown else []
-        )
+    def code(source: str, shown: Displayable | None = None) -> Any:
+        outputs = []
+        if shown:
+            bundle = {mime_type: str(text) for mime_type, text in shown._repr_mimebundle_().items()}
+            outputs.append(new.new_output("display_data", bundle))
         return new.new_code_cell(source, outputs=outputs)
 
     cells = [
@@ -73,8 +76,9 @@ def _notebook(episodes: Sequence[Reviewable]) -> str:
         code("import sol_kernel\n\nsol = sol_kernel.attach()"),
     ]
     for episode in episodes:
+        heading = re.sub(r"[^A-Za-z0-9-]", "", episode.id)  # an imported id could hold Markdown
         cells += [
-            new.new_markdown_cell(f"## {re.sub(r'[^A-Za-z0-9-]', '', episode.id)}"),
+            new.new_markdown_cell(f"## {heading}"),
             code(f"sol.episode({episode.id!a})", episode),
             code(f"sol.episode({episode.id!a}).history()", episode.history()),
             code(_VERDICT.format(id=episode.id)),

@@ -16,9 +16,12 @@ def test_a_review_notebook_holds_model_text_only_in_outputs_and_ships_nothing(qu
     html = "".join(output.data["text/html"] for cell in notebook.cells for output in cell.get("outputs", ()))
     page = quick.sol.review(episode.id, out=quick.outside / "review.HTML").read_text()
     for text in (html, page):
-        assert "ONYX &lt;img" in text and "<img" not in text and "Routing" in text
+        assert "ONYX &lt;img" in text
+        assert "<img" not in text
+        assert "Routing" in text
     assert "no blockers" in execute(notebook, quick.root)
-    assert (episode.outcome, quick.fixed) == (None, False)
+    assert episode.outcome is None
+    assert quick.fixed is False
     with refused("bad-input", "File exists"):
         quick.sol.review(out=quick.outside / "review.ipynb")
 
@@ -33,14 +36,17 @@ async def test_a_card_shows_cells_and_rounds_and_stays_small(quick):
     )
     quick.worker("fix; for n in $(seq 100); do seq 5000 > big$n; done")
     html = episode._repr_mimebundle_()["text/html"]
-    assert "by cells" in html and "[code cell]" in html and "cell_type" not in html and "\\u202e" in html
+    assert "by cells" in html
+    assert "[code cell]" in html
+    assert "cell_type" not in html
+    assert "\\u202e" in html
     packet = await (await episode.correct("More.")).wait()
     html = packet._repr_mimebundle_()["text/html"]
-    assert "What changed since the last round" in html and "cut; packet.diff has it all" in html
-    assert (len(html) < 400_000, len(packet.diff) > 2_000_000, len(packet.render().encode()) <= 8000) == (True,) * 3
-    assert (
-        "big1"
-        not in json.dumps(packet.facts)
-        + packet.render().partition(packet.fence)[0]
-        + html.partition("sol-model-text")[0]
-    )
+    assert "What changed since the last round" in html
+    assert "cut; packet.diff has it all" in html
+    assert len(html) < 400_000
+    assert len(packet.diff) > 2_000_000
+    assert len(packet.render().encode()) <= 8000
+    assert "big1" not in json.dumps(packet.facts)
+    assert "big1" not in packet.render().partition(packet.fence)[0]
+    assert "big1" not in html.partition("sol-model-text")[0]
