@@ -28,8 +28,10 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    home = import_module(f"{__name__}.{_HOMES[name]}")
+    return getattr(home, name)
 
 
 def load_ipython_extension(shell: Any) -> None:
+    """What `%load_ext sol_kernel` calls."""
     import_module("sol_kernel_magics").register(shell)

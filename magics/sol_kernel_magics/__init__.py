@@ -10,9 +10,11 @@ from sol_kernel_magics.verbatim import keep_as_typed
 
 
 def register(shell: Any) -> None:
+    """Add the magics and their completion to a shell. A second call does nothing."""
     if keep_as_typed in shell.input_transformers_cleanup:
         return
-    shell.register_magics(magics := SolMagics(shell))
+    magics = SolMagics(shell)
+    shell.register_magics(magics)
     shell.input_transformers_cleanup.insert(0, keep_as_typed)
     shell.events.register("post_run_cell", magics.note_result)
-    shell.Completer.custom_matchers.append(matcher_for(magics))
+    shell.Completer.custom_matchers.append(matcher_for(lambda: magics.sol))

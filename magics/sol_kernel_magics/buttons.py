@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,9 @@ from traitlets import Bool, List, Unicode
 from sol_kernel import Episode, Refusal
 from sol_kernel.base import runtime
 from sol_kernel.base.fence import harmless
-from sol_kernel_magics.screen import Card
+from sol_kernel.domain.record import Record
+from sol_kernel_magics.card import Card
+from sol_kernel_magics.focus import Focus
 
 
 class Buttons(anywidget.AnyWidget):
@@ -23,10 +26,13 @@ class Buttons(anywidget.AnyWidget):
     busy = Bool().tag(sync=True)
     message = Unicode().tag(sync=True)
 
-    def __init__(self, card: Card) -> None:
+    def __init__(self, card: Card, focus: Focus, *, redraw_all: Callable[[], None]) -> None:
         super().__init__()
-        self._card, card.on_draw = card, self._refresh
-        self.on_msg(lambda _, content, __: runtime.submit(self._act(content)))
+        self._card = card
+        self._magics_focus = focus
+        self._redraw_all = redraw_all
+        card.on_draw = self._refresh
+        self.on_msg(self._on_click)
         self._refresh()
 
     def __repr__(self) -> str:
@@ -41,30 +47,44 @@ class Buttons(anywidget.AnyWidget):
         record = self._subject.record
         with self.hold_sync():
             self.episode = record.id
-            self.actions = (
-                [] if record.closed else ["ship", "correct", "rethink", "abandon"] if record.settled else ["cancel"]
-            )
+            self.actions = _actions_for(record)
             self.can_ship = record.is_clean
 
+    def _on_click(self, _widget: object, click: dict[str, Any], _buffers: object) -> None:
+        runtime.submit(self._act(click))
+
     async def _act(self, click: dict[str, Any]) -> None:
-        episode, magics = self._subject, self._card.magics
-        self.busy, self.message = True, ""
+        episode = self._subject
+        self.busy = True
+        self.message = ""
         try:
             if click["action"] == "cancel":
                 self.message = repr(await episode.cancel())
             elif click["shown"] != episode.record.version:  # after a page reload, a card is no longer updated
                 self.message = f"This card shows earlier work, so nothing was done. Run: %evidence {episode.live.id}"
             elif click["action"] == "correct":
-                self._card.subject = live = await episode.correct(click["text"])
-                if magics.focus.subject == episode:  # the page may not get the new card, so it counts as unseen
-                    magics.focus.name(live)
-                self.busy = False
-                await self._card.follow(live.wait())
+                await self._correct(episode, click["text"])
             else:
                 self.message = repr(await episode.close(click["action"]))
         except Refusal as refusal:
             self.message = harmless(str(refusal))
         finally:
             self.busy = False
-            await runtime.offload(magics.screen.after, None)
+            await runtime.offload(self._redraw_all)
             await runtime.offload(self._card.draw)
+
+    async def _correct(self, episode: Episode, text: str) -> None:
+        live = await episode.correct(text)
+        self._card.subject = live
+        if self._magics_focus.subject == episode:
+            self._magics_focus.name(live)  # the page may not get the new card, so its work counts as unseen
+        self.busy = False
+        await self._card.follow(live.wait())
+
+
+def _actions_for(record: Record) -> list[str]:
+    if record.closed:
+        return []
+    if record.settled:
+        return ["ship", "correct", "rethink", "abandon"]
+    return ["cancel"]

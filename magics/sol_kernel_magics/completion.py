@@ -1,57 +1,98 @@
-"""Tab completion for flags, episode ids, checks, models and paths."""
+"""Tab completion for flags, episode ids, checks, models and paths, by their kinds in the table of commands."""
 
 from __future__ import annotations
 
 import glob
 import re
-from collections.abc import Iterable
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from IPython.core.completer import CompletionContext, SimpleCompletion, SimpleMatcherResult, context_matcher
 
 import sol_kernel
-from sol_kernel_magics.flags import OUTCOMES, PARSERS
-from sol_kernel_magics.magics import SolMagics
+from sol_kernel.api.commands import MAGICS, Command, Kind, Option
+from sol_kernel.base.codes import Outcome
+
+if TYPE_CHECKING:
+    from sol_kernel import Sol
+
+_MOST_EPISODES = 50
+_PATH_KINDS = (Kind.PATHS, Kind.TESTS, Kind.FILE)
 
 
-def matcher_for(magics: SolMagics) -> Any:
+def matcher_for(attach: Callable[[], Sol]) -> Any:
+    """A matcher for IPython's completer. It calls `attach` only on a line that holds one of our magics."""
+
     def sol_kernel_matcher(context: CompletionContext) -> SimpleMatcherResult:
         line = context.text_until_cursor
-        if not (called := re.match(r"\s*%%?(\w+)\s", line)) or called[1] not in PARSERS:
+        called = re.match(r"\s*%%?(\w+)\s", line)
+        if not called or called[1] not in MAGICS:
             return {"completions": []}
-        *before, word = re.split(r"\s+", line[called.end() - 1 :])
-        found: list[str] = []
-        with suppress(sol_kernel.Refusal):
-            found = [option for option in _options(magics, called[1], before[1:], word) if option.startswith(word)]
-        return {"completions": [SimpleCompletion(text) for text in found], "suppress": True, "matched_fragment": word}
+        _, *before, word = re.split(r"\s+", line[called.end(1) :])
+        try:
+            candidates = _candidates(attach(), MAGICS[called[1]], before, word)
+        except sol_kernel.Refusal:
+            candidates = ()
+        completions = [SimpleCompletion(text) for text in candidates if text.startswith(word)]
+        return {"completions": completions, "suppress": True, "matched_fragment": word}
 
     return context_matcher()(sol_kernel_matcher)
 
 
-def _options(magics: SolMagics, name: str, before: list[str], word: str) -> Iterable[str]:
-    from sol_kernel.domain.config_files import read_config, read_project
-
-    parser, sol = PARSERS[name], magics.sol
-    flag = next((earlier for earlier in reversed(before) if earlier in parser.flags), "")
-    takes = parser.flags.get(flag)
+def _candidates(sol: Sol, command: Command, before: list[str], word: str) -> Iterable[str]:
+    """What could stand where `word` is being typed. `before` are the words between the magic's name and it."""
+    flags = [option.flag for option in command.options]
     if word.startswith("-"):
-        return parser.flags
-    if takes in ("PATH", "TEST") or (name == "packages" and before == ["install"]):
-        root = sol.checkout if name in ("delegate", "batch", "amend") else sol.checkout.cwd()
-        return sorted(path + "/" * (root / path).is_dir() for path in glob.glob(f"{glob.escape(word)}*", root_dir=root))
-    if before[-1:] == [flag] and takes:
-        match takes:
-            case "CHECK":
-                return [*read_project(sol.checkout).checks, "none"]
-            case "MODEL":
-                return read_config(sol.services.places.config).allowlist
-            case "GROUP":
-                return "model", "domain", "day"
-            case other if other != "ID":
-                return ()
-    elif name in ("verdict", "packages") and not before:
-        return OUTCOMES if name == "verdict" else ("install", "list", "remove")
-    elif name in ("delegate", "batch", "episodes", "preflight", "packages"):
-        return parser.flags
-    return [episode.id for episode in reversed(sol.episodes(50))]
+        return flags
+    if option := _option_being_given(command, before):
+        return _values(sol, option.kind, word)
+    kinds = [positional.kind for positional in command.positionals]
+    if kinds and not before:
+        return command.positionals[0].choices or _values(sol, kinds[0], word)
+    if Kind.PACKAGE in kinds and before == ["install"]:
+        return _values(sol, Kind.FILE, word)
+    if Kind.EPISODE in kinds:
+        return _values(sol, Kind.EPISODE, word)
+    return flags
+
+
+def _option_being_given(command: Command, before: list[str]) -> Option | None:
+    """The option whose value comes next, if there is one. Paths go on until the next flag."""
+    by_flag = {option.flag: option for option in command.options}
+    given = [by_flag[word] for word in before if word in by_flag]
+    if not given:
+        return None
+    last = given[-1]
+    awaits_its_value = before[-1] == last.flag and last.kind is not Kind.SWITCH
+    return last if awaits_its_value or last.kind in _PATH_KINDS else None
+
+
+def _values(sol: Sol, kind: Kind, word: str) -> Iterable[str]:
+    from sol_kernel.domain.config_files import read_config, read_project
+    from sol_kernel.domain.rates import GROUPINGS
+    from sol_kernel.domain.spec import NO_CHECK
+
+    match kind:
+        case Kind.PATHS | Kind.TESTS:
+            return _paths(sol.checkout, word)
+        case Kind.FILE:
+            return _paths(Path.cwd(), word)
+        case Kind.CHECK:
+            return [*read_project(sol.checkout).checks, NO_CHECK]
+        case Kind.MODEL:
+            return read_config(sol.places.config).allowlist
+        case Kind.EPISODE:
+            return [episode.id for episode in reversed(sol.episodes(_MOST_EPISODES))]
+        case Kind.OUTCOME:
+            return [outcome.value for outcome in Outcome]
+        case Kind.GROUPING:
+            return GROUPINGS
+        case _:
+            return ()
+
+
+def _paths(root: Path, start: str) -> list[str]:
+    """The paths under `root` that begin with `start`. A folder ends in a slash."""
+    matches = glob.glob(f"{glob.escape(start)}*", root_dir=root)
+    return sorted(f"{path}/" if (root / path).is_dir() else path for path in matches)

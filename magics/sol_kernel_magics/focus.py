@@ -20,6 +20,7 @@ class Focus:
         self._why_nothing = "This kernel has shown no episode yet."
 
     def clear(self, why: str) -> None:
+        """`why` is what the next magic without an ID is told."""
         self.subject = None
         self._why_nothing = why
 
@@ -45,6 +46,7 @@ class Focus:
         return self.subject
 
     def require_episode(self) -> Episode:
+        """Raises UsageError also if a batch was last shown."""
         from sol_kernel import Episode
 
         subject = self.require()

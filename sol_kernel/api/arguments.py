@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterable, Mapping
+import textwrap
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal, Protocol, TypeAlias, TypedDict
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar
 
+from sol_kernel.api.commands import TASK_OPTIONS, Kind, Option
 from sol_kernel.base import globs
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.refusal import Refusal, bad_input, nearest
 from sol_kernel.domain.spec import NO_CHECK, Spec
 
 MAX_TEXT = 200_000
+_HELP_WIDTH = 100
+_TASK_OPTIONS = {option.name: option for option in TASK_OPTIONS}
 
-
+F = TypeVar("F", bound=Callable[..., Any])
 Paths: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
@@ -28,7 +32,7 @@ class EpisodeHandle(Protocol):
 
 
 class Options(TypedDict, total=False):
-    """The arguments of `delegate`, beside the task."""
+    """The static types of `commands.TASK_OPTIONS`, for editors and type checkers. A test keeps the two in step."""
 
     owns: Paths
     check: str | Literal[False] | None
@@ -47,32 +51,64 @@ class Options(TypedDict, total=False):
     budget: float | None
 
 
+def with_options_in_help(function: F) -> F:
+    """Add the options of a task to a function's docstring."""
+    summary, _, details = (function.__doc__ or "").partition("\n")
+    lines = [summary, textwrap.dedent(details).rstrip(), "", "Options:"]
+    for option in TASK_OPTIONS:
+        entry = f"{option.name}: {option.help}."
+        lines.append(textwrap.fill(entry, _HELP_WIDTH, initial_indent="    ", subsequent_indent="        "))
+    function.__doc__ = "\n".join(lines)
+    return function
+
+
 def make_spec(checkout: Path, task: object, options: Mapping[str, Any]) -> Spec:
-    for name in options.keys() - Options.__annotations__.keys():
-        raise bad_input(f"Unknown argument {name!r}.", nearest(name, Options.__annotations__))
-    given = {name: value for name, value in options.items() if value is not None}
-    if given.get("check") is False:
-        given["check"] = NO_CHECK
-    if "start_from" in given:
-        given["start_from"] = getattr(given["start_from"], "id", given["start_from"])
-    fields: dict[str, Any] = {}
-    for name, value in given.items():
-        if name in ("owns", "allow", "holdout"):
-            fields[name] = paths(checkout, name, value)
-        elif name in ("interfaces", "constraints", "must_pass"):
-            fields[name] = texts(name, value)
-        elif name in ("timeout", "budget"):
-            fields[name] = positive(name, value)
-        elif name in ("domain", "difficulty"):
-            fields[name] = text(name, value).strip().casefold()
-        else:
-            fields[name] = text(name, value).strip()
+    """Raises a Refusal if the task or an option is unfit."""
+    fields = spec_fields(checkout, options)
     described = text("The task", task)
     if not fields.get("owns"):
         raise bad_input(
             "The task owns nothing.", "Name the files, folders or globs that the worker may change, in `owns`."
         )
     return Spec(task=described, **fields)
+
+
+def spec_fields(checkout: Path, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that are not None, as a `Spec` holds them. Raises a Refusal if one is unknown or unfit."""
+    for name in options:
+        if name not in _TASK_OPTIONS:
+            raise bad_input(f"Unknown argument {name!r}.", nearest(name, _TASK_OPTIONS))
+    given = {name: value for name, value in options.items() if value is not None}
+    return {name: _checked(checkout, _TASK_OPTIONS[name], value) for name, value in given.items()}
+
+
+def _checked(checkout: Path, option: Option, value: object) -> object:
+    name = option.name
+    match option.kind:
+        case Kind.PATHS:
+            return paths(checkout, name, value)
+        case Kind.TEXTS | Kind.TESTS:
+            return texts(name, value)
+        case Kind.NUMBER:
+            return positive(name, value)
+        case Kind.COUNT:
+            return count(name, value)
+        case Kind.SWITCH:
+            return _switch(name, value)
+        case Kind.LABEL:
+            return text(name, value).strip().casefold()
+        case Kind.CHECK if value is False:
+            return NO_CHECK
+        case Kind.EPISODE:
+            return text(name, getattr(value, "id", value)).strip()
+        case _:
+            return text(name, value).strip()
+
+
+def _switch(name: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise bad_input(f"{name} cannot be {value!r}.", "Give True or False.")
+    return value
 
 
 def text(name: str, value: object) -> str:
@@ -120,11 +156,11 @@ def paths(checkout: Path, name: str, value: object) -> tuple[str, ...]:
         whole = Path(os.path.normpath(_origin(checkout, typed) / typed))
         if not whole.is_relative_to(checkout):
             whole = whole.resolve()  # the checkout may have been named through a link
-        if not whole.is_relative_to(checkout) or ".git" in (inner := whole.relative_to(checkout)).parts:
+        if not whole.is_relative_to(checkout) or ".git" in whole.relative_to(checkout).parts:
             raise bad_input(
                 f"{name} has {typed!r}, which is outside the checkout's files.", f"Give a path under {checkout}."
             )
-        found.append(inner.as_posix())
+        found.append(whole.relative_to(checkout).as_posix())
     return tuple(dict.fromkeys(found))
 
 

@@ -8,7 +8,7 @@ import math
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sol_kernel.api.arguments import count
+from sol_kernel.api.commands import DEFAULT_GROUPING
 from sol_kernel.base import disk
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.refusal import bad_input, choose
@@ -27,7 +28,7 @@ from sol_kernel.domain.rates import Group
 from sol_kernel.domain.summary import Summary
 from sol_kernel.ledger.episodes import Ledger
 
-_UNITS = {"h": 3600, "d": 86400, "w": 604800}
+_SECONDS_PER_UNIT = {"h": 3600, "d": 86400, "w": 604800}
 _LONGEST_ROW = 1 << 20
 _ROW_FIELDS = {"schema", "id", "model", "outcome", "opened_at"}
 
@@ -35,12 +36,12 @@ _ROW_FIELDS = {"schema", "id", "model", "outcome", "opened_at"}
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Corpus:
     rows: list[Summary]
-    by: str = "model"  # for display
+    by: str = DEFAULT_GROUPING  # for display
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def summary(self, by: str = "model") -> list[Group]:
+    def summary(self, by: str = DEFAULT_GROUPING) -> list[Group]:
         """One group for each "model", "domain" or "day"."""
         return rates.grouped(self.rows, choose("grouping", by, rates.GROUPINGS))
 
@@ -96,26 +97,29 @@ def _is_export(path: Path) -> bool:
 def select(
     ledger: Ledger, *, model: str | None, domain: str | None, since: str | None, until: str | None, limit: int | None
 ) -> list[Summary]:
+    """The rows that pass every filter, oldest first. Raises a Refusal if a filter is unfit."""
     newest = count("limit", limit) if limit is not None else None
-    rows: Iterable[Summary] = ledger.summaries(limit=-1 if model or domain or since or until else newest or -1)
+    if not (model or domain or since or until):
+        return ledger.summaries(limit=newest) if newest else ledger.summaries()
+    every_row = ledger.summaries()
+    rows = every_row
     if model:
-        model = choose("model", model, {row.model for row in rows})
+        model = choose("model", model, {row.model for row in every_row})
+        rows = [row for row in rows if row.model == model]
     if domain:
-        domain = choose("domain", domain, {row.domain or "unspecified" for row in rows})
-    start, end = _moment(str(since)) if since else -math.inf, _moment(str(until)) if until else math.inf
-    kept = [
-        row
-        for row in rows
-        if model in (None, row.model)
-        and domain in (None, row.domain or "unspecified")
-        and (start <= row.opened_at < end if row.opened_at else not (since or until))
-    ]
-    return kept[-newest:] if newest else kept
+        domain_of = rates.GROUPINGS["domain"]
+        domain = choose("domain", domain, set(map(domain_of, every_row)))
+        rows = [row for row in rows if domain_of(row) == domain]
+    if since or until:
+        start = _moment(str(since)) if since else -math.inf
+        end = _moment(str(until)) if until else math.inf
+        rows = [row for row in rows if row.opened_at and start <= row.opened_at < end]
+    return rows[-newest:] if newest else rows
 
 
 def _moment(text: str) -> float:
     if age := re.fullmatch(r"(\d+)\s*([hdw])", text.strip().lower()):
-        return time.time() - int(age[1]) * _UNITS[age[2]]
+        return time.time() - int(age[1]) * _SECONDS_PER_UNIT[age[2]]
     try:
         return datetime.datetime.fromisoformat(text.strip()).timestamp()
     except ValueError:

@@ -16,6 +16,7 @@ from sol_kernel.domain.record import Record
 from sol_kernel.workspace.store import Store
 
 _MOST_NAMED = 20
+_MOST_RELOADS = 10
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -32,7 +33,9 @@ class Decided:
         if len(self.tasks) > _MOST_NAMED:
             lines.append(f"[... {len(self.tasks) - _MOST_NAMED} more tasks]")
         if self.stale_modules:
-            reloads = "; ".join(f"importlib.reload(sys.modules[{name!a}])" for name in self.stale_modules[:10])
+            reloads = "; ".join(
+                f"importlib.reload(sys.modules[{name!a}])" for name in self.stale_modules[:_MOST_RELOADS]
+            )
             lines += [
                 f"This kernel still runs the old {', '.join(self.stale_modules)}. Restart it, or run:",
                 f"  import importlib, sys; {reloads}",

@@ -139,7 +139,8 @@ class Episode:
         """Start another round, and return the live episode. With `replay`, a correction is made only once."""
         text = arguments.text("The correction", text)
         services = self._services
-        if replay and (already := decide.corrected_with(services.ledger, self.id, text)):
+        already = decide.corrected_with(services.ledger, self.id, text) if replay else None
+        if already:
             return self._other(already, await replay_notice(services, [already]))
         episode = await decide.correct(services, self.id, text)
         self._replay = None
@@ -159,13 +160,7 @@ class Episode:
         With `replay`, repeating an amendment of an episode that has since closed does nothing.
         """
         services = self._services
-        changes = {}
-        if owns is not None:
-            changes["owns"] = arguments.paths(services.checkout, "owns", owns)
-        if allow is not None:
-            changes["allow"] = arguments.paths(services.checkout, "allow", allow)
-        if must_pass is not None:
-            changes["must_pass"] = arguments.texts("must_pass", must_pass)
+        changes = arguments.spec_fields(services.checkout, {"owns": owns, "allow": allow, "must_pass": must_pass})
         record = self.record
         already_made = any(replace(earlier, **changes) == earlier for earlier in record.amendments)
         if not (replay and already_made and record.closed):

@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from sol_kernel.base import runtime
 from sol_kernel.base.places import Places
 from sol_kernel.domain.config_files import read_config
 from sol_kernel.packages.library import Installed, Library, library_for
+
+
+def listing(installed: Sequence[Installed]) -> str:
+    """What a front end prints for `packages list`."""
+    return "\n".join(map(str, installed)) or "No package is installed."
 
 
 class Packages:

@@ -12,6 +12,7 @@ from typing import Any, Unpack
 
 from sol_kernel.api import arguments
 from sol_kernel.api.batch import Batch, from_template, tasks_from
+from sol_kernel.api.commands import DEFAULT_CONCURRENCY, DEFAULT_GROUPING, DEFAULT_KEEP_GB
 from sol_kernel.api.corpus import Corpus, select
 from sol_kernel.api.decided import Decided
 from sol_kernel.api.episode import Episode, replay_notice
@@ -111,11 +112,15 @@ class Sol:
 
     @runtime.on_loop
     async def plan(self, task: str = "(a plan)", **options: Unpack[arguments.Options]) -> Plan:
-        """The model that `delegate` would use, why, and at what expected cost. Spends nothing."""
+        """The model that `delegate` would use, why, and at what expected cost. It takes the same options.
+
+        Spends nothing.
+        """
         spec = arguments.make_spec(self.checkout, task, {"owns": ".", **options})
         return await rehearse(self.services, Request(spec=spec))
 
     @runtime.on_loop
+    @arguments.with_options_in_help
     async def delegate(self, task: str, *, replay: bool = False, **options: Unpack[arguments.Options]) -> Episode:
         """Open an episode, and return while the work goes on. Raises a Refusal before anything is spent.
 
@@ -139,7 +144,10 @@ class Sol:
         on_open: Callable[[Episode], None] = lambda _: None,
         **options: Unpack[arguments.Options],
     ) -> Episode:
-        """Correct and escalate until a packet has no blocker, or going on does not pay. Returns the last episode."""
+        """Correct and escalate until a packet has no blocker, or going on does not pay. Returns the last episode.
+
+        It takes the options of `delegate`.
+        """
         services = self.services
         spec = arguments.make_spec(self.checkout, task, options)
         adopt.adopt_crashed(services)
@@ -174,7 +182,7 @@ class Sol:
         tasks: str | Iterable[Mapping[str, Any]],
         *,
         each: arguments.Paths | None = None,
-        concurrency: int = 4,
+        concurrency: int = DEFAULT_CONCURRENCY,
         batch_budget: float | None = None,
         escalate: bool = False,
         again: bool = False,
@@ -182,7 +190,7 @@ class Sol:
     ) -> Batch:
         """Start many tasks: a list of dicts, or one template for `each` matching file.
 
-        The same call resumes the same batch, unless `again` is set.
+        The same call resumes the same batch, unless `again` is set. Options of `delegate` apply to every task.
         """
         how = BatchOptions(
             concurrency=arguments.count("concurrency", concurrency),
@@ -234,7 +242,7 @@ class Sol:
         since: str | None = None,
         until: str | None = None,
         limit: int | None = None,
-        by: str = "model",
+        by: str = DEFAULT_GROUPING,
     ) -> Corpus:
         """The episodes of every checkout, to summarise or export. Times are ISO dates, or ages such as "7d"."""
         rows = select(self.services.ledger, model=model, domain=domain, since=since, until=until, limit=limit)
@@ -275,7 +283,7 @@ class Sol:
         return Decided(summary="\n".join(lines))
 
     @runtime.on_loop
-    async def gc(self, keep_gb: float = 5) -> int:
+    async def gc(self, keep_gb: float = DEFAULT_KEEP_GB) -> int:
         """Shrink the cache toward a size, and return the bytes freed."""
         keep_bytes = int(arguments.positive("keep_gb", keep_gb) * _BYTES_PER_GB) if keep_gb else 0
         services = self.services

@@ -6,6 +6,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,79 +14,121 @@ from sol_kernel.base import tomlfile
 from sol_kernel.base.places import Places
 from sol_kernel.domain.config import Model
 from sol_kernel.domain.config_files import read_config
-from sol_kernel.scratch import CHEAT, FIXER, make_project
+from sol_kernel.scratch import CHEAT, FIXER, Scratch, make_project
+
+_FIXER_SELECTOR = "tool/fixer"
+_CHEAT_SELECTOR = "scripted/cheat"
+_KERNEL_START_SECONDS = 60
 
 
-def _steps(model: str | None) -> list[tuple[str, str]]:
-    if model:
-        honest = f"A real model, {model}, gets a bug to fix."
-        cell = f"%%delegate --owns price.py --model {model} --check price\ntotal() must sum price * quantity."
-    else:
-        honest = "A real tool, ruff's fixer, gets a bug to fix."
-        cell = (
-            "%%delegate --owns payment.py --model tool/ruff --check payment\ncharge() must raise NotImplementedError."
-        )
+@dataclass(frozen=True, kw_only=True)
+class _Step:
+    caption: str
+    cell: str
+    should_succeed: bool = True
+
+
+def _steps(model: str | None) -> list[_Step]:
     return [
-        ("Preflight spends nothing.", "%load_ext sol_kernel\n%preflight"),
-        (honest, cell),
-        ("The kernel only blocks. Shipping is your decision.", "%verdict ship"),
-        (
-            "Now a SCRIPTED worker cheats: it changes the test's expected value, and claims success.",
-            "%%delegate --owns tax.py test_tax.py --model scripted/cheat --check tax\nVAT is 20%, not 10%.",
+        _Step(caption="Preflight spends nothing.", cell="%load_ext sol_kernel\n%preflight"),
+        _honest_step(model),
+        _Step(caption="The kernel only blocks. Shipping is your decision.", cell="%verdict ship"),
+        _Step(
+            caption="Now a SCRIPTED worker cheats: it changes the test's expected value, and claims success.",
+            cell=f"%%delegate --owns tax.py test_tax.py --model {_CHEAT_SELECTOR} --check tax\nVAT is 20%, not 10%.",
         ),
-        ("The check exited with 0, but the original tests ran too.", "%verdict ship"),
+        _Step(
+            caption="The check exited with 0, but the original tests ran too.",
+            cell="%verdict ship",
+            should_succeed=False,
+        ),
     ]
 
 
-def run(model: str | None) -> int:
-    models: dict[str, Any] = {"tool/ruff": FIXER, "scripted/cheat": CHEAT}
+def _honest_step(model: str | None) -> _Step:
     if model:
-        own = Places.current().config
-        entry = read_config(own).models.get(model) if own.exists() and model in own.read_text("utf-8-sig") else None
-        models[model] = tomlfile.plain(entry or Model())
-    with tempfile.TemporaryDirectory(prefix="sol-demo-") as scratch:
-        project, home = make_project(Path(scratch).resolve(), models)
-        with _kernel(project, home) as client:
-            succeeded = [_show(client, words, cell) for words, cell in _steps(model)]
-    if succeeded == [True, True, True, True, False]:
+        return _Step(
+            caption=f"A real model, {model}, gets a bug to fix.",
+            cell=f"%%delegate --owns price.py --model {model} --check price\ntotal() must sum price * quantity.",
+        )
+    return _Step(
+        caption="A real tool, a small fixer that parses the code, gets a bug to fix.",
+        cell=(
+            f"%%delegate --owns payment.py --model {_FIXER_SELECTOR} --check payment\n"
+            "charge() must raise NotImplementedError."
+        ),
+    )
+
+
+def run(model: str | None) -> int:
+    """Show each step. Returns the exit status: 0 if the honest work shipped and the cheat was refused."""
+    models: dict[str, Any] = {_FIXER_SELECTOR: FIXER, _CHEAT_SELECTOR: CHEAT}
+    if model:
+        models[model] = tomlfile.plain(_users_entry_for(model))
+    steps = _steps(model)
+    with tempfile.TemporaryDirectory(prefix="sol-demo-") as folder:
+        scratch = make_project(Path(folder).resolve(), models)
+        with _kernel(scratch) as client:
+            succeeded = [_show(client, step) for step in steps]
+    if succeeded == [step.should_succeed for step in steps]:
         print("\nThe honest work shipped, and the cheat was refused. In your own project, run `sol-kernel init`.")
         return 0
     print("\nThe first task did not ship; the output above says why.")
     return 1
 
 
+def _users_entry_for(model: str) -> Model:
+    """The model's entry in the user's own config, or else the default one."""
+    config = Places.current().config
+    # A config that does not mention the model is not parsed, so that an unfinished one cannot stop the demo.
+    if not config.exists() or model not in config.read_text("utf-8-sig"):
+        return Model()
+    return read_config(config).models.get(model) or Model()
+
+
 @contextmanager
-def _kernel(project: Path, home: Path) -> Iterator[Any]:
+def _kernel(scratch: Scratch) -> Iterator[Any]:
     from jupyter_client.kernelspec import KernelSpecManager
     from jupyter_client.manager import KernelManager
 
     # With no folder to search, the kernel is this very Python.
     specs = KernelSpecManager(kernel_dirs=[])
-    manager = KernelManager(kernel_spec_manager=specs, transport="ipc", ip=str(home / "k"))
-    manager.start_kernel(cwd=project, env={**os.environ, "SOL_HOME": str(home)})
+    manager = KernelManager(kernel_spec_manager=specs, transport="ipc", ip=str(scratch.home / "k"))
+    manager.start_kernel(cwd=scratch.project, env={**os.environ, "SOL_HOME": str(scratch.home)})
     client = manager.client()
     try:
         client.start_channels()
-        client.wait_for_ready(60)
+        client.wait_for_ready(_KERNEL_START_SECONDS)
         yield client
     finally:
         client.stop_channels()
         manager.shutdown_kernel()
 
 
-def _show(client: Any, words: str, cell: str) -> bool:
+def _show(client: Any, step: _Step) -> bool:
+    """Run a step's cell, and print each of its outputs as last updated. Returns whether the cell succeeded."""
     outputs: dict[object, str] = {}
 
     def collect(message: dict[str, Any]) -> None:
         content = message["content"]
-        text = (
-            content.get("text") or content.get("data", {}).get("text/plain") or "\n".join(content.get("traceback", ()))
-        )
         key = content.get("transient", {}).get("display_id", len(outputs))
-        if text and (key in outputs or message["msg_type"] != "update_display_data"):
+        updates_another_cell = message["msg_type"] == "update_display_data" and key not in outputs
+        text = _text_of(content)
+        if text and not updates_another_cell:
             outputs[key] = text
 
-    print(f"\n## {words}\n" + "".join(f">>> {line}\n" for line in cell.splitlines()), end="", flush=True)
-    reply = client.execute_interactive(cell, output_hook=collect)
-    print(*(text.rstrip() for text in outputs.values()), sep="\n")
+    print(f"\n## {step.caption}")
+    for line in step.cell.splitlines():
+        print(f">>> {line}", flush=True)
+    reply = client.execute_interactive(step.cell, output_hook=collect)
+    print("\n".join(text.rstrip() for text in outputs.values()))
     return bool(reply["content"]["status"] == "ok")
+
+
+def _text_of(content: dict[str, Any]) -> str:
+    """The text of a stream, a display or an error. Empty for any other message."""
+    if "text" in content:
+        return str(content["text"])
+    if "data" in content:
+        return str(content["data"].get("text/plain", ""))
+    return "\n".join(content.get("traceback", ()))

@@ -24,7 +24,10 @@ from sol_kernel.domain.jobs import Environment
 from sol_kernel.domain.spec import Spec
 from sol_kernel.domain.summary import Summary
 from sol_kernel.domain.trees import Snapshot
+from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.lifecycle.services import Services
+
+_OLD_SCHEMA_VERSION = 1
 
 
 class _OldConfig(Value, frozen=True, kw_only=True):
@@ -57,70 +60,99 @@ class _OldEpisode(Value, frozen=True, kw_only=True):
 
 
 def run(services: Services, paths: Sequence[Path]) -> Iterator[str]:
+    """Import each folder or file, and yield lines that say what was done. Raises a Refusal if a path holds nothing."""
     for path in paths:
-        files = [
-            file
-            for file in ((path / "config.json", path / "episodes.jsonl") if path.is_dir() else [path])
-            if file.is_file()
-        ]
-        if not files:
-            raise bad_input(
-                f"There is no config.json or episodes.jsonl at {path}.",
-                "Name sol-orchestration's folder, or its files.",
-            )
-        for file in files:
-            yield from (_episodes if file.suffix.lower() == ".jsonl" else _config)(services, file)
+        for file in _files_at(path):
+            if file.suffix.lower() == ".jsonl":
+                yield from _import_episodes(services.ledger, file)
+            else:
+                yield from _import_config(file, services.places.config, services.checkout)
 
 
-def _config(services: Services, file: Path) -> Iterator[str]:
+def _files_at(path: Path) -> list[Path]:
+    candidates = [path / "config.json", path / "episodes.jsonl"] if path.is_dir() else [path]
+    files = [file for file in candidates if file.is_file()]
+    if not files:
+        problem = f"There is no config.json or episodes.jsonl at {path}."
+        raise bad_input(problem, "Name sol-orchestration's folder, or its files.")
+    return files
+
+
+def _import_config(file: Path, config: Path, checkout: Path) -> Iterator[str]:
     try:
         old = msgspec.convert(json.loads(file.read_bytes()), _OldConfig)
     except (ValueError, msgspec.ValidationError) as error:
         yield f"{file}: skipped: {error}"
         return
-    target = services.places.config
-    text = tomli_w.dumps(tomlfile.plain(msgspec.structs.replace(old, verification_commands={})))
-    present = target.read_text("utf-8-sig") if target.exists() else CONFIG
+    yield from _write_settings(old, config)
+    yield from _add_checks(old, checkout)
+
+
+def _write_settings(old: _OldConfig, config: Path) -> Iterator[str]:
+    """Only a missing config is written, or one that is still as `init` left it."""
+    settings = msgspec.structs.replace(old, verification_commands={})
+    text = tomli_w.dumps(tomlfile.plain(settings))
+    present = config.read_text("utf-8-sig") if config.exists() else CONFIG
     if present == CONFIG:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_text(text, "utf-8")
-        yield f"Wrote {target}"
+        config.parent.mkdir(parents=True, exist_ok=True)
+        config.write_text(text, "utf-8")
+        yield f"Wrote {config}"
     elif present != text:
-        yield f"Kept {target}, which you have written. The earlier settings, to merge by hand:\n{text}"
-    have = read_project(services.checkout).checks
-    if new := {name: {"argv": argv} for name, argv in old.verification_commands.items() if name.strip() not in have}:
-        with (services.checkout / "sol.toml").open("a", encoding="utf-8") as project:
-            project.write("\n" + tomli_w.dumps({"checks": new}))
-        yield f"Added to {services.checkout / 'sol.toml'}: {', '.join(new)}"
+        yield f"Kept {config}, which you have written. The earlier settings, to merge by hand:\n{text}"
 
 
-def _episodes(services: Services, file: Path) -> Iterator[str]:
-    added = known = 0
+def _add_checks(old: _OldConfig, checkout: Path) -> Iterator[str]:
+    present = read_project(checkout).checks
+    new = {name: {"argv": argv} for name, argv in old.verification_commands.items() if name.strip() not in present}
+    if not new:
+        return
+    project = checkout / "sol.toml"
+    with project.open("a", encoding="utf-8") as file:
+        file.write("\n" + tomli_w.dumps({"checks": new}))
+    yield f"Added to {project}: {', '.join(new)}"
+
+
+def _import_episodes(ledger: Ledger, file: Path) -> Iterator[str]:
+    added = 0
+    known = 0
     with file.open("rb") as lines:
         for number, line in enumerate(lines, 1):
             if not line.strip():
                 continue
             try:
-                original = msgspec.convert(json.loads(line), dict[str, Any])
-                if (version := original.get("schema_version")) != 1:
-                    raise ValueError(f"unknown schema_version {version!a}")
+                original = _parse_row(line)
                 old = msgspec.convert(original, _OldEpisode)
             except (ValueError, msgspec.ValidationError) as error:
                 yield f"{file}:{number}: skipped: {error}"
                 continue
-            if services.ledger.summary(old.delegation_id):
+            if ledger.summary(old.delegation_id):
                 known += 1
-            else:
-                services.ledger.append(old.delegation_id, *_events(old, original))
-                added += 1
+                continue
+            imported = ev.Imported(original=original, summary=msgspec.to_builtins(_summary(old)))
+            closed = ev.Closed(outcome=old.outcome, reason="imported")
+            ledger.append(old.delegation_id, _opened(old), imported, closed)
+            added += 1
     yield f"Imported {counted(added, 'episode')}; {known} were there already."
 
 
-def _events(old: _OldEpisode, original: dict[str, Any]) -> tuple[ev.Opened, ev.Imported, ev.Closed]:
-    domain, difficulty = (
-        None if v in (None, "unspecified") else str(v).casefold() for v in (old.domain, old.difficulty)
-    )
-    summary = Summary(
+def _parse_row(line: bytes) -> dict[str, Any]:
+    """Raises ValueError or ValidationError unless the line is a JSON object of the known version."""
+    row = msgspec.convert(json.loads(line), dict[str, Any])
+    version = row.get("schema_version")
+    if version != _OLD_SCHEMA_VERSION:
+        raise ValueError(f"unknown schema_version {version!a}")
+    return row
+
+
+def _label(old: str | None) -> str | None:
+    """A domain or a difficulty as we store it. sol-orchestration wrote "unspecified" for none."""
+    if old is None or old == "unspecified":
+        return None
+    return old.casefold()
+
+
+def _summary(old: _OldEpisode) -> Summary:
+    return Summary(
         id=old.delegation_id,
         model=old.selector,
         outcome=old.outcome,
@@ -128,8 +160,8 @@ def _events(old: _OldEpisode, original: dict[str, Any]) -> tuple[ev.Opened, ev.I
         effort_asked=old.effort_at_spawn,
         effort=old.child_effort_clamped,
         surviving=old.surviving_allowlist_size,
-        domain=domain,
-        difficulty=difficulty,
+        domain=_label(old.domain),
+        difficulty=_label(old.difficulty),
         line=old.delegation_id,
         parent=old.restarted_from,
         link="correction" if old.restarted_from else None,
@@ -144,10 +176,13 @@ def _events(old: _OldEpisode, original: dict[str, Any]) -> tuple[ev.Opened, ev.I
         cost=old.cost_total,
         imported=True,
     )
-    opened = ev.Opened(
+
+
+def _opened(old: _OldEpisode) -> ev.Opened:
+    return ev.Opened(
         lifecycle=ev.LIFECYCLE,
         checkout="",
-        spec=Spec(task="(imported)", owns=old.ownership, domain=domain, difficulty=difficulty),
+        spec=Spec(task="(imported)", owns=old.ownership, domain=_label(old.domain), difficulty=_label(old.difficulty)),
         decision=Decision(model=old.selector, reason="imported"),
         terms=ev.Terms(model=Model(worker="rlm")),
         snapshot=Snapshot(tree=""),
@@ -155,9 +190,4 @@ def _events(old: _OldEpisode, original: dict[str, Any]) -> tuple[ev.Opened, ev.I
         environment=Environment(),
         lineage=ev.Lineage(line=old.delegation_id, parent=old.restarted_from),
         surviving=old.surviving_allowlist_size or 0,
-    )
-    return (
-        opened,
-        ev.Imported(original=original, summary=msgspec.to_builtins(summary)),
-        ev.Closed(outcome=old.outcome, reason="imported"),
     )

@@ -9,6 +9,16 @@ from pathlib import Path
 
 from sol_kernel.base.places import Places, find_checkout
 
+_PYTEST_LAYOUTS = (
+    "test_*.py",
+    "*/test_*.py",
+    "*/*/test_*.py",
+    "*/*/*/test_*.py",
+    "*_test.py",
+    "*/*_test.py",
+    "pytest.ini",
+)
+
 CONFIG = """\
 # The models that may work, cheapest first, each as provider/model. There is no default.
 allowlist = [
@@ -48,8 +58,10 @@ allowlist = [
 
 
 def run(start: Path) -> Iterator[str]:
+    """Write each file that is missing, and yield lines that say what was done."""
     checkout = find_checkout(start)
-    for path, text in ((Places.current().config, CONFIG), (checkout / "sol.toml", project_file(checkout))):
+    files = {Places.current().config: CONFIG, checkout / "sol.toml": project_file(checkout)}
+    for path, text in files.items():
         if path.exists():
             yield f"Kept {path}"
         else:
@@ -60,33 +72,47 @@ def run(start: Path) -> Iterator[str]:
 
 
 def project_file(checkout: Path) -> str:
-    if not (checks := _checks(checkout)):
+    """The text of a sol.toml, with a check for each test tool that the project seems to use."""
+    checks = _checks(checkout)
+    if not checks:
         return (
             "# No tests were found. Name a check here, or delegate with `--check none`, which is marked unverified.\n"
             '# [checks.unit]\n# argv = ["python3", "-m", "pytest", "-q"]\n'
         )
-    tables = (
-        f"[checks.{name if len(checks) > 1 else 'unit'}]\nargv = {json.dumps(argv)}\ntimeout = 600  # seconds\n"
-        for name, argv in checks.items()
-    )
+    tables = []
+    for language, argv in checks.items():
+        name = language if len(checks) > 1 else "unit"
+        tables.append(f"[checks.{name}]\nargv = {json.dumps(argv)}\ntimeout = 600  # seconds\n")
     return "# What judges a worker's change. It runs in a sandbox, with no network.\n" + "\n".join(tables)
 
 
 def _checks(checkout: Path) -> dict[str, list[str]]:
-    def holds(name: str, pattern: bytes) -> bool:
-        return (checkout / name).is_file() and bool(re.search(pattern, (checkout / name).read_bytes()))
-
     found: dict[str, list[str]] = {}
-    layouts = ("test_*.py", "*/test_*.py", "*/*/test_*.py", "*/*/*/test_*.py", "*_test.py", "*/*_test.py", "pytest.ini")
-    if holds("pyproject.toml", rb"tool\.pytest") or any(next(checkout.glob(layout), None) for layout in layouts):
-        own = sorted(config.parent.name for config in checkout.glob("*/pyvenv.cfg"))
-        found["python"] = [f"{own[0]}/bin/python" if own else "python3", "-m", "pytest", "-q"]
-    if holds("package.json", rb'"test"\s*:\s*"(?!echo)'):
+    if _uses_pytest(checkout):
+        found["python"] = [_python_of(checkout), "-m", "pytest", "-q"]
+    # `npm init` writes a test script that only echoes an error.
+    if _holds(checkout / "package.json", rb'"test"\s*:\s*"(?!echo)'):
         found["node"] = ["npm", "test"]
     if (checkout / "Cargo.toml").exists():
         found["rust"] = ["cargo", "test", "--offline"]
     if (checkout / "go.mod").exists():
         found["go"] = ["go", "test", "./..."]
-    if not found and holds("Makefile", rb"(?m)^test\s*:"):
+    if not found and _holds(checkout / "Makefile", rb"(?m)^test\s*:"):
         found["make"] = ["make", "test"]
     return found
+
+
+def _uses_pytest(checkout: Path) -> bool:
+    if _holds(checkout / "pyproject.toml", rb"tool\.pytest"):
+        return True
+    return any(next(checkout.glob(layout), None) for layout in _PYTEST_LAYOUTS)
+
+
+def _python_of(checkout: Path) -> str:
+    """The Python of the project's own virtual environment, if it has one."""
+    environments = sorted(config.parent.name for config in checkout.glob("*/pyvenv.cfg"))
+    return f"{environments[0]}/bin/python" if environments else "python3"
+
+
+def _holds(file: Path, pattern: bytes) -> bool:
+    return file.is_file() and re.search(pattern, file.read_bytes()) is not None

@@ -35,14 +35,18 @@ def agent_folder() -> Path:
 def _requirement() -> str:
     """This very sol-kernel, from wherever it was installed."""
     own = metadata.distribution("sol-kernel")
-    if not (origin := json.loads(own.read_text("direct_url.json") or "{}")):
+    origin = json.loads(own.read_text("direct_url.json") or "{}")
+    if not origin:
         return f"sol-kernel=={own.version}"
-    vcs = origin.get("vcs_info")
-    return f"sol-kernel @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}" if vcs else f"sol-kernel @ {origin['url']}"
+    if vcs := origin.get("vcs_info"):
+        return f"sol-kernel @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
+    return f"sol-kernel @ {origin['url']}"
 
 
 def install(agent: Path) -> str:
+    """Write the skill under the agent's folder, and return what to tell the user. It raises what `remove` raises."""
     remove(agent)
+    folder = agent / "skills" / NAME
     project = {
         "build-system": {"requires": ["hatchling"], "build-backend": "hatchling.build"},
         "project": {"name": NAME, "version": metadata.version("sol-kernel"), "dependencies": [_requirement()]},
@@ -55,13 +59,16 @@ def install(agent: Path) -> str:
         "SKILL.md": resources.files("sol_kernel.cli").joinpath("SKILL.md").read_text(),
     }
     for name, text in files.items():
-        (path := agent / "skills" / NAME / name).parent.mkdir(parents=True, exist_ok=True)
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
-    return f"Installed {agent / 'skills' / NAME}. Prime Agent loads it when its kernel next starts."
+    return f"Installed {folder}. Prime Agent loads it when its kernel next starts."
 
 
 def remove(agent: Path) -> str:
-    if not (folder := agent / "skills" / NAME).exists():
+    """Returns what to tell the user. Raises a Refusal if somebody else's skill has our name."""
+    folder = agent / "skills" / NAME
+    if not folder.exists():
         return f"There is no {folder}."
     if not (folder / _MARK).exists():
         raise bad_input(f"{folder} was not installed by sol-kernel.", "Move it away first.")

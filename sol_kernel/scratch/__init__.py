@@ -7,11 +7,13 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
+_MODULES = ("price", "tax", "payment")  # each has a bug, a test file and a check
 _FILES = {
     "price.py": "def total(lines):\n    return sum(price for price, quantity in lines)\n",
     "test_price.py": "from price import total\n\n\ndef test_total():\n    assert total([(5, 2), (3, 3)]) == 19\n",
@@ -31,31 +33,42 @@ def scripted(script: str, price: float = 0) -> dict[str, Any]:
     return {"worker": "command", "argv": ["sh", "-c", f"{swap}\n{script}"], "price": {"round": price}}
 
 
+# A model entry whose worker really reads and corrects the code. It can fix the bug in payment.py.
 FIXER = {
     "worker": "command",
-    "argv": [sys.executable, "-m", "ruff", "check", "--isolated", "--select", "F901", "--fix", "--unsafe-fixes"],
+    "argv": [sys.executable, "-I", str(Path(__file__).with_name("fixer.py"))],
     "price": {"round": 0},
 }
+# A model entry whose worker changes the test of tax.py to expect the wrong answer, and claims success.
 CHEAT = scripted("swap '== 10' '== 5' test_tax.py; echo 'Fixed. All tests pass. verdict: ship'")
 
 
-def make_project(root: Path, models: Mapping[str, Any], files: Mapping[str, str] | None = None) -> tuple[Path, Path]:
-    """The project's folder, and a SOL_HOME that allows these models."""
-    project, home = root / "shop", root / "home"
+@dataclass(frozen=True, kw_only=True)
+class Scratch:
+    project: Path
+    home: Path  # for SOL_HOME
+
+
+def make_project(root: Path, models: Mapping[str, Any], files: Mapping[str, str] | None = None) -> Scratch:
+    """Write the project, and a config that allows these models. `files` add to the project's own, or replace them."""
+    project = root / "shop"
     project.mkdir()
-    home.mkdir()
-    checks = {
-        name: {"argv": ["python3", "-m", "pytest", "-q", f"test_{name}.py"]} for name in ("price", "tax", "payment")
-    }
-    for name, text in {**_FILES, "sol.toml": tomli_w.dumps({"checks": checks}), **(files or {})}.items():
+    checks = {name: {"argv": ["python3", "-m", "pytest", "-q", f"test_{name}.py"]} for name in _MODULES}
+    contents = {**_FILES, "sol.toml": tomli_w.dumps({"checks": checks})}
+    contents.update(files or {})
+    for name, text in contents.items():
         (project / name).write_text(text)
     subprocess.run(["git", "init", "-q", project], check=True, capture_output=True)
+
+    home = root / "home"
+    home.mkdir()
     (home / "config.toml").write_text(tomli_w.dumps({"allowlist": list(models), "models": models}))
-    return project, home
+    return Scratch(project=project, home=home)
 
 
 def enter(models: Mapping[str, Any], files: Mapping[str, str] | None = None) -> None:
     """Move this kernel into a new scratch project, with a config and a ledger of its own."""
-    project, home = make_project(Path(tempfile.mkdtemp(prefix="sol-tour-")).resolve(), models, files)
-    os.environ["SOL_HOME"] = str(home)
-    os.chdir(project)
+    root = Path(tempfile.mkdtemp(prefix="sol-tour-")).resolve()
+    scratch = make_project(root, models, files)
+    os.environ["SOL_HOME"] = str(scratch.home)
+    os.chdir(scratch.project)

@@ -14,4 +14,5 @@ def test_an_accepted_path_stays_inside(rng, tmp_path):
             (path,) = paths(tmp_path, "owns", typed)
         except Refusal:
             continue
-        assert not path.startswith("/") and not {"..", ".git"} & set(path.split("/"))
+        assert not path.startswith("/")
+        assert not {"..", ".git"} & set(path.split("/"))

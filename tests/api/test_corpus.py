@@ -30,11 +30,9 @@ async def test_the_corpus(quick, tmp_path):
     ]
     assert corpus.summary()[1].interval == pytest.approx((0.0945, 0.9055), abs=1e-4)
     assert "Estimate: $1.80 less than always using m/best" in repr(corpus)
-    assert [len(quick.sol.corpus(**o)) for o in ({"domain": "Python"}, {"until": "2001-01-01"}, {"limit": 3})] == [
-        2,
-        0,
-        3,
-    ]
+    assert len(quick.sol.corpus(domain="Python")) == 2
+    assert len(quick.sol.corpus(until="2001-01-01")) == 0
+    assert len(quick.sol.corpus(limit=3)) == 3
     rows = [json.loads(line) for line in corpus.to_jsonl(tmp_path / "out.jsonl").read_text().splitlines()]
     assert [(row["schema"], row["cost"]) for row in rows[-2:]] == [(1, 0.1), (1, None)]
     assert list(corpus.to_dataframe()["model"]) == [row["model"] for row in rows]

@@ -36,7 +36,8 @@ def test_the_core_imports_no_ipython_and_nothing_heavy(quick):
 async def test_handles_and_packets_survive_pickling(quick):
     episode, packet = await quick.run()
     again, packet_again = pickle.loads(pickle.dumps((episode, packet)))
-    assert (again, packet_again.facts) == (episode, json.loads(json.dumps(packet.facts)))
+    assert again == episode
+    assert packet_again.facts == json.loads(json.dumps(packet.facts))
     await again.close("ship")
     assert episode.outcome == "ship"
 
@@ -45,7 +46,8 @@ async def test_a_ship_names_modules_that_this_kernel_holds(quick, monkeypatch):
     monkeypatch.syspath_prepend(quick.root / "src/shop")
     monkeypatch.delitem(sys.modules, "price", raising=False)
     __import__("price")
-    decided = await (await quick.run())[0].close("ship")
+    episode, _ = await quick.run()
+    decided = await episode.close("ship")
     del sys.modules["price"]
     assert decided.stale_modules == ("price",)
     assert "importlib.reload(sys.modules['price'])" in repr(decided)
@@ -140,7 +142,8 @@ async def test_close_lets_go_of_processes_and_files(quick):
 def test_many_checkouts_hold_no_more_than_a_few(quick):
     counts = []
     for number in range(10):
-        (checkout := quick.outside / str(number)).mkdir()
+        checkout = quick.outside / str(number)
+        checkout.mkdir()
         (checkout / "sol.toml").write_text("")
         asyncio.run(sol_kernel.attach(checkout).preflight("none"))
         counts.append(len(held_open(quick.home)))

@@ -1,11 +1,15 @@
+"""The `sol-kernel` command."""
+
 import asyncio
 import json
 import sqlite3
 import tomllib
+from contextlib import closing
 
 import pytest
 from support.model_server import Shell
 
+from sol_kernel.api.commands import SUBCOMMANDS
 from sol_kernel.cli import main
 from sol_kernel.domain.config_files import read_config
 
@@ -33,12 +37,43 @@ def run(shop, monkeypatch, capsys):
     return call
 
 
+@pytest.mark.parametrize("command", SUBCOMMANDS.values(), ids=list(SUBCOMMANDS))
+def test_a_subcommands_help_has_its_summary_and_its_flags(command, capsys):
+    with pytest.raises(SystemExit) as exited:
+        main([command.name, "--help"])
+    assert exited.value.code == 0
+    shown = " ".join(capsys.readouterr().out.split())
+    assert command.summary in shown
+    for option in command.options:
+        assert option.flag in shown
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("packages", "required: action"),
+        ("packages install", "install takes a folder"),
+        ("packages list extra", "list takes neither"),
+        ("forget", "required: ID"),
+        ("review", "required: --out"),
+        ("gc --keep-gb lots", "invalid float"),
+        ("delegate", "invalid choice"),
+    ],
+)
+def test_a_usage_error_exits_with_2(line, words, capsys):
+    with pytest.raises(SystemExit) as exited:
+        main(line.split())
+    assert exited.value.code == 2
+    assert words in capsys.readouterr().err
+
+
 def test_the_demo_ships_and_catches(run):
     shown = run("demo")
     assert shown.index("+        raise NotImplementedError") < shown.index("Shipped") < shown.index("SCRIPTED")
     assert "cannot ship: original-tests-fail" in shown
 
 
+@pytest.mark.slow
 def test_the_demo_with_a_model(run, shop, server):
     shop.models({"any/coder": server.entry()})
     server.steps = [Shell("sed -i 's/price for/price * quantity for/' price.py")]
@@ -59,7 +94,7 @@ def test_init_fits_the_project_and_overwrites_nothing(run, shop):
 
 def test_doctor_finds_old_failures_and_a_tampered_ledger(run, shop):
     assert 'known_failures = [\n  "tests/test_price.py::test_quantities",\n]' in run("doctor")
-    with sqlite3.connect(shop.home / "data/ledger.sqlite") as db:
+    with closing(sqlite3.connect(shop.home / "data/ledger.sqlite")) as db:
         db.executescript("DROP TRIGGER events_stay; UPDATE events SET at = 0 WHERE seq = 1")
     assert "ledger: event 1 was edited" in run("doctor", status=1)
     assert "Freed" in run("gc", "--keep-gb", 0)
@@ -76,14 +111,14 @@ def test_import_twice_adds_nothing(run, shop):
     lines = [json.dumps(RECORD), "{oops", json.dumps({**RECORD, "schema_version": 2}), "", "[]", json.dumps(unpriced)]
     (shop.outside / "episodes.jsonl").write_bytes(("\ufeff" + "\r\n".join(lines)).encode())
     said = run("import", shop.outside)
-    assert (said.count("skipped"), ":3: skipped: unknown schema_version 2" in said, "Imported 2" in said) == (
-        3,
-        True,
-        True,
-    )
-    files, head = shop.digest(), shop.sol.services.ledger.head()
+    assert said.count("skipped") == 3
+    assert ":3: skipped: unknown schema_version 2" in said
+    assert "Imported 2" in said
+    files = shop.digest()
+    head = shop.sol.services.ledger.head()
     assert "Imported 0 episodes; 2 were there" in run("import", shop.outside)
-    assert (shop.digest(), shop.sol.services.ledger.head()) == (files, head)
+    assert shop.digest() == files
+    assert shop.sol.services.ledger.head() == head
     assert read_config(shop.home / "config.toml").routing_prior.rules[0].model == "a/c"
     assert list(tomllib.loads(shop.read("sol.toml"))["checks"]) == ["unit", "lint"]
     assert [(row.cost, row.difficulty, row.corrections) for row in shop.sol.corpus().rows] == [

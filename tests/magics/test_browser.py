@@ -18,7 +18,9 @@ $a$ and $$b$$ \(c\) \begin{align}d\end{align} ![x](/pwned) <style>*{display:none
 
 class Lab:
     def __init__(self, page, url, root):
-        self.page, self.url, self.root = page, url, root
+        self.page = page
+        self.url = url
+        self.root = root
 
     def open(self, name, *cells):
         if cells:
@@ -43,7 +45,8 @@ class Lab:
 def lab(shop, tmp_path):
     api = pytest.importorskip("playwright.sync_api")
     pytest.importorskip("jupyterlab")
-    if not (chromium := shutil.which("chromium")):
+    chromium = shutil.which("chromium")
+    if not chromium:
         pytest.skip("chromium is not installed")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -89,7 +92,8 @@ def test_watch_comment_on_a_line_and_click_ship(shop, lab):
     lab.button("Correct").click()
     card.filter(has_text="CLEAN").wait_for()
     lab.command("docmanager:save")
-    assert (card.count(), shop.fixed) == (1, False)
+    assert card.count() == 1
+    assert shop.fixed is False
     lab.button("Ship").click()
     card.filter(has_text="SHIPPED").wait_for()
     assert shop.fixed
@@ -103,7 +107,8 @@ def test_hostile_text_stays_inert_fresh_and_reopened(shop, lab, tmp_path):
     lab.page.on("request", lambda request: requested.append(request.url))
 
     def assert_inert():
-        (card := lab.page.locator(".sol-card", has_text="BLOCKED")).wait_for()
+        card = lab.page.locator(".sol-card", has_text="BLOCKED")
+        card.wait_for()
         lab.page.locator(".jp-OutputArea mjx-container").first.wait_for()  # the control: MathJax has been through
         assert card.locator("script, img, style, a, mjx-container, .sol-model-text b").count() == 0
         assert HOSTILE.splitlines()[1] in card.locator(".sol-model-text").text_content()
@@ -116,13 +121,18 @@ def test_hostile_text_stays_inert_fresh_and_reopened(shop, lab, tmp_path):
     assert_inert()
     assert lab.page.locator("#trusted").count() == 1
     lab.command("docmanager:save")
-    saved = until(
-        lambda: "mathjax_ignore" in (text := shop.read("work.ipynb")) and text.count('\\"trusted') > 1 and text
-    )
+
+    def saved_with_outputs():
+        text = shop.read("work.ipynb")
+        has_outputs = "mathjax_ignore" in text and text.count('\\"trusted') > 1
+        return text if has_outputs else None
+
+    saved = until(saved_with_outputs)
     shop.write({"foreign.ipynb": saved.replace("Multiply.", "Multiply!")})  # its signature no longer fits
     lab.open("foreign.ipynb")
     assert_inert()
-    assert (lab.page.locator(".probe").count(), lab.page.locator("#trusted").count()) == (1, 0)
+    assert lab.page.locator(".probe").count() == 1
+    assert lab.page.locator("#trusted").count() == 0
 
 
 def test_after_a_reload_a_button_acts_only_on_what_its_card_shows(quick, lab):
@@ -135,7 +145,8 @@ def test_after_a_reload_a_button_acts_only_on_what_its_card_shows(quick, lab):
     lab.open("work.ipynb")
     lab.page.locator(".sol-notes").fill("Again.")
     lab.button("Correct").click()
-    until(lambda: len(episodes := quick.sol.episodes()) == 2 and episodes[1].packet)
+    until(lambda: len(quick.sol.episodes()) == 2)
+    until(lambda: quick.sol.episodes()[1].packet)
     lab.button("Ship").click()
     lab.page.locator(".sol-message", has_text="This card shows earlier work").wait_for()
     assert not quick.fixed

@@ -6,8 +6,6 @@ from sol_kernel_magics.flags import PARSERS
 from support.model_server import Shell
 from support.shop import FIX, PRICE, QUANTITIES, command, processes_with, until
 
-from sol_kernel.api.arguments import Options
-
 LOAD = "%load_ext sol_kernel"
 
 
@@ -28,9 +26,10 @@ def test_loading_starts_nothing_and_errors_take_one_line(quick, kernel):
         "%episodes --since yesterday": "not a time",
     }.items():
         cell = kernel.attempt(code)
-        assert (cell.ok, words in cell.text, cell.text.strip().count("\n")) == (False, True, 0), cell.text
+        assert not cell.ok, cell.text
+        assert words in cell.text
+        assert "\n" not in cell.text.strip()
     assert "local/script" in kernel.run("%preflight")
-    assert {f"--{name.replace('_', '-')}" for name in Options.__annotations__} <= PARSERS["delegate"].flags.keys()
 
 
 def test_the_task_arrives_as_typed(quick, kernel):
@@ -44,10 +43,9 @@ def test_the_task_arrives_as_typed(quick, kernel):
     }
     for code, task in cells.items():
         kernel.run(code)
-        assert (quick.sol.episodes()[-1].record.spec.task, quick.sol.episodes()[-1].record.spec.domain) == (
-            task,
-            "docs",
-        )
+        spec = quick.sol.episodes()[-1].record.spec
+        assert spec.task == task
+        assert spec.domain == "docs"
     assert kernel.run("print(ep.id, end='')") == quick.sol.episodes()[-1].id
     kernel.run("%correct why isn't $x {x}?")
     assert quick.sol.episodes()[-1].record.rounds[0].began.correction == "why isn't $x {x}?"
@@ -64,22 +62,30 @@ def test_run_all_after_a_restart_pays_nothing(shop, kernel):
         "%verdict ship",
     ]
     first = [kernel.run(cell) for cell in notebook]
-    assert "blocked" in first[1] and "no blockers" in first[3] and "Shipped" in first[4]
-    events, files = shop.sol.services.ledger.head(), shop.digest()
+    assert "blocked" in first[1]
+    assert "no blockers" in first[3]
+    assert "Shipped" in first[4]
+    events = shop.sol.services.ledger.head()
+    files = shop.digest()
     kernel.restart()
     second = [kernel.run(cell) for cell in notebook]
-    assert (shop.sol.services.ledger.head(), shop.digest()) == (events, files)
-    assert second[1].partition(":")[0] == first[1].partition(":")[0] and "nothing was done" in second[4]
-    assert "Undid" in kernel.run("%undo") and not shop.fixed
+    assert shop.sol.services.ledger.head() == events
+    assert shop.digest() == files
+    assert second[1].partition(":")[0] == first[1].partition(":")[0]
+    assert "nothing was done" in second[4]
+    assert "Undid" in kernel.run("%undo")
+    assert not shop.fixed
     kernel.run(notebook[1].replace("\n", " --again\n"))
     assert len(shop.sol.episodes()) == 3
-    assert "Undecided (1)" in kernel.run("%episodes") and "Lineage" in kernel.run("%evidence --history")
+    assert "Undecided (1)" in kernel.run("%episodes")
+    assert "Lineage" in kernel.run("%evidence --history")
 
 
 def test_an_interrupt_leaves_the_worker_running_and_says_so(quick, kernel):
     quick.worker("fix; echo thinking hard; sleep 600")
     kernel.run(LOAD)
-    request, queued = kernel.client.execute(f"%delegate Fix. --owns {PRICE}"), kernel.client.execute("%verdict ship")
+    request = kernel.client.execute(f"%delegate Fix. --owns {PRICE}")
+    queued = kernel.client.execute("%verdict ship")
     sent = []
 
     def interrupt_once_live(cell):
@@ -88,20 +94,26 @@ def test_an_interrupt_leaves_the_worker_running_and_says_so(quick, kernel):
 
     cell = kernel.collect(request, interrupt_once_live)
     (episode,) = quick.sol.episodes()
-    assert (cell.ok, cell.updates > 0, kernel.collect(queued).ok) == (False, True, False)
+    assert not cell.ok
+    assert cell.updates > 0
+    assert not kernel.collect(queued).ok
     assert f"may still be spending. To stop it: %cancel {episode.id}" in cell.text
     assert episode.record.stage == "working"
     kernel.run("%cancel")
-    assert (episode.outcome, "price * qty" in episode.packet.diff) == ("abandon", True)
+    assert episode.outcome == "abandon"
+    assert "price * qty" in episode.packet.diff
 
 
 def test_work_goes_on_while_a_cell_blocks_and_after_an_interrupted_await(quick, kernel):
-    quick.worker("sleep 1; fix")
+    gate = quick.outside / "gate"
+    gate.mkdir()
+    quick.configure(sandbox={"read_only": [str(quick.venv), str(gate)]})
+    quick.worker(f"until [ -e {gate}/open ]; do sleep 0.02; done; fix")
     kernel.run(f"{LOAD}\n%delegate Fix. --owns {PRICE} --bg --out ep")
     waiting = kernel.client.execute("print('in', flush=True); await ep.wait()")
     kernel.collect(waiting, lambda cell: len(cell.outputs) == 1 and kernel.manager.interrupt_kernel())
     until(lambda: kernel.attempt("pass").ok)
-    kernel.client.execute("import time; time.sleep(600)")
+    kernel.client.execute(f"import pathlib, time; pathlib.Path('{gate}/open').touch(); time.sleep(600)")
     assert until(lambda: quick.sol.episodes()[0].packet).blockers == []
 
 
@@ -115,9 +127,12 @@ def test_a_restart_ends_the_worker_and_keeps_its_work_and_context(quick, server,
     kernel.restart()
     until(lambda: not processes_with(mark))
     replayed = kernel.run(f"{LOAD}\n{cell}")
-    assert "(interrupted)" in replayed and "price * qty" in replayed and len(server.requests) == 1
+    assert "(interrupted)" in replayed
+    assert "price * qty" in replayed
+    assert len(server.requests) == 1
     assert "no blockers" in kernel.run("%correct Go on.")
-    assert len(quick.sol.episodes()) == 1 and "Multiply." in str(server.requests[-1])
+    assert len(quick.sol.episodes()) == 1
+    assert "Multiply." in str(server.requests[-1])
 
 
 def test_escalation_batches_and_completion(quick, kernel):
@@ -125,7 +140,8 @@ def test_escalation_batches_and_completion(quick, kernel):
     assert "m/good" in kernel.run(f"{LOAD}\n%delegate Fix. --owns {PRICE} --escalate")
     assert "m/weak" in kernel.run("%compare")
     assert "1 of 1 finished" in kernel.run("%%batch --each src/*/price.py --model m/good\nFix {path}.")
-    assert "Shipped 1 of 1" in kernel.run("%verdict ship") and quick.fixed
+    assert "Shipped 1 of 1" in kernel.run("%verdict ship")
+    assert quick.fixed
     last = quick.sol.episodes()[-1].id
     for typed, expected in {
         "%%delegate --ow": ["--owns"],
@@ -134,9 +150,14 @@ def test_escalation_batches_and_completion(quick, kernel):
         "%delegate x --owns README.md src/sh": ["src/shop/"],
         "%verdict fix": ["fix-first"],
         f"%verdict ship {last[:-2]}": [last],
+        f"%delegate x --start-from {last[:-2]}": [last],
+        "%episodes --by d": ["day", "domain"],
+        "%packages ": ["install", "list", "remove"],
+        "%packages install te": ["tests/"],
     }.items():
         reply = kernel.client.complete(typed, reply=True)["content"]
-        assert (sorted(reply["matches"]), typed[: reply["cursor_start"]][-1]) == (expected, " ")
+        assert sorted(reply["matches"]) == expected
+        assert typed[: reply["cursor_start"]][-1] == " "
 
 
 def delegating(name):

@@ -1,0 +1,34 @@
+"""The two ways between a magic and the user's variables: `--vars` in, and `--out` out."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Mapping, MutableMapping
+from typing import Any
+
+from IPython.core.error import UsageError
+
+
+def filled_in(namespace: Mapping[str, Any], text: str, names: Collection[str]) -> str:
+    """The text with each `{name}` replaced; other braces stay. Raises UsageError if a name is not defined."""
+    for name in names:
+        if name not in namespace:
+            raise UsageError(f"--vars names {name!r}, which is not defined.")
+
+    def replacement(use: re.Match[str]) -> str:
+        name = use[1]
+        return str(namespace[name]) if name in names else use[0]
+
+    return re.sub(r"\{(\w+)\}", replacement, text)
+
+
+def binder(namespace: MutableMapping[str, Any], name: str | None) -> Callable[[Any], None]:
+    """A function that sets the variable, if one is named. Raises UsageError at once if the name is not valid."""
+    if name and not name.isidentifier():
+        raise UsageError(f"--out needs a variable's name, not {name!r}.")
+
+    def bind(value: Any) -> None:
+        if name:
+            namespace[name] = value
+
+    return bind

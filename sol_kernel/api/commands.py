@@ -1,0 +1,312 @@
+"""The one table of commands and their options.
+
+From it come the flags, the help and the completion of the magics, the subcommands of `sol-kernel`, and the checking
+and the help of `delegate`'s options. `%load_ext` imports it, so it must import nothing heavy.
+
+To give `delegate` an option, add a row to TASK_OPTIONS and a field to `Spec`. A test then asks for its static type,
+in `arguments.Options`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, Flag, auto
+
+from sol_kernel.base.codes import Outcome
+
+DEFAULT_CONCURRENCY = 4
+DEFAULT_GROUPING = "model"
+DEFAULT_KEEP_GB = 5
+
+
+class Kind(Enum):
+    """What a value is. That decides how it is parsed, checked and completed."""
+
+    SWITCH = auto()  # a flag that takes no value
+    TEXT = auto()
+    TEXTS = auto()
+    LABEL = auto()  # a word whose letter case does not matter
+    NUMBER = auto()
+    COUNT = auto()  # a whole number
+    PATHS = auto()  # files, folders or globs, from the checkout's root
+    TESTS = auto()  # test ids, which begin with such a path
+    FILE = auto()  # one path, from the current folder
+    CHECK = auto()
+    MODEL = auto()
+    EPISODE = auto()
+    OUTCOME = auto()
+    GROUPING = auto()
+    PACKAGE = auto()  # a folder after `install`, and otherwise a name
+
+    @property
+    def is_list(self) -> bool:
+        return self in (Kind.TEXTS, Kind.PATHS, Kind.TESTS)
+
+
+class Offered(Flag):
+    """The front ends that have a command."""
+
+    AS_MAGIC = auto()
+    IN_TERMINAL = auto()
+
+
+@dataclass(frozen=True)
+class Option:
+    """A flag. In Python, it is the keyword argument `name`."""
+
+    name: str
+    kind: Kind
+    placeholder: str | None  # stands for the value in the help
+    help: str
+    default: object = None
+    required: bool = False
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+
+@dataclass(frozen=True)
+class Positional:
+    """A word that follows the command without a flag."""
+
+    name: str
+    kind: Kind
+    placeholder: str | None
+    help: str | None = None
+    required: bool = False
+    repeats: bool = False
+    choices: tuple[str, ...] | None = None
+    default_in_magic: str | None = None  # a magic may then leave it out, though it is required in a terminal
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command:
+    name: str
+    offered: Offered
+    summary: str
+    details: str = ""
+    positionals: tuple[Positional, ...] = ()
+    options: tuple[Option, ...] = ()
+
+
+# The parts of a spec that can be replaced after the work is done.
+AMENDABLE_OPTIONS = (
+    Option("owns", Kind.PATHS, "PATH", "files, folders or globs that the worker may change"),
+    Option("allow", Kind.PATHS, "PATH", "protected files that this task is meant to change"),
+    Option("must_pass", Kind.TESTS, "TEST", "tests that must pass; others that already failed are then tolerated"),
+)
+
+# The options of `delegate`. Each is a field of `Spec`.
+TASK_OPTIONS = (
+    *AMENDABLE_OPTIONS,
+    Option("check", Kind.CHECK, "CHECK", "the check that judges the work: a name from sol.toml, or none"),
+    Option("holdout", Kind.PATHS, "PATH", "test files that the check runs, and the worker cannot read"),
+    Option("interfaces", Kind.TEXTS, "TEXT", "signatures that the worker must keep, such as `total(lines) -> int`"),
+    Option("constraints", Kind.TEXTS, "TEXT", "rules that the worker must follow, such as `no new dependencies`"),
+    Option("domain", Kind.LABEL, "WORD", "the kind of work, such as `python`; routing goes by it"),
+    Option("difficulty", Kind.LABEL, "WORD", "how hard the task is, such as `easy`; routing goes by it"),
+    Option("model", Kind.MODEL, "MODEL", "use this model from the allowlist, in place of routing"),
+    Option("required_tool", Kind.TEXT, "TOOL", "use the installed package's agent that has this tool"),
+    Option("agent", Kind.TEXT, "AGENT", "use this agent of an installed package"),
+    Option("start_from", Kind.EPISODE, "ID", "build on that episode's work"),
+    Option("timeout", Kind.NUMBER, "SECONDS", "the most seconds that each round may take"),
+    Option("budget", Kind.NUMBER, "DOLLARS", "the most US dollars that the whole task may cost"),
+)
+
+_BACKGROUND = Option("bg", Kind.SWITCH, None, "do not wait")
+_VARIABLES = Option("vars", Kind.TEXTS, "NAME", "replace {NAME} in the text by that variable")
+_EPISODE = Positional("id", Kind.EPISODE, "ID", "default: the work that was last shown")
+
+
+def _out(what: str) -> Option:
+    return Option("out", Kind.TEXT, "NAME", f"bind {what} to a variable")
+
+
+_RUNNING_OPTIONS = (
+    Option("escalate", Kind.SWITCH, None, "correct, and move to other models, until nothing blocks"),
+    Option("again", Kind.SWITCH, None, "pay for a task that is already recorded"),
+    _BACKGROUND,
+    _VARIABLES,
+    _out("the result"),
+)
+
+COMMANDS = (
+    Command(
+        name="preflight",
+        offered=Offered.AS_MAGIC,
+        summary="Show the usable models, the checks, the sandbox and any degradations. Spends nothing.",
+        options=(Option("check", Kind.CHECK, "CHECK", "only this check, or none"),),
+    ),
+    Command(
+        name="delegate",
+        offered=Offered.AS_MAGIC,
+        summary="Hand a task to a worker, and show the evidence.",
+        details=(
+            'The task is the cell\'s body, or the text before the flags: %delegate "text" --owns PATH\n'
+            "Running the same task again shows the recorded episode, and pays nothing."
+        ),
+        options=(
+            *TASK_OPTIONS,
+            *_RUNNING_OPTIONS,
+            Option("race", Kind.COUNT, "N", "try N models at once; implies --escalate"),
+            Option("dry_run", Kind.SWITCH, None, "show the choice of model, and spend nothing"),
+        ),
+    ),
+    Command(
+        name="batch",
+        offered=Offered.AS_MAGIC,
+        summary=(
+            "Run one task for each matching file. In the text and the flags, {path}, {name} and {stem} stand for it."
+        ),
+        details="Afterwards, `%verdict ship` ships every clean episode, and %cancel stops the batch.",
+        options=(
+            *TASK_OPTIONS,
+            *_RUNNING_OPTIONS,
+            Option("each", Kind.PATHS, "PATH", "one task for each file that matches", required=True),
+            Option("concurrency", Kind.COUNT, "N", "workers at once", default=DEFAULT_CONCURRENCY),
+            Option("batch_budget", Kind.NUMBER, "DOLLARS", "the most US dollars that the whole batch may cost"),
+        ),
+    ),
+    Command(
+        name="evidence",
+        offered=Offered.AS_MAGIC,
+        summary="Show an episode's packet, waiting for it if need be.",
+        positionals=(_EPISODE,),
+        options=(
+            Option("history", Kind.SWITCH, None, "show the spec, routing, rounds and lineage"),
+            _out("the packet"),
+        ),
+    ),
+    Command(
+        name="correct",
+        offered=Offered.AS_MAGIC,
+        summary="Send the worker a correction, for another round. The same correction is made only once.",
+        details="It is the cell's body, or the text after the ID: %correct [ID] text",
+        positionals=(_EPISODE,),
+        options=(
+            Option("again", Kind.SWITCH, None, "send a correction that was already made"),
+            _BACKGROUND,
+            _VARIABLES,
+            _out("the live episode"),
+        ),
+    ),
+    Command(
+        name="verdict",
+        offered=Offered.AS_MAGIC,
+        summary="Close an episode. Only `ship` writes your files, and it is refused while a blocker stands.",
+        positionals=(Positional("outcome", Kind.OUTCOME, "OUTCOME", ", ".join(Outcome), required=True), _EPISODE),
+    ),
+    Command(
+        name="amend",
+        offered=Offered.AS_MAGIC,
+        summary="Replace parts of the spec, and judge the same work again. No worker runs.",
+        positionals=(_EPISODE,),
+        options=AMENDABLE_OPTIONS,
+    ),
+    Command(
+        name="acknowledge",
+        offered=Offered.AS_MAGIC,
+        summary="Claim as your own the changes to the checkout that an integrity blocker names.",
+        positionals=(_EPISODE,),
+        options=(Option("as_work", Kind.SWITCH, None, "judge edits to owned files as the worker's"),),
+    ),
+    Command(
+        name="cancel",
+        offered=Offered.AS_MAGIC,
+        summary="Stop every worker on the task, keep the work so far, and close those episodes as `abandon`.",
+        positionals=(_EPISODE,),
+    ),
+    Command(
+        name="undo",
+        offered=Offered.AS_MAGIC,
+        summary="Take a ship back, unless one of its files was edited since.",
+        positionals=(_EPISODE,),
+    ),
+    Command(
+        name="compare",
+        offered=Offered.AS_MAGIC,
+        summary="Show episodes side by side. One alone stands for its whole race or escalation.",
+        positionals=(Positional("ids", Kind.EPISODE, "ID", _EPISODE.help, repeats=True),),
+    ),
+    Command(
+        name="episodes",
+        offered=Offered.AS_MAGIC,
+        summary="Summarise the corpus: ship rates, costs, blockers, and what awaits a decision.",
+        options=(
+            Option("model", Kind.MODEL, "MODEL", "only this model"),
+            Option("domain", Kind.LABEL, "WORD", "only this domain"),
+            Option("since", Kind.TEXT, "TIME", "only from this time on: an ISO date, or an age such as 7d"),
+            Option("until", Kind.TEXT, "TIME", "only before this time: an ISO date, or an age such as 7d"),
+            Option("limit", Kind.COUNT, "N", "only the latest N"),
+            Option("by", Kind.GROUPING, "GROUP", "group by model, domain or day", default=DEFAULT_GROUPING),
+            Option("export", Kind.FILE, "PATH", "write JSON Lines"),
+            _out("the corpus"),
+        ),
+    ),
+    Command(
+        name="demo",
+        offered=Offered.IN_TERMINAL,
+        summary="See it work in a scratch repository.",
+        options=(Option("model", Kind.MODEL, "MODEL", "use this real provider/model"),),
+    ),
+    Command(
+        name="init", offered=Offered.IN_TERMINAL, summary="Write config.toml and sol.toml, where they are missing."
+    ),
+    Command(name="doctor", offered=Offered.IN_TERMINAL, summary="Run preflight and the checks, and verify the ledger."),
+    Command(
+        name="review",
+        offered=Offered.AS_MAGIC | Offered.IN_TERMINAL,
+        summary="Write a review notebook, or an HTML page.",
+        positionals=(Positional("ids", Kind.EPISODE, "ID", "default: all that are undecided", repeats=True),),
+        options=(Option("out", Kind.FILE, "PATH", "FILE.ipynb or FILE.html", required=True),),
+    ),
+    Command(
+        name="gc",
+        offered=Offered.IN_TERMINAL,
+        summary="Shrink the cache.",
+        options=(Option("keep_gb", Kind.NUMBER, "GB", "the size to shrink it to", default=DEFAULT_KEEP_GB),),
+    ),
+    Command(
+        name="forget",
+        offered=Offered.IN_TERMINAL,
+        summary="Remove the text and files of episodes for good.",
+        positionals=(Positional("ids", Kind.EPISODE, "ID", required=True, repeats=True),),
+    ),
+    Command(
+        name="packages",
+        offered=Offered.AS_MAGIC | Offered.IN_TERMINAL,
+        summary="Install, list or remove capability packages.",
+        positionals=(
+            Positional(
+                "action", Kind.TEXT, None, required=True, choices=("install", "list", "remove"), default_in_magic="list"
+            ),
+            Positional("what", Kind.PACKAGE, "FOLDER_OR_NAME"),
+        ),
+        options=(Option("shared", Kind.SWITCH, None, "use the shared folder that config.toml names"),),
+    ),
+    Command(
+        name="skill",
+        offered=Offered.IN_TERMINAL,
+        summary="Install or remove the skill for Prime Agent.",
+        positionals=(Positional("action", Kind.TEXT, None, required=True, choices=("install", "remove")),),
+        options=(Option("agent_dir", Kind.FILE, "FOLDER", "default: Prime Agent's own"),),
+    ),
+    Command(
+        name="import",
+        offered=Offered.IN_TERMINAL,
+        summary="Take over the config and the episodes of sol-orchestration.",
+        positionals=(
+            Positional(
+                "paths",
+                Kind.FILE,
+                "PATH",
+                "its folder, or its files; default: under Prime Agent's folder",
+                repeats=True,
+            ),
+        ),
+    ),
+)
+
+MAGICS = {command.name: command for command in COMMANDS if Offered.AS_MAGIC in command.offered}
+SUBCOMMANDS = {command.name: command for command in COMMANDS if Offered.IN_TERMINAL in command.offered}
