@@ -5,15 +5,24 @@ import keyword
 import os
 import tokenize
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from mcp.server import MCPServer
 
 server = MCPServer("py-refactor", log_level="ERROR")
+# What a use of a name is, by the token before it.
 KINDS = {"def": "definition", "class": "definition", "import": "import", "from": "import", ".": "attribute"}
 
 
+class Use(NamedTuple):
+    token: tokenize.TokenInfo
+    kind: str
+
+
 def sources(paths: list[str] | None) -> Iterator[Path]:
+    """The Python files at these paths, or in the whole workspace."""
     for top in paths or ["."]:
         if os.path.isfile(top):
             yield Path(top)
@@ -22,19 +31,38 @@ def sources(paths: list[str] | None) -> Iterator[Path]:
             yield from (Path(folder, name) for name in sorted(files) if name.endswith(".py"))
 
 
-def uses(path: Path, name: str) -> list[tuple[tokenize.TokenInfo, str]]:
+def uses(path: Path, name: str) -> list[Use]:
     data = path.read_bytes()
-    tokens = list(tokenize.tokenize(io.BytesIO(data).readline)) if name.encode() in data else []
-    pairs = zip(tokens[1:], tokens, strict=False)
-    return [(t, KINDS.get(before.string, "use")) for t, before in pairs if t.type == tokenize.NAME and t.string == name]
+    if name.encode() not in data:
+        return []
+    found = []
+    for before, token in pairwise(tokenize.tokenize(io.BytesIO(data).readline)):
+        if token.type == tokenize.NAME and token.string == name:
+            found.append(Use(token=token, kind=KINDS.get(before.string, "use")))
+    return found
+
+
+def rewrite(path: Path, found: list[Use], new: str) -> None:
+    data = path.read_bytes()
+    encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
+    lines = data.decode(encoding).split("\n")
+    # Last first, so that an edit does not move the next one on its line.
+    for use in reversed(found):
+        row, start = use.token.start
+        _, end = use.token.end
+        line = lines[row - 1]
+        lines[row - 1] = line[:start] + new + line[end:]
+    path.write_bytes("\n".join(lines).encode(encoding))
 
 
 @server.tool()
 def find_name(name: str, paths: list[str] | None = None) -> str:
     """List where an identifier is defined, imported and used."""
-    found = [
-        f"{path}:{t.start[0]}: {kind}: {t.line.strip()}" for path in sources(paths) for t, kind in uses(path, name)
-    ]
+    found = []
+    for path in sources(paths):
+        for use in uses(path, name):
+            row, _ = use.token.start
+            found.append(f"{path}:{row}: {use.kind}: {use.token.line.strip()}")
     return "\n".join(found) or f"{name} is not used."
 
 
@@ -43,17 +71,14 @@ def rename(old: str, new: str, paths: list[str] | None = None) -> str:
     """Rename an identifier in these files and folders, or everywhere. Nothing changes if the new name is taken."""
     if not new.isidentifier() or keyword.iskeyword(new):
         return f"Nothing changed: {new!r} is not an identifier."
-    found = {path: hits for path in sources(paths) if (hits := uses(path, old))}
+    found = {}
+    for path in sources(paths):
+        if hits := uses(path, old):
+            found[path] = hits
     if taken := [str(path) for path in found if uses(path, new)]:
         return f"Nothing changed: {new} is already used in {', '.join(taken)}."
     for path, hits in found.items():
-        data = path.read_bytes()
-        encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
-        lines = data.decode(encoding).split("\n")
-        for token, _ in reversed(hits):
-            (row, start), (_, end) = token.start, token.end
-            lines[row - 1] = lines[row - 1][:start] + new + lines[row - 1][end:]
-        path.write_bytes("\n".join(lines).encode(encoding))
+        rewrite(path, hits, new)
     return f"Renamed {sum(map(len, found.values()))} use(s) in {len(found)} file(s)."
 
 
