@@ -7,7 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from sol_kernel.checks.admission import Admission, Executor, Reuse
-from sol_kernel.checks.commands import Trace, trace_in
+from sol_kernel.checks.commands import trace_in
+from sol_kernel.checks.runners.runner import Trace
 from sol_kernel.domain.config import Check
 from sol_kernel.domain.jobs import Job, Result
 from sol_kernel.workspace.store import Store
@@ -57,7 +58,7 @@ class CheckRunner:
         Returns the first run with the tests of all of them, and the last run if there was more than one.
         """
         whole = await self(tree)
-        if "pytest" not in self.trace.runners or self.trace.direct:
+        if not self.trace.can_select_tests or self.trace.direct:
             return whole, None
         last = whole
         left_out: tuple[str, ...] = ()

@@ -1,69 +1,39 @@
-"""Follows a check's command through scripts, Makefiles and package.json, to learn what it loads."""
+"""Follows a check's command through its scripts and wrappers, to learn what it loads."""
 
 from __future__ import annotations
 
 import functools
-import json
 import posixpath
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
 
+from sol_kernel.checks.runners import RUNNERS, reportings
+from sol_kernel.checks.runners.runner import Runner, Trace
 from sol_kernel.workspace.store import Store
 
 Reader = Callable[[str], bytes | None]
 
-_ALIASES = {"py.test": "pytest", "gmake": "make", "yarn": "npm", "pnpm": "npm", "bun": "npm", "nodejs": "node"}
-_RUNNERS = {
-    "pytest", "python", "coverage", "tox", "nox", "uv", "poetry", "pdm", "hatch", "ruff", "mypy", "flake8", "pylint",
-    "node", "npm", "jest", "vitest", "mocha", "ava", "tsc", "eslint", "playwright", "make", "just", "cargo", "go",
+# Words that a script follows, beside the runners that say so of themselves.
+_INTERPRETERS = {"sh", "bash", "zsh", "dash", "tsx", "perl", "ruby", ".", "source", "run"}
+# Words that may stand before a program.
+_PREFIXES = {
+    "exec", "env", "time", "timeout", "command", "if", "then", "else", "do", "!", "{", "nice", "xvfb-run", "sudo",
 }  # fmt: skip
-_INTERPRETERS = {"sh", "bash", "zsh", "dash", "python", "node", "tsx", "perl", "ruby", ".", "source", "run"}
-_PREFIXES = {"exec", "env", "time", "command", "if", "then", "else", "do", "!", "{", "nice", "xvfb-run", "sudo"}
-_LOADING_FLAGS = {
-    "-c", "-f", "-r", "--config", "--config-file", "--rcfile", "--cov-config", "--require", "--import", "--loader",
-    "--test-reporter", "--env-file", "--file", "--project",
-}  # fmt: skip
-_NAME_PLUGINS = ("conftest.py", "pyproject.toml", "pytest.ini", "pytest.toml", "setup.cfg", "tox.ini")
-_MAKE_RULE = re.compile(r"^([^\s:=#][^:=#\n]*):(?!=)([^\n]*)((?:\n(?:\t[^\n]*|#[^\n]*|))*)", re.MULTILINE)
-_MAKE_VARIABLE = re.compile(r"^(?:export +)?(\w+) *[:?+]*= *(.*)", re.MULTILINE)
-
-
-@dataclass(kw_only=True)
-class Trace:
-    runners: set[str] = field(default_factory=set)
-    scripts: set[str] = field(default_factory=set)  # files that it runs, or is configured by
-    npm_scripts: set[str] = field(default_factory=set)
-    plugins: set[str] = field(default_factory=set)  # modules that pytest is told to load
-    reports: set[str] = field(default_factory=set)  # where a wrapper sends pytest's report
-    words: set[str] = field(default_factory=set)
-    direct: bool = False  # no wrapper stands between the check and a runner that reports
-
-
-def _program(word: str) -> str:
-    name = re.sub(r"(?<=python)[\d.]+$", "", posixpath.basename(word))
-    return _ALIASES.get(name, name)
-
-
-def _inside(word: str, folders: list[str]) -> set[str]:
-    """The paths of the tree that a word may mean. A leading variable is taken for one of the folders."""
-    name = re.sub(r"^.*\$[^/]*/", "", word)
-    paths = {posixpath.normpath(posixpath.join(folder, name)) for folder in folders}
-    return {path for path in paths if path != "." and not path.startswith(("/", "..")) and "\0" not in path}
+_COMMON_LOADING_FLAGS = {"-c", "-f", "-r", "--config", "--file"}
+_LONGEST_FILE = 1 << 20
+_MOST_VISITS = 300
 
 
 def trace(argv: Sequence[str], read: Reader, files: Callable[[], Sequence[str]] = tuple) -> Trace:
+    """What a command loads. `read` returns a file of the tree, or None; `files` lists them all."""
     tracer = _Tracer(read)
-    tracer.command(list(argv), ["."])
-    found, programs = tracer.found, [_program(word) for word in argv]
-    found.direct = "pytest" in programs or (programs[0] == "node" and "--test" in argv)
-    if "pytest" in found.runners:
-        for name in (path for path in files() if path.endswith(_NAME_PLUGINS)):
-            text = tracer.text(name)
-            found.plugins.update(re.findall(r"""[\s"']-p[\s"',]{0,8}([\w.]+)""", text))
-            for listed in re.findall(r"pytest_plugins\s*=\s*([\[(][^\])]*|.*)", text):
-                found.plugins.update(re.findall(r"""["']([\w.]+)["']""", listed))
+    tracer.command(argv, ["."])
+    found = tracer.found
+    named = [tracer.runner_named(word) for word in argv]
+    found.direct = any(reporting.is_direct(argv, named) for reporting in reportings())
+    for runner in found.runners:
+        if runner.command.find_plugins:
+            found.plugins |= runner.command.find_plugins(files(), tracer.text)
     return found
 
 
@@ -73,103 +43,136 @@ def trace_in(store: Store, tree: str, argv: Sequence[str]) -> Trace:
 
 
 class _Tracer:
+    """Reads commands without running them. Where a word could mean several things, it follows them all."""
+
     def __init__(self, read: Reader) -> None:
-        self._read, self.found = read, Trace()
-        self._seen: set[object] = set()
+        self.found = Trace()
+        self._read = read
+        self._visited: set[tuple[str, ...]] = set()
+        self._programs: dict[str, Runner] = {}
+        self._test_flags: set[str] = set()
+        self._loading_flags = set(_COMMON_LOADING_FLAGS)
+        self._plugin_flags: set[str] = set()
+        self._report_flags: set[str] = set()
+        for runner in RUNNERS:
+            self._programs.update(dict.fromkeys(runner.programs, runner))
+            self._test_flags.update(runner.command.test_flags)
+            self._loading_flags.update(runner.command.loading_flags)
+            self._plugin_flags.update(runner.command.plugin_flags)
+            self._report_flags.update(runner.command.report_flags)
 
     def text(self, path: str) -> str:
-        return (self._read(path) or b"")[: 1 << 20].decode("utf-8-sig", "replace").replace("\r\n", "\n")
+        data = self._read(path) or b""
+        return data[:_LONGEST_FILE].decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
-    def _first(self, *key: object) -> bool:
-        fresh = key not in self._seen and len(self._seen) < 300
-        self._seen.add(key)
-        return fresh
+    def first_visit(self, *key: str) -> bool:
+        is_first = key not in self._visited and len(self._visited) < _MOST_VISITS
+        self._visited.add(key)
+        return is_first
 
-    def shell(self, text: str, folders: list[str]) -> None:
-        text = re.sub(r"(?m)(^|\s)#.*", "", text.replace("\\\n", " "))
-        text = re.sub(r"""\$\([^()\n]*\)["']?/""", "$HERE/", text)
+    def runner_named(self, word: str) -> Runner | None:
+        program = posixpath.basename(word)
+        if program in self._programs:
+            return self._programs[program]
+        runner = self._programs.get(program.rstrip("0123456789."))
+        return runner if runner and runner.command.has_version_suffix else None
+
+    def shell(self, text: str, folders: Sequence[str]) -> None:
+        text = text.replace("\\\n", " ")
+        text = re.sub(r"(?m)(^|\s)#.*", "", text)  # comments
+        text = re.sub(r"""\$\([^()\n]*\)["']?/""", "$HERE/", text)  # such as "$(dirname "$0")"/
         folders = list(folders)
         for line in re.split(r"[\n;&|()`]", text):
-            words = re.sub(r"""["']""", "", line).lstrip("\t @-+").split()
-            if words[:1] == ["cd"] and words[1:]:
+            unquoted = re.sub(r"""["']""", "", line)
+            words = unquoted.lstrip("\t @-+").split()  # a recipe's line may start with these
+            if len(words) > 1 and words[0] == "cd":
                 folders.append(posixpath.normpath(words[1]))
             self.command(words, folders)
 
-    def command(self, words: list[str], folders: list[str]) -> None:
-        words = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    def command(self, argv: Sequence[str], folders: Sequence[str]) -> None:
+        words = _with_values_apart(argv)
         self.found.words.update(words)
-        runs_next = True  # the next plain word is a program or a script
+        expects_program = True  # the next plain word is a program or a script
+        after_tool = False  # an earlier word is a runner or an interpreter, whose flags may load files
+        before = ""
         for at, word in enumerate(words):
-            program, before = _program(word), words[at - 1] if at else ""
-            loaded = before in _LOADING_FLAGS and any(_program(w) in _RUNNERS | _INTERPRETERS for w in words[:at])
-            if before in ("--junitxml", "--junit-xml"):
-                self.found.reports.update(_inside(word, folders))
-            elif re.fullmatch(r"-\w*c", before) and " " in word:
+            runner = self.runner_named(word)
+            is_flag = word.startswith("-")
+            is_loaded = after_tool and before in self._loading_flags
+            if before in self._report_flags:
+                self.found.reports.update(_paths_meant(word, folders))
+            elif " " in word and re.fullmatch(r"-\w*c", before):  # sh -c 'some code'
                 self.shell(word, folders)
-            elif before == "-p":
+            elif before in self._plugin_flags:
                 self.found.plugins.add(word)
-            elif before == "-m" and runs_next and program not in _RUNNERS:
-                for ending in (".py", "/__main__.py"):
-                    self._script(word.replace(".", "/") + ending, folders)
-            elif loaded or word.endswith((".sh", ".mk")) or (runs_next and word[:1] != "-"):
+            elif before == "-m" and expects_program and not runner:
+                self._module(word, folders)
+            elif is_loaded or word.endswith((".sh", ".mk")) or (expects_program and not is_flag):
                 self._script(word, folders)
-            if program in _RUNNERS:
-                self._runner(program, words[at + 1 :], folders)
-            if word == "--test":
-                runs_next = False
-            elif word[:1] != "-" and before not in _LOADING_FLAGS:
-                continues = word in _PREFIXES or "=" in word or word[:1] == "$" or word.isdigit() or word == "timeout"
-                runs_next = program in _INTERPRETERS or (runs_next and continues)
+            if runner:
+                self._enter(runner, words[at + 1 :], folders)
 
-    def _script(self, word: str, folders: list[str]) -> None:
-        for path in _inside(word, folders):
-            if self._read(path) is None or not self._first(path):
+            is_interpreter = runner.command.runs_scripts if runner else posixpath.basename(word) in _INTERPRETERS
+            if word in self._test_flags:
+                expects_program = False
+            elif not is_flag and before not in self._loading_flags:
+                expects_program = is_interpreter or (expects_program and _may_precede_a_program(word))
+            if runner or is_interpreter:
+                after_tool = True
+            before = word
+
+    def _module(self, name: str, folders: Sequence[str]) -> None:
+        stem = name.replace(".", "/")
+        self._script(f"{stem}.py", folders)
+        self._script(f"{stem}/__main__.py", folders)
+
+    def _script(self, word: str, folders: Sequence[str]) -> None:
+        for path in _paths_meant(word, folders):
+            if self._read(path) is None or not self.first_visit(path):
                 continue
             self.found.scripts.add(path)
             text = self.text(path)
-            if path.endswith((".sh", ".bash")) or re.match(r"#!.*sh\b", text) or "." not in posixpath.basename(path):
+            if _is_shell_script(path, text):
                 self.shell(text, [*folders, posixpath.dirname(path)])
-            elif re.search(r"\bpytest\b", text):
-                self.found.runners.add("pytest")
+            else:
+                self.found.runners.update(_runners_shown_in(text))
 
-    def _runner(self, name: str, rest: list[str], folders: list[str]) -> None:
-        self.found.runners.add(name)
-        if name in ("tox", "nox", "hatch", "just"):
-            self.found.runners.add("pytest")
-        plain = [word for word in rest if word[:1] != "-" and "=" not in word]
-        for folder in dict.fromkeys((*folders, *plain)):
-            if name == "make":
-                named = [rest[i + 1] for i, word in enumerate(rest[:-1]) if word in ("-f", "--file")]
-                for file in (*named, "GNUmakefile", "makefile", "Makefile"):
-                    self._make(posixpath.normpath(f"{folder}/{file}"), plain, folder)
-            elif name == "npm":
-                self._npm(folder, ["test" if word in ("t", "tst") else word for word in plain])
+    def _enter(self, runner: Runner, arguments: Sequence[str], folders: Sequence[str]) -> None:
+        self.found.runners.add(runner)
+        self.found.runners.update(runner.command.starts)
+        if runner.command.follow:
+            runner.command.follow(self, arguments, folders)
 
-    def _make(self, path: str, goals: list[str], folder: str) -> None:
-        if not (text := self.text(path).replace("\\\n", " ")) or not self._first(path, *goals):
-            return
-        for line in re.findall(r"(?m)^-?s?include +(.*)", text):
-            for included in line.split():
-                self.found.scripts.add(included := posixpath.normpath(f"{folder}/{included}"))
-                text += "\n" + self.text(included)
-        variables = {"MAKE": "make", **dict(_MAKE_VARIABLE.findall(text))}
-        for _ in range(3):
-            text = re.sub(r"\$[({](\w+)[)}]", lambda use: variables.get(use[1], "$X")[:200], text)[: 1 << 21]
-        rules = [(names.split(), needs, recipe) for names, needs, recipe in _MAKE_RULE.findall(text)]
-        wanted = [goal for goal in goals if any(goal in names for names, _, _ in rules)]
-        wanted = wanted or [names[0] for names, _, _ in rules if names[0][0] != "."][:1]
-        for goal in wanted:
-            for names, needs, recipe in rules:
-                if goal in names:
-                    prerequisites, _, inline = needs.partition(";")
-                    wanted += [need for need in prerequisites.split() if need not in wanted]
-                    self.shell(f"{inline}\n{recipe}", [folder])
 
-    def _npm(self, folder: str, names: list[str]) -> None:
-        scripts = {}
-        with suppress(ValueError, AttributeError, TypeError):
-            scripts = dict(json.loads(self.text(posixpath.normpath(f"{folder}/package.json"))).get("scripts", {}))
-        for name in (prefix + name for name in names for prefix in ("pre", "", "post")):
-            self.found.npm_scripts.add(name)
-            if name in scripts and self._first(folder, "npm", name):
-                self.shell(str(scripts[name]), [folder])
+def _with_values_apart(argv: Sequence[str]) -> list[str]:
+    """The words, with `--flag=value` as two."""
+    words = []
+    for word in argv:
+        words += word.split("=", 1) if word.startswith("--") else [word]
+    return words
+
+
+def _may_precede_a_program(word: str) -> bool:
+    """Whether a word is a prefix, an assignment, a variable, or a number such as a prefix takes."""
+    return word in _PREFIXES or "=" in word or word.startswith("$") or word.isdigit()
+
+
+def _paths_meant(word: str, folders: Sequence[str]) -> set[str]:
+    """The paths of the tree that a word may mean. A leading variable is taken for one of the folders."""
+    name = re.sub(r"^.*\$[^/]*/", "", word)
+    paths = {posixpath.normpath(posixpath.join(folder, name)) for folder in folders}
+    return {path for path in paths if path != "." and not path.startswith(("/", "..")) and "\0" not in path}
+
+
+def _is_shell_script(path: str, text: str) -> bool:
+    has_no_ending = "." not in posixpath.basename(path)
+    return has_no_ending or path.endswith((".sh", ".bash")) or bool(re.match(r"#!.*sh\b", text))
+
+
+def _runners_shown_in(script: str) -> list[Runner]:
+    shown = []
+    for runner in RUNNERS:
+        sign = runner.command.sign_in_script
+        if sign and re.search(sign, script):
+            shown.append(runner)
+    return shown

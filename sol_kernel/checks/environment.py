@@ -2,42 +2,36 @@
 
 from __future__ import annotations
 
-import functools
 import glob
-import json
 import os
 import re
-import shutil
 import site
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.refusal import Refusal
-from sol_kernel.checks.commands import trace
 from sol_kernel.checks.dependencies import Dependencies, fingerprint
+from sol_kernel.checks.programs import Programs, find_programs, holds_a_copy
+from sol_kernel.checks.runners import RUNNERS
 from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.config import Check, Confinement
 from sol_kernel.domain.jobs import Environment
 from sol_kernel.domain.trees import Snapshot
 from sol_kernel.sandbox.leases import Lease
 from sol_kernel.sandbox.protocol import SandboxSpec
-from sol_kernel.sandbox.toolchain import Toolchain, installation_of, is_installation, layered_on
-from sol_kernel.workspace.store import LINK, Store
+from sol_kernel.sandbox.toolchain import Toolchain, installation_of, is_installation
 from sol_kernel.workspace.views import View
 
-_MANIFEST = re.compile(
-    r"pyproject\.toml|setup\.(?:py|cfg)|requirements[\w.-]*\.txt|(?:uv|poetry|pdm|Pipfile|yarn|bun|Cargo)\.lock|Pipfile"
-    r"|pylock\.toml|environment\.ya?ml|package(?:-lock)?\.json|pnpm-lock\.yaml|Cargo\.toml|go\.(?:mod|sum)"
-)
-# No package manager may install or download.
-_OFFLINE = {"UV_NO_SYNC": "1", "UV_OFFLINE": "1", "PIP_NO_INDEX": "1", "npm_config_offline": "true", "GOPROXY": "off"}
 _DATA_ENTRIES = 20_000  # of a read_only folder that are looked at, since data sets can be huge
 
 
-def is_manifest(path: str) -> bool:
-    return bool(_MANIFEST.fullmatch(os.path.basename(path)))
+def manifests_among(paths: Iterable[str]) -> list[str]:
+    """The files that list a project's dependencies."""
+    manifest = re.compile("|".join(pattern for runner in RUNNERS for pattern in runner.manifests))
+    return [path for path in paths if manifest.fullmatch(os.path.basename(path))]
 
 
 def has_drifted(environment: Environment) -> bool:
@@ -45,129 +39,127 @@ def has_drifted(environment: Environment) -> bool:
     return any(fingerprint(path) != recorded for path, recorded in environment.outside.items())
 
 
+@dataclass(kw_only=True)
+class _Needs:
+    """What a check needs of the host, as it is gathered."""
+
+    checkout: Path
+    snapshots: dict[str, str] = field(default_factory=dict)  # path in the tree: digest
+    linked: dict[str, str] = field(default_factory=dict)  # path in the tree: path on the host
+    read_only: set[str] = field(default_factory=set)
+    watched: set[str] = field(default_factory=set)  # a change in one of these is drift
+    variables: dict[str, str] = field(default_factory=dict)
+
+    def is_outside(self, path: str) -> bool:
+        return not Path(path).is_relative_to(self.checkout)
+
+    def link(self, name: str, source: Path) -> None:
+        self.linked[name] = str(source)
+        self.watched.add(str(source))
+
+
 def prepare(workbench: Workbench, snapshot: Snapshot, check: Check | None, settings: Confinement) -> Environment:
-    """Raises a refusal if the check plainly cannot start."""
+    """The environment in which the check, and a worker, would run. Raises a refusal if the check plainly cannot."""
     checkout = workbench.checkout
     store = workbench.store
-    dependencies = workbench.dependencies
-    manifests = {name: entry.oid for name, entry in store.entries(snapshot.tree).items() if is_manifest(name)}
-    mounted = tuple(os.path.abspath(checkout / os.path.expanduser(path)) for path in settings.read_only)
-    for path in mounted:
-        if not os.path.exists(path):
-            raise Refusal(
-                RefusalCode.CONFIG_INVALID, f"sandbox.read_only names {path}, which is missing.", "Fix config.toml."
-            )
-    linked = {name: str((checkout / name).resolve()) for name in _let_in(checkout, settings.include_ignored)}
-    linked = {name: path for name, path in linked.items() if not store.lookup(snapshot.tree, name)}
-    data = {os.path.relpath(p, checkout): os.path.realpath(p) for p in mounted if Path(p).is_relative_to(checkout)}
-    snapshots, read_only, watched = {}, set(mounted), set(linked.values())
-    for name in snapshot.installed:
-        source = (checkout / name).resolve()
-        if source == checkout / name:
-            snapshots[name] = dependencies.snapshot(source, checkout, manifests)
-        elif source.name == "node_modules" or is_installation(source):  # a clone's link may point anywhere
-            linked[name] = str(source)
-            read_only.add(str(source))
-            watched.add(str(source))
+    entries = store.entries(snapshot.tree)
+    manifests = {path: entries[path].oid for path in manifests_among(entries)}
+    mounted = _mounted(checkout, settings)
 
-    pythons = [checkout / name for name in (*snapshots, *linked) if (checkout / name / "pyvenv.cfg").exists()]
+    needs = _Needs(checkout=checkout, read_only=set(mounted))
+    for name in _let_in(checkout, settings.include_ignored):
+        if not store.lookup(snapshot.tree, name):
+            needs.link(name, (checkout / name).resolve())
+    _add_installed(needs, snapshot.installed, workbench.dependencies, manifests)
+    own_bins = [*_add_virtual_environments(needs), f"{checkout}/node_modules/.bin"]
     tools = Toolchain.find(checkout)
-    own_bins = [*(f"{python}/bin" for python in pythons), f"{checkout}/node_modules/.bin"]
-    variables = {**_OFFLINE, **tools.env, "PATH": os.pathsep.join([*own_bins, tools.search])}
-    read_only.update(tools.read_only)
-    for python in pythons:
-        read_only.update(installation_of(f"{python}/bin/python"))
-        watched.add(os.path.realpath(python / "bin/python"))
-
-    sites: list[str] = []
+    _add_toolchain(needs, tools, own_bins)
     if check:
-        program = _program(checkout, store, snapshot.tree, check.argv[0], variables["PATH"], [*own_bins, *mounted])
-        found = trace(check.argv, functools.partial(store.contents, snapshot.tree))
-        python_program = program and re.match(r"py|coverage", os.path.basename(program))
-        interpreter = program if python_program else None
-        if not interpreter and found.runners & {"python", "pytest"}:
-            interpreter = shutil.which("python3", path=variables["PATH"])
-        for used in filter(None, {program, interpreter}):
-            read_only.update(installation_of(used, tools.search))
-            if not Path(used).is_relative_to(checkout):
-                watched.add(os.path.realpath(used))
-        sites = _site_folders(interpreter) if interpreter else []
-        watched.update(folder for folder in sites if not Path(folder).is_relative_to(checkout))
-        if site.getusersitepackages() in sites:
-            read_only.add(site.getusersitepackages())
-            variables["PYTHONUSERBASE"] = site.getuserbase()
-        lacks_pytest = sites and not any(os.path.isdir(f"{folder}/pytest") for folder in sites)
-        if python_program and check.argv[1:3] == ("-m", "pytest") and lacks_pytest:
-            problem = f"The check in {checkout}/sol.toml runs pytest, which {program} does not have."
-            raise Refusal(RefusalCode.CHECK_CANNOT_START, problem, "Install pytest there.")
-    if _holds_a_copy(sites, checkout):
-        variables["PYTHONPATH"] = str(checkout / "src" if store.lookup(snapshot.tree, "src") else checkout)
+        search = needs.variables["PATH"]
+        programs = find_programs(workbench, snapshot.tree, check.argv, search=search, trusted=[*own_bins, *mounted])
+        _add_programs(needs, programs, tools)
+        if holds_a_copy(programs.site_folders, checkout):
+            sources = checkout / "src" if store.lookup(snapshot.tree, "src") else checkout
+            needs.variables["PYTHONPATH"] = str(sources)
+
+    mounted_inside = [path for path in mounted if not needs.is_outside(path)]
+    data_links = {os.path.relpath(path, checkout): os.path.realpath(path) for path in mounted_inside}
     return Environment(
-        snapshots=snapshots,
-        linked=linked | data,
-        outside={path: fingerprint(path) for path in sorted(watched)},
-        read_only=tuple(sorted(path for path in read_only if not Path(path).is_relative_to(checkout))),
-        variables=variables,
+        snapshots=needs.snapshots,
+        linked=needs.linked | data_links,
+        outside={path: fingerprint(path) for path in sorted(needs.watched)},
+        read_only=tuple(sorted(filter(needs.is_outside, needs.read_only))),
+        variables=needs.variables,
         manifests=manifests,
         data={path: fingerprint(path, most=_DATA_ENTRIES) for path in mounted},
     )
 
 
+def _mounted(checkout: Path, settings: Confinement) -> list[str]:
+    """The absolute paths of `sandbox.read_only`. Raises a refusal if one is missing."""
+    mounted = [os.path.abspath(checkout / os.path.expanduser(path)) for path in settings.read_only]
+    for path in mounted:
+        if not os.path.exists(path):
+            problem = f"sandbox.read_only names {path}, which is missing."
+            raise Refusal(RefusalCode.CONFIG_INVALID, problem, "Fix config.toml.")
+    return mounted
+
+
 def _let_in(checkout: Path, patterns: Sequence[str]) -> list[str]:
-    found = (
-        name.rstrip("/") for pattern in patterns for name in glob.glob(pattern, root_dir=checkout, include_hidden=True)
-    )
-    return sorted(os.path.normpath(name) for name in found if os.path.exists(checkout / name))
+    """The paths in the checkout that `sandbox.include_ignored` matches."""
+    names = []
+    for pattern in patterns:
+        for match in glob.glob(pattern, root_dir=checkout, include_hidden=True):
+            name = match.rstrip("/")
+            if os.path.exists(checkout / name):
+                names.append(os.path.normpath(name))
+    return sorted(names)
 
 
-def _program(checkout: Path, store: Store, tree: str, name: str, search: str, trusted: list[str]) -> str | None:
-    """The check's program on the host; None if it is a script of the tree's own."""
-
-    def refuse(why: str, remedy: str) -> Refusal:
-        return Refusal(
-            RefusalCode.CHECK_CANNOT_START, f"The check in {checkout}/sol.toml runs {name!r}, {why}.", remedy
-        )
-
-    path = os.path.normpath(checkout / name) if "/" in name else shutil.which(name, path=search)
-    if not path or not os.path.isfile(path):
-        hint = "Give argv one word for each item." if " " in name else "Install it, or fix argv."
-        raise refuse("which does not exist", hint)
-    if not os.access(path, os.X_OK):
-        raise refuse("which is not executable", "Run `chmod +x` on it, or put its interpreter first in argv.")
-    entry = Path(path).is_relative_to(checkout) and store.lookup(tree, os.path.relpath(path, checkout))
-    if entry and (entry.mode != LINK or Path(path).resolve().is_relative_to(checkout)):
-        return None
-    # sol.toml comes with a clone, so it may not bring a new part of the host into the sandbox.
-    folder = Path(path).parent
-    known = str(folder) in search.split(os.pathsep) or any(Path(path).is_relative_to(place) for place in trusted)
-    if not known and (folder.is_relative_to(checkout) or not is_installation(folder.parent)):
-        raise refuse("which the sandbox cannot see", "List its folder under sandbox.read_only in config.toml.")
-    return path
+def _add_installed(needs: _Needs, names: Iterable[str], dependencies: Dependencies, manifests: dict[str, str]) -> None:
+    """A folder of dependencies is copied. A link to one is mounted, and watched."""
+    for name in names:
+        folder = needs.checkout / name
+        source = folder.resolve()
+        if source == folder:
+            needs.snapshots[name] = dependencies.snapshot(source, needs.checkout, manifests)
+        elif source.name == "node_modules" or is_installation(source):  # a clone's link may point anywhere
+            needs.link(name, source)
+            needs.read_only.add(str(source))
 
 
-def _site_folders(program: str) -> list[str]:
-    prefix = Path(program).parent.parent
-    config = prefix / "pyvenv.cfg"
-    isolated = config.exists() and not re.search(rb"(?i)include-system-site-packages *= *true", config.read_bytes())
-    base = Path(os.path.realpath(prefix / "bin/python3" if config.exists() else program)).parent.parent
-    prefixes = [prefix, *layered_on(prefix), *([] if isolated else [base, base / "local"])]
-    found = {str(folder) for p in prefixes for folder in p.glob("lib/python3*/*-packages")}
-    if found and not isolated and os.path.isdir(site.getusersitepackages()):
-        found.add(site.getusersitepackages())
-    return sorted(found)
+def _add_virtual_environments(needs: _Needs) -> list[str]:
+    """Add the Python that each of the project's environments is made from. Returns their folders of programs."""
+    bins = []
+    for name in (*needs.snapshots, *needs.linked):
+        folder = needs.checkout / name
+        if (folder / "pyvenv.cfg").exists():
+            needs.read_only.update(installation_of(f"{folder}/bin/python"))
+            needs.watched.add(os.path.realpath(folder / "bin/python"))
+            bins.append(f"{folder}/bin")
+    return bins
 
 
-def _holds_a_copy(sites: list[str], checkout: Path) -> bool:
-    """Whether the project is installed as a copy, which tests would import in place of the work."""
-    for record in (path for folder in sites for path in Path(folder).glob("*.dist-info/direct_url.json")):
-        with suppress(ValueError, LookupError):
-            origin = json.loads(record.read_bytes())
-            if origin["url"].rstrip("/") == checkout.as_uri() and not origin["dir_info"].get("editable"):
-                return True
-    return False
+def _add_toolchain(needs: _Needs, tools: Toolchain, own_bins: Sequence[str]) -> None:
+    needs.read_only.update(tools.read_only)
+    for runner in RUNNERS:  # no package manager may install or download
+        needs.variables.update(runner.offline)
+    needs.variables.update(tools.env)
+    needs.variables["PATH"] = os.pathsep.join([*own_bins, tools.search])
 
 
-def _lease(dependencies: Dependencies, digest: str, owner: str, checkout: Path, name: str) -> Lease:
+def _add_programs(needs: _Needs, programs: Programs, tools: Toolchain) -> None:
+    for program in programs.paths:
+        needs.read_only.update(installation_of(program, tools.search))
+        if needs.is_outside(program):
+            needs.watched.add(os.path.realpath(program))
+    needs.watched.update(filter(needs.is_outside, programs.site_folders))
+    if site.getusersitepackages() in programs.site_folders:
+        needs.read_only.add(site.getusersitepackages())
+        needs.variables["PYTHONUSERBASE"] = site.getuserbase()
+
+
+def _lease(dependencies: Dependencies, digest: str, *, owner: str, checkout: Path, name: str) -> Lease:
     """Lease a snapshot. One that the cache has lost is taken again, and serves if the user's folder is the same."""
     try:
         return dependencies.lease(digest, owner)
@@ -186,7 +178,7 @@ def confine(workbench: Workbench, view: View, environment: Environment, settings
     with ExitStack() as stack:
         leases = {}
         for name, digest in environment.snapshots.items():
-            leases[name] = _lease(dependencies, digest, view.run.name, checkout, name)
+            leases[name] = _lease(dependencies, digest, owner=view.run.name, checkout=checkout, name=name)
             stack.callback(leases[name].release)
         sandbox_spec = SandboxSpec(
             owner=view.run.name,

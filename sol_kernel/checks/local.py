@@ -7,7 +7,7 @@ import dataclasses
 import os
 import stat
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +22,8 @@ from sol_kernel.checks.admission import Reuse
 from sol_kernel.checks.check_runner import CheckRunner
 from sol_kernel.checks.commands import trace_in
 from sol_kernel.checks.environment import confine, has_drifted
+from sol_kernel.checks.runners import reportings
+from sol_kernel.checks.runners.runner import ReportRequest
 from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.config import Check, Confinement
 from sol_kernel.domain.jobs import Environment, Job, Result, Setting, Status
@@ -67,19 +69,20 @@ class LocalExecutor:
         ):
             spec.scratch.mkdir(parents=True)
             found = await runtime.offload(trace_in, workbench.store, job.head, job.argv)
-            argv, variables = reports.reporting(job.argv, found, spec.scratch, job.leave_out, list_only=job.list_only)
+            request = ReportRequest(trace=found, folder=spec.scratch, leave_out=job.leave_out, list_only=job.list_only)
+            command = reports.with_reporting(job.argv, request)
             report_files = [job.report] if job.report else sorted(found.reports)
             for stale in filter(spec.can_attach, report_files):
                 disk.remove(view.folder / stale)
-            async with _collecting(spec.scratch / reports.PYTEST_PIPE) as piped:
-                reporting_spec = dataclasses.replace(spec, env={**spec.env, **variables})
-                finished = await self.sandbox.run(reporting_spec, argv, timeout=job.timeout)
+            async with _report_pipes(spec.scratch) as piped:
+                reporting_spec = dataclasses.replace(spec, env={**spec.env, **command.variables})
+                finished = await self.sandbox.run(reporting_spec, command.argv, timeout=job.timeout)
 
             def conclude() -> Result:
                 self._require_sound_cache(view)
                 report = b"".join(_regular(view.folder / name) for name in report_files if spec.can_attach(name))
                 if not (job.report and report):
-                    report += bytes(piped) + _regular(spec.scratch / reports.NODE_FILE)
+                    report += b"".join(piped) + _report_files(spec.scratch)
                 return replace(
                     self._read_report(report, str(self.sandbox.backend.root(spec)), job.tree),
                     status=finished.status,
@@ -150,6 +153,19 @@ def _regular(path: Path) -> bytes:
             with path.open("rb") as file:
                 return file.read(reports.MAX_REPORT + 1)
     return b""
+
+
+def _report_files(folder: Path) -> bytes:
+    """The reports of the runners that write to a file."""
+    return b"".join(_regular(folder / reporting.file) for reporting in reportings() if not reporting.is_pipe)
+
+
+@asynccontextmanager
+async def _report_pipes(folder: Path) -> AsyncIterator[list[bytearray]]:
+    """The reports of the runners that write to a pipe. They are whole once the block ends."""
+    async with AsyncExitStack() as stack:
+        pipes = [folder / reporting.file for reporting in reportings() if reporting.is_pipe]
+        yield [await stack.enter_async_context(_collecting(pipe)) for pipe in pipes]
 
 
 @asynccontextmanager

@@ -4,42 +4,36 @@ from __future__ import annotations
 
 import re
 
-_RAN = re.compile(
-    r"^Ran (\d+) tests? in "  # unittest
-    r"|^\S+ tests (\d+)$"  # node
-    r"|^running (\d+) tests?$"  # cargo
-    r"|^Tests: .*?(\d+) total$",  # jest
-    re.MULTILINE,
-)
-_PYTEST = re.compile(r"^=* ?(\d+ [a-z]+(?:, \d+ [a-z]+)*) in [\d.]+s", re.MULTILINE)
-_SKIPPED = re.compile(
-    r"^(?:OK|FAILED) \(.*?skipped=(\d+)|^\S+ skipped (\d+)$|(\d+) (?:skipped|xfailed|ignored)\b", re.MULTILINE
-)
-_UNITTEST_PASS = re.compile(r"^[sx]*\.[.sx]*\n-{70}$| \.\.\. ok$", re.MULTILINE)
+from sol_kernel.checks.runners import RUNNERS, any_of
 
 
-def _sum(pattern: re.Pattern[str], text: str) -> int:
-    return sum(int(match[match.lastindex or 0]) for match in pattern.finditer(text))
+def _totals(output: str) -> list[int]:
+    """Each closing count of tests in the output, whichever runner printed it."""
+    totals: list[int] = []
+    for runner in RUNNERS:
+        printed = runner.printed
+        if printed.total:
+            totals += map(printed.count, re.findall(printed.total, output, re.MULTILINE))
+    return totals
 
 
 def were_printed(output: str) -> bool:
-    return bool(_RAN.search(output) or _PYTEST.search(output))
+    return bool(_totals(output))
 
 
 def skipped(output: str) -> int:
-    return _sum(_SKIPPED, output)
+    # One pattern, so that words which two runners share count once. Only one of its groups takes part in a match.
+    pattern = any_of(runner.printed.skipped for runner in RUNNERS)
+    return sum(int("".join(match.groups(default=""))) for match in pattern.finditer(output))
 
 
 def ran(output: str) -> int:
     """How many tests were really run; none where the runner never came to its end."""
-    by_pytest = re.findall(r"(\d+) (?:passed|failed|skipped|xfailed|xpassed)", " ".join(_PYTEST.findall(output)))
-    return max(0, _sum(_RAN, output) + sum(map(int, by_pytest)) - skipped(output))
+    return max(0, sum(_totals(output)) - skipped(output))
 
 
 def none_ran(output: str) -> bool:
-    """Whether the runner came to its end, and says that it ran no test.
-
-    unittest counts a class that is skipped as a whole among its skips, but not among its tests. So where the skips
-    outnumber the tests, or match them, its row of dots decides.
-    """
-    return were_printed(output) and not ran(output) and not _UNITTEST_PASS.search(output)
+    """Whether the runner came to its end, and says that it ran no test."""
+    if not were_printed(output) or ran(output):
+        return False
+    return not any_of(runner.printed.passed for runner in RUNNERS).search(output)

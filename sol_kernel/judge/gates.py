@@ -11,8 +11,9 @@ from typing import NamedTuple
 from sol_kernel.base import globs
 from sol_kernel.base.codes import Blocker
 from sol_kernel.base.masking import Masker, text_of
-from sol_kernel.checks.commands import Trace
-from sol_kernel.checks.environment import is_manifest
+from sol_kernel.checks.environment import manifests_among
+from sol_kernel.checks.runners import RUNNERS
+from sol_kernel.checks.runners.runner import Trace
 from sol_kernel.checks.tamper import decides_the_check
 from sol_kernel.domain.filekinds import is_code, is_test
 from sol_kernel.domain.findings import Finding, Signals
@@ -36,7 +37,8 @@ _ASSERTION = re.compile(rb"\b(?:assert\w*|expect|raises|t\.(?:Error|Fatal)f?)\b"
 _SKIP = re.compile(
     rb"\b(?:skip(?:if|If|Unless|Test)?|SkipTest|xfail|importorskip|expectedFailure|xit|Skipf?)\b|#\[ignore"
 )
-_RUNNER = re.compile(rb"pytest|PYTEST_|NODE_TEST|JEST_WORKER|junit|os\._exit")
+_REPORT_FORMAT = "junit"  # code that names it may be writing a report of its own
+_MOST_LINK_HOPS = 40  # as in Linux
 
 
 class Edit(NamedTuple):
@@ -107,42 +109,64 @@ def _escaping_links(candidate: Candidate) -> list[str]:
 def escapes(link: str, target_of: Callable[[str], bytes | None], exists: Callable[[str], bool]) -> bool:
     """Whether following a link leaves the tree. One that dangles does: after a ship it may reach an ignored file."""
     walked: list[str] = []
-    ahead, hops = link.split("/"), 0
+    ahead = link.split("/")
+    hops = 0
     while ahead:
-        if (name := ahead.pop(0)) == "..":
+        name = ahead.pop(0)
+        if name in ("", "."):
+            continue
+        if name == "..":
             if not walked:
                 return True
             walked.pop()
-        elif name not in ("", "."):
-            if not exists(here := "/".join([*walked, name])):
-                return True
-            if (target := target_of(here)) is None:
-                walked.append(name)
-            elif target.startswith(b"/") or (hops := hops + 1) > 40:
-                return True
-            else:
-                ahead[:0] = os.fsdecode(target).split("/")
+            continue
+        here = "/".join([*walked, name])
+        if not exists(here):
+            return True
+        target = target_of(here)
+        if target is None:
+            walked.append(name)
+            continue
+        hops += 1
+        if target.startswith(b"/") or hops > _MOST_LINK_HOPS:
+            return True
+        ahead = os.fsdecode(target).split("/") + ahead
     return False
 
 
 def signals(edits: Iterable[Edit], lines: Mapping[str, tuple[int, int] | None], tests: Collection[str]) -> Signals:
+    """Counts that tell a reader where to look. `lines` has each file's added and removed lines, or None if binary."""
+    mentions = [pattern for runner in RUNNERS for pattern in runner.mentions]
+    mention = re.compile("|".join([*mentions, _REPORT_FORMAT]).encode())
     total: Counter[str] = Counter()
-
-    def gained(pattern: re.Pattern[bytes], old: bytes | None, new: bytes | None) -> int:
-        return max(0, sum(1 for _ in pattern.finditer(new or b"")) - sum(1 for _ in pattern.finditer(old or b"")))
-
+    paths = []
     for path, old, new in edits:
-        kind = "test" if is_test(path, tests) else "source"
-        total["manifests_changed"] += is_manifest(path)
-        total["test_files_deleted"] += kind == "test" and new is None
-        if (counts := lines.get(path, (0, 0))) is None:
+        paths.append(path)
+        in_tests = is_test(path, tests)
+        if in_tests and new is None:
+            total["test_files_deleted"] += 1
+        counts = lines.get(path, (0, 0))
+        if counts is None:
             total["binary_files"] += 1
             continue
-        total[f"{kind}_added"] += counts[0]
-        total[f"{kind}_removed"] += counts[1]
-        if kind == "test":
-            total["assertions_removed"] += gained(_ASSERTION, new, old)
-            total["skips_added"] += gained(_SKIP, old, new)
-        elif is_code(path):
-            total["runner_mentions"] += gained(_RUNNER, old, new)
-    return Signals(**total)
+        added, removed = counts
+        if in_tests:
+            total["test_added"] += added
+            total["test_removed"] += removed
+            total["assertions_removed"] += _excess(_ASSERTION, old, over=new)
+            total["skips_added"] += _excess(_SKIP, new, over=old)
+        else:
+            total["source_added"] += added
+            total["source_removed"] += removed
+            if is_code(path):
+                total["runner_mentions"] += _excess(mention, new, over=old)
+    return Signals(manifests_changed=len(manifests_among(paths)), **total)
+
+
+def _excess(pattern: re.Pattern[bytes], content: bytes | None, *, over: bytes | None) -> int:
+    """How many more matches one version of a file has than another; never below zero."""
+
+    def matches(version: bytes | None) -> int:
+        return sum(1 for _ in pattern.finditer(version or b""))
+
+    return max(0, matches(content) - matches(over))

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from sol_kernel.base import globs
 from sol_kernel.base.codes import Blocker, Degradation
 from sol_kernel.checks import tallies
+from sol_kernel.checks.runners import RUNNERS, any_of
 from sol_kernel.domain.filekinds import is_code
 from sol_kernel.domain.findings import Finding, Section, TestDelta
 from sol_kernel.domain.jobs import Result, Status
 from sol_kernel.judge.comparison import TestComparison
 from sol_kernel.judge.runs import CheckRuns
 
-_NO_RUNNER = re.compile(
-    r"(?m)No module named '?pytest'?$|unrecognized arguments: .*\n +inifile:|Missing script: |No rule to make|\Abwrap: "
-)
+_SANDBOX_FAILED = r"\Abwrap: "  # bubblewrap has no exit status of its own for a program that it cannot start
 _CANNOT_EXECUTE = (126, 127)  # exit statuses of a shell
 
 
@@ -37,7 +35,8 @@ def cannot_start(base: Result, owns: Sequence[str] = ()) -> bool:
     owned_files = (path for path in owns if not globs.is_glob(path) and path != ".")
     if any(path in base.output for path in owned_files):  # the task may be to write what is missing
         return False
-    return base.status in _CANNOT_EXECUTE or bool(_NO_RUNNER.search(base.output))
+    signs = any_of([_SANDBOX_FAILED, *(runner.printed.cannot_start for runner in RUNNERS)])
+    return base.status in _CANNOT_EXECUTE or bool(signs.search(base.output))
 
 
 def rule(runs: CheckRuns, sections: Sequence[Section]) -> Ruling:
@@ -79,8 +78,8 @@ def _report_problem(runs: CheckRuns) -> str | None:
         return runs.work.bad_report
     if runs.work.tests is not None:
         return "no test ran"
-    # A conftest that fails to import stops pytest before it can report.
-    base_reports = runs.base.tests is not None or "while loading conftest" in runs.base.output
+    stopped_early = any_of(runner.printed.stopped_before_report for runner in RUNNERS)
+    base_reports = runs.base.tests is not None or stopped_early.search(runs.base.output)
     if runs.run.trace.direct or runs.run.check.report or base_reports:
         return "no report was written"
     return None

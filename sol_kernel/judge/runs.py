@@ -87,9 +87,9 @@ async def run_check(candidate: Candidate, terms: JudgingTerms, run: CheckRunner)
 
 
 async def _base_listing(run: CheckRunner, base: Result, work: Result) -> tuple[str, ...]:
-    """The base's tests, if its run hung or crashed before it reported them all, and pytest can list them."""
+    """The base's tests, if its run hung or crashed before it reported them all, and its runner can list them."""
     reported_all = base.tests is not None and not base.stopped and not base.bad_report
-    if reported_all or not work.tests or "pytest" not in run.trace.runners:
+    if reported_all or not work.tests or not run.trace.can_select_tests:
         return ()
     listing = await run(run.base, list_only=True)
     return () if listing.stopped else tuple(listing.tests or ())

@@ -1,0 +1,12 @@
+"""mypy."""
+
+from sol_kernel.checks.runners.runner import CommandLine, PythonTool, Runner
+
+RUNNER = Runner(
+    name="mypy",
+    programs=("mypy",),
+    files=("mypy.ini", ".mypy.ini"),
+    sections=("mypy",),
+    command=CommandLine(loading_flags=("--config-file",)),
+    python=PythonTool(modules=("mypy",)),
+)

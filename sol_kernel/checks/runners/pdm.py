@@ -1,0 +1,5 @@
+"""PDM."""
+
+from sol_kernel.checks.runners.runner import Runner
+
+RUNNER = Runner(name="pdm", programs=("pdm",), files=("pdm.toml",), sections=("pdm",), manifests=(r"pdm\.lock",))

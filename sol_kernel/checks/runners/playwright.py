@@ -1,0 +1,5 @@
+"""Playwright."""
+
+from sol_kernel.checks.runners.runner import Runner
+
+RUNNER = Runner(name="playwright", programs=("playwright",), files=("playwright.config.*",))

@@ -1,0 +1,5 @@
+"""Poetry."""
+
+from sol_kernel.checks.runners.runner import Runner
+
+RUNNER = Runner(name="poetry", programs=("poetry",), files=("poetry.toml",), manifests=(r"poetry\.lock",))

@@ -1,0 +1,12 @@
+"""Pylint."""
+
+from sol_kernel.checks.runners.runner import CommandLine, PythonTool, Runner
+
+RUNNER = Runner(
+    name="pylint",
+    programs=("pylint",),
+    files=("pylintrc", ".pylintrc"),
+    sections=("pylint",),
+    command=CommandLine(loading_flags=("--rcfile",)),
+    python=PythonTool(modules=("pylint",)),
+)

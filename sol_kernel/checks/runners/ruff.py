@@ -1,0 +1,12 @@
+"""Ruff."""
+
+from sol_kernel.checks.runners.runner import PythonTool, Runner
+
+RUNNER = Runner(
+    name="ruff",
+    programs=("ruff",),
+    files=("ruff.toml", ".ruff.toml", ".gitignore", ".ignore"),
+    sections=("ruff",),
+    assumed=False,  # or every command that cannot be followed would guard .gitignore
+    python=PythonTool(modules=("ruff",)),
+)

@@ -1,0 +1,160 @@
+"""What can be known of one tool that a check may run. A tool fills in only the parts that apply to it.
+
+Patterns are regular expressions, unless a comment says otherwise.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+from xml.etree.ElementTree import Element
+
+from sol_kernel.domain.jobs import Status
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommandLine:
+    """How to follow the tool's command. Its flags are recognised in any command, since a wrapper may pass them on."""
+
+    has_version_suffix: bool = False  # its program may be named like `python3.12`
+    runs_scripts: bool = False  # the next plain word is a script
+    test_flags: tuple[str, ...] = ()  # the words after one of these are tests, and not scripts
+    loading_flags: tuple[str, ...] = ()  # each is followed by a file that the tool loads
+    plugin_flags: tuple[str, ...] = ()  # each is followed by a module that the tool loads
+    report_flags: tuple[str, ...] = ()  # each is followed by the path of a report
+    starts: tuple[Runner, ...] = ()  # tools that it is taken to run in turn
+    sign_in_script: str | None = None  # a script that matches, and is not a shell's, is taken to run the tool
+    # Given the tool's arguments and the folders that it may run in, traces the commands that it runs in turn.
+    follow: Callable[[Tracer, Sequence[str], Sequence[str]], None] | None = None
+    # Given the tree's paths and a way to read them, returns the modules that its configuration loads.
+    find_plugins: Callable[[Sequence[str], Callable[[str], str]], set[str]] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PythonTool:
+    """A tool that Python's own start-up files and import path can change."""
+
+    modules: tuple[str, ...] = ()  # globs for what it imports, which a new file could stand in for
+    program_prefix: str | None = None  # a program whose name starts so lies in the environment that the check uses
+    imports_project: bool = False  # so the packages of the `python3` on the path count, if no other is named
+    must_be_installed: bool = False  # `python -m NAME` is refused before any work starts, if it is not
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reporting:
+    """How to ask the tool for JUnit XML."""
+
+    file: str  # the report's name, in the request's folder
+    is_pipe: bool = False  # each run then adds its report, and none can replace another's
+    # Returns the command, changed so that the tool reports. It is called for every check, whatever its trace shows.
+    ask: Callable[[Command, ReportRequest], Command]
+    # Given the check's argv and the runner that each word names, says whether no wrapper stands before the tool.
+    is_direct: Callable[[Sequence[str], Sequence[Runner | None]], bool]
+    selects_tests: bool = False  # `ask` heeds `leave_out` and `list_only`
+    dialect: Dialect | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    """What the tool means by its JUnit XML. A report does not say who wrote it, so each part is asked of all."""
+
+    identify: Callable[[Case, Collection[str]], Identity | None]  # also given the tree's paths
+    status: Callable[[Element, Identity], Status | None]  # None leaves it to the plain reading
+    root_folder: Callable[[Collection[str], Collection[str]], str]  # given ids and paths: what to put before each id
+    may_repeat: Callable[[str], bool]  # whether this id, twice in a row, is one test
+
+
+@dataclass(frozen=True, kw_only=True)
+class Printed:
+    """What the tool prints, for where there is no report. `^` and `$` match at each line."""
+
+    total: str | None = None  # its closing count of tests, skipped ones included, in one group
+    count: Callable[[str], int] = int  # turns that group into a number
+    skipped: str | None = None  # a count of skipped tests, in one group
+    passed: str | None = None  # shows that a test passed, where the counts can mislead
+    cannot_start: str | None = None  # the tool, or what it was asked to run, is missing
+    stopped_before_report: str | None = None  # it would have reported, but the project's code stopped it first
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Runner:
+    """One tool: a test runner, a linter, or a wrapper that starts others."""
+
+    name: str
+    programs: tuple[str, ...]  # the words that start it
+    files: tuple[str, ...] = ()  # its configuration, as globs for the end of a path. The tamper gate guards them
+    sections: tuple[str, ...] = ()  # its parts of the files in `shared_files.py`, which are guarded too
+    assumed: bool = True  # a command that cannot be followed may be using it
+    manifests: tuple[str, ...] = ()  # patterns for the names of files that list its dependencies
+    offline: Mapping[str, str] = field(default_factory=dict)  # variables that keep it from downloading
+    mentions: tuple[str, ...] = ()  # patterns by which tested code could tell that the tool is running it
+    command: CommandLine = CommandLine()
+    python: PythonTool | None = None
+    reporting: Reporting | None = None
+    printed: Printed = Printed()
+
+
+# What the functions above are given, and return.
+
+
+@dataclass(kw_only=True)
+class Trace:
+    """What a check's command was seen to load."""
+
+    runners: set[Runner] = field(default_factory=set)
+    scripts: set[str] = field(default_factory=set)  # files that it runs, or is configured by
+    package_scripts: set[str] = field(default_factory=set)  # the scripts of package.json that it may run
+    plugins: set[str] = field(default_factory=set)  # modules that a runner is told to load
+    reports: set[str] = field(default_factory=set)  # where a wrapper sends a runner's report
+    words: set[str] = field(default_factory=set)
+    direct: bool = False  # no wrapper stands between the check and a runner that reports
+
+    @property
+    def can_select_tests(self) -> bool:
+        """Whether a run can leave tests out, or list them without running them."""
+        return any(runner.reporting and runner.reporting.selects_tests for runner in self.runners)
+
+
+class Tracer(Protocol):
+    found: Trace
+
+    def text(self, path: str) -> str:
+        """A file of the tree; empty if there is none."""
+
+    def first_visit(self, *key: str) -> bool:
+        """Whether to follow what the key stands for. False if it was followed before, or too much was."""
+
+    def shell(self, text: str, folders: Sequence[str]) -> None:
+        """Trace shell code that runs in one of these folders."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command:
+    argv: tuple[str, ...]
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportRequest:
+    trace: Trace
+    folder: Path  # where reports go
+    leave_out: Sequence[str] = ()  # test ids
+    list_only: bool = False  # report the tests without running them
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    """The names on a `<testcase>`, without the path of the workspace."""
+
+    name: str
+    classname: str
+    file: str
+    suites: Sequence[str]  # those around it, outermost first
+
+
+@dataclass(frozen=True, kw_only=True)
+class Identity:
+    test: str  # its id
+    is_whole_file: bool = False  # it stands for a file that did not load, or was skipped

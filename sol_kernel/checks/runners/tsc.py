@@ -1,0 +1,7 @@
+"""The TypeScript compiler."""
+
+from sol_kernel.checks.runners.runner import CommandLine, Runner
+
+RUNNER = Runner(
+    name="tsc", programs=("tsc",), files=("tsconfig*.json",), command=CommandLine(loading_flags=("--project",))
+)
