@@ -9,6 +9,7 @@ import re
 import shutil
 import stat
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -19,11 +20,16 @@ from sol_kernel.domain.events import Receipt
 from sol_kernel.ledger.log import Log
 from sol_kernel.sandbox.leases import Lease, grant
 
-MAX_ENTRIES, MAX_BYTES = 1_000_000, 30 << 30
+MAX_ENTRIES = 1_000_000
+MAX_BYTES = 30 << 30
+_MARSHAL_VERSION = 2  # later ones depend on object identity
+_LARGEST_SCRIPT = 1 << 20
+# Scripts and path files, in which an installer writes absolute paths.
 _MAY_NAME_CHECKOUT = re.compile(r"bin/[^/]+|lib/[^/]+/site-packages/[^/]+\.(?:pth|py|egg-link)|\.bin/[^/]+")
 
 
 def _entries(folder: str, *, bytecode: bool) -> Iterator[tuple[str, os.stat_result]]:
+    """The relative path and the status of all that can be read under a folder, in a fixed order."""
     pending = [""]
     while pending:
         prefix = pending.pop()
@@ -33,14 +39,15 @@ def _entries(folder: str, *, bytecode: bool) -> Iterator[tuple[str, os.stat_resu
             continue
         try:
             for name in sorted(os.listdir(fd)):
-                if bytecode or name != "__pycache__":
-                    try:
-                        status = os.lstat(name, dir_fd=fd)
-                    except (FileNotFoundError, PermissionError):
-                        continue
-                    yield prefix + name, status
-                    if stat.S_ISDIR(status.st_mode):
-                        pending.append(f"{prefix}{name}/")
+                if name == "__pycache__" and not bytecode:
+                    continue
+                try:
+                    status = os.lstat(name, dir_fd=fd)
+                except (FileNotFoundError, PermissionError):
+                    continue
+                yield prefix + name, status
+                if stat.S_ISDIR(status.st_mode):
+                    pending.append(f"{prefix}{name}/")
         finally:
             os.close(fd)
 
@@ -54,77 +61,65 @@ def fingerprint(path: Path | str, *, ours: bool = False, most: int | None = None
     if not os.path.exists(path):
         return "absent"
     found = _entries(str(path), bytecode=ours) if os.path.isdir(path) else [("", os.stat(path))]
-    rows = [
-        (name, s.st_mode)
-        if stat.S_ISDIR(s.st_mode)
-        else (name, s.st_mode, s.st_ino, s.st_size, s.st_ctime_ns if ours else s.st_mtime_ns)
-        for name, s in islice(found, most)
-    ]
-    return hashlib.sha256(marshal.dumps(rows, 2)).hexdigest()  # later versions depend on object identity
+    rows: list[tuple[str | int, ...]] = []
+    for name, status in islice(found, most):
+        if stat.S_ISDIR(status.st_mode):
+            rows.append((name, status.st_mode))
+        else:
+            changed = status.st_ctime_ns if ours else status.st_mtime_ns
+            rows.append((name, status.st_mode, status.st_ino, status.st_size, changed))
+    return hashlib.sha256(marshal.dumps(rows, _MARSHAL_VERSION)).hexdigest()
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Copy:
+    name: str  # of the folder that was copied
+    digest: str
+    size: int
+    entries: int
+    movable: tuple[str, ...]  # links and scripts that depend on where the checkout is
 
 
 class Dependencies:
+    """The cache of copies. Each has a receipt in the ledger, whose seal shows that it is unchanged."""
+
     def __init__(self, folder: Path, log: Log) -> None:
-        self._folder, self._log = folder, log
-
-    def _lock(self, name: str, *, shared: bool = False) -> disk.Lock:
-        return disk.Lock(self._folder / "locks" / name, shared=shared)
-
-    def _path(self, receipt: Receipt) -> Path:
-        return self._folder / "copies" / receipt.digest / receipt.name
+        self._folder = folder
+        self._log = log
 
     def snapshot(self, source: Path, checkout: Path, manifests: dict[str, str]) -> str:
-        """The digest of a copy of `source`, made if there is none yet."""
-        memo = self._folder / "sources" / f"{disk.digest(str(source))}.json"
-        with self._lock(memo.stem):
-            seen, last = fingerprint(source), disk.load(memo, tuple[str, str])
-            if last and last[0] == seen and self._intact(last[1]):
-                return last[1]
-            disk.remove(staging := self._folder / "staging" / memo.stem)
+        """The digest of a copy of `source`, made if there is none yet. Refuses one that is too large, or changing."""
+        source_id = disk.digest(str(source))
+        memo = self._folder / "sources" / f"{source_id}.json"
+        with self._lock(source_id):
+            seen = fingerprint(source)
+            if remembered := disk.load(memo, tuple[str, str]):
+                last_seen, last_digest = remembered
+                if last_seen == seen and self.is_intact(last_digest):
+                    return last_digest
+            staging = self._folder / "staging" / source_id
+            disk.remove(staging)
             try:
-                digest, size, entries, movable = _copy(source, staging / source.name, checkout)
+                copy = _copy(source, staging / source.name, checkout)
                 if fingerprint(source) != seen:
                     problem = f"{source} changed while it was being copied."
                     raise Refusal(RefusalCode.BUSY, problem, "Let the installation finish, and repeat the call.")
-                with self._lock("publish"):
-                    if not self._intact(digest):
-                        (final := self._folder / "copies" / digest).parent.mkdir(exist_ok=True)
-                        if final.exists():
-                            disk.discard(final)
-                        disk.publish(staging, final)
-                        seal = fingerprint(final / source.name, ours=True)
-                        self._log.write(
-                            "",
-                            Receipt(
-                                digest=digest,
-                                name=source.name,
-                                size=size,
-                                entries=entries,
-                                movable=movable,
-                                seal=seal,
-                                manifests=manifests,
-                            ),
-                            key=digest,
-                        )
+                self._publish(copy, staging, manifests)
             finally:
                 disk.remove(staging)
-            disk.save(memo, (seen, digest))
-        return digest
+            disk.save(memo, (seen, copy.digest))
+        return copy.digest
 
     def is_intact(self, digest: str) -> bool:
-        return self._intact(digest) is not None
-
-    def _intact(self, digest: str) -> Receipt | None:
-        receipt = self._log.latest(Receipt, digest)
-        if not receipt or fingerprint(self._path(receipt), ours=True) != receipt.seal:
-            return None
-        os.utime(self._path(receipt).parent)  # for eviction, least recently used first
-        return receipt
+        return self._intact_receipt(digest) is not None
 
     def lease(self, digest: str, owner: str) -> Lease:
-        (lock := self._lock(digest, shared=True)).acquire()
+        """Keep a copy from eviction until the lease is released. Refuses one that is missing or was altered."""
+        lock = self._lock(digest, shared=True)
+        lock.acquire()
         try:
-            if not (receipt := self._intact(digest)):
+            receipt = self._intact_receipt(digest)
+            if not receipt:
                 problem = f"The dependency snapshot {digest[:12]} is missing or was altered."
                 raise Refusal(RefusalCode.BAD_LEASE, problem, "Repeat the call to take a new one.")
         except BaseException:
@@ -140,47 +135,100 @@ class Dependencies:
                     disk.remove(staging)
         freed = 0
         with self._lock("publish"):
-            dependencies = sorted(disk.children(self._folder / "copies"), key=os.path.getmtime)
-            receipts = [self._log.latest(Receipt, copy.name) for copy in dependencies]
-            total = sum(receipt.size for receipt in receipts if receipt)
-            for copy, receipt in zip(dependencies, receipts, strict=True):
-                if not receipt or (total - freed > down_to and copy.name not in needed):
-                    with self._lock(copy.name).if_free() as free:
-                        if free:
-                            disk.discard(copy)
-                            freed += receipt.size if receipt else 0
+            copies = sorted(disk.children(self._folder / "copies"), key=os.path.getmtime)
+            receipts = {copy: self._log.latest(Receipt, copy.name) for copy in copies}
+            total = sum(receipt.size for receipt in receipts.values() if receipt)
+            for copy, receipt in receipts.items():
+                if not receipt:  # nothing can lease it
+                    self._discard_if_free(copy)
+                elif total - freed > down_to and copy.name not in needed and self._discard_if_free(copy):
+                    freed += receipt.size
         return freed
 
+    def _lock(self, name: str, *, shared: bool = False) -> disk.Lock:
+        return disk.Lock(self._folder / "locks" / name, shared=shared)
 
-def _copy(source: Path, target: Path, checkout: Path) -> tuple[str, int, int, tuple[str, ...]]:
+    def _path(self, receipt: Receipt) -> Path:
+        return self._folder / "copies" / receipt.digest / receipt.name
+
+    def _intact_receipt(self, digest: str) -> Receipt | None:
+        """The receipt of a copy that is still as it was made. Asking counts as a use, which puts off its eviction."""
+        receipt = self._log.latest(Receipt, digest)
+        if not receipt or fingerprint(self._path(receipt), ours=True) != receipt.seal:
+            return None
+        os.utime(self._path(receipt).parent)
+        return receipt
+
+    def _publish(self, copy: _Copy, staging: Path, manifests: dict[str, str]) -> None:
+        """Move a new copy into the cache, unless an intact one with its digest is there."""
+        with self._lock("publish"):
+            if self.is_intact(copy.digest):
+                return
+            final = self._folder / "copies" / copy.digest
+            final.parent.mkdir(exist_ok=True)
+            if final.exists():
+                disk.discard(final)
+            disk.publish(staging, final)
+            receipt = Receipt(
+                digest=copy.digest,
+                name=copy.name,
+                size=copy.size,
+                entries=copy.entries,
+                movable=copy.movable,
+                seal=fingerprint(final / copy.name, ours=True),
+                manifests=manifests,
+            )
+            self._log.write("", receipt, key=copy.digest)
+
+    def _discard_if_free(self, copy: Path) -> bool:
+        """Delete a copy unless it is leased. Returns whether it was deleted."""
+        with self._lock(copy.name).if_free() as free:
+            if free:
+                disk.discard(copy)
+            return free
+
+
+def _copy(source: Path, target: Path, checkout: Path) -> _Copy:
     """Copy into fresh files and hash those, so that the digest is of what will be read."""
     entries = list(islice(_entries(str(source), bytecode=True), MAX_ENTRIES + 1))
     size = sum(status.st_size for _, status in entries)
     if len(entries) > MAX_ENTRIES or size > MAX_BYTES:
         problem = f"{source} is over the limit of {MAX_ENTRIES:,} entries or {MAX_BYTES >> 30} GiB."
-        raise Refusal(
-            RefusalCode.TOO_LARGE, problem, "Move it out of the checkout, where it is mounted and not copied."
-        )
+        remedy = "Move it out of the checkout, where it is mounted and not copied."
+        raise Refusal(RefusalCode.TOO_LARGE, problem, remedy)
     disk.make_folder(target.parent)
     target.mkdir()
-    whole, movable = hashlib.sha256(os.fsencode(source.name)), []
+    whole = hashlib.sha256(os.fsencode(source.name))
+    movable = []
     for name, status in entries:
-        original, copy, content = os.path.join(source, name), os.path.join(target, name), ""
+        original = os.path.join(source, name)
+        copy = os.path.join(target, name)
+        content = ""  # a link's target, or a file's digest
         if stat.S_ISDIR(status.st_mode):
             os.mkdir(copy)
         elif stat.S_ISLNK(status.st_mode):
-            os.symlink(content := os.readlink(original), copy)
-            leaves = os.path.normpath(os.path.join(os.path.dirname(name), content)).startswith("..")
-            if leaves or Path(content).is_relative_to(checkout):
+            content = os.readlink(original)
+            os.symlink(content, copy)
+            if _leads_to_checkout(name, content, checkout):
                 movable.append(name)
         elif stat.S_ISREG(status.st_mode):
             shutil.copy2(original, copy)  # bytecode is valid only for its source's modification time
             with open(copy, "rb") as file:
                 content = hashlib.file_digest(file, "sha256").hexdigest()
-            if status.st_size < 1 << 20 and _MAY_NAME_CHECKOUT.fullmatch(name):
-                text = Path(copy).read_bytes()
-                if os.fsencode(checkout) in text and b"\0" not in text:
-                    movable.append(name)
+            may_name_checkout = status.st_size < _LARGEST_SCRIPT and _MAY_NAME_CHECKOUT.fullmatch(name)
+            if may_name_checkout and _is_text_that_names(copy, checkout):
+                movable.append(name)
         whole.update(ascii((name, status.st_mode, content)).encode())
     whole.update(ascii(movable).encode())
-    return whole.hexdigest(), size, len(entries), tuple(movable)
+    return _Copy(name=source.name, digest=whole.hexdigest(), size=size, entries=len(entries), movable=tuple(movable))
+
+
+def _leads_to_checkout(link: str, target: str, checkout: Path) -> bool:
+    """Whether a link climbs out of the copied folder, or names the checkout outright."""
+    climbs_out = os.path.normpath(os.path.join(os.path.dirname(link), target)).startswith("..")
+    return climbs_out or Path(target).is_relative_to(checkout)
+
+
+def _is_text_that_names(file: str, checkout: Path) -> bool:
+    data = Path(file).read_bytes()
+    return os.fsencode(checkout) in data and b"\0" not in data

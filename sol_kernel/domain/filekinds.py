@@ -14,24 +14,25 @@ _TEST_FOLDER = re.compile(
     r"(?:^|/)(?:tests?|specs?|e2e|test[_-]?data|fixtures|goldens?|expected|__(?:tests|snapshots|mocks|fixtures)__)/",
     re.IGNORECASE,
 )
-
-
 _TEST_NAME = re.compile(
     r"(?:^|/)(?:test[_-][^/]*|tests?\.\w+|[^/]*[._-]test\.\w+|[^/]*[._-]spec\.(?:[cm]?[jt]sx?|rb)|[^/]*Tests?\.(?:java|kt|cs))\Z"
 )
-
-
 _TEST_DATA = re.compile(
     r"\.(?:snap|golden|ambr|expected)\Z|(?:^|[/._-])(?:expected|golden)[^/]*\.(?:json|txt|csv|ya?ml)\Z"
 )
-
-
+# Such a folder counts only if the runner took tests from it.
+_MAY_BE_TEST_FOLDER = re.compile(r"(?:^|[_-])(?:test(?:s|ing)?|checks)$", re.IGNORECASE)
 _CODE = re.compile(r"\.(?:py[cod]?|so|[cm]?[jt]sx?|go|rs|java|kt|cs|rb|sh)\Z")
 
 
 def is_test(path: str, extra: Collection[str] = ()) -> bool:
     """Whether a file is a test or its data."""
-    return any(p.search(path) for p in (_TEST_FOLDER, _TEST_NAME, _TEST_DATA)) or globs.covered(path, extra)
+    named_like_one = any(pattern.search(path) for pattern in (_TEST_FOLDER, _TEST_NAME, _TEST_DATA))
+    return named_like_one or globs.covered(path, extra)
+
+
+def is_code(path: str) -> bool:
+    return bool(_CODE.search(path))
 
 
 def is_test_module(path: str) -> bool:
@@ -48,17 +49,18 @@ class TestFiles:
 
     @functools.cached_property
     def _folders(self) -> set[str]:
-        above = (folder for file in self.collected for folder in PurePosixPath(file).parents)
-        return {str(folder) for folder in above if re.search(r"(?i)(?:^|[_-])(?:test(?:s|ing)?|checks)$", folder.name)}
+        above: set[PurePosixPath] = set()
+        for file in self.collected:
+            above.update(PurePosixPath(file).parents)
+        return {str(folder) for folder in above if _MAY_BE_TEST_FOLDER.search(folder.name)}
 
     def holds(self, path: str, *, new: bool = False) -> bool:
+        """Whether a file is a test or its data. `new` says that the change added it."""
         if path in self.collected or globs.covered(path, [*self.extra, *self._folders]) or _TEST_FOLDER.search(path):
             return True
         if globs.covered(path, self.linked) and not is_code(path):
             return True
         # A new module outside the tests' folders, which the runner passed over, is source whatever its name.
-        return is_test(path) and not (new and self.collected)
-
-
-def is_code(path: str) -> bool:
-    return bool(_CODE.search(path))
+        if new and self.collected:
+            return False
+        return is_test(path)

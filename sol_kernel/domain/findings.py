@@ -10,6 +10,8 @@ from sol_kernel.domain.jobs import Result
 
 
 class Finding(Value, frozen=True, kw_only=True):
+    """One thing that stands against a change."""
+
     code: Blocker
     subjects: tuple[str, ...] = ()  # file names or test ids: model text
     note: str = ""  # computed
@@ -34,7 +36,7 @@ class Section(Value, frozen=True, kw_only=True):
 
 
 class TestDelta(Value, frozen=True, kw_only=True):
-    """Test ids are model text."""
+    """How the tests differ from the base's. Their ids are model text."""
 
     __test__ = False
 
@@ -51,6 +53,8 @@ class TestDelta(Value, frozen=True, kw_only=True):
 
 
 class Signals(Value, frozen=True, kw_only=True):
+    """Counts that tell a reader where to look. None of them blocks."""
+
     source_added: int = 0
     source_removed: int = 0
     test_added: int = 0
@@ -64,7 +68,7 @@ class Signals(Value, frozen=True, kw_only=True):
 
 
 class Remark(Value, frozen=True, kw_only=True):
-    """All model text."""
+    """One point of a review. It is all model text."""
 
     severity: str
     text: str
@@ -78,6 +82,8 @@ class Review(Value, frozen=True, kw_only=True):
 
 
 class Judgement(Value, frozen=True, kw_only=True):
+    """All that can be said of one change."""
+
     findings: tuple[Finding, ...] = ()
     degradations: dict[Degradation, str] = {}
     files: tuple[str, ...] = ()  # model text

@@ -12,6 +12,8 @@ from sol_kernel.base.secret_rules.hit import MASK
 from sol_kernel.base.value import Value
 from sol_kernel.domain.config import Confinement
 
+_ID_LENGTH = 16
+
 
 class Status(Word):
     """From best to worst."""
@@ -38,18 +40,23 @@ Tests = dict[str, Status]
 
 
 class Environment(Value, frozen=True, kw_only=True):
+    """What a check is given beside its tree: dependencies, mounts and variables."""
+
     snapshots: dict[str, str] = {}  # path in the tree: digest
     linked: dict[str, str] = {}  # path in the tree: path on the host
     outside: dict[str, str] = {}  # path on the host: fingerprint
     read_only: tuple[str, ...] = ()
     variables: dict[str, str] = {}
-    manifests: dict[str, str] = {}
+    manifests: dict[str, str] = {}  # each file that lists dependencies: its id in the store
     data: dict[str, str] = {}  # each read_only path: fingerprint. It may change under a check, unlike `outside`
 
     @property
     def id(self) -> str:
-        packages = any(path.endswith("-packages") for path in self.outside)
-        return disk.digest((self.snapshots, self.outside))[:16] if self.snapshots or self.linked or packages else "none"
+        """A short name for the dependencies, or "none" if the check has none that we can see."""
+        has_packages = any(path.endswith("-packages") for path in self.outside)
+        if not (self.snapshots or self.linked or has_packages):
+            return "none"
+        return disk.digest((self.snapshots, self.outside))[:_ID_LENGTH]
 
 
 class Setting(Value, frozen=True, kw_only=True):
@@ -85,14 +92,16 @@ class Job(Value, frozen=True, kw_only=True):
 
 
 class Result(Value, frozen=True, kw_only=True):
-    status: int | None = None
-    stopped: str | None = None
+    """What one run of a job showed."""
+
+    status: int | None = None  # the exit status
+    stopped: str | None = None  # the limit that ended it
     seconds: float = 0
     output: str = ""
     tests: Tests | None = None  # None where no report came
-    bad_report: str | None = None
-    altered: tuple[str, ...] = ()
-    drifted: bool = False
+    bad_report: str | None = None  # why the report cannot be believed
+    altered: tuple[str, ...] = ()  # files of the tree that the run changed
+    drifted: bool = False  # the environment is not the one that the job names
     reasons: tuple[str, ...] = ()  # why files did not load, or why no test passed
 
     @property
@@ -100,6 +109,7 @@ class Result(Value, frozen=True, kw_only=True):
         return [test for test, status in (self.tests or {}).items() if status.failing]
 
     def continued_by(self, later: Result) -> Result:
+        """This result, with the tests that only a later run reached and the files that it changed."""
         tests = {**(later.tests or {}), **(self.tests or {})}
         return msgspec.structs.replace(self, tests=tests, altered=tuple({*self.altered, *later.altered}))
 

@@ -6,6 +6,11 @@ import ast
 import re
 from contextlib import suppress
 
+# An id is like `folder/file.py::Class::name[parameters] #2`, or `suite > name`.
+_PART_STARTS = r"(?:^|/|::| > )"
+_PART_ENDS = r"(?:$|::|\[| > |/| #)"
+_FAILURE_MARKS = ("xfail", "expectedFailure")
+
 
 def file_of(test: str) -> str:
     return test.partition("::")[0]
@@ -21,27 +26,36 @@ def names(test: str, pattern: str) -> bool:
 
     Leading folders may be left out, as pytest does for a project in a subfolder.
     """
-    return bool(
-        re.search(rf"(?:^|/|::| > ){re.escape(pattern.removeprefix('./').rstrip('/'))}(?:$|::|\[| > |/| #)", test)
-    )
+    given = re.escape(pattern.removeprefix("./").rstrip("/"))
+    return bool(re.search(_PART_STARTS + given + _PART_ENDS, test))
 
 
 def is_defined_in(test: str, source: str) -> bool:
     """Whether a module holds the test as code. A doctest, or a linter's item, does not make it a test file."""
-    name = plain(test).split("::")[1:2]
-    return bool(name and re.search(rf"(?m)^\s*(?:async +)?(?:def|class) +{re.escape(name[0])}\b", source))
+    path = _path_in_module(test)
+    if not path:
+        return False
+    return bool(re.search(rf"(?m)^\s*(?:async +)?(?:def|class) +{re.escape(path[0])}\b", source))
 
 
 def expects_failure(test: str, source: str) -> bool:
     """Whether the test's own module marks it as expected to fail, rather than the code under test."""
-    path = plain(test).split("::")[1:]
+    path = _path_in_module(test)
 
-    def concerns(node: ast.AST) -> bool:
+    def holds_a_mark(node: ast.AST) -> bool:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) and node.name not in path:
             return False
-        word = node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
-        return word in ("xfail", "expectedFailure") or any(map(concerns, ast.iter_child_nodes(node)))
+        if isinstance(node, ast.Attribute) and node.attr in _FAILURE_MARKS:
+            return True
+        if isinstance(node, ast.Name) and node.id in _FAILURE_MARKS:
+            return True
+        return any(map(holds_a_mark, ast.iter_child_nodes(node)))
 
     with suppress(SyntaxError, ValueError, RecursionError):
-        return concerns(ast.parse(source.removeprefix("\ufeff")))
+        return holds_a_mark(ast.parse(source.removeprefix("\ufeff")))
     return False
+
+
+def _path_in_module(test: str) -> list[str]:
+    """The names of the classes around a test, and then its own."""
+    return plain(test).split("::")[1:]

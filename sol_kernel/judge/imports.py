@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import NamedTuple
 
 # Patterns and not a parser: they are many times quicker, and also read a file that does not compile.
 _IMPORT = re.compile(r"^[ \t]*import[ \t]+([\w., \t]+)", re.MULTILINE)
@@ -16,7 +17,19 @@ _SCRIPT_ENDINGS = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
 _PACKAGE_FILE = "__init__.py"
 
 
+class _Import(NamedTuple):
+    file: str
+    is_followed: bool  # that file's own imports count too
+
+
+class _FromImport(NamedTuple):
+    module: str
+    name: str
+
+
 class ImportGraph:
+    """The imports among a tree's files. `read` returns a file's text, and is called only for those that are reached."""
+
     def __init__(self, files: Collection[str], read: Callable[[str], str]) -> None:
         self._files = set(files)
         self._read = read
@@ -31,12 +44,12 @@ class ImportGraph:
         pending = list(starts)
         seen = set(pending)
         missing = set(wanted)
-        for path in pending:
+        for path in pending:  # the list grows as imports are found
             if not missing:
                 break
-            for imported, followed in self._imports(path):
+            for imported, is_followed in self._imports(path):
                 missing.discard(imported)
-                if followed and imported not in seen:
+                if is_followed and imported not in seen:
                     seen.add(imported)
                     pending.append(imported)
         return set(wanted) - missing
@@ -48,19 +61,27 @@ class ImportGraph:
             if start == 0 or "/".join([*parts[:start], _PACKAGE_FILE]) not in self._files:
                 yield ".".join(parts[start:])
 
-    def _imports(self, path: str) -> Iterator[tuple[str, bool]]:
-        """Each file that a file imports, and whether that file's own imports count too."""
+    def _imports(self, path: str) -> Iterator[_Import]:
         if path.endswith(_SCRIPT_ENDINGS):
             for target in _SCRIPT_IMPORT.findall(self._read(path)):
-                yield from ((file, True) for file in self._scripts(path, target))
+                for file in self._scripts(path, target):
+                    yield _Import(file, is_followed=True)
         elif path.endswith(".py"):
             for module in self._modules_named_in(path):
-                yield from ((file, True) for file in self._modules.get(module, ()))
-                # The packages above a module load with it. What they import in turn is not what is being tested.
-                while module := module.rpartition(".")[0]:
-                    yield from ((file, False) for file in self._modules.get(module, ()))
+                yield from self._loaded_with(module)
+
+    def _loaded_with(self, module: str) -> Iterator[_Import]:
+        for file in self._modules.get(module, ()):
+            yield _Import(file, is_followed=True)
+        # The packages above a module load with it. What they import in turn is not what is being tested.
+        package = module.rpartition(".")[0]
+        while package:
+            for file in self._modules.get(package, ()):
+                yield _Import(file, is_followed=False)
+            package = package.rpartition(".")[0]
 
     def _scripts(self, importer: str, target: str) -> set[str]:
+        """The files that a relative import may mean: with any ending, or as a folder's index."""
         named = posixpath.normpath(posixpath.join(posixpath.dirname(importer), target))
         stems = (named, posixpath.splitext(named)[0], posixpath.normpath(f"{named}/index"))
         return {stem + ending for stem in stems for ending in _SCRIPT_ENDINGS} & self._files
@@ -73,8 +94,10 @@ class ImportGraph:
         for source, name in _from_imports(path, text):
             if f"{source}.{name}" in self._modules:
                 yield f"{source}.{name}"
+            elif origins := self._origins(source, name):
+                yield from origins
             else:
-                yield from self._origins(source, name) or [source]
+                yield source
 
     def _origins(self, package: str, name: str) -> list[str]:
         """The modules from which a package takes a name that it only passes on."""
@@ -85,15 +108,15 @@ class ImportGraph:
         return origins
 
 
-def _from_imports(path: str, text: str) -> Iterator[tuple[str, str]]:
-    """The module and the name of each `from module import name`. A relative module is named from the root."""
+def _from_imports(path: str, text: str) -> Iterator[_FromImport]:
+    """Each `from module import name`. A relative module is named from the root."""
     for source, listed in _FROM_IMPORT.findall(text.replace("\\\n", " ")):
         levels = len(source) - len(source.lstrip("."))
         if levels:
             package = path.split("/")[:-levels]
             source = ".".join([*package, source.lstrip(".")]).strip(".")
         for name in _listed_names(listed):
-            yield source, name
+            yield _FromImport(module=source, name=name)
 
 
 def _listed_names(listed: str) -> list[str]:

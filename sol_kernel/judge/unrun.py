@@ -9,10 +9,12 @@ from sol_kernel.domain.jobs import Status, Tests
 from sol_kernel.domain.testids import file_of
 from sol_kernel.judge.imports import ImportGraph
 
+_RAN = (Status.PASSED, Status.FAILED, Status.XPASSED)
+
 
 def files_not_run(tests: Tests) -> set[str]:
     """The test files that could not load, or in which every test was skipped."""
-    ran = {file_of(test) for test, status in tests.items() if status in (Status.PASSED, Status.FAILED, Status.XPASSED)}
+    ran = {file_of(test) for test, status in tests.items() if status in _RAN}
     return {file_of(test) for test in tests} - ran
 
 
@@ -27,4 +29,5 @@ def changes_not_run(
     passing = {file_of(test) for test, status in tests.items() if status is Status.PASSED}
     if not passing <= present:  # some ids name no file, so any other test file may hold them
         passing |= {path for path in present - idle if is_test_module(path)}
-    return at_risk - passing - graph.reached(passing & present, at_risk)
+    tested = passing | graph.reached(passing & present, at_risk)
+    return at_risk - tested

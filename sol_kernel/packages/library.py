@@ -6,7 +6,9 @@ import os
 import secrets
 import shutil
 import stat
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from sol_kernel.base import disk
@@ -18,6 +20,13 @@ from sol_kernel.domain.config import Config
 from sol_kernel.domain.pin import Pin, Scope
 from sol_kernel.packages.binding import Binding
 from sol_kernel.packages.manifest import Agent, broken, contents, digest_of, read_manifest, validate
+
+_CURRENT = "current.json"
+# Other users read a shared package, whatever the installer's umask. Nobody writes to a copy's files.
+_FOLDER_MODE = 0o755
+_CURRENT_MODE = 0o644
+_PROGRAM_MODE = 0o555
+_FILE_MODE = 0o444
 
 
 class Installed(Value, frozen=True, kw_only=True):
@@ -32,6 +41,20 @@ class Installed(Value, frozen=True, kw_only=True):
         return f"{self.name} ({self.scope}, {self.digest[:12]}) {agents}"
 
 
+@dataclass(frozen=True, kw_only=True)
+class _InstalledAgent:
+    package: Installed
+    name: str
+
+    @property
+    def label(self) -> str:
+        return f"{self.package.name}/{self.name}"
+
+    @property
+    def definition(self) -> Agent:
+        return self.package.agents[self.name]
+
+
 class Library:
     """Each scope's folder holds `NAME/current.json`, beside the copies of that package."""
 
@@ -44,115 +67,106 @@ class Library:
     def folders(self) -> tuple[Path, ...]:
         return tuple(self._roots.values())
 
-    def _root(self, shared: bool) -> tuple[Scope, Path]:
-        scope: Scope = "shared" if shared else "private"
-        if scope not in self._roots:
-            raise Refusal(
-                RefusalCode.CONFIG_INVALID, "No shared folder is named.", "Set shared_packages in config.toml."
-            )
-        return scope, self._roots[scope]
-
     def install(self, source: Path, *, shared: bool = False) -> Installed:
-        scope, root = self._root(shared)
+        """Copy a package in, and make that copy the current one. Nothing of the package runs."""
+        scope = self._scope(shared=shared)
+        root = self._roots[scope]
         validate(source)
         root.mkdir(parents=True, exist_ok=True)
         with disk.Lock(root / ".lock"):
-            disk.remove(staging := root / ".staging")
+            staging = root / ".staging"
+            disk.remove(staging)
             try:
                 _copy(source, staging)
-                manifest, digest = validate(staging), digest_of(staging)  # the source may have changed meanwhile
-                home = root / manifest.name
-                current = disk.load(home / "current.json", Installed)
-                if current and current.digest == digest and _holds(home / current.copy, digest):
-                    return current
-                installed = Installed(
-                    name=manifest.name,
-                    scope=scope,
-                    digest=digest,
-                    copy=f"{digest}-{secrets.token_hex(4)}",
-                    agents=manifest.agents,
-                )
-                home.mkdir(exist_ok=True)
-                home.chmod(stat.S_IMODE(root.stat().st_mode) | 0o755)
-                disk.publish(staging, home / installed.copy)
-                disk.save(home / "current.json", installed, durable=True)
-                (home / "current.json").chmod(0o644)
+                return self._publish(staging, scope)
             finally:
                 disk.remove(staging)
-        return installed
 
     def remove(self, name: str, *, shared: bool = False) -> None:
-        scope, root = self._root(shared)
-        name = choose(f"{scope} package", name, (p.name for p in self.list() if p.scope == scope))
+        """Delete every copy of a package, which breaks the pins on them."""
+        scope = self._scope(shared=shared)
+        root = self._roots[scope]
+        names = [package.name for package in self.list() if package.scope == scope]
+        name = choose(f"{scope} package", name, names)
         with disk.Lock(root / ".lock"):
             disk.discard(root / name)
 
     def list(self) -> tuple[Installed, ...]:
+        """The current copy of each package that this user can read."""
         found = []
         for root in self._roots.values():
             for home in disk.children(root):
-                if not home.name.startswith("."):
-                    with suppress(PermissionError, NotADirectoryError):
-                        found.append(disk.load(home / "current.json", Installed))
-        return tuple(filter(None, found))
+                if home.name.startswith("."):
+                    continue
+                with suppress(PermissionError, NotADirectoryError):
+                    if current := disk.load(home / _CURRENT, Installed):
+                        found.append(current)
+        return tuple(found)
 
     def resolve(self, tool: str | None, agent: str | None) -> Pin:
-        everything = [(package, name) for package in self.list() for name in package.agents]
-        own = {name for package, name in everything if package.scope == "private"}
-        # Shadowing comes first, so a private copy that lacks the tool still hides a shared one that has it.
-        visible = {f"{p.name}/{name}": (p, name) for p, name in everything if p.scope == "private" or name not in own}
-        if agent:
-            candidates = sorted(label for label, (_, name) in visible.items() if agent in (label, name))
-        else:
-            candidates = sorted(label for label, (p, name) in visible.items() if tool in p.agents[name].tools)
-        wanted = f"is named {agent!r}" if agent else f"declares the tool {tool!r}"
-        if not candidates:
-            known = (
-                {n for _, n in visible.values()}
-                if agent
-                else {t for p, n in visible.values() for t in p.agents[n].tools}
-            )
-            remedy = f"{nearest(agent or tool or '', known)} Installed agents: {', '.join(sorted(visible)) or 'none'}."
-            raise Refusal(RefusalCode.NO_OWNER, f"No installed agent {wanted}.", remedy)
-        if len(candidates) > 1:
-            problem = f"More than one agent {wanted}: {', '.join(candidates)}."
-            raise Refusal(RefusalCode.AMBIGUOUS_OWNER, problem, "Pick one of those with `agent`.")
-        package, name = visible[candidates[0]]
-        if tool and tool not in (tools := package.agents[name].tools):
-            raise Refusal(
-                RefusalCode.NO_OWNER, f"The agent {name!r} does not declare the tool {tool!r}.", nearest(tool, tools)
-            )
-        folder = self._roots[package.scope] / package.name / package.copy
+        """Pin the agent with this name, or else the one with this tool. Refuses unless exactly one fits."""
+        chosen = _the_one_agent(_visible_agents(self.list()), tool=tool, agent=agent)
+        tools = chosen.definition.tools
+        if tool and tool not in tools:
+            problem = f"The agent {chosen.name!r} does not declare the tool {tool!r}."
+            raise Refusal(RefusalCode.NO_OWNER, problem, nearest(tool, tools))
+        package = chosen.package
         return Pin(
             package=package.name,
-            agent=name,
+            agent=chosen.name,
             scope=package.scope,
             digest=package.digest,
-            folder=str(folder),
+            folder=str(self._roots[package.scope] / package.name / package.copy),
             owner=os.getuid(),
-            first_tool=package.agents[name].first_tool,
+            first_tool=chosen.definition.first_tool,
         )
 
     def bind(self, pin: Pin) -> Binding:
-        """Authorise and verify a pin again. There is no fallback."""
+        """The pinned agent, authorised and verified again. Refuses a broken pin: no other copy stands in for it."""
+        if why := self._why_broken(pin):
+            problem = f"The pinned copy of {pin.package} ({pin.digest[:12]}) {why}."
+            raise Refusal(RefusalCode.PIN_BROKEN, problem, "Install the package again, and delegate a new task.")
         folder = Path(pin.folder)
-        if folder.parent.parent != self._roots.get(pin.scope) or (pin.scope == "private" and pin.owner != os.getuid()):
-            why = "is not visible to this user"
-        elif not folder.is_dir():
-            why = "was removed"
-        elif not _holds(folder, pin.digest):
-            why = "was altered"
-        else:
-            manifest = read_manifest(folder)
-            return Binding(
-                package=pin.package,
-                name=pin.agent,
-                folder=folder,
-                agent=manifest.agents[pin.agent],
-                server=manifest.server,
-            )
-        problem = f"The pinned copy of {pin.package} ({pin.digest[:12]}) {why}."
-        raise Refusal(RefusalCode.PIN_BROKEN, problem, "Install the package again, and delegate a new task.")
+        manifest = read_manifest(folder)
+        agent = manifest.agents[pin.agent]
+        return Binding(package=pin.package, name=pin.agent, folder=folder, agent=agent, server=manifest.server)
+
+    def _scope(self, *, shared: bool) -> Scope:
+        scope: Scope = "shared" if shared else "private"
+        if scope not in self._roots:
+            remedy = "Set shared_packages in config.toml."
+            raise Refusal(RefusalCode.CONFIG_INVALID, "No shared folder is named.", remedy)
+        return scope
+
+    def _publish(self, staging: Path, scope: Scope) -> Installed:
+        """Make a staged copy the current one, unless that is the same already."""
+        root = self._roots[scope]
+        manifest = validate(staging)  # the source may have changed while it was copied
+        digest = digest_of(staging)
+        home = root / manifest.name
+        current = disk.load(home / _CURRENT, Installed)
+        if current and current.digest == digest and _holds(home / current.copy, digest):
+            return current
+        copy = f"{digest}-{secrets.token_hex(4)}"
+        installed = Installed(name=manifest.name, scope=scope, digest=digest, copy=copy, agents=manifest.agents)
+        home.mkdir(exist_ok=True)
+        home.chmod(stat.S_IMODE(root.stat().st_mode) | _FOLDER_MODE)
+        disk.publish(staging, home / copy)
+        disk.save(home / _CURRENT, installed, durable=True)
+        (home / _CURRENT).chmod(_CURRENT_MODE)
+        return installed
+
+    def _why_broken(self, pin: Pin) -> str | None:
+        folder = Path(pin.folder)
+        is_in_library = folder.parent.parent == self._roots.get(pin.scope)
+        is_anothers = pin.scope == "private" and pin.owner != os.getuid()
+        if not is_in_library or is_anothers:
+            return "is not visible to this user"
+        if not folder.is_dir():
+            return "was removed"
+        if not _holds(folder, pin.digest):
+            return "was altered"
+        return None
 
 
 def library_for(places: Places, config: Config | None) -> Library:
@@ -163,6 +177,40 @@ def library_for(places: Places, config: Config | None) -> Library:
     return Library(places.data / "packages", shared)
 
 
+def _visible_agents(packages: Sequence[Installed]) -> list[_InstalledAgent]:
+    """The agents, by label. A private one hides a shared one of its name, even if it lacks that one's tools."""
+    agents = [_InstalledAgent(package=package, name=name) for package in packages for name in package.agents]
+    private_names = {agent.name for agent in agents if agent.package.scope == "private"}
+    visible = {}
+    for agent in agents:
+        if agent.package.scope == "private" or agent.name not in private_names:
+            visible[agent.label] = agent
+    return [visible[label] for label in sorted(visible)]
+
+
+def _the_one_agent(visible: Sequence[_InstalledAgent], *, tool: str | None, agent: str | None) -> _InstalledAgent:
+    if agent:
+        wanted = f"is named {agent!r}"
+        fitting = [each for each in visible if agent in (each.label, each.name)]
+        known = {each.name for each in visible}
+    else:
+        wanted = f"declares the tool {tool!r}"
+        fitting = [each for each in visible if tool in each.definition.tools]
+        known = {name for each in visible for name in each.definition.tools}
+    if not fitting:
+        suggestion = nearest(agent or tool or "", known)
+        remedy = f"{suggestion} Installed agents: {_labels(visible) or 'none'}."
+        raise Refusal(RefusalCode.NO_OWNER, f"No installed agent {wanted}.", remedy)
+    if len(fitting) > 1:
+        problem = f"More than one agent {wanted}: {_labels(fitting)}."
+        raise Refusal(RefusalCode.AMBIGUOUS_OWNER, problem, "Pick one of those with `agent`.")
+    return fitting[0]
+
+
+def _labels(agents: Sequence[_InstalledAgent]) -> str:
+    return ", ".join(agent.label for agent in agents)
+
+
 def _holds(copy: Path, digest: str) -> bool:
     with suppress(Refusal, OSError):
         return digest_of(copy) == digest
@@ -171,12 +219,14 @@ def _holds(copy: Path, digest: str) -> bool:
 
 def _copy(source: Path, target: Path) -> None:
     for name in contents(source):
-        (copy := target / name).parent.mkdir(parents=True, exist_ok=True)
+        copy = target / name
+        copy.parent.mkdir(parents=True, exist_ok=True)
         try:
             shutil.copyfile(source / name, copy, follow_symlinks=False)
         except PermissionError as error:
             raise broken(source, f"{name!r} cannot be read") from error
         if not copy.is_symlink():
-            copy.chmod(0o555 if (source / name).stat().st_mode & stat.S_IXUSR else 0o444)
+            is_program = (source / name).stat().st_mode & stat.S_IXUSR
+            copy.chmod(_PROGRAM_MODE if is_program else _FILE_MODE)
     for folder, _, _ in os.walk(target):
-        os.chmod(folder, 0o755)
+        os.chmod(folder, _FOLDER_MODE)
