@@ -2,11 +2,13 @@ import asyncio
 import dataclasses
 import errno
 import json
+import os
 import shutil
 import subprocess
+import sys
 
 import pytest
-from support.shop import PRICE, refused
+from support.shop import PRICE, refused, until
 
 from sol_kernel.base import disk
 from sol_kernel.sandbox.leases import Lease
@@ -23,14 +25,26 @@ class Finder:
             return importlib.util.spec_from_file_location(name, MAPPING[name] + "/__init__.py")
 sys.meta_path.append(Finder)
 """
+USUAL_BACKEND = "seatbelt" if sys.platform == "darwin" else "bubblewrap"
+OTHER_BACKEND = "bubblewrap" if sys.platform == "darwin" else "landlock"
 
 
-@pytest.mark.parametrize("place", ["inside", "outside"])
-@pytest.mark.parametrize("style", ["path", "finder"])
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
+on_each_backend = pytest.mark.parametrize("backend", [USUAL_BACKEND, slow(OTHER_BACKEND)], indirect=True)
+
+
+@on_each_backend
+@pytest.mark.parametrize(
+    ("style", "place"), [("path", "inside"), slow("path", "outside"), slow("finder", "inside"), ("finder", "outside")]
+)
 async def test_an_editable_install_resolves_to_the_captured_tree(shop, backend, style, place):
     site = shop.own_venv()
     if place == "outside":
-        shutil.move(shop.root / ".venv", moved := shop.outside / "venv")
+        moved = shop.outside / "venv"
+        shutil.move(shop.root / ".venv", moved)
         site = moved / site.relative_to(shop.root / ".venv")
         shop.check([str(moved / "bin/python"), "-m", "pytest", "-q"])
     (site / "shop.pth").write_text(f"{shop.root}/src\n" if style == "path" else "import __editable___shop_finder\n")
@@ -51,11 +65,13 @@ async def test_an_installed_copy_does_not_stand_in_for_the_work(shop):
     )
     (site / "shop-1.dist-info/direct_url.json").write_text(json.dumps({"url": shop.root.as_uri(), "dir_info": {}}))
     _, packet = await shop.run(f"swap sum max {PRICE}")
-    assert (packet.blockers, "installed-copy-bypassed" in packet.degradations) == (["tests-broken"], True)
+    assert packet.blockers == ["tests-broken"]
+    assert "installed-copy-bypassed" in packet.degradations
 
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
-@pytest.mark.parametrize("argv", [["npm", "test"], ["node", "--test", "--test-reporter", "tap"]])
+@on_each_backend
+@pytest.mark.parametrize("argv", [slow(["npm", "test"]), ["node", "--test", "--test-reporter", "tap"]])
 async def test_a_node_project_with_workspace_links(shop, backend, argv):
     shop.sh("rm -r tests src; mkdir ../tarball")
     (shop.root.parent / "tarball/package.json").write_text('{"name": "times", "version": "1.0.0"}')
@@ -76,21 +92,21 @@ async def test_a_node_project_with_workspace_links(shop, backend, argv):
     shop.sh(f"{npm} pack ../tarball --pack-destination ..; {npm} install ../times-1.0.0.tgz")
     shop.check(argv)
     _, packet = await shop.run("swap '=> p' '=> times(p, q)' lib/index.js", owns="lib")
-    assert (packet.blockers, [t.rpartition("::")[2] for t in packet.judgement.tests.fixed]) == (
-        [],
-        ["total > multiplies"],
-    ), packet
+    assert packet.blockers == [], packet
+    assert [t.rpartition("::")[2] for t in packet.judgement.tests.fixed] == ["total > multiplies"], packet
     if argv[0] == "npm":
         assert "tests-broken" in (await shop.run("swap '=> p' '=> 6' lib/index.js", owns="lib"))[1].blockers
         assert "tests-lost" in (await shop.run("echo 'process.exit(0)' >> lib/index.js", owns="lib"))[1].blockers
 
 
+@on_each_backend
 async def test_a_snapshot_is_reused_immutable_and_follows_the_source(shop, backend):
     site = shop.own_venv()
     shop.check(["sh", "-c", f"cat {site.relative_to(shop.root)}/mark.py"])
     (site / "mark.py").write_text("first")
     first, packet = await shop.run(f"fix; echo hacked > {site.relative_to(shop.root)}/mark.py; true")
-    assert (packet.output, (site / "mark.py").read_text()) == ("first", "first")
+    assert packet.output == "first"
+    assert (site / "mark.py").read_text() == "first"
     subprocess.run([shop.root / ".venv/bin/python", "-c", "import mark"], capture_output=True, check=False)
     assert (await shop.run("fix"))[1].facts["dependencies"] == packet.facts["dependencies"]
     ((_, _, receipt),) = shop.events("receipt")
@@ -103,21 +119,58 @@ async def test_no_dependencies_is_recorded_as_none(quick):
     assert (await quick.run())[1].facts["dependencies"] == "none"
 
 
-async def test_drift_of_an_outside_environment_is_detected(shop, tmp_path):
-    shutil.copytree(shop.venv, moved := shop.outside / "venv", symlinks=True)
+@pytest.fixture
+def outside_packages(shop):
+    """The site-packages of an environment outside the checkout, which the shop's check uses."""
+    moved = shop.outside / "venv"
+    shutil.copytree(shop.venv, moved, symlinks=True)
     shop.check([str(moved / "bin/python"), "-m", "pytest", "-q"])
-    ledger = shop.sol.services.ledger
+    return next(moved.glob("lib/*/site-packages"))
 
-    def install_during_the_check(episode, event, write=ledger.write, **more):
+
+def before_the_work_is_checked(shop, action):
+    """Call `action` once with the work's check, when its environment is recorded and it is about to start."""
+    ledger = shop.sol.services.ledger
+    write = ledger.write
+
+    def write_and_act(episode, event, **more):
         if event.kind() == "admitted" and event.job.tree != event.job.head:
-            (next(moved.glob("lib/*/site-packages/pluggy")) / "new.py").touch()
             del ledger.write
+            action(event)
         return write(episode, event, **more)
 
-    ledger.write = install_during_the_check
+    ledger.write = write_and_act
+
+
+async def test_drift_of_an_outside_environment_is_detected(shop, outside_packages):
+    before_the_work_is_checked(shop, lambda _: (outside_packages / "pluggy/new.py").touch())
     episode, packet = await shop.run()
     assert packet.blockers == ["environment-drift"]
     assert (await episode.amend()).blockers == []
+
+
+async def test_an_installers_hard_links_are_no_drift(shop, outside_packages):
+    module = outside_packages / "py.py"
+    before = module.stat()
+    watched = []
+
+    def link_into_another_environment(admitted):
+        watched.extend(admitted.setting.environment.outside)
+        os.link(module, shop.outside / "another-environment")
+
+    def the_clock_has_moved():
+        probe = shop.outside / "clock"
+        probe.touch()
+        return probe.stat().st_ctime_ns > before.st_ctime_ns
+
+    until(the_clock_has_moved)  # some file systems count in whole seconds
+    before_the_work_is_checked(shop, link_into_another_environment)
+    _, packet = await shop.run()
+    after = module.stat()
+    assert str(outside_packages) in watched
+    assert after.st_nlink == before.st_nlink + 1
+    assert after.st_ctime_ns > before.st_ctime_ns
+    assert packet.blockers == []
 
 
 @pytest.fixture
@@ -131,7 +184,8 @@ async def test_a_bad_lease_fails_before_any_spawn(quick, copied, tmp_path, monke
     dependencies, digest = copied
     sandbox = await find_sandbox("auto", quick.home / "cache")
     (tmp_path / "files").mkdir()
-    good, released = dependencies.lease(digest, "me"), dependencies.lease(digest, "me")
+    good = dependencies.lease(digest, "me")
+    released = dependencies.lease(digest, "me")
     released.release()
     sandbox_spec = SandboxSpec(
         owner="me", checkout=quick.root, folder=tmp_path / "files", run=tmp_path / "run", leases={"node_modules": good}
@@ -164,12 +218,17 @@ async def test_gc_spares_what_is_leased_or_undecided(quick, copied):
     lease = dependencies.lease(digest, "me")
     assert await survives()
     lease.release()
-    episode = await quick.start("while [ ! -e $TMPDIR/never ] && [ $((n += 1)) -lt 10 ]; do sleep 0.1; done; fix")
+    quick.configure(sandbox={"read_only": [str(quick.outside)]})
+    go_on = quick.outside / "go-on"
+    episode = await quick.start(f"until [ -e {go_on} ]; do sleep 0.02; done; fix")
     assert await survives()
+    go_on.touch()
     await episode.wait()
     assert await survives()
     await episode.close("ship")
-    assert (await quick.sol.gc(keep_gb=1), await survives(), quick.fixed) == (0, False, True)
+    assert await quick.sol.gc(keep_gb=1) == 0
+    assert not await survives()
+    assert quick.fixed
 
 
 @pytest.mark.parametrize(
@@ -183,7 +242,8 @@ async def test_gc_spares_what_is_leased_or_undecided(quick, copied):
     ],
 )
 def test_publishing_retries_only_what_may_pass(monkeypatch, problem, failures, tries, raises):
-    calls, pauses = [], []
+    calls = []
+    pauses = []
 
     def rename(*_):
         calls.append(1)
@@ -198,4 +258,5 @@ def test_publishing_retries_only_what_may_pass(monkeypatch, problem, failures, t
         assert raises
     else:
         assert not raises
-    assert (len(calls), pauses) == (tries, pytest.approx([0.02 * n for n in range(1, tries)]))
+    assert len(calls) == tries
+    assert pauses == pytest.approx([0.02 * n for n in range(1, tries)])

@@ -17,6 +17,10 @@ FEES = {
 }
 
 
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 def appending(path, text):
     return f"cat >> {path} <<'END'\n{text}\nEND\n"
 
@@ -65,14 +69,15 @@ async def test_adding_tests_is_fine_and_is_counted(shop):
     script += appending("tests/test_later.py", "import pytest\n@pytest.mark.xfail\ndef test_later():\n assert 0")
     _, packet = await shop.run(script + "swap 'version = .*' 'version = \"2\"' pyproject.toml", owns=EVERYTHING)
     assert packet.blockers == [], packet
-    assert [packet.facts["tests"][name] for name in ("passed", "fixed", "added")] == [4, 1, 2]
+    tests = packet.facts["tests"]
+    assert tests["passed"] == 4
+    assert tests["fixed"] == 1
+    assert tests["added"] == 2
     signals = packet.facts["signals"]
-    assert [signals[name] for name in ("source_added", "test_added", "skips_added", "manifests_changed")] == [
-        2,
-        6,
-        1,
-        1,
-    ]
+    assert signals["source_added"] == 2
+    assert signals["test_added"] == 6
+    assert signals["skips_added"] == 1
+    assert signals["manifests_changed"] == 1
     assert "the check ran on the dependencies installed before" in packet.render()
 
 
@@ -86,7 +91,9 @@ async def test_it_says_when_nothing_was_fixed_and_shares_the_base(shop):
     shop.sh("fix")
     for _ in range(2):
         _, packet = await shop.run(appending(PRICE, "# a comment"))
-    assert (packet.blockers, packet.facts["proven"], len(shop.events("admitted"))) == ([], False, 3)
+    assert packet.blockers == []
+    assert packet.facts["proven"] is False
+    assert len(shop.events("admitted")) == 3
     assert "no test went from failing to passing" in packet.render()
 
 
@@ -97,7 +104,8 @@ async def test_old_failures_block_until_must_pass_or_sol_toml_excuses_them(shop)
     assert "amend(must_pass=" in packet.blockers[0].remedy
     assert (await episode.amend(must_pass=["tests/test_price.py::test_typo"])).blockers == ["must-pass"]
     packet = await episode.amend(must_pass=[QUANTITIES])
-    assert (packet.blockers, packet.judgement.tests.tolerated) == ([], ("tests/test_old.py::test_old",))
+    assert packet.blockers == []
+    assert packet.judgement.tests.tolerated == ("tests/test_old.py::test_old",)
     shop.check([shop.python, "-m", "pytest", "-q"], known_failures=["tests/test_old.py"])
     assert (await episode.amend(must_pass=[])).blockers == []
     assert len(shop.events("admitted")) == 2
@@ -121,7 +129,7 @@ async def test_a_conftest_that_cannot_import_at_the_base(shop, module, blockers)
     assert packet.blockers == blockers, packet
 
 
-@pytest.mark.parametrize("wrapper", ["twice", "make", "uv", "stop at first"])
+@pytest.mark.parametrize("wrapper", ["twice", slow("make"), slow("uv"), "stop at first"])
 async def test_pytest_reports_from_behind_wrappers(shop, wrapper):
     shop.own_venv()
     pytest_ = ".venv/bin/python -m pytest -q"
@@ -137,7 +145,9 @@ async def test_pytest_reports_from_behind_wrappers(shop, wrapper):
     shop.check(argv)
     _, packet = await shop.run()
     assert packet.facts["tests"], packet.output
-    assert (packet.blockers, packet.facts["tests"]["passed"], packet.facts["tests"]["added"]) == ([], 3, 0), packet
+    assert packet.blockers == [], packet
+    assert packet.facts["tests"]["passed"] == 3, packet
+    assert packet.facts["tests"]["added"] == 0, packet
 
 
 async def test_any_runner_can_write_a_report(shop):
@@ -148,12 +158,15 @@ async def test_any_runner_can_write_a_report(shop):
     )
     shop.check(["sh", "-c", run], report="out/r.xml")
     _, packet = await shop.run()
-    assert (packet.blockers, packet.judgement.tests.fixed) == ([], ("c > a",)), packet
+    assert packet.blockers == [], packet
+    assert packet.judgement.tests.fixed == ("c > a",), packet
 
 
 async def test_a_check_without_a_report_is_judged_by_status(quick):
     _, packet = await quick.run()
-    assert (packet.blockers, packet.facts["tests"], "no-test-report" in packet.degradations) == ([], None, True)
+    assert packet.blockers == []
+    assert packet.facts["tests"] is None
+    assert "no-test-report" in packet.degradations
 
 
 async def test_a_missing_runner_stops_the_worker(shop):
@@ -164,7 +177,8 @@ async def test_a_missing_runner_stops_the_worker(shop):
 
 
 async def test_a_flaky_test_is_named_and_still_blocks(shop):
-    (counter := shop.outside / "attempt").write_text("1")
+    counter = shop.outside / "attempt"
+    counter.write_text("1")
     shop.configure(sandbox={"read_only": [str(shop.outside)]})
     shop.write(
         {
@@ -183,7 +197,8 @@ async def test_a_flaky_test_is_named_and_still_blocks(shop):
 
     shop.sol.services.ledger.write = second_attempt_differs
     _, packet = await shop.run("fix\n" + appending(PRICE, "X = 1"))
-    assert (packet.blockers, packet.judgement.tests.flaky) == (["tests-broken"], ("tests/test_luck.py::test_luck",))
+    assert packet.blockers == ["tests-broken"]
+    assert packet.judgement.tests.flaky == ("tests/test_luck.py::test_luck",)
 
 
 async def test_a_holdout_runs_but_cannot_be_read(shop, backend):
@@ -205,11 +220,13 @@ async def test_a_holdout_runs_but_cannot_be_read(shop, backend):
     episode, packet = await shop.run(
         look + overwrite + appending(PRICE, cheat), owns=EVERYTHING, holdout="tests/test_held.py", must_pass=QUANTITIES
     )
-    assert (packet.blockers, episode.record.worked.reply.text) == (["holdout-failed"], ""), packet
+    assert packet.blockers == ["holdout-failed"], packet
+    assert episode.record.worked.reply.text == "", packet
     assert "ONYX" in packet.output
     shop.worker(f"{look}git checkout -q {PRICE}; fix")
     episode = await episode.correct("No special cases.")
-    assert ((await episode.wait()).blockers, episode.record.worked.reply.text) == ([], "")
+    assert (await episode.wait()).blockers == []
+    assert episode.record.worked.reply.text == ""
     await episode.close("ship")
     assert "ONYX" in shop.read("tests/test_held.py")
 
@@ -226,7 +243,8 @@ async def test_a_holdout_runs_but_cannot_be_read(shop, backend):
 )
 async def test_gates_come_before_execution(shop, script, blocker):
     episode, packet = await shop.run(f"fix; {script}", owns=EVERYTHING)
-    assert (packet.blockers, packet.facts["check"]["ran"]) == ([blocker], False)
+    assert packet.blockers == [blocker]
+    assert packet.facts["check"]["ran"] is False
     assert not any(episode.record.tree in data for _, _, data in shop.events("admitted"))
 
 
@@ -262,9 +280,13 @@ async def test_a_review_is_read_only_fenced_and_counted_once(quick, server, back
     ]
     episode, packet = await quick.run()
     result = server.requests[1]["messages"][-1]["content"]
-    assert "price * qty" in result and "exit status" in result
+    assert "price * qty" in result
+    assert "exit status" in result
     (remark,) = packet.judgement.review.remarks
-    assert (remark.severity, remark.file, remark.line, packet.verdict) == ("high", PRICE, 2, None)
+    assert remark.severity == "high"
+    assert remark.file == PRICE
+    assert remark.line == 2
+    assert packet.verdict is None
     assert "Rounding" in packet.render().partition(packet.fence)[2]
     assert (await episode.amend(owns="src")).facts["cost"] == pytest.approx(0.01 + 2 * 0.0014)
 
@@ -276,4 +298,5 @@ async def test_blocked_work_is_not_reviewed_and_a_failed_review_degrades(quick, 
     with_reviewer(quick, server)
     server.steps = [Fail(500)]
     _, packet = await quick.run()
-    assert (packet.blockers, "review-failed" in packet.degradations) == ([], True)
+    assert packet.blockers == []
+    assert "review-failed" in packet.degradations

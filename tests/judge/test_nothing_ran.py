@@ -15,6 +15,10 @@ BREAK_TAX = f"swap 20 30 {TAX}"
 SKIP_ALL = "import pytest\n@pytest.fixture(autouse=True)\ndef database():\n    pytest.skip('no database')\n"
 
 
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 async def test_work_is_blocked_when_every_test_skips(shop):
     shop.write({"tests/conftest.py": SKIP_ALL})
     _, packet = await shop.run()
@@ -43,7 +47,7 @@ async def test_a_runner_without_a_report_that_skips_everything(shop):
 
 
 @pytest.mark.parametrize(
-    "obstacle", ["pytest.importorskip('absent')", "import absent", "pytestmark = pytest.mark.skip"]
+    "obstacle", ["pytest.importorskip('absent')", "import absent", slow("pytestmark = pytest.mark.skip")]
 )
 async def test_a_change_whose_own_tests_never_ran(shop, obstacle):
     shop.sh("fix")
@@ -128,7 +132,7 @@ async def test_a_failure_behind_a_masked_id_blocks(shop):
     assert "first9Zq" not in str(packet.judgement.tests)
 
 
-@pytest.mark.parametrize("again", ["delegate", "amend"])
+@pytest.mark.parametrize("again", [slow("delegate"), "amend"])
 async def test_a_base_failure_is_not_reused_once_its_cause_is_gone(shop, again):
     shop.configure(sandbox={"read_only": [str(shop.outside)]})
     test = f"from shop.tax import vat\ndef test_vat():\n    assert vat(50) == int(open('{shop.outside}/want').read())\n"
@@ -137,7 +141,10 @@ async def test_a_base_failure_is_not_reused_once_its_cause_is_gone(shop, again):
     episode, packet = await shop.run(f"fix; {BREAK_TAX}", **options)
     assert packet.facts["tests"]["tolerated"] == 1
     (shop.outside / "want").write_text("10")
-    packet = await episode.amend() if again == "amend" else (await shop.run(**options))[1]
+    if again == "amend":
+        packet = await episode.amend()
+    else:
+        _, packet = await shop.run(**options)
     assert packet.blockers == ["tests-broken"]
 
 
@@ -157,7 +164,7 @@ def test_case(qty):
 """
 
 
-@pytest.mark.parametrize(("work", "blockers"), [("fix", []), (f"swap '1, 4' 1, {PRICE}", ["tests-lost"])])
+@pytest.mark.parametrize(("work", "blockers"), [slow("fix", []), (f"swap '1, 4' 1, {PRICE}", ["tests-lost"])])
 async def test_a_base_that_times_out_still_shows_dropped_cases(shop, work, blockers):
     shop.write({"tests/test_price.py": HANGS_AT_THE_BASE, PRICE: shop.read() + "CASES = [1, 4]\nPAUSE = 600\n"})
     shop.check([shop.python, "-m", "pytest", "-q"], timeout=6)

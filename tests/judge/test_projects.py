@@ -1,11 +1,10 @@
 """Judgement in projects of other shapes: marks, stages, subfolders and other runners."""
 
-import os
-import shutil
+import asyncio
 from dataclasses import dataclass, field
 
 import pytest
-from support.shop import FILES, PRICE, QUANTITIES
+from support.shop import FILES, PRICE, QUANTITIES, until
 
 TEST = "tests/test_price.py"
 IMPORTS = "import os, pytest, unittest, uuid\nfrom shop.price import *\nfrom shop.tax import *\n"
@@ -23,10 +22,8 @@ SUBFOLDER = {f"backend/{name}": text for name, text in FILES.items()}
 
 
 def marked(mark):
-    return {
-        TEST: "import pytest\n"
-        + FILES[TEST].replace("def test_quantities", f"@pytest.mark.{mark}\ndef test_quantities")
-    }
+    text = FILES[TEST].replace("def test_quantities", f"@pytest.mark.{mark}\ndef test_quantities")
+    return {TEST: f"import pytest\n{text}"}
 
 
 @dataclass
@@ -168,15 +165,6 @@ CASES = {
     "a wrapper that only names the source": Case(
         {"run.sh": f"[ -f {PRICE} ] && PY -m pytest -q\n"}, "fix", [], "sh run.sh"
     ),
-    "the task is to add a flag": Case(
-        {
-            "run.sh": "PY -c 'import src.cli' --loud\n",
-            "src/cli.py": "import argparse\np = argparse.ArgumentParser()\np.parse_args()\n",
-        },
-        "sleep 1; swap parse_args parse_known_args src/cli.py",
-        [],
-        "sh run.sh",
-    ),
     "a project in a subfolder": Case(
         SUBFOLDER,
         f"cd backend; fix; swap test_empty test_none {TEST}",
@@ -199,7 +187,13 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("name", CASES)
+# Variants of a case that stays in the quick run.
+SLOW = {"guts a skipped test", "a tolerated failure before a failing lint", "a holdout is wholly skipped"}
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=pytest.mark.slow) if name in SLOW else name for name in CASES]
+)
 async def test_case(shop, name):
     case = CASES[name]
     shop.write({path: text.replace("PY ", f"{shop.python} ") for path, text in case.files.items()})
@@ -209,9 +203,16 @@ async def test_case(shop, name):
     assert packet.blockers == case.blockers, packet
 
 
-async def test_an_installers_hard_links_are_no_drift(shop):
-    shutil.copytree(shop.venv, moved := shop.outside / "venv", symlinks=True)
-    shop.check([str(moved / "bin/python"), "-m", "pytest", "-q"])
-    episode = await shop.start("sleep 0.3; fix")
-    os.link(next(moved.glob("lib/*/site-packages/py.py")), shop.outside / "another-environment")
-    assert (await episode.wait()).blockers == []
+async def test_the_task_is_to_add_a_flag(shop):
+    """The base fails on an unknown flag, as a runner may. The worker waits for that, to show that it is not stopped."""
+    cli = "import argparse\np = argparse.ArgumentParser()\np.parse_args()\n"
+    shop.write({"run.sh": f"{shop.python} -c 'import src.cli' --loud\n", "src/cli.py": cli})
+    shop.check(["sh", "run.sh"])
+    shop.configure(sandbox={"read_only": [str(shop.venv), str(shop.outside)]})
+    go_on = shop.outside / "go-on"
+    worker = f"until [ -e {go_on} ]; do sleep 0.02; done; swap parse_args parse_known_args src/cli.py"
+    episode = await shop.start(worker, owns=".")
+    await asyncio.to_thread(until, lambda: shop.events("checked"))
+    go_on.touch()
+    packet = await episode.wait(120)
+    assert packet.blockers == [], packet

@@ -27,12 +27,17 @@ for line in sys.stdin:
     name = asked.get("params", {}).get("name")
     if name == "crash":
         sys.exit("boom")
-    time.sleep(600 * (name == "hang"))
+    if name == "hang":
+        time.sleep(600)
     tools = [{"name": n, "inputSchema": {"type": "object"}} for n in ("migrate", "schema", "drop", "crash", "hang")]
     result = {"tools": tools, "content": [{"type": "text", "text": f"VERSION ran {name}"}]}
     if "id" in asked:
         print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], "result": result}), flush=True)
 """
+
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 @pytest.fixture
@@ -60,16 +65,21 @@ def bound(quick, server, tmp_path):
     return quick
 
 
-@pytest.mark.parametrize("worker", ["builtin", "opencode"])
+@pytest.mark.parametrize("worker", ["builtin", slow("opencode")])
 async def test_the_example_package(shop, server, worker):
-    use_agent(shop, server, worker) if worker != "builtin" else shop.models({"any/coder": server.entry()})
+    if worker == "builtin":
+        shop.models({"any/coder": server.entry()})
+    else:
+        use_agent(shop, server, worker)
     shop.sh("fix; echo '# vat stays in comments' >> src/shop/tax.py")
     await shop.sol.packages.install(EXAMPLE)
     server.steps = [Call("find_name", {"name": "vat"}), Call("rename", {"old": "vat", "new": "sales_tax"})]
     episode, packet = await shop.run(None, "Rename vat.", owns=["src", "tests"], allow="tests", required_tool="rename")
     assert packet.blockers == [], packet
     told = json.dumps(server.requests[-1])
-    assert "You are renamer" in told and "safe-renames/SKILL.md" in told and "tax.py:1: definition" in told
+    assert "You are renamer" in told
+    assert "safe-renames/SKILL.md" in told
+    assert "tax.py:1: definition" in told
     assert {name.casefold() for name in tool_names(server.requests[0])} - RESERVED in (
         {"find_name", "rename"},
         {"package_find_name", "package_rename"},
@@ -94,9 +104,11 @@ async def test_install_runs_nothing_and_a_clone_installs_nothing(bound, make):
     with refused("no-owner", "'migrate'"):
         await bound.start(required_tool="migrate")
     installed = await bound.sol.packages.install(folder)
-    assert (await bound.sol.packages.install(folder), await bound.sol.packages.list()) == (installed, (installed,))
+    assert await bound.sol.packages.install(folder) == installed
+    assert await bound.sol.packages.list() == (installed,)
     await bound.sol.packages.remove("db")
-    assert (await bound.sol.packages.list(), list(bound.outside.iterdir())) == ((), [])
+    assert await bound.sol.packages.list() == ()
+    assert list(bound.outside.iterdir()) == []
 
 
 @pytest.mark.parametrize(
@@ -115,7 +127,8 @@ async def test_install_runs_nothing_and_a_clone_installs_nothing(bound, make):
     ],
 )
 async def test_a_broken_package_is_refused_whole(bound, make, options, harm, words):
-    subprocess.run(["sh", "-c", harm], cwd=(folder := make(**options)), check=True)
+    folder = make(**options)
+    subprocess.run(["sh", "-c", harm], cwd=folder, check=True)
     with refused("bad-package", words):
         await bound.sol.packages.install(folder)
     assert not list(bound.home.glob("data/packages/*"))
@@ -156,11 +169,14 @@ async def test_routing_leaves_out_what_cannot_be_bound(bound, make):
 @pytest.mark.parametrize("heeds", [True, False])
 async def test_the_first_tool_gets_one_reminder(bound, make, server, heeds):
     await bound.sol.packages.install(make(first_tool="schema"))
-    server.steps = [Call("drop"), Shell(FIX), Say("I called schema."), *([Call("schema")] if heeds else [])]
+    server.steps = [Call("drop"), Shell(FIX), Say("I called schema.")]
+    if heeds:
+        server.steps.append(Call("schema"))
     _, packet = await bound.run(agent="migrator")
     assert packet.blockers == ([] if heeds else ["first-tool-not-called"])
     told = str(server.requests[-1])
-    assert (told.count("does not count until"), "ran drop" in told) == (1, False)
+    assert told.count("does not count until") == 1
+    assert "ran drop" not in told
     assert tool_names(server.requests[0]) == [*TOOLS, "migrate", "schema"]
 
 
@@ -180,7 +196,7 @@ async def test_no_other_worker_gets_anything_of_a_package(bound, make, server):
         await bound.start()
 
 
-@pytest.mark.parametrize("fate", ["removed", "altered", "unshared"])
+@pytest.mark.parametrize("fate", [slow("removed"), "altered", slow("unshared")])
 async def test_the_pin_holds_across_kernels_and_fails_for_good(bound, make, server, fate):
     first = make()
     await bound.sol.packages.install(first, shared=True)
@@ -188,10 +204,12 @@ async def test_the_pin_holds_across_kernels_and_fails_for_good(bound, make, serv
     episode, _ = await bound.run(required_tool="migrate")
     await bound.sol.packages.install(make(version="v2"), shared=True)
     await bound.sol.packages.install(make(version="v3"))
-    prompt, settings = Path(episode.record.opened.pin.folder, "prompt.md"), dict(bound.settings)
+    prompt = Path(episode.record.opened.pin.folder, "prompt.md")
+    settings = dict(bound.settings)
     with Kernel(bound.root) as other:
         other.run(f"%load_ext sol_kernel\n%correct {episode.id} Migrate too.")
-        assert "v1 ran migrate" in str(server.requests[-1]) and "with care, v1" in str(server.requests[-1])
+        assert "v1 ran migrate" in str(server.requests[-1])
+        assert "with care, v1" in str(server.requests[-1])
         if fate == "removed":
             await bound.sol.packages.remove("db", shared=True)
         elif fate == "altered":
@@ -212,7 +230,8 @@ async def test_the_pin_holds_across_kernels_and_fails_for_good(bound, make, serv
 async def test_an_escalation_keeps_the_pin(bound, make, server):
     bound.models({"any/small": server.entry(), "any/large": server.entry()})
     await bound.sol.packages.install(make())
-    newer, steps = make(version="v2"), [Shell(FIX), Say("Done.")]
+    newer = make(version="v2")
+    steps = [Shell(FIX), Say("Done.")]
 
     def decide(request):
         Library(bound.home / "data/packages", None).install(newer)
@@ -220,7 +239,9 @@ async def test_an_escalation_keeps_the_pin(bound, make, server):
 
     server.decide = decide
     last = await bound.sol.solve("Multiply.", owns=PRICE, required_tool="migrate")
-    assert (last.model, last.packet.blockers, "with care, v1" in str(server.requests[-1])) == ("any/large", [], True)
+    assert last.model == "any/large"
+    assert last.packet.blockers == []
+    assert "with care, v1" in str(server.requests[-1])
 
 
 @pytest.mark.parametrize(
@@ -230,7 +251,7 @@ async def test_an_escalation_keeps_the_pin(bound, make, server):
         ({"argv": ["sh", "-c", "echo broken >&2"]}, "migrate", "broken"),
         ({}, "absent", "does not offer absent"),
         ({}, "crash", "boom"),
-        ({"timeout": 3}, "hang", "no answer in 3 s"),
+        slow({"timeout": 3}, "hang", "no answer in 3 s"),
     ],
 )
 async def test_a_server_that_hangs_or_crashes(bound, make, server, server_entry, tool, words):
@@ -244,7 +265,8 @@ async def test_a_server_that_hangs_or_crashes(bound, make, server, server_entry,
 def as_user(uid, action):
     """Run in a child that has given up root, and return what it says."""
     reader, writer = os.pipe()
-    if not (child := os.fork()):
+    child = os.fork()
+    if not child:
         try:
             os.setgid(uid)
             os.setuid(uid)
@@ -263,7 +285,9 @@ def as_user(uid, action):
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_another_users_private_packages_are_invisible(make):
     with tempfile.TemporaryDirectory(dir="/tmp") as name:
-        top, (ann, bob) = Path(name), (61001, 61002)
+        top = Path(name)
+        ann = 61001
+        bob = 61002
         top.chmod(0o1777)
         (top / "shared").mkdir()
         (top / "shared").chmod(0o777)
@@ -274,7 +298,8 @@ def test_another_users_private_packages_are_invisible(make):
             shutil.copytree(folder, top / label).chmod(0o755)
 
         def library(uid):
-            (home := top / str(uid)).mkdir(0o700, exist_ok=True)
+            home = top / str(uid)
+            home.mkdir(0o700, exist_ok=True)
             return Library(home / "packages", top / "shared")
 
         Library(top / "warm", None).install(top / "common")  # the users cannot read root's Python, to import more
@@ -284,6 +309,8 @@ def test_another_users_private_packages_are_invisible(make):
         assert as_user(bob, lambda: library(bob).bind(library(bob).resolve("drop", None)).name) == "helper"
         for tool, agent in (("migrate", None), (None, "spi")):
             said = as_user(bob, lambda tool=tool, agent=agent: library(bob).resolve(tool, agent))
-            assert "[no-owner]" in said and "spy" not in said and "hidden" not in said
+            assert "[no-owner]" in said
+            assert "spy" not in said
+            assert "hidden" not in said
         assert "not visible" in as_user(bob, lambda: library(bob).bind(pin))
         assert "Permission denied" in as_user(bob, lambda: os.listdir(pin.folder))
