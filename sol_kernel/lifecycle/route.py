@@ -22,7 +22,7 @@ from sol_kernel.lifecycle.preflight import PreflightReport, reasons_for
 from sol_kernel.lifecycle.request import Request
 from sol_kernel.packages.binding import Binding
 from sol_kernel.packages.library import library_for
-from sol_kernel.routing.live import LiveRouter
+from sol_kernel.routing.protocol import Attempt, Routing
 from sol_kernel.workers.kinds import Inspection
 from sol_kernel.workers.protocol import Worker
 
@@ -60,7 +60,7 @@ class NothingLeft(Exception):
     """No further model is worth trying."""
 
 
-async def route(request: Request, report: PreflightReport, router: LiveRouter, ledger: Ledger) -> Plan:
+async def route(request: Request, report: PreflightReport, router: Routing, ledger: Ledger) -> Plan:
     """Raises a Refusal if no model can take the task, and NothingLeft if none that is left is worth trying."""
     config = report.config
     (check,) = report.checks
@@ -75,10 +75,13 @@ async def route(request: Request, report: PreflightReport, router: LiveRouter, l
 
     fit = [worker for worker in _fit_workers(spec, report.inspection, binding) if worker.selector not in request.avoid]
     usable = _affordable(fit, request, config, ledger)
-    decision = router.route(config, spec, usable, request.failed, request.spent, may_escalate=request.may_escalate)
+    candidates = [model for model in usable if model not in request.failed]
+    if not candidates:
+        raise NothingLeft("every model was tried")
+    attempt = Attempt(failed=request.failed, spent=request.spent, may_escalate=request.may_escalate)
+    decision = router.route(config, spec, candidates, attempt)
     if not decision:
-        all_tried = set(usable) <= set(request.failed)
-        raise NothingLeft("every model was tried" if all_tried else "no other model is worth its cost")
+        raise NothingLeft("no other model is worth its cost")
     return Plan(spec=spec, decision=decision, report=report, pin=pin)
 
 

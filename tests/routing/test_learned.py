@@ -29,16 +29,19 @@ class Run:
 
 
 def work(router: Router, models: Models, tasks: int, *, domain: str | None = None, seed: int = 0) -> Run:
-    rng, run = random.Random(seed), Run(tasks)
+    rng = random.Random(seed)
+    run = Run(tasks)
     for _ in range(tasks):
-        hardness, failed = rng.random(), ()
+        hardness = rng.random()
+        failed = ()
         while choice := router.choose(domain=domain, failed=failed):
             assert choice.model not in failed
             chance, median = models[choice.model]
             accepted = (hardness if rng.random() < 0.8 else rng.random()) < chance
             cost = None if median is None else median * rng.lognormvariate(0, 0.5)
             if cost is not None and choice.cost_limit is not None and cost > choice.cost_limit:
-                accepted, cost = False, choice.cost_limit
+                accepted = False
+                cost = choice.cost_limit
             router.observe(choice, accepted=accepted, cost=cost)
             run.log.append((choice, accepted, cost))
             run.spent += cost or 0
@@ -64,7 +67,9 @@ def test_it_matches_the_best_model_for_much_less() -> None:
 
 def test_it_starts_with_the_cheapest_model_and_knows_no_cost() -> None:
     choice = Router(["a", "b", "c"]).choose()
-    assert choice and (choice.model, choice.cost_limit) == ("a", None)
+    assert choice
+    assert choice.model == "a"
+    assert choice.cost_limit is None
     assert [(e.model, e.cost) for e in choice.estimates] == [("a", None), ("b", None), ("c", None)]
 
 
@@ -91,9 +96,13 @@ def test_difficulty_moves_the_estimates() -> None:
     for _ in range(30):
         router.observe(Choice("a", difficulty="easy"), accepted=True, cost=0.1)
         router.observe(Choice("a", difficulty="hard"), accepted=False, cost=0.4)
-    (easy,), (hard,) = router.estimates(difficulty="easy"), router.estimates(difficulty="hard")
-    assert easy.chance > 0.8 and hard.chance < 0.2
-    assert easy.cost and hard.cost and hard.cost > 2 * easy.cost
+    (easy,) = router.estimates(difficulty="easy")
+    (hard,) = router.estimates(difficulty="hard")
+    assert easy.chance > 0.8
+    assert hard.chance < 0.2
+    assert easy.cost
+    assert hard.cost
+    assert hard.cost > 2 * easy.cost
 
 
 def test_each_failure_lowers_the_chance_of_the_rest() -> None:
@@ -107,7 +116,10 @@ def test_a_dear_failure_points_to_a_hard_and_dear_task() -> None:
     router = trained()
     low, unknown, high = (router.estimates(failed=["cheap"], spent=[cost])[-1] for cost in (0.02, None, 0.2))
     assert low.chance > unknown.chance > high.chance
-    assert low.cost and unknown.cost and high.cost and low.cost < unknown.cost < high.cost
+    assert low.cost
+    assert unknown.cost
+    assert high.cost
+    assert low.cost < unknown.cost < high.cost
     for spent in [], [0.0]:
         assert router.estimates(failed=["cheap"], spent=spent)[-1] == unknown
 
@@ -119,7 +131,8 @@ def test_it_gives_up_sooner_after_a_dear_failure() -> None:
 
 
 def test_a_dear_attempt_on_a_dear_task_says_less_about_the_price() -> None:
-    told, untold = trained(), trained()
+    told = trained()
+    untold = trained()
     for router, spent in (told, (0.2,)), (untold, ()):
         for _ in range(5):
             router.observe(Choice("strong", failed=("cheap",), spent=spent), accepted=True, cost=2.0)
@@ -170,7 +183,8 @@ def test_it_follows_a_change_of_price() -> None:
 def test_a_stated_value_decides_whether_to_escalate() -> None:
     assert trained(value=0.3).choose(failed=["cheap"]) is None
     choice = trained(value=50).choose(failed=["cheap"])
-    assert choice and choice.model == "strong"
+    assert choice
+    assert choice.model == "strong"
 
 
 def test_a_first_attempt_is_made_even_when_it_does_not_pay() -> None:
@@ -179,18 +193,24 @@ def test_a_first_attempt_is_made_even_when_it_does_not_pay() -> None:
 
 def test_it_limits_an_attempt_only_when_the_tail_does_not_pay() -> None:
     def choice_at(value: float) -> Choice | None:
-        rng, router = random.Random(0), Router(["a"], value=value)
+        rng = random.Random(0)
+        router = Router(["a"], value=value)
         for accepted in [True, False] * 100:
             router.observe(Choice("a"), accepted=accepted, cost=rng.lognormvariate(0 if accepted else 1.5, 0.7))
         return router.choose()
 
-    thrifty, lavish = choice_at(8), choice_at(10_000)
-    assert thrifty and thrifty.cost_limit and thrifty.cost_limit > 1
-    assert lavish and lavish.cost_limit is None
+    thrifty = choice_at(8)
+    lavish = choice_at(10_000)
+    assert thrifty
+    assert thrifty.cost_limit
+    assert thrifty.cost_limit > 1
+    assert lavish
+    assert lavish.cost_limit is None
 
 
 def test_being_cut_off_counts_for_less_than_failing() -> None:
-    cut, failed = trained(), trained()
+    cut = trained()
+    failed = trained()
     for _ in range(10):
         cut.observe(Choice("strong", cost_limit=1.5), accepted=False, cost=1.5)
         failed.observe(Choice("strong"), accepted=False, cost=1.5)
@@ -203,7 +223,8 @@ def test_unknown_cost_is_not_free() -> None:
     assert [e.cost for e in router.estimates()][::2] == [0, None]
     assert work(router, models, 50).uses(first=True) == {"local": 50}
     choice = router.choose(failed=["local"])
-    assert choice and choice.model == "priced"
+    assert choice
+    assert choice.model == "priced"
 
 
 @pytest.mark.parametrize("cost", [0.0, None])
@@ -217,12 +238,15 @@ def test_it_escalates_when_no_model_has_a_price(cost: float | None) -> None:
 def test_among_restricts_the_choice() -> None:
     router = trained()
     choice = router.choose(among={"poor", "elsewhere"})
-    assert choice and choice.model == "poor" and [e.model for e in choice.estimates] == ["poor"]
+    assert choice
+    assert choice.model == "poor"
+    assert [e.model for e in choice.estimates] == ["poor"]
     assert router.choose(among=[]) is None
 
 
 def test_the_observations_alone_rebuild_it_and_choosing_changes_nothing() -> None:
-    live, rebuilt = Router(list(LADDER), seed=3), Router(list(LADDER), seed=3)
+    live = Router(list(LADDER), seed=3)
+    rebuilt = Router(list(LADDER), seed=3)
     for choice, accepted, cost in work(live, LADDER, 150, domain="a").log:
         rebuilt.observe(Choice("retired"), accepted=True, cost=9.0)
         by_hand = Choice(choice.model, choice.cost_limit, choice.domain, None, ("retired", *choice.failed))
@@ -241,14 +265,17 @@ def test_probability_is_the_share_of_seeds_that_pick_the_model() -> None:
     for choice, accepted, cost in log[:index]:
         router.observe(choice, accepted=accepted, cost=cost)
     picks = 0
-    for router.seed in range(300):
+    for seed in range(300):
+        router.seed = seed
         again = router.choose(failed=unsure.failed)
-        picks += again is not None and again.model == unsure.model
+        if again and again.model == unsure.model:
+            picks += 1
     assert picks / 300 == pytest.approx(unsure.probability, abs=0.1)
 
 
 def test_an_erratic_history_over_twenty_models_keeps_every_number_sound() -> None:
-    rng, models = random.Random(0), [f"m{i}" for i in range(20)]
+    rng = random.Random(0)
+    models = [f"m{i}" for i in range(20)]
     router = Router(models)
     for step in range(3000):
         failed = tuple(rng.sample(models, rng.choice([0, 0, 1, 2, 19])))
@@ -257,7 +284,8 @@ def test_an_erratic_history_over_twenty_models_keeps_every_number_sound() -> Non
         router.observe(choice, accepted=rng.random() < 0.3, cost=rng.choice([None, 0, 1e-9, 0.3, 1e6]))
         if step % 100 == 0:
             chosen = router.choose(domain="a")
-            assert chosen and (chosen.cost_limit is None or 0 < chosen.cost_limit < math.inf)
+            assert chosen
+            assert chosen.cost_limit is None or 0 < chosen.cost_limit < math.inf
             assert all(0 <= e.chance <= 1 and 0 <= (e.cost or 0) < math.inf for e in chosen.estimates)
 
 

@@ -5,29 +5,45 @@ from support.kernel import Kernel
 from support.shop import PRICE, TASK, command
 
 from sol_kernel.domain.summary import Summary, accepted
+from sol_kernel.routing.learned.experience import ENOUGH
 
 WRONG = f"echo '# no' >> {PRICE}"
 
 
+@pytest.mark.slow
 async def test_routing_changes_with_the_evidence_and_keeps_it_after_a_restart(quick):
     quick.models({"m/weak": command(WRONG, 0.03), "m/good": command("fix", 0.04)})
-    assert ((await quick.sol.plan()).model, quick.sol.episodes()) == ("m/weak", [])
+    assert (await quick.sol.plan()).model == "m/weak"
+    assert quick.sol.episodes() == []
     for _ in range(12):
         await quick.sol.solve(TASK, owns=PRICE)
     plan = await quick.sol.plan()
-    assert (plan.model, plan.reason, plan.expected_cost) == ("m/good", "learned", pytest.approx(0.04, rel=0.3))
+    assert plan.model == "m/good"
+    assert plan.reason == "learned"
+    assert plan.expected_cost == pytest.approx(0.04, rel=0.3)
     with Kernel(quick.root) as other:
         assert "would use m/good (learned" in other.run(
             f"%load_ext sol_kernel\n%delegate Fix it. --owns {PRICE} --dry-run"
         )
-    routing = (await quick.run())[1].facts["routing"]
-    assert (routing["candidates"], len(routing["estimates"]), 0 < routing["probability"] <= 1) == (
-        ["m/weak", "m/good"],
-        2,
-        True,
-    )
+    _, packet = await quick.run()
+    routing = packet.facts["routing"]
+    assert routing["candidates"] == ["m/weak", "m/good"]
+    assert len(routing["estimates"]) == 2
+    assert 0 < routing["probability"] <= 1
     quick.configure(routing_prior={"rules": [{"domain": "docs", "model": "m/weak"}]})
-    assert [(await quick.sol.plan(**o)).model for o in ({"domain": "docs"}, {"model": "m/weak"})] == ["m/weak"] * 2
+    assert (await quick.sol.plan(domain="docs")).model == "m/weak"
+    assert (await quick.sol.plan(model="m/weak")).model == "m/weak"
+
+
+async def test_the_default_stands_until_there_is_evidence_and_a_rule_stands_after(quick):
+    quick.models({"m/weak": command(WRONG, 0.03), "m/good": command("fix", 0.04)})
+    quick.configure(routing_prior={"default": "m/weak", "rules": [{"domain": "docs", "model": "m/weak"}]})
+    for _ in range(ENOUGH):
+        assert (await quick.sol.plan()).reason == "the default"
+        await quick.run()
+    assert (await quick.sol.plan()).reason == "learned"
+    assert (await quick.sol.plan(domain="docs")).reason == "rule 1"
+    assert (await quick.sol.plan(model="m/weak")).reason == "asked for"
 
 
 @pytest.mark.parametrize(
@@ -56,4 +72,5 @@ async def test_an_undo_reaches_the_router(quick):
     (before,) = (await quick.sol.plan()).decision.estimates
     await episode.undo()
     (after,) = (await quick.sol.plan()).decision.estimates
-    assert (after.chance < before.chance, after.cost) == (True, None)
+    assert after.chance < before.chance
+    assert after.cost is None

@@ -8,13 +8,16 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from sol_kernel.domain.decision import Estimate
-from sol_kernel.routing.learned import policy
-from sol_kernel.routing.learned.beliefs import Beliefs, Feature, Hardness, Outlook, hardness_after
+from sol_kernel.routing.learned.balance import Balance, matching_value
+from sol_kernel.routing.learned.beliefs import Beliefs, Feature, Hardness, Observation, Outlook, hardness_after
+from sol_kernel.routing.learned.planning import Option, Step, plan, terms_for, typical_costs
 
 # Standard deviations added to each ability, so that a little-known model gets tried. Each decision draws one.
 OPTIMISM = (0.5, 0.8, 1.1)
 # A budget stops an attempt before the call that would pass its limit, so a cut-off cost can fall just short of it.
 NEAR_LIMIT = 0.95
+# An untried model is taken to cost so little that a solved task pays for this many of its attempts.
+TRIAL_ATTEMPTS = 10
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,17 @@ class Choice:
     spent: tuple[float | None, ...] = ()
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Failure:
+    choice: Choice
+    cost: float | None
+
+    def leads_to(self, domain: str | None, difficulty: str | None, failed: Sequence[str]) -> bool:
+        """Whether this could be the last failure of a task with these features and failed models."""
+        same_features = self.choice.domain == domain and self.choice.difficulty == difficulty
+        return same_features and [*self.choice.failed, self.choice.model] == list(failed)
+
+
 class Router:
     """Learns which models are worth trying on a task, in what order, and when to stop.
 
@@ -52,8 +66,8 @@ class Router:
         self.seed = seed
         self.value = value
         self._beliefs = Beliefs(self.allowlist)
-        self._balance = policy.Balance(self.allowlist)
-        self._last_failure: tuple[Choice, float | None] | None = None  # the latest observation, if it failed
+        self._balance = Balance(self.allowlist)
+        self._last_failure: _Failure | None = None  # the latest observation, if it failed
 
     def estimates(
         self,
@@ -64,7 +78,8 @@ class Router:
         spent: Sequence[float | None] | None = None,
     ) -> tuple[Estimate, ...]:
         """The models that have not failed this task, in allowlist order. `spent` is as for `choose`."""
-        outlooks, task = self._assess(domain, difficulty, failed, self._spent(domain, difficulty, failed, spent))
+        spent = self._spent(domain, difficulty, failed, spent)
+        outlooks, task = self._assess(domain, difficulty, failed, spent)
         return tuple(_estimate(outlook, task) for model, outlook in outlooks.items() if model not in failed)
 
     def choose(
@@ -87,24 +102,27 @@ class Router:
             _check_names("among", among)
         spent = self._spent(domain, difficulty, failed, spent)
         outlooks, task = self._assess(domain, difficulty, failed, spent)
-        candidates = [o for model, o in outlooks.items() if model not in failed and (among is None or model in among)]
+        candidates = [outlook for outlook in outlooks.values() if outlook.model not in failed]
+        if among is not None:
+            candidates = [outlook for outlook in candidates if outlook.model in among]
         if not candidates:
             return None
-        value, costs = self._prices(outlooks)
-        terms = {o.model: policy.terms_for(o, costs[o.model]) for o in candidates}
-        steps = []
-        for optimism in OPTIMISM:
-            options = [
-                policy.Option(o.model, o.ability + optimism * math.sqrt(o.doubt), terms[o.model]) for o in candidates
-            ]
-            steps.append(policy.plan(options, task, value, may_stop=bool(failed)))
+        steps = self._first_steps(candidates, task, costs=self._costs(outlooks), may_stop=bool(failed))
         # Seeded by the state, not drawn from a stream, so that a dry run shows the choice and does not disturb it.
         drawn = random.Random(f"{self.seed} {self._beliefs.now} {len(failed)}").choice(steps)
         if drawn is None:
             return None
-        probability = sum(step is not None and step.model == drawn.model for step in steps) / len(steps)
-        estimates = tuple(_estimate(outlook, task) for outlook in candidates)
-        return Choice(drawn.model, drawn.limit, domain, difficulty, tuple(failed), probability, estimates, spent)
+        agreeing = [step for step in steps if step and step.model == drawn.model]
+        return Choice(
+            model=drawn.model,
+            cost_limit=drawn.limit,
+            domain=domain,
+            difficulty=difficulty,
+            failed=tuple(failed),
+            probability=len(agreeing) / len(steps),
+            estimates=tuple(_estimate(outlook, task) for outlook in candidates),
+            spent=spent,
+        )
 
     def observe(self, choice: Choice, *, accepted: bool, cost: float | None) -> None:
         """Learn from one attempt, whoever chose it. `cost` is in dollars, or None if unknown.
@@ -112,23 +130,28 @@ class Router:
         A failure that cost about its `cost_limit` or more counts as cut off, which says less against the model.
         Models outside the allowlist are ignored.
         """
-        model, limit = choice.model, choice.cost_limit
-        for name, dollars in ("cost", cost), ("cost_limit", limit):
-            if dollars is not None and not _is_dollars(dollars):
-                raise ValueError(f"{name} must be zero or more dollars, or None; got {dollars!r}")
+        _check_dollars("cost", cost)
+        _check_dollars("cost_limit", choice.cost_limit)
         if accepted not in (True, False):
             raise ValueError(f"accepted must be True or False; got {accepted!r}")
         features = _features(choice.domain, choice.difficulty)
         _check_names("failed", choice.failed)
         _check_spent(choice.spent, choice.failed)
-        failed = [other for other in self._known(choice.failed) if other != model]
-        self._last_failure = None if accepted else (choice, cost)
-        if model not in self.allowlist:
+        self._last_failure = None if accepted else _Failure(choice=choice, cost=cost)
+        if choice.model not in self.allowlist:
             return
-        toll = self._beliefs.toll(features, dict(zip(choice.failed, choice.spent, strict=False)))
-        cut_off = not accepted and limit is not None and cost is not None and cost >= NEAR_LIMIT * limit
-        chance = self._beliefs.learn(model, features, failed, toll, accepted, cost, cut_off)
-        self._balance.record(self._beliefs.now, model, failed, accepted, chance)
+        failed = [other for other in self._known(choice.failed) if other != choice.model]
+        seen = Observation(
+            model=choice.model,
+            features=features,
+            failed=failed,
+            toll=self._beliefs.toll(features, dict(zip(choice.failed, choice.spent, strict=False))),
+            accepted=accepted,
+            cost=cost,
+            cut_off=not accepted and _reached(choice.cost_limit, cost),
+        )
+        chance = self._beliefs.learn(seen)
+        self._balance.record(self._beliefs.now, choice.model, failed=failed, accepted=accepted, chance=chance)
 
     def _known(self, failed: Sequence[str]) -> list[str]:
         return [model for model in self.allowlist if model in failed]
@@ -136,36 +159,62 @@ class Router:
     def _spent(
         self, domain: str | None, difficulty: str | None, failed: Sequence[str], spent: Sequence[float | None] | None
     ) -> tuple[float | None, ...]:
-        """One cost for each attempt in `failed`."""
+        """Returns one cost for each attempt in `failed`."""
         _check_names("failed", failed)
         if spent is not None:
             _check_spent(spent, failed)
-        elif self._last_failure:
-            last, cost = self._last_failure
-            if (last.domain, last.difficulty, *last.failed, last.model) == (domain, difficulty, *failed):
-                spent = (*_padded(last.spent, len(failed) - 1), cost)
-        return _padded(spent or (), len(failed))
+            return _padded(spent, len(failed))
+        last = self._last_failure
+        if last and last.leads_to(domain, difficulty, failed):
+            return (*_padded(last.choice.spent, len(failed) - 1), last.cost)
+        return _padded((), len(failed))
 
     def _assess(
         self, domain: str | None, difficulty: str | None, failed: Sequence[str], spent: Sequence[float | None]
     ) -> tuple[dict[str, Outlook], Hardness]:
+        """Returns each model's outlook on the task, and the task's hardness."""
         features = _features(domain, difficulty)
         toll = self._beliefs.toll(features, dict(zip(failed, spent, strict=True)))
         outlooks = self._beliefs.outlooks(features, toll)
-        return outlooks, hardness_after((outlooks[model].ability for model in self._known(failed)), toll)
+        failed_abilities = [outlooks[model].ability for model in self._known(failed)]
+        return outlooks, hardness_after(failed_abilities, toll)
 
-    def _prices(self, outlooks: Mapping[str, Outlook]) -> tuple[float, dict[str, float]]:
-        """What a solved task is worth, and each model's typical cost on this one."""
-        costs = policy.typical_costs(outlooks)
-        if self.value is None:
-            # One value for all kinds of task, so that effort goes where solved tasks come cheapest.
-            overall = self._beliefs.outlooks()
-            leads = self._balance.leads(self._beliefs.now, overall)
-            return policy.matching_value(leads, policy.typical_costs(overall)), costs
-        # A guess must not price a model out before one attempt has had the chance to reveal its cost.
-        for model in self._beliefs.untried:
-            costs[model] = min(costs[model], self.value / 10)
-        return self.value, costs
+    def _first_steps(
+        self, candidates: Sequence[Outlook], task: Hardness, *, costs: Mapping[str, float], may_stop: bool
+    ) -> list[Step | None]:
+        """Returns the best plan's first step at each degree of optimism. None is a plan to stop."""
+        value = self._task_value()
+        terms = {outlook.model: terms_for(outlook, costs[outlook.model]) for outlook in candidates}
+        steps = []
+        for optimism in OPTIMISM:
+            options = []
+            for outlook in candidates:
+                ability = outlook.ability + optimism * math.sqrt(outlook.doubt)
+                options.append(Option(outlook.model, ability, terms[outlook.model]))
+            steps.append(plan(options, task, value, may_stop=may_stop))
+        return steps
+
+    def _task_value(self) -> float:
+        """Returns what a solved task is worth, in dollars."""
+        if self.value is not None:
+            return self.value
+        # One value for all kinds of task, so that effort goes where solved tasks come cheapest.
+        overall = self._beliefs.outlooks()
+        leads = self._balance.leads(self._beliefs.now, overall)
+        return matching_value(leads, typical_costs(overall))
+
+    def _costs(self, outlooks: Mapping[str, Outlook]) -> dict[str, float]:
+        """Returns each model's typical cost on the task."""
+        costs = typical_costs(outlooks)
+        if self.value is not None:
+            # A guess must not price a model out before one attempt has had the chance to reveal its cost.
+            for model in self._beliefs.untried:
+                costs[model] = min(costs[model], self.value / TRIAL_ATTEMPTS)
+        return costs
+
+
+def _reached(limit: float | None, cost: float | None) -> bool:
+    return limit is not None and cost is not None and cost >= NEAR_LIMIT * limit
 
 
 def _estimate(outlook: Outlook, task: Hardness) -> Estimate:
@@ -185,21 +234,27 @@ def _features(domain: str | None, difficulty: str | None) -> list[Feature]:
 
 
 def _check_names(argument: str, names: object) -> None:
-    if isinstance(names, str) or not isinstance(names, Collection) or not all(isinstance(n, str) for n in names):
-        raise ValueError(f"{argument} must be a list of model names; got {names!r}")
+    if isinstance(names, Collection) and not isinstance(names, str) and all(isinstance(name, str) for name in names):
+        return
+    raise ValueError(f"{argument} must be a list of model names; got {names!r}")
+
+
+def _check_dollars(argument: str, amount: object) -> None:
+    if amount is not None and not _is_dollars(amount):
+        raise ValueError(f"{argument} must be zero or more dollars, or None; got {amount!r}")
 
 
 def _check_spent(spent: object, failed: Sequence[str]) -> None:
-    if not (
-        isinstance(spent, Sequence)
-        and len(spent) <= len(failed)
-        and all(cost is None or _is_dollars(cost) for cost in spent)
-    ):
-        raise ValueError(f"spent must be a list of dollars or None, one for each model in failed; got {spent!r}")
+    if isinstance(spent, Sequence) and len(spent) <= len(failed):
+        known = [cost for cost in spent if cost is not None]
+        if all(map(_is_dollars, known)):
+            return
+    raise ValueError(f"spent must be a list of dollars or None, one for each model in failed; got {spent!r}")
 
 
 def _padded(spent: Sequence[float | None], length: int) -> tuple[float | None, ...]:
-    return (*spent, *[None] * (length - len(spent)))
+    unknown = [None] * (length - len(spent))
+    return (*spent, *unknown)
 
 
 def _is_dollars(amount: object) -> bool:
