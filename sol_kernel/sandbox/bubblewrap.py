@@ -6,7 +6,7 @@ import os
 import shutil
 import stat
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,7 +15,8 @@ import psutil
 from sol_kernel.base import disk
 from sol_kernel.sandbox.etc import gathered
 from sol_kernel.sandbox.leases import Held
-from sol_kernel.sandbox.protocol import Launch, SandboxSpec
+from sol_kernel.sandbox.limits import MEGABYTE
+from sol_kernel.sandbox.protocol import Channel, Launch, OpenChannel, SandboxSpec
 from sol_kernel.sandbox.toolchain import PYTHON, system_folders
 
 # Runs inside the new network namespace: opens each port there, hands the sockets out, and becomes the program.
@@ -27,65 +28,130 @@ with socket.socket(fileno=int(sys.argv[1])) as out:
 os.execvp(sys.argv[3], sys.argv[3:])
 """
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
+_ISOLATION = ("--unshare-all", "--unshare-user", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+_THREADS_PER_PROCESS = 8  # the system's limit counts threads
+_QUIET_PASSES = 3
+_PASS_SECONDS = 0.03
+
+Mount = list[str]  # bubblewrap's arguments for one mount; the last is the path inside the sandbox
 
 
 class Bubblewrap:
     name = "bubblewrap"
 
     def __init__(self, program: str, cache: Path) -> None:
-        self._program, self._cache = program, cache
+        self._program = program
+        self._cache = cache
         self._prlimit = shutil.which("prlimit", path=os.defpath)
 
     def root(self, sandbox_spec: SandboxSpec) -> Path:
         return sandbox_spec.checkout
 
     def launch(
-        self, sandbox_spec: SandboxSpec, argv: Sequence[str], held: Mapping[str, Held], channel: Callable[[str], int]
+        self, sandbox_spec: SandboxSpec, argv: Sequence[str], held: Mapping[str, Held], open_channel: OpenChannel
     ) -> Launch:
-        root, temp = str(sandbox_spec.checkout), sandbox_spec.scratch.with_name("tmp")
+        root = str(sandbox_spec.checkout)
+        flags = list(_ISOLATION)
+        if sandbox_spec.settings.network:
+            flags.append("--share-net")
+        for mount in self._mounts(sandbox_spec, held):
+            flags += mount
+        if sandbox_spec.frozen:
+            flags += ["--remount-ro", root]
+        flags += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", root]
+        flags += ["--json-status-fd", str(open_channel(Channel.STATUS))]
+        return Launch(
+            argv=[self._program, *flags, "--", *self._command(sandbox_spec, argv, open_channel)],
+            env={**sandbox_spec.env, "TMPDIR": "/tmp"},
+            reports_exit=True,
+        )
+
+    def _mounts(self, sandbox_spec: SandboxSpec, held: Mapping[str, Held]) -> list[Mount]:
+        """Returns every mount, each after those that it lies below."""
+        temp = sandbox_spec.scratch.with_name("tmp")
         temp.mkdir(exist_ok=True)
-        mounts = [["--proc", "/proc"], ["--dev", "/dev"], ["--bind", str(temp), "/tmp"]]
-        mounts += [["--dev-bind", str(node), f"/dev/{node.name}"] for node in _own_devices(sandbox_spec)]
-        mounts.append(["--size", str(sandbox_spec.settings.memory_mb << 19), "--tmpfs", "/dev/shm"])
-        visible = sandbox_spec.visible()
-        etc = [path for path in visible if path.startswith("/etc/")]
-        if set(etc) <= set(system_folders()) and not sandbox_spec.checkout.is_relative_to("/etc"):
-            mounts.append(["--ro-bind", str(gathered(etc, self._cache)), "/etc"])
-            visible = [path for path in visible if path not in etc]
-        for path in visible:
-            # A program finds its installation by following links, so they have to stay links.
-            is_program = os.path.isfile(path) and os.access(path, os.X_OK)
-            keep_link = os.path.islink(path) and (is_program or os.path.realpath(path).startswith("/usr/"))
-            mounts.append(["--symlink", os.readlink(path), path] if keep_link else ["--ro-bind-try", path, path])
-        mounts += [["--bind", str(own), str(own)] for own in (sandbox_spec.scratch, sandbox_spec.home_folder)]
-        if sandbox_spec.lower:
-            work = sandbox_spec.folder.with_name("work")
-            sources = [word for layer in sandbox_spec.lower for word in ("--overlay-src", str(layer))]
-            mounts.append([*sources, "--overlay", str(sandbox_spec.folder), str(work), root])
-        else:
-            mounts.append(["--bind", str(sandbox_spec.folder), root])
-        for relative, source in (*((name, str(h.path)) for name, h in held.items()), *sandbox_spec.linked.items()):
-            layers = (sandbox_spec.folder, *sandbox_spec.lower)
-            if sandbox_spec.can_attach(relative) and not any((layer / relative).is_symlink() for layer in layers):
-                mounts.append(["--ro-bind", source, f"{root}/{relative}"])
+        mounts = [
+            ["--proc", "/proc"],
+            ["--bind", str(temp), "/tmp"],
+            *_device_mounts(sandbox_spec),
+            *_host_mounts(sandbox_spec, self._cache),
+            ["--bind", str(sandbox_spec.scratch), str(sandbox_spec.scratch)],
+            ["--bind", str(sandbox_spec.home_folder), str(sandbox_spec.home_folder)],
+            _workspace_mount(sandbox_spec),
+            *_dependency_mounts(sandbox_spec, held),
+        ]
         mounts.sort(key=lambda mount: mount[-1].count("/"))
         # Mount points below /tmp are made in `temp`, where the last command may have left a link to follow.
-        for top in {Path(mount[-1]).parts[2] for mount in mounts if mount[-1].startswith("/tmp/")}:
-            disk.remove(temp / top)
+        below_tmp = [Path(mount[-1]).relative_to("/tmp") for mount in mounts if mount[-1].startswith("/tmp/")]
+        for name in {path.parts[0] for path in below_tmp}:
+            disk.remove(temp / name)
+        return mounts
 
+    def _command(self, sandbox_spec: SandboxSpec, argv: Sequence[str], open_channel: OpenChannel) -> list[str]:
+        """Returns what runs inside the sandbox: the program, behind the helpers that it needs."""
         command = list(argv)
         if sandbox_spec.ports and not sandbox_spec.settings.network:
-            command = [PYTHON, "-ISc", _BRIDGE, str(channel("ports")), ",".join(map(str, sandbox_spec.ports)), *command]
-        if self._prlimit:  # a fork bomb outruns the watchdog; threads count too, hence the factor
-            command = [self._prlimit, f"--nproc={8 * sandbox_spec.settings.processes}", "--core=0", "--", *command]
-        flags = [
-            *("--unshare-all", "--unshare-user", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
-            *(["--share-net"] if sandbox_spec.settings.network else []),
-            *(word for mount in mounts for word in mount),
-            *(["--remount-ro", root] if sandbox_spec.frozen else []),
-            *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", root, "--info-fd", str(channel("init"))),
-        ]
-        return Launch(argv=[self._program, *flags, "--", *command], env={**sandbox_spec.env, "TMPDIR": "/tmp"})
+            ports = ",".join(map(str, sandbox_spec.ports))
+            command = [PYTHON, "-ISc", _BRIDGE, str(open_channel(Channel.PORTS)), ports, *command]
+        if self._prlimit:  # a fork bomb outruns the watchdog
+            threads = _THREADS_PER_PROCESS * sandbox_spec.settings.processes
+            command = [self._prlimit, f"--nproc={threads}", "--core=0", "--", *command]
+        return command
+
+
+def _device_mounts(sandbox_spec: SandboxSpec) -> list[Mount]:
+    shared_memory_bytes = sandbox_spec.settings.memory_mb * MEGABYTE // 2
+    mounts = [["--dev", "/dev"]]
+    mounts += [["--dev-bind", str(node), f"/dev/{node.name}"] for node in _own_devices(sandbox_spec)]
+    mounts.append(["--size", str(shared_memory_bytes), "--tmpfs", "/dev/shm"])
+    return mounts
+
+
+def _host_mounts(sandbox_spec: SandboxSpec, cache: Path) -> list[Mount]:
+    """Returns the read-only mounts of the host's files. The usual parts of /etc come as one."""
+    mounts = []
+    visible = sandbox_spec.visible()
+    etc = [path for path in visible if path.startswith("/etc/")]
+    if set(etc) <= set(system_folders()) and not sandbox_spec.checkout.is_relative_to("/etc"):
+        mounts.append(["--ro-bind", str(gathered(etc, cache)), "/etc"])
+        visible = [path for path in visible if path not in etc]
+    for path in visible:
+        if _must_stay_a_link(path):
+            mounts.append(["--symlink", os.readlink(path), path])
+        else:
+            mounts.append(["--ro-bind-try", path, path])
+    return mounts
+
+
+def _must_stay_a_link(path: str) -> bool:
+    """A program finds its installation by following links."""
+    if not os.path.islink(path):
+        return False
+    is_program = os.path.isfile(path) and os.access(path, os.X_OK)
+    return is_program or os.path.realpath(path).startswith("/usr/")
+
+
+def _workspace_mount(sandbox_spec: SandboxSpec) -> Mount:
+    root = str(sandbox_spec.checkout)
+    if not sandbox_spec.lower:
+        return ["--bind", str(sandbox_spec.folder), root]
+    sources = []
+    for layer in sandbox_spec.lower:
+        sources += ["--overlay-src", str(layer)]
+    work = sandbox_spec.folder.with_name("work")
+    return [*sources, "--overlay", str(sandbox_spec.folder), str(work), root]
+
+
+def _dependency_mounts(sandbox_spec: SandboxSpec, held: Mapping[str, Held]) -> list[Mount]:
+    """Leaves out each one whose place in the workspace is a link, or lies behind one."""
+    snapshots = {relative: str(snapshot.path) for relative, snapshot in held.items()}
+    mounts = []
+    for relative, source in (*snapshots.items(), *sandbox_spec.linked.items()):
+        if not sandbox_spec.can_attach(relative):
+            continue
+        if not any((layer / relative).is_symlink() for layer in sandbox_spec.layers):
+            mounts.append(["--ro-bind", source, f"{sandbox_spec.checkout}/{relative}"])
+    return mounts
 
 
 def _own_devices(sandbox_spec: SandboxSpec) -> list[Path]:
@@ -103,11 +169,17 @@ def _own_devices(sandbox_spec: SandboxSpec) -> list[Path]:
 def reap(run: Path) -> None:
     """End sandboxes of a dead kernel. One that was still being set up when it died misses the signal."""
     quiet_passes = 0
-    while quiet_passes < 3:  # it may be about to start, or to fork
+    while quiet_passes < _QUIET_PASSES:  # it may be about to start, or to fork
         quiet_passes += 1
-        for process in psutil.process_iter(["name", "cmdline"]):
-            if process.info["name"] == "bwrap" and any(w.startswith(f"{run}/") for w in process.info["cmdline"] or ()):
-                with suppress(psutil.Error):
-                    process.kill()
-                    quiet_passes = 0
-        time.sleep(0.03)
+        for process in _sandboxes_of(run):
+            with suppress(psutil.Error):
+                process.kill()
+                quiet_passes = 0
+        time.sleep(_PASS_SECONDS)
+
+
+def _sandboxes_of(run: Path) -> Iterator[psutil.Process]:
+    for process in psutil.process_iter(["name", "cmdline"]):
+        words = process.info["cmdline"] or ()
+        if process.info["name"] == "bwrap" and any(word.startswith(f"{run}/") for word in words):
+            yield process

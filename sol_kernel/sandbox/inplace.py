@@ -6,12 +6,12 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sol_kernel.base import disk
 from sol_kernel.sandbox.leases import Held
-from sol_kernel.sandbox.protocol import Launch, SandboxSpec
+from sol_kernel.sandbox.protocol import Channel, Launch, OpenChannel, SandboxSpec
 
 _LAUNCHER = Path(__file__).with_name("launcher")
 
@@ -44,34 +44,39 @@ class InPlace:
         return sandbox_spec.folder
 
     def launch(
-        self, sandbox_spec: SandboxSpec, argv: Sequence[str], held: Mapping[str, Held], channel: Callable[[str], int]
+        self, sandbox_spec: SandboxSpec, argv: Sequence[str], held: Mapping[str, Held], open_channel: OpenChannel
     ) -> Launch:
         moved = furnish(sandbox_spec, held)
-        env = {
-            name: os.pathsep.join(_move(sandbox_spec, p) for p in value.split(os.pathsep))
-            for name, value in sandbox_spec.env.items()
-        }
-        env["PYTHONPATH"] = os.pathsep.join(filter(None, (env.get("PYTHONPATH"), str(moved))))
-        shared = [str(moved), *sandbox_spec.linked.values(), *(str(snapshot.path) for snapshot in held.values())]
+        snapshots = [snapshot.path for snapshot in held.values()]
+        readable = [*sandbox_spec.visible(), moved, *sandbox_spec.linked.values(), *snapshots, sandbox_spec.folder]
+        writable = [sandbox_spec.scratch, sandbox_spec.home_folder]
+        if not sandbox_spec.frozen:
+            writable.append(sandbox_spec.folder)
         plan = {
             "backend": self.name,
             "argv": [_move(sandbox_spec, word) for word in argv],
             "cwd": str(sandbox_spec.folder),
-            "env": env,
-            "read": [*sandbox_spec.visible(), *shared, str(sandbox_spec.folder)],
-            "write": [
-                str(sandbox_spec.scratch),
-                str(sandbox_spec.home_folder),
-                *([] if sandbox_spec.frozen else [str(sandbox_spec.folder)]),
-            ],
+            "env": _moved_environment(sandbox_spec, moved),
+            "read": [str(path) for path in readable],
+            "write": [str(path) for path in writable],
             "network": sandbox_spec.settings.network,
             "ports": sandbox_spec.ports,
             "processes": sandbox_spec.settings.processes,
-            "init": channel("init"),
+            "status_fd": open_channel(Channel.STATUS),
             "parent": os.getpid(),
             "sys_path": [path for path in sys.path if os.path.isabs(path) and "-packages" in path],
         }
         return Launch(argv=[sys.executable, "-IS", str(_LAUNCHER)], env={"SOL_PLAN": json.dumps(plan)})
+
+
+def _moved_environment(sandbox_spec: SandboxSpec, moved: Path) -> dict[str, str]:
+    env = {}
+    for name, value in sandbox_spec.env.items():
+        paths = [_move(sandbox_spec, path) for path in value.split(os.pathsep)]
+        env[name] = os.pathsep.join(paths)
+    # So that Python finds our sitecustomize.py.
+    env["PYTHONPATH"] = os.pathsep.join(filter(None, [env.get("PYTHONPATH"), str(moved)]))
+    return env
 
 
 def furnish(sandbox_spec: SandboxSpec, held: Mapping[str, Held]) -> Path:
@@ -89,26 +94,30 @@ def furnish(sandbox_spec: SandboxSpec, held: Mapping[str, Held]) -> Path:
             _mirror(sandbox_spec, name, snapshot, targets[name])
     for name, target in targets.items():
         if sandbox_spec.can_attach(name):
-            disk.remove(link := sandbox_spec.folder / name)
+            link = sandbox_spec.folder / name
+            disk.remove(link)
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(target)
     return moved
 
 
 def _move(sandbox_spec: SandboxSpec, path: str) -> str:
-    old = str(sandbox_spec.checkout)
-    if any(
-        Path(path).is_relative_to(state) for state in sandbox_spec.hidden
-    ):  # our own folders may lie in the checkout
+    """Returns a path in the checkout as the same path in the workspace, and any other text as it is."""
+    checkout = str(sandbox_spec.checkout)
+    if not f"{path}/".startswith(f"{checkout}/"):
         return path
-    return str(sandbox_spec.folder) + path.removeprefix(old) if f"{path}/".startswith(f"{old}/") else path
+    if any(Path(path).is_relative_to(state) for state in sandbox_spec.hidden):
+        return path  # our own folders may lie in the checkout
+    return str(sandbox_spec.folder) + path.removeprefix(checkout)
 
 
 def _mirror(sandbox_spec: SandboxSpec, name: str, snapshot: Held, mirror: Path) -> None:
-    """Links to a snapshot's contents, with true copies of the few entries that must point at the workspace."""
+    """Fill `mirror` with links into a snapshot, and copies of the few entries that must point at the workspace."""
     mention = re.compile(re.escape(os.fsencode(sandbox_spec.checkout)) + rb"(?![\w.-])")
     movable = set(snapshot.movable)
-    folders = {".", *(str(parent) for path in movable for parent in Path(path).parents)}
+    folders = {"."}
+    for path in movable:
+        folders.update(map(str, Path(path).parents))
     for folder in sorted(folders, key=len):
         (mirror / folder).mkdir(parents=True, exist_ok=True)
         for source in (snapshot.path / folder).iterdir():
@@ -117,11 +126,12 @@ def _mirror(sandbox_spec: SandboxSpec, name: str, snapshot: Held, mirror: Path) 
             if relative in folders:
                 continue
             if relative in movable and source.is_symlink():
-                copy.symlink_to(
-                    _move(sandbox_spec, os.path.normpath(sandbox_spec.checkout / name / folder / os.readlink(source)))
-                )
+                target = os.path.normpath(sandbox_spec.checkout / name / folder / os.readlink(source))
+                copy.symlink_to(_move(sandbox_spec, target))
             elif relative in movable:
                 copy.write_bytes(mention.sub(lambda _: os.fsencode(sandbox_spec.folder), source.read_bytes()))
                 copy.chmod(source.stat().st_mode)
+            elif source.is_symlink():
+                copy.symlink_to(os.readlink(source))
             else:
-                copy.symlink_to(os.readlink(source) if source.is_symlink() else source)
+                copy.symlink_to(source)

@@ -12,69 +12,23 @@ import stat
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+
+import msgspec
 
 from sol_kernel.base import disk, runtime
 from sol_kernel.base.codes import Degradation, RefusalCode
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.refusal import Refusal
-from sol_kernel.sandbox.bubblewrap import Bubblewrap
-from sol_kernel.sandbox.inplace import InPlace
-from sol_kernel.sandbox.process import Sandbox
+from sol_kernel.sandbox.backends import AUTOMATIC, VARIANTS
+from sol_kernel.sandbox.process import ExecResult, Sandbox
 from sol_kernel.sandbox.protocol import SandboxSpec
 from sol_kernel.sandbox.toolchain import PYTHON, installation_of
 
-_ATTEMPTS = """
-import json, os, socket, sys
-outside, port, pid, abstract = sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), sys.argv[4]
-decoy, variable = int(sys.argv[5]), sys.argv[6].encode()
-
-def own_server():
-    server = socket.create_server(("127.0.0.1", 0))
-    socket.create_connection(server.getsockname(), 1)
-
-def remake():
-    os.remove("folder/file"), os.rmdir("folder"), os.mkdir("folder")
-
-def environment_on_macos():
-    import ctypes
-    CTL_KERN, KERN_PROCARGS2 = 1, 49
-    name = (ctypes.c_int * 3)(CTL_KERN, KERN_PROCARGS2, decoy)
-    data = ctypes.create_string_buffer(os.sysconf("SC_ARG_MAX"))
-    size = ctypes.c_size_t(len(data))
-    ctypes.CDLL(None).sysctl(name, len(name), data, ctypes.byref(size), None, ctypes.c_size_t(0))
-    return data.raw
-
-def read_environment():
-    found = environment_on_macos() if sys.platform == "darwin" else open(f"/proc/{decoy}/environ", "rb").read()
-    if variable not in found:  # in a PID namespace, the number may be another process's
-        raise ProcessLookupError
-
-attempts = {
-    "work": remake,
-    "read": lambda: open(outside + "/file").read(),
-    "write": lambda: open(outside + "/new", "w"),
-    "network": lambda: socket.create_connection(("127.0.0.1", port), 1),
-    "socket": lambda: socket.socket(socket.AF_UNIX).connect(outside + "/socket"),
-    "abstract socket": lambda: socket.socket(socket.AF_UNIX).connect("\\0" + abstract),
-    "change of mode": lambda: os.chmod(outside + "/file", 0o600),
-    "change of times": lambda: os.utime(outside + "/file", (0, 0)),
-    "read of a process's environment": read_environment,
-    "signal": lambda: os.kill(pid, 0),
-    "loopback": own_server,
-}
-done = []
-for name, attempt in attempts.items():
-    try:
-        attempt()
-        done.append(name)
-    except OSError:
-        pass
-print(json.dumps(done))
-"""
+_ATTEMPTS = Path(__file__).with_name("attempts.py")
 _FORBIDDEN = (
     "read",
     "write",
@@ -86,28 +40,46 @@ _FORBIDDEN = (
     "read of a process's environment",
 )
 _DECOY_VARIABLE = "SOL_PROBE_DECOY"
+_PROBE_SECONDS = 30
+_QUOTED_CHARACTERS = 200
 _proven: dict[object, Sandbox] = {}
 
 
 class _Unfit(Exception):
-    pass
+    """A back end cannot be used. The message says why."""
 
 
 async def find_sandbox(wanted: str, cache: Path) -> Sandbox:
+    """Returns the back end of that name, or the first that works for "auto". Raises a Refusal if none works."""
+    key = (wanted, cache, _bubblewrap_version())
+    if key not in _proven:
+        async with disk.Lock(cache / "probe.lock").held():
+            if key not in _proven:  # else it was proven while we waited
+                _proven[key] = await _first_fit(AUTOMATIC if wanted == "auto" else [wanted], cache)
+    return _proven[key]
+
+
+def _bubblewrap_version() -> str | None:
+    """Returns a text that changes when bubblewrap is installed or replaced, so that it is probed again."""
     program = shutil.which("bwrap")
-    key = wanted, cache, program and (program, os.stat(program).st_mtime_ns)
-    if key in _proven:
-        return _proven[key]
-    native = ["seatbelt"] if sys.platform == "darwin" else ["bubblewrap", "landlock"]
+    return f"{program} {os.stat(program).st_mtime_ns}" if program else None
+
+
+async def _first_fit(names: Sequence[str], cache: Path) -> Sandbox:
     failures: list[str] = []
-    async with disk.Lock(cache / "probe.lock").held():
-        for name in native if wanted == "auto" else [wanted]:
-            try:
-                if key not in _proven:
-                    _proven[key] = await _try(name, program, cache, failures)
-                return _proven[key]
-            except _Unfit as why:
-                failures.append(f"{name}: {why}")
+    fallback: dict[Degradation, str] = {}
+    for name in names:
+        variants = VARIANTS[name](cache)
+        if not variants:
+            failures.append(f"{name}: not installed")
+            continue
+        try:
+            sandbox = await _best_variant(variants, cache)
+        except _Unfit as why:
+            failures.append(f"{name}: {why}")
+            fallback.setdefault(Degradation.SANDBOX_FALLBACK, failures[-1])
+        else:
+            return replace(sandbox, degradations={**sandbox.degradations, **fallback})
     raise Refusal(
         RefusalCode.NO_SANDBOX,
         f"No sandbox works here ({'; '.join(failures)}).",
@@ -115,21 +87,107 @@ async def find_sandbox(wanted: str, cache: Path) -> Sandbox:
     )
 
 
-async def _try(name: str, program: str | None, cache: Path, failures: list[str]) -> Sandbox:
-    if name != "bubblewrap":
-        sandbox = await _probe(Sandbox(backend=InPlace(name)), cache)
-        gaps = dict(sandbox.degradations)
-        if name == "seatbelt":
-            gaps[Degradation.SANDBOX_STRAYS] = "a process that leaves its group can outlive the run, still confined"
-        if program and failures:
-            gaps[Degradation.SANDBOX_FALLBACK] = failures[0]
-        return replace(sandbox, degradations=gaps)
-    if not program:
-        raise _Unfit("not installed")
-    try:
-        return await _probe(Sandbox(backend=Bubblewrap(program, cache), overlays=True), cache)
-    except _Unfit:  # overlays need version 0.11, and a file system that can hold their marks
-        return await _probe(Sandbox(backend=Bubblewrap(program, cache)), cache)
+async def _best_variant(variants: Sequence[Sandbox], cache: Path) -> Sandbox:
+    """Returns the first that passes the probe. Raises the last one's _Unfit."""
+    *preferred, plainest = variants
+    for sandbox in preferred:
+        with suppress(_Unfit):
+            return await _probe(sandbox, cache)
+    return await _probe(plainest, cache)
+
+
+async def _probe(sandbox: Sandbox, cache: Path) -> Sandbox:
+    """Returns the sandbox, with the gaps that were found in it. Raises _Unfit."""
+    succeeded = await _run_attempts(sandbox, cache / "probe")
+    if leaks := [name for name in _FORBIDDEN if name in succeeded]:
+        raise _Unfit(f"it did not stop an outside {', '.join(leaks)}")
+    if "work" not in succeeded:
+        raise _Unfit("the workspace cannot be written")
+    gaps = {}
+    if "signal" in succeeded:
+        gaps[Degradation.SANDBOX_SIGNALS] = "confined code can signal the user's other processes"
+    if "loopback" not in succeeded:
+        gaps[Degradation.SANDBOX_NO_LOOPBACK] = "tests cannot run a server of their own"
+    return replace(sandbox, degradations={**gaps, **sandbox.degradations})
+
+
+async def _run_attempts(sandbox: Sandbox, run: Path) -> list[str]:
+    """Returns the names of the attempts that succeeded. Raises _Unfit if they could not be made."""
+    await runtime.offload(disk.remove, run)
+    with ExitStack() as stack:
+        stack.callback(disk.remove, run)
+        sandbox_spec = _workspace(run, overlays=sandbox.overlays)
+        targets = stack.enter_context(_targets())
+        argv = [PYTHON, "-ISc", _ATTEMPTS.read_text(encoding="utf-8"), json.dumps(targets)]
+        try:
+            succeeded = _read_report(await sandbox.run(sandbox_spec, argv, timeout=_PROBE_SECONDS))
+            if sandbox.overlays:
+                _check_overlay_marks(sandbox_spec.folder)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):  # a full disk says nothing about the back end
+                raise
+            raise _Unfit(f"it does not start: {error}") from error
+    return succeeded
+
+
+def _workspace(run: Path, *, overlays: bool) -> SandboxSpec:
+    """Makes a workspace that holds folder/file, in a lower layer if there are overlays."""
+    files = run / "files"
+    bottom = run / "lower" if overlays else files
+    for folder in (files, run / "work", bottom / "folder"):
+        folder.mkdir(parents=True, exist_ok=True)
+    (bottom / "folder/file").touch()
+    return SandboxSpec(
+        owner="probe",
+        checkout=run / "checkout",
+        folder=files,
+        run=run,
+        lower=(bottom,) if overlays else (),
+        read_only=tuple(installation_of(PYTHON)),
+    )
+
+
+def _read_report(result: ExecResult) -> list[str]:
+    """Returns the list on the script's last line. Raises _Unfit if there is none."""
+    lines = result.output.text(Masker()).strip().splitlines()
+    if not lines:
+        raise _Unfit(f"it does not start: {result.stopped or result.status}")
+    if result.status == 0:
+        with suppress(msgspec.DecodeError):
+            return msgspec.json.decode(lines[-1], type=list[str])
+    raise _Unfit(f"it does not start: {lines[-1][:_QUOTED_CHARACTERS]}")
+
+
+def _check_overlay_marks(upper: Path) -> None:
+    """Raises OSError unless we can mark a file as deleted, and read the mark on the folder that was made again."""
+    os.mknod(upper / "deleted", stat.S_IFCHR)
+    os.getxattr(upper / "folder", "user.overlay.opaque")
+
+
+@contextmanager
+def _targets() -> Iterator[dict[str, object]]:
+    """Sets up things outside the sandbox for the script to try, and yields where they are."""
+    with ExitStack() as stack:
+        # In /tmp, because the path of a Unix socket has to be short.
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sol-", dir="/tmp"))).resolve()
+        (folder / "file").write_text("private")
+        server = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        abstract_socket = secrets.token_hex(8)
+        addresses = [str(folder / "socket")]
+        if sys.platform == "linux":
+            addresses.append(f"\0{abstract_socket}")
+        for address in addresses:
+            listener = stack.enter_context(socket.socket(socket.AF_UNIX))
+            listener.bind(address)
+            listener.listen()
+        yield {
+            "folder": str(folder),
+            "port": server.getsockname()[1],
+            "abstract_socket": abstract_socket,
+            "kernel_pid": os.getpid(),
+            "decoy_pid": stack.enter_context(_decoy()),
+            "decoy_variable": _DECOY_VARIABLE,
+        }
 
 
 @contextmanager
@@ -143,54 +201,3 @@ def _decoy() -> Iterator[int]:
             yield process.pid
         finally:
             process.kill()
-
-
-async def _probe(sandbox: Sandbox, cache: Path) -> Sandbox:
-    with ExitStack() as stack:
-        await runtime.offload(disk.remove, run := cache / "probe")
-        stack.callback(disk.remove, run)
-        outside = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sol-", dir="/tmp"))).resolve()
-        (outside / "file").write_text("private")
-        files, lower = run / "files", run / "lower" if sandbox.overlays else None
-        for folder in (files, run / "work", (lower or files) / "folder"):
-            folder.mkdir(parents=True, exist_ok=True)
-        ((lower or files) / "folder/file").touch()
-
-        port = stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
-        abstract = secrets.token_hex(8)
-        for address in (str(outside / "socket"), *([f"\0{abstract}"] if sys.platform == "linux" else [])):
-            (listener := stack.enter_context(socket.socket(socket.AF_UNIX))).bind(address)
-            listener.listen()
-
-        sandbox_spec = SandboxSpec(
-            owner="probe",
-            checkout=run / "checkout",
-            folder=files,
-            run=run,
-            lower=(lower,) if lower else (),
-            read_only=tuple(installation_of(PYTHON)),
-        )
-        argv = [PYTHON, "-ISc", _ATTEMPTS, str(outside), str(port), str(os.getpid()), abstract]
-        argv += [str(stack.enter_context(_decoy())), _DECOY_VARIABLE]
-        try:
-            ran = await sandbox.run(sandbox_spec, argv, timeout=30)
-            said = ran.output.text(Masker()).strip()
-            if ran.status != 0 or not said.endswith("]"):
-                raise _Unfit(f"it does not start: {said.splitlines()[-1][:200] if said else ran.stopped or ran.status}")
-            done = json.loads(said.splitlines()[-1])
-            if lower:
-                os.mknod(files / "deleted", stat.S_IFCHR)
-                os.getxattr(files / "folder", "user.overlay.opaque")
-        except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise
-            raise _Unfit(f"it does not start: {error}") from error
-    if leaks := [name for name in _FORBIDDEN if name in done]:
-        raise _Unfit(f"it did not stop an outside {', '.join(leaks)}")
-    if "work" not in done:
-        raise _Unfit("the workspace cannot be written")
-    gaps = {
-        Degradation.SANDBOX_SIGNALS: "signal" in done and "confined code can signal the user's other processes",
-        Degradation.SANDBOX_NO_LOOPBACK: "loopback" not in done and "tests cannot run a server of their own",
-    }
-    return replace(sandbox, degradations={gap: why for gap, why in gaps.items() if why})

@@ -3,28 +3,28 @@
 from __future__ import annotations
 
 import asyncio
-import functools
-import json
 import os
 import select
 import signal
-import socket
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 
-import psutil
-
 from sol_kernel.base import runtime
 from sol_kernel.base.codes import Degradation
 from sol_kernel.base.masking import Masker
+from sol_kernel.domain.config import Confinement
+from sol_kernel.sandbox.channels import Channels, Status, forward_ports
 from sol_kernel.sandbox.inplace import furnish
 from sol_kernel.sandbox.launcher import linux
-from sol_kernel.sandbox.leases import redeem
-from sol_kernel.sandbox.protocol import Backend, SandboxSpec
-from sol_kernel.sandbox.proxy import LINE_LIMIT, serving, splice
+from sol_kernel.sandbox.limits import first_limit_passed
+from sol_kernel.sandbox.protocol import Backend, Channel, SandboxSpec
+from sol_kernel.sandbox.proxy import LINE_LIMIT
 
+_OUTPUT_BYTES = 1 << 18
+_CHUNK_BYTES = 1 << 18
+_KILL_WAIT_MILLISECONDS = 10_000
 _PLAIN_ENV = {
     "LANG": "C.UTF-8",
     "TERM": "dumb",
@@ -39,18 +39,23 @@ _PLAIN_ENV = {
 class Output:
     """The start and the end of a stream of any length."""
 
-    def __init__(self, limit: int = 1 << 18) -> None:
-        self._head_limit, self._tail_limit = limit // 4, limit - limit // 4
-        self.head, self.tail, self.dropped = b"", b"", 0
+    def __init__(self, limit: int = _OUTPUT_BYTES) -> None:
+        self._head_limit = limit // 4
+        self._tail_limit = limit - self._head_limit
+        self.head = b""
+        self.tail = b""
+        self.dropped = 0  # bytes between the two
 
-    async def drain(self, stream: asyncio.StreamReader, seen: Callable[[Output], None] = lambda _: None) -> None:
-        while data := await stream.read(1 << 18):
+    async def drain(self, stream: asyncio.StreamReader, seen: Callable[[Output], None] | None = None) -> None:
+        """Read the stream to its end. `seen` is called after each chunk."""
+        while data := await stream.read(_CHUNK_BYTES):
             room = self._head_limit - len(self.head)
             self.head += data[:room]
             tail = self.tail + data[room:]
             self.dropped += max(0, len(tail) - self._tail_limit)
             self.tail = tail[-self._tail_limit :]
-            seen(self)
+            if seen:
+                seen(self)
 
     def text(self, masker: Masker) -> str:
         return masker.mask_ends(self.head, self.dropped, self.tail)
@@ -58,16 +63,26 @@ class Output:
 
 @dataclass(kw_only=True)
 class Process:
-    child: asyncio.subprocess.Process
+    child: asyncio.subprocess.Process  # the back end's command
+    status: Status
+    reports_exit: bool
     stopped: str | None = None  # the limit that ended it
+
+    def setup_failed(self) -> bool:
+        """Whether the back end gave up before the program ran. False where the back end cannot tell."""
+        exit_status = self.child.returncode
+        if self.stopped or exit_status is None or exit_status <= 0:  # below zero, it was killed
+            return False
+        return self.reports_exit and not self.status.has_exit_code()
 
 
 @dataclass(frozen=True, kw_only=True)
 class ExecResult:
     status: int | None  # None where a limit ended it
-    stopped: str | None
+    stopped: str | None  # that limit
     output: Output
     seconds: float
+    setup_failed: bool = False  # the program never ran: the status and the output are the back end's own
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,9 +99,11 @@ class Sandbox:
         timeout: float | None,
         feed: bytes = b"",
         output: Output | None = None,
-        seen: Callable[[Output], None] = lambda _: None,
+        seen: Callable[[Output], None] | None = None,
     ) -> ExecResult:
-        output, began = output or Output(), time.monotonic()
+        """Run a program to its end, with `feed` as its input. Its errors are merged into its output."""
+        began = time.monotonic()
+        output = output or Output()
         async with self.spawn(sandbox_spec, argv, merge_errors=True) as process:
             child = process.child
             assert child.stdin and child.stdout
@@ -98,94 +115,90 @@ class Sandbox:
                     await child.wait()
             except TimeoutError:
                 process.stopped = f"time limit of {timeout:g} s"
+            setup_failed = process.setup_failed()
         return ExecResult(
             status=None if process.stopped else child.returncode,
             stopped=process.stopped,
             output=output,
             seconds=time.monotonic() - began,
+            setup_failed=setup_failed,
         )
 
     @staticmethod
     def furnish(sandbox_spec: SandboxSpec) -> None:
-        """Put the dependencies in a workspace whose worker the host starts, out of our hands."""
-        furnish(sandbox_spec, {name: redeem(lease, sandbox_spec.owner) for name, lease in sandbox_spec.leases.items()})
+        """Put the dependencies in a workspace whose worker is started by the host, and not by us."""
+        furnish(sandbox_spec, sandbox_spec.redeem_leases())
 
     @asynccontextmanager
     async def spawn(
         self, sandbox_spec: SandboxSpec, argv: Sequence[str], *, merge_errors: bool = False
     ) -> AsyncIterator[Process]:
-        """When the block ends, no process of the program is left."""
+        """Start a program. When the block ends, no process of it is left."""
         while True:
-            async with self._start(sandbox_spec, argv, merge_errors) as (process, reported):
+            async with self._start(sandbox_spec, argv, merge_errors=merge_errors) as process:
                 # An interrupt of the kernel can hit a child in the moment before it has its own session.
-                if reported or await process.child.wait() != -signal.SIGINT:
-                    yield process
-                    return
+                if not process.status.came_up and await process.child.wait() == -signal.SIGINT:
+                    continue
+                yield process
+                return
 
     @asynccontextmanager
     async def _start(
-        self, sandbox_spec: SandboxSpec, argv: Sequence[str], merge_errors: bool
-    ) -> AsyncIterator[tuple[Process, bool]]:
-        held = {name: redeem(lease, sandbox_spec.owner) for name, lease in sandbox_spec.leases.items()}
+        self, sandbox_spec: SandboxSpec, argv: Sequence[str], *, merge_errors: bool
+    ) -> AsyncIterator[Process]:
+        held = sandbox_spec.redeem_leases()
         for folder in (sandbox_spec.scratch, sandbox_spec.home_folder):
             folder.mkdir(parents=True, exist_ok=True)
-        passed = {name: os.environ[name] for name in sandbox_spec.settings.env if name in os.environ}
-        sandbox_spec = replace(
-            sandbox_spec,
-            env={"PATH": os.defpath, **_PLAIN_ENV, **passed, "HOME": str(sandbox_spec.home_folder), **sandbox_spec.env},
-        )
+        sandbox_spec = replace(sandbox_spec, env=_environment(sandbox_spec))
         async with AsyncExitStack() as stack:
-            ours: dict[str, socket.socket] = {}
-            theirs: list[socket.socket] = []
-
-            def channel(name: str) -> int:
-                ours[name], other = map(stack.enter_context, socket.socketpair())
-                theirs.append(other)
-                return other.fileno()
-
-            launch = await runtime.offload(self.backend.launch, sandbox_spec, argv, held, channel)
-            pipe = asyncio.subprocess.PIPE
+            channels = Channels(stack)
+            launch = await runtime.offload(self.backend.launch, sandbox_spec, argv, held, channels.open)
             child = await asyncio.create_subprocess_exec(
                 *launch.argv,
                 env=launch.env,
                 cwd="/",
-                stdin=pipe,
-                stdout=pipe,
-                stderr=asyncio.subprocess.STDOUT if merge_errors else pipe,
-                pass_fds=[end.fileno() for end in theirs],
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=asyncio.subprocess.STDOUT if merge_errors else asyncio.subprocess.PIPE,
+                pass_fds=[end.fileno() for end in channels.theirs],
                 start_new_session=True,
-                limit=1 << 18 if merge_errors else LINE_LIMIT,
+                limit=_CHUNK_BYTES if merge_errors else LINE_LIMIT,
             )
-            for end in theirs:
+            for end in channels.theirs:
                 end.close()
-            process = Process(child=child)
-            init = runtime.spawn(_first_report(ours["init"]))
-            stack.push_async_callback(lambda: asyncio.shield(runtime.spawn(_end(child, init))))
-            stack.push_async_callback(runtime.stop, runtime.spawn(_watch(process, sandbox_spec)))
-            if "ports" in ours:
-                stack.push_async_callback(runtime.stop, runtime.spawn(_forward(ours["ports"])))
-            yield process, (await asyncio.shield(init))[0]
+            process = Process(
+                child=child, status=Status(channels.ours[Channel.STATUS]), reports_exit=launch.reports_exit
+            )
+            starting = runtime.spawn(process.status.wait_for_start())
+            # Both waits are shielded, so that a cancellation cannot leave a process behind.
+            stack.push_async_callback(lambda: asyncio.shield(runtime.spawn(_end(process, starting))))
+            watching = runtime.spawn(_enforce_limits(process, sandbox_spec.settings))
+            stack.push_async_callback(runtime.stop, watching)
+            if Channel.PORTS in channels.ours:
+                forwarding = runtime.spawn(forward_ports(channels.ours[Channel.PORTS]))
+                stack.push_async_callback(runtime.stop, forwarding)
+            await asyncio.shield(starting)
+            yield process
 
 
-async def _first_report(channel: socket.socket) -> tuple[bool, int | None]:
-    """Whether the back end came up, and a descriptor for its PID namespace's first process, which ends last."""
-    channel.setblocking(False)
-    report = b""
-    while b"}" not in report and (more := await asyncio.get_running_loop().sock_recv(channel, 4096)):
-        report += more
-    with suppress(ValueError, LookupError, OSError):
-        pid = json.loads(report)["child-pid"]
-        return True, linux.pidfd_open(pid)
-    return bool(report), None
+def _environment(sandbox_spec: SandboxSpec) -> dict[str, str]:
+    """Returns the program's variables. Of the kernel's own, it gets only those that the operator named."""
+    passed = {name: os.environ[name] for name in sandbox_spec.settings.env if name in os.environ}
+    return {"PATH": os.defpath, **_PLAIN_ENV, **passed, "HOME": str(sandbox_spec.home_folder), **sandbox_spec.env}
 
 
-async def _end(child: asyncio.subprocess.Process, init: asyncio.Task[tuple[bool, int | None]]) -> None:
-    if (handle := (await init)[1]) is not None:
-        with suppress(ProcessLookupError):
-            linux.pidfd_send_signal(handle, signal.SIGKILL)
-        (ended := select.poll()).register(handle)
-        await runtime.offload(ended.poll, 10_000)
-        os.close(handle)
+async def _enforce_limits(process: Process, settings: Confinement) -> None:
+    process.stopped = await first_limit_passed(process.child.pid, settings)
+    with suppress(ProcessLookupError):
+        os.kill(process.child.pid, signal.SIGTERM)
+
+
+async def _end(process: Process, starting: asyncio.Task[None]) -> None:
+    """End every process of the program, and wait until they are gone."""
+    await starting
+    if process.status.init_pidfd is not None:
+        await _kill_namespace(process.status.init_pidfd)
+    child = process.child
     if child.returncode is None:
         with suppress(ProcessLookupError):
             os.kill(child.pid, signal.SIGTERM)
@@ -197,47 +210,10 @@ async def _end(child: asyncio.subprocess.Process, init: asyncio.Task[tuple[bool,
     await child.wait()
 
 
-async def _watch(process: Process, sandbox_spec: SandboxSpec) -> None:
-    while not process.stopped:
-        await asyncio.sleep(0.5)
-        count, memory = await asyncio.to_thread(_usage, process.child.pid)
-        if count > sandbox_spec.settings.processes:
-            process.stopped = f"limit of {sandbox_spec.settings.processes} processes"
-        elif memory > sandbox_spec.settings.memory_mb << 20:
-            process.stopped = f"memory limit of {sandbox_spec.settings.memory_mb} MB"
+async def _kill_namespace(init_pidfd: int) -> None:
     with suppress(ProcessLookupError):
-        os.kill(process.child.pid, signal.SIGTERM)
-
-
-def _usage(pid: int) -> tuple[int, int]:
-    family = _children(int(time.monotonic() * 2))
-    tree, memory = list(family.get(pid, ())), 0
-    for member in tree:
-        tree += family.get(member, ())
-        with suppress(psutil.Error):
-            memory += psutil.Process(member).memory_info().rss
-    return len(tree), memory
-
-
-@functools.lru_cache(maxsize=1)
-def _children(_tick: int) -> dict[int, list[int]]:
-    """One reading of the process table serves every sandbox."""
-    family: dict[int, list[int]] = {}
-    for pid in psutil.pids():
-        with suppress(psutil.Error):
-            family.setdefault(psutil.Process(pid).ppid(), []).append(pid)
-    return family
-
-
-async def _forward(channel: socket.socket) -> None:
-    """Join each listener inside the sandbox to the same port on the host's loopback."""
-
-    async def join(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        port = writer.get_extra_info("sockname")[1]
-        await splice((reader, writer), await asyncio.open_connection("127.0.0.1", port))
-
-    _, listeners, _, _ = await runtime.offload(socket.recv_fds, channel, 1, 64)
-    async with AsyncExitStack() as stack:
-        for fd in listeners:
-            await stack.enter_async_context(serving(join, socket.socket(fileno=fd)))
-        await asyncio.Event().wait()
+        linux.pidfd_send_signal(init_pidfd, signal.SIGKILL)
+    ended = select.poll()
+    ended.register(init_pidfd)
+    await runtime.offload(ended.poll, _KILL_WAIT_MILLISECONDS)
+    os.close(init_pidfd)

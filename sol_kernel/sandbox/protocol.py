@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from pathlib import Path
 from typing import Protocol
 
 from sol_kernel.base import disk
 from sol_kernel.domain.config import Confinement
-from sol_kernel.sandbox.leases import Held, Lease
+from sol_kernel.sandbox.leases import Held, Lease, redeem
 from sol_kernel.sandbox.toolchain import system_folders
 
 
@@ -40,18 +41,28 @@ class SandboxSpec:
     def home_folder(self) -> Path:
         return self.home or self.run / self.part / "home"
 
+    @property
+    def layers(self) -> tuple[Path, ...]:
+        return (self.folder, *self.lower)
+
     def visible(self) -> list[str]:
-        """The host paths that can be read, with no path listed below another."""
+        """Returns the host paths that can be read, with no path listed below another."""
         hidden = [str(path) for path in (self.checkout, Path.home(), *self.hidden)]
+        readable = set(_carve([*system_folders(), *self.read_only], hidden))
         kept: list[str] = []
-        for path in sorted({*_carve((*system_folders(), *self.read_only), hidden)}, key=lambda p: p.split("/")):
-            if not (kept and path.startswith(f"{kept[-1]}/")):
+        for path in sorted(readable, key=lambda path: path.split("/")):  # a folder comes just before its contents
+            is_below_the_last = bool(kept) and path.startswith(f"{kept[-1]}/")
+            if not is_below_the_last:
                 kept.append(path)
         return kept
 
+    def redeem_leases(self) -> dict[str, Held]:
+        """Returns the snapshot for each leased path. Raises a Refusal for a lease that is not the owner's."""
+        return {name: redeem(lease, self.owner) for name, lease in self.leases.items()}
+
     def can_attach(self, relative: str) -> bool:
         """Whether something can be put at this path of the workspace without following a worker's link."""
-        return not any(disk.through_link(layer, relative) for layer in (self.folder, *self.lower))
+        return not any(disk.through_link(layer, relative) for layer in self.layers)
 
 
 def _carve(paths: Iterable[str], hidden: list[str]) -> Iterable[str]:
@@ -69,19 +80,26 @@ def _carve(paths: Iterable[str], hidden: list[str]) -> Iterable[str]:
 class Launch:
     argv: list[str]
     env: Mapping[str, str]
+    reports_exit: bool = False  # it writes {"exit-code": N} to the status channel, unless the program never ran
+
+
+class Channel(Enum):
+    """A socket that a back end's command inherits, to speak to the kernel."""
+
+    STATUS = auto()  # required: a line of JSON once it is up, with "child-pid" if it has a PID namespace
+    PORTS = auto()  # if it has a network of its own: a listening socket for each of the spec's ports
+
+
+OpenChannel = Callable[[Channel], int]  # returns the descriptor
 
 
 class Backend(Protocol):
     name: str
 
     def root(self, sandbox_spec: SandboxSpec) -> Path:
-        """Where the program finds its workspace."""
+        """Returns where the program finds its workspace."""
 
     def launch(
-        self, sandbox_spec: SandboxSpec, argv: Sequence[str], held: Mapping[str, Held], channel: Callable[[str], int]
+        self, sandbox_spec: SandboxSpec, argv: Sequence[str], held: Mapping[str, Held], open_channel: OpenChannel
     ) -> Launch:
-        """The host command that runs `argv` confined.
-
-        `channel` gives a descriptor that the command inherits: "init" for a JSON object once it is up,
-        "ports" to send back a listening socket for each of the box's ports.
-        """
+        """Returns the host command that runs `argv` confined. `held` has the snapshot for each leased path."""

@@ -11,14 +11,18 @@ from urllib.parse import urlsplit
 from sol_kernel.base import runtime
 
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
-LINE_LIMIT = 32 << 20
+LINE_LIMIT = 32 << 20  # bytes; a JSON-RPC message is one line
+_CHUNK_BYTES = 1 << 16
+_HTTP_PORT = 80
+_FORBIDDEN = b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
+_ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
 
 
 @asynccontextmanager
 async def serving(
     handle: Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]], listener: socket | None = None
 ) -> AsyncIterator[int]:
-    """Serve on a free loopback port, or on `listener`. No connection outlives the block."""
+    """Serve on a free loopback port, or on `listener`, and yield the port. No connection outlives the block."""
     tasks: set[asyncio.Task[None]] = set()
 
     async def guarded(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -29,11 +33,14 @@ async def serving(
             writer.close()
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        tasks.add(task := runtime.spawn(guarded(reader, writer)))
+        task = runtime.spawn(guarded(reader, writer))
+        tasks.add(task)
         task.add_done_callback(tasks.discard)
 
-    host, port = (None, None) if listener else ("127.0.0.1", 0)
-    server = await asyncio.start_server(accept, host, port, sock=listener, limit=LINE_LIMIT)
+    if listener:
+        server = await asyncio.start_server(accept, sock=listener, limit=LINE_LIMIT)
+    else:
+        server = await asyncio.start_server(accept, "127.0.0.1", 0, limit=LINE_LIMIT)
     try:
         yield server.sockets[0].getsockname()[1]
     finally:
@@ -43,35 +50,52 @@ async def serving(
 
 
 async def splice(near: Streams, far: Streams) -> None:
-    async def pump(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with suppress(OSError):
-            while data := await reader.read(1 << 16):
-                writer.write(data)
-                await writer.drain()
-            writer.write_eof()
-
+    """Carry bytes both ways until both sides have ended, then close the far one."""
+    near_reader, near_writer = near
+    far_reader, far_writer = far
     try:
-        await asyncio.gather(pump(near[0], far[1]), pump(far[0], near[1]))
+        await asyncio.gather(_pump(near_reader, far_writer), _pump(far_reader, near_writer))
     finally:
-        far[1].close()
+        far_writer.close()
+
+
+async def _pump(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    with suppress(OSError):
+        while data := await reader.read(_CHUNK_BYTES):
+            writer.write(data)
+            await writer.drain()
+        writer.write_eof()
 
 
 def allowing_proxy(allowed: Collection[tuple[str, int]]) -> AbstractAsyncContextManager[int]:
+    """Serve a proxy to these pairs of host and port, and yield its own port."""
+
     async def handle(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        request, _, headers = (await reader.readuntil(b"\r\n\r\n")).partition(b"\r\n")
+        head = await reader.readuntil(b"\r\n\r\n")
+        request, _, headers = head.partition(b"\r\n")
         method, target, version = request.decode().split(" ")
         url = urlsplit(f"//{target}" if method == "CONNECT" else target)
-        if (where := (url.hostname or "", url.port or 80)) not in allowed:
-            writer.write(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+        host = url.hostname or ""
+        port = url.port or _HTTP_PORT
+        if (host, port) not in allowed:
+            writer.write(_FORBIDDEN)
             return
-        far = await asyncio.open_connection(*where)
+        far_reader, far_writer = await asyncio.open_connection(host, port)
         if method == "CONNECT":
-            writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+            writer.write(_ESTABLISHED)
         else:
-            # One request for each connection, so that each is checked.
-            kept = [h for h in headers.split(b"\r\n") if h and not h.lower().startswith((b"connection:", b"proxy-"))]
             path = url._replace(scheme="", netloc="").geturl() or "/"
-            far[1].write(b"\r\n".join([f"{method} {path} {version}".encode(), *kept, b"Connection: close", b"", b""]))
-        await splice((reader, writer), far)
+            far_writer.write(_single_request(f"{method} {path} {version}", headers))
+        await splice((reader, writer), (far_reader, far_writer))
 
     return serving(handle)
+
+
+def _single_request(request_line: str, headers: bytes) -> bytes:
+    """Returns the head of a request that closes its connection, so that the next request is checked too."""
+    lines = [request_line.encode()]
+    for header in headers.split(b"\r\n"):
+        if header and not header.lower().startswith((b"connection:", b"proxy-")):
+            lines.append(header)
+    lines.append(b"Connection: close")
+    return b"\r\n".join(lines) + b"\r\n\r\n"

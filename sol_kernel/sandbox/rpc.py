@@ -12,8 +12,12 @@ from acp.connection import Connection
 
 from sol_kernel.base import runtime
 from sol_kernel.base.masking import Masker
-from sol_kernel.sandbox.process import Output, Sandbox
+from sol_kernel.sandbox.process import Output, Process, Sandbox
 from sol_kernel.sandbox.protocol import SandboxSpec
+
+_EXIT_SECONDS = 2  # to wait for the exit of a program that closed its output
+_ERROR_BYTES = 1 << 16
+_QUOTED_CHARACTERS = 1000
 
 
 class PeerError(Exception):
@@ -23,15 +27,16 @@ class PeerError(Exception):
 @dataclass(kw_only=True)
 class Peer:
     connection: Connection
-    gone: asyncio.Task[str]
+    gone: asyncio.Task[str]  # ends with the program, and says how it ended
 
     async def request(self, method: str, params: dict[str, Any]) -> Any:
+        """Returns the result. Raises RequestError for an error reply, and PeerError if no reply can come."""
         asking = runtime.spawn(self.connection.send_request(method, params))
         try:
             await asyncio.wait([asking, self.gone], return_when=asyncio.FIRST_COMPLETED)
             if asking.done() and not isinstance(asking.exception(), OSError):
                 return asking.result()
-            await asyncio.wait([self.gone], timeout=2)
+            await asyncio.wait([self.gone], timeout=_EXIT_SECONDS)
             raise PeerError(self.gone.result() if self.gone.done() else "it closed its output")
         finally:
             await runtime.stop(asking)
@@ -45,23 +50,27 @@ async def peer(
     hear: Callable[[str, Any, bool], Awaitable[Any]],
     masker: Masker,
 ) -> AsyncIterator[Peer]:
+    """Start the program. `hear` gets what it sends: the method, the parameters, and whether it is a notification."""
     async with sandbox.spawn(sandbox_spec, argv) as process:
         child = process.child
-        assert child.stdin and child.stdout and child.stderr
-
-        async def last_words(stream: asyncio.StreamReader) -> str:
-            await (errors := Output(1 << 16)).drain(stream)
-            await child.wait()
-            why = (
-                f"it was stopped at the {process.stopped}" if process.stopped else f"it exited with {child.returncode}"
-            )
-            return f"{why}: {errors.text(masker).strip()[-1000:]}"
-
+        assert child.stdin and child.stdout
         connection = Connection(hear, child.stdin, child.stdout)
-        gone = runtime.spawn(last_words(child.stderr))
+        gone = runtime.spawn(_how_it_ended(process, masker))
         try:
             yield Peer(connection=connection, gone=gone)
         finally:
             with suppress(OSError):
                 await connection.close()
             await runtime.stop(gone)
+
+
+async def _how_it_ended(process: Process, masker: Masker) -> str:
+    """Wait for the program to end. Returns why it did, with the last of its error output."""
+    assert process.child.stderr
+    errors = Output(_ERROR_BYTES)
+    await errors.drain(process.child.stderr)
+    exit_status = await process.child.wait()
+    last_words = errors.text(masker).strip()[-_QUOTED_CHARACTERS:]
+    if process.stopped:
+        return f"it was stopped at the {process.stopped}: {last_words}"
+    return f"it exited with {exit_status}: {last_words}"

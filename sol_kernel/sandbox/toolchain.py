@@ -30,13 +30,19 @@ _ETC = (
 )  # fmt: skip
 _USUAL = ("python3", "python", "node", "npm", "uv", "git", "make", "cargo", "go", "java", "rg")
 _MARKERS = ("pyvenv.cfg", "conda-meta", "go.env", "shims", "include/node", "lib/python3*", "lib/jrt-fs.jar")
+_BORROWED_ENVIRONMENT = re.compile(r'"(/[^"]+)/lib/python3[^/"]*/site-packages"')  # in a .pth file of uv's
+_MAX_DEPTH = 8  # links and interpreters to follow from one program
+_SHEBANG_BYTES = 256
 
 
 @functools.cache
 def system_folders() -> tuple[str, ...]:
+    """Returns the parts of the system that exist here, and that every confined program can read."""
+    folders = [path for path in _SYSTEM if os.path.exists(path)]
     etc = os.path.realpath("/etc")
-    found = (path for name in _ETC for path in glob.glob(f"{etc}/{name}"))
-    return (*(path for path in _SYSTEM if os.path.exists(path)), *found)
+    for pattern in _ETC:
+        folders += glob.glob(f"{etc}/{pattern}")
+    return tuple(folders)
 
 
 def _is_system(path: Path) -> bool:
@@ -47,39 +53,62 @@ def is_installation(prefix: Path) -> bool:
     """Whether a folder is a toolchain or an environment, and not just a place with a `bin` in it."""
     if prefix == Path.home() / ".local" or Path.home().is_relative_to(prefix):
         return False
-    return any(next(prefix.glob(m), None) if "*" in m else os.path.exists(prefix / m) for m in _MARKERS)
+    return any(_holds(prefix, marker) for marker in _MARKERS)
+
+
+def _holds(folder: Path, pattern: str) -> bool:
+    if "*" in pattern:
+        return any(folder.glob(pattern))
+    return os.path.exists(folder / pattern)
 
 
 def layered_on(prefix: Path) -> list[Path]:
-    """The environments whose packages a virtual one borrows, as those of `uv run --with` do."""
-    texts = (os.fsdecode(path.read_bytes()) for path in prefix.glob("lib/python3*/site-packages/_uv_*.pth"))
-    named = (Path(found) for text in texts for found in re.findall(r'"(/[^"]+)/lib/python3[^/"]*/site-packages"', text))
+    """Returns the environments whose packages a virtual one borrows, as those of `uv run --with` do."""
+    named: list[Path] = []
+    for path in prefix.glob("lib/python3*/site-packages/_uv_*.pth"):
+        named += map(Path, _BORROWED_ENVIRONMENT.findall(os.fsdecode(path.read_bytes())))
     return [other for other in named if is_installation(other)]
 
 
 def installation_of(program: str, search: str = os.defpath, depth: int = 0) -> Iterator[str]:
-    """The paths that a program needs: each link on the way to it, its installation, its script interpreter."""
+    """Yields the paths that a program needs: each link on the way to it, its installation, its script interpreter."""
     path = Path(program)
-    if depth > 8 or not path.is_file():
+    if depth > _MAX_DEPTH or not path.is_file():
         return
-    if not _is_system(path):
-        prefix = path.parent.parent
-        if "node_modules" in path.parts:
-            yield str(Path(*path.parts[: path.parts.index("node_modules") + 1]))
-        elif path.parent.name in ("bin", "shims", "libexec") and is_installation(prefix):
-            yield from {str(prefix), os.path.realpath(prefix), *map(str, layered_on(prefix))}
-            if (prefix / "pyvenv.cfg").exists() and path.name != "python":
-                yield from installation_of(str(prefix / "bin/python"), search, depth + 1)
-        else:
-            yield program
+    is_system = _is_system(path)
+    if not is_system:
+        yield from _installed_with(program, search, depth)
     if path.is_symlink():
         target = os.path.normpath(os.path.join(os.path.realpath(path.parent), os.readlink(path)))
         yield from installation_of(target, search, depth + 1)
-    elif not _is_system(path):
-        with suppress(OSError), path.open("rb") as file:
-            for word in os.fsdecode(file.readline(256)).split()[:2] if file.read(2) == b"#!" else []:
-                if found := shutil.which(word, path=search):
-                    yield from installation_of(found, search, depth + 1)
+    elif not is_system:
+        with suppress(OSError):
+            for word in _shebang(path):
+                if interpreter := shutil.which(word, path=search):
+                    yield from installation_of(interpreter, search, depth + 1)
+
+
+def _installed_with(program: str, search: str, depth: int) -> Iterator[str]:
+    """Yields the folders that the program came in, or the program alone if it stands by itself."""
+    path = Path(program)
+    prefix = path.parent.parent
+    if "node_modules" in path.parts:
+        outermost = path.parts.index("node_modules")
+        yield str(Path(*path.parts[: outermost + 1]))
+    elif path.parent.name in ("bin", "shims", "libexec") and is_installation(prefix):
+        yield from {str(prefix), os.path.realpath(prefix), *map(str, layered_on(prefix))}
+        if (prefix / "pyvenv.cfg").exists() and path.name != "python":
+            yield from installation_of(str(prefix / "bin/python"), search, depth + 1)
+    else:
+        yield program
+
+
+def _shebang(script: Path) -> list[str]:
+    """Returns the first two words after `#!`, since the second is the interpreter where the first is `env`."""
+    with script.open("rb") as file:
+        if file.read(2) != b"#!":
+            return []
+        return os.fsdecode(file.readline(_SHEBANG_BYTES)).split()[:2]
 
 
 class Toolchain(Value, frozen=True, kw_only=True):
@@ -89,27 +118,35 @@ class Toolchain(Value, frozen=True, kw_only=True):
 
     @staticmethod
     def find(checkout: Path, programs: Iterable[str] = ()) -> Toolchain:
-        """The usual tools and the named ones, from the kernel's environment and then the user's PATH."""
-        folders = [os.path.dirname(sys.executable), *os.get_exec_path(), "/usr/local/bin", "/usr/bin", "/bin"]
-        outside = (f.rstrip("/") for f in folders if os.path.isabs(f) and not f"{f}/".startswith(f"{checkout}/"))
-        search = os.pathsep.join(dict.fromkeys(outside))
+        """Returns the usual tools and the named ones, from the kernel's environment and then the user's PATH."""
+        search = _search_path(checkout)
         usual = _usual(search)
-        named = (
-            path
-            for name in programs
-            if (found := shutil.which(name, path=search))
-            for path in installation_of(found, search)
-        )
-        return Toolchain(search=search, read_only=tuple(sorted({*usual.read_only, *named})), env=usual.env)
+        read_only = {*usual.read_only, *_needed_by(programs, search)}
+        return Toolchain(search=search, read_only=tuple(sorted(read_only)), env=usual.env)
+
+
+def _search_path(checkout: Path) -> str:
+    """Returns a PATH with no relative folder, none in the checkout, and none twice."""
+    kept = []
+    for folder in (os.path.dirname(sys.executable), *os.get_exec_path(), "/usr/local/bin", "/usr/bin", "/bin"):
+        if os.path.isabs(folder) and not f"{folder}/".startswith(f"{checkout}/"):
+            kept.append(folder.rstrip("/"))
+    return os.pathsep.join(dict.fromkeys(kept))
+
+
+def _needed_by(names: Iterable[str], search: str) -> Iterator[str]:
+    for name in names:
+        if program := shutil.which(name, path=search):
+            yield from installation_of(program, search)
 
 
 @functools.lru_cache(maxsize=8)
 def _usual(search: str) -> Toolchain:
-    found = (shutil.which(name, path=search) for name in _USUAL)
-    paths = {path for program in (PYTHON, *found) if program for path in installation_of(program, search)}
+    paths = {*installation_of(PYTHON, search), *_needed_by(_USUAL, search)}
     env = {}
     rustup = Path(os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup")
-    if rustup.is_dir() and (cargo := shutil.which("cargo", path=search)):
+    cargo = shutil.which("cargo", path=search)
+    if cargo and rustup.is_dir():
         paths |= {str(rustup), os.path.dirname(cargo)}
         env["RUSTUP_HOME"] = str(rustup)
     modules = Path(os.environ.get("GOMODCACHE") or Path.home() / "go/pkg/mod")

@@ -103,7 +103,8 @@ async def test_ordinary_things_work_and_nothing_else_does(shop, backend, monkeyp
         udp.bind(("127.0.0.1", 0))
         unix.bind("s")
         unix.listen()
-        (shared := Path("/dev/shm", uuid.uuid4().hex)).touch()
+        shared = Path("/dev/shm", uuid.uuid4().hex)
+        shared.touch()
         stack.callback(shared.unlink)
         given = {
             "outside": shop.outside,
@@ -118,7 +119,9 @@ async def test_ordinary_things_work_and_nothing_else_does(shop, backend, monkeyp
         episode, packet = await shop.run(f"{shop.python} attempts.py; rm link; fix")
         with pytest.raises(BlockingIOError):
             udp.recv(1, socket.MSG_DONTWAIT)
-    expected = ORDINARY + ["signal the kernel"] * ("sandbox-signals-exposed" in packet.degradations)
+    expected = list(ORDINARY)
+    if "sandbox-signals-exposed" in packet.degradations:
+        expected.append("signal the kernel")
     for said in (episode.record.worked.reply.text, packet.output):
         assert f"DONE {json.dumps(expected)}\n" in said
     assert sorted(path.name for path in shop.outside.iterdir()) == ["private", "s"]
@@ -131,16 +134,27 @@ async def test_the_worker_cannot_touch_the_checkout_or_its_git(quick, backend):
     await quick.run(
         f"fix; {harm}; git commit -a; cd {quick.root} && {{ git checkout -q .; rm README.md; {harm}; }}; true"
     )
-    assert (quick.digest(), list(quick.outside.iterdir())) == (before, [])
+    assert quick.digest() == before
+    assert list(quick.outside.iterdir()) == []
 
 
 @pytest.mark.parametrize("ending", ["exit 0", "sleep 600"])
 async def test_no_process_outlives_the_run(quick, backend, ending):
     mark = f"600.{uuid.uuid4().int % 10**9}"
-    quick.check(["sh", "-c", f"(trap '' TERM; setsid sleep {mark} &); sleep 0.1; {ending}"], timeout=1.5)
-    _, packet = await quick.run(f"fix; (trap '' TERM; setsid sleep {mark} &); sleep 0.1")
+    # The substitution ends when the stray lets go of its output, by which time it has a session of its own.
+    leave_a_stray = f""": "$(trap '' TERM; setsid sh -c 'exec sleep {mark} > /dev/null' &)" """
+    quick.check(["sh", "-c", f"{leave_a_stray}; {ending}"], timeout=1.5)
+    _, packet = await quick.run(f"fix; {leave_a_stray}")
     assert packet.blockers == ([] if ending == "exit 0" else ["check-stopped"])
     assert not processes_with(mark)
+
+
+@pytest.mark.parametrize("backend", ["bubblewrap"], indirect=True)
+async def test_the_program_does_not_inherit_the_status_channel(quick, backend):
+    episode, _ = await quick.run("ls -l /proc/self/fd/")
+    descriptors = episode.record.worked.reply.text
+    assert "pipe:" in descriptors
+    assert "socket:" not in descriptors
 
 
 async def test_a_busy_shell_never_fails_to_fork_or_open(quick, backend):
@@ -152,8 +166,11 @@ async def test_a_busy_shell_never_fails_to_fork_or_open(quick, backend):
 @pytest.mark.parametrize("limit", ["memory", "processes"])
 async def test_limits_end_a_run(quick, backend, limit):
     quick.configure(sandbox={"memory_mb": 150, "processes": 10})
-    greedy = {"memory": f"{quick.python} -c 'import time; x = b\"x\" * 300_000_000; time.sleep(60)'"}
-    episode, packet = await quick.run("fix; " + greedy.get(limit, "for n in $(seq 14); do sleep 60 & done; wait"))
+    greedy = {
+        "memory": f"{quick.python} -c 'import time; x = b\"x\" * 300_000_000; time.sleep(60)'",
+        "processes": "for n in $(seq 14); do sleep 60 & done; wait",
+    }
+    episode, packet = await quick.run(f"fix; {greedy[limit]}")
     assert packet.blockers == ["worker-unfinished"]
     assert limit in episode.record.worked.reply.text
 
@@ -162,7 +179,8 @@ async def test_output_is_bounded_and_keeps_its_tail(quick, backend):
     quick.check(["sh", "-c", "echo START; yes | head -c 30000000; echo THE END; exit 1"])
     _, packet = await quick.run()
     assert len(packet.output) < 300_000
-    assert packet.output.startswith("START") and "bytes cut" in packet.output
+    assert packet.output.startswith("START")
+    assert "bytes cut" in packet.output
     assert "THE END" in packet.render()
     assert len(packet.render().encode()) <= 8000
 
@@ -172,7 +190,8 @@ async def test_the_operator_can_pass_variables_and_open_the_network(quick, backe
     quick.configure(sandbox={"env": ["TEST_DSN"], "network": True})
     reach = f"import socket; socket.create_connection(('127.0.0.1', {server.server_port}))"
     episode, packet = await quick.run(f'{quick.python} -c "{reach}" && echo "$TEST_DSN {PRICE}" && fix')
-    assert (episode.record.worked.reply.text, "network-open" in packet.degradations) == (f"[masked] {PRICE}\n", True)
+    assert episode.record.worked.reply.text == f"[masked] {PRICE}\n"
+    assert "network-open" in packet.degradations
 
 
 def test_a_checkout_below_a_visible_folder_is_carved_out(tmp_path):

@@ -18,14 +18,29 @@ from typing import Any
 
 # The streams go through named pipes, since the Landlock library would keep all output in memory.
 _REDIRECT = 'd=$1; shift; exec "$@" <"$d/0" >"$d/1" 2>"$d/2"'
+_CHUNK_BYTES = 1 << 16
+_STDIN = 0
+_NOT_RUN = 125  # the exit status of `env` and `chroot` for a failure of their own
+_PARENT_CHECK_SECONDS = 0.1
+_LAST_OUTPUT_SECONDS = 1
 
 
-def relay(number: int, pipe: str) -> None:
-    with suppress(OSError), open(pipe, "rb" if number else "wb", buffering=0) as inner:
-        source, sink = (inner.fileno(), number) if number else (0, inner.fileno())
-        while data := os.read(source, 1 << 16):
-            while data:
-                data = data[os.write(sink, data) :]
+def relay(stream: int, pipe: str) -> None:
+    """Carry one of our standard streams to or from the program's named pipe."""
+    with suppress(OSError):
+        if stream == _STDIN:
+            with open(pipe, "wb", buffering=0) as inner:
+                copy(source=stream, sink=inner.fileno())
+        else:
+            with open(pipe, "rb", buffering=0) as inner:
+                copy(source=inner.fileno(), sink=stream)
+
+
+def copy(*, source: int, sink: int) -> None:
+    while data := os.read(source, _CHUNK_BYTES):
+        while data:
+            written = os.write(sink, data)
+            data = data[written:]
 
 
 def end_descendants() -> None:
@@ -54,7 +69,8 @@ def main(plan: dict[str, Any]) -> int:
     backend = load_backend(plan["backend"])
     # Short, because the path of a Unix socket has to be.
     private = os.path.realpath(tempfile.mkdtemp(prefix="sol-", dir="/tmp"))
-    temp, streams = f"{private}/t", f"{private}/s"
+    temp = f"{private}/t"
+    streams = f"{private}/s"
     os.mkdir(temp)
     os.mkdir(streams)
     relays = [threading.Thread(target=relay, args=(n, f"{streams}/{n}"), daemon=True) for n in range(3)]
@@ -67,25 +83,27 @@ def main(plan: dict[str, Any]) -> int:
     plan["argv"] = ["/bin/sh", "-c", _REDIRECT, "sh", streams, *plan["argv"]]
     plan["private"] = private
 
-    over, status = threading.Event(), [125]
+    over = threading.Event()
+    status = _NOT_RUN
 
     def run() -> None:
+        nonlocal status
         try:
-            status[0] = backend.run(plan)
+            status = backend.run(plan)
         finally:
             over.set()
 
     signal.signal(signal.SIGTERM, lambda *_: over.set())
-    with open(plan["init"], "w") as init:
-        init.write("{}")
+    with open(plan["status_fd"], "w") as channel:
+        channel.write("{}\n")
     threading.Thread(target=run, daemon=True).start()
-    while not over.wait(0.1) and os.getppid() == plan["parent"]:
+    while not over.wait(_PARENT_CHECK_SECONDS) and os.getppid() == plan["parent"]:
         pass
     end_descendants()
     for thread in relays[1:]:
-        thread.join(1)
+        thread.join(_LAST_OUTPUT_SECONDS)
     shutil.rmtree(private, ignore_errors=True)
-    return status[0]
+    return status
 
 
 if __name__ == "__main__":

@@ -29,7 +29,13 @@ from .metadata import MetadataBroker
 
 _PR_CAPBSET_DROP = 24
 _PR_SET_CHILD_SUBREAPER = 36
-_SA_RESTART, _RT_SIGACTION = 0x10000000, 13 if platform.machine() == "x86_64" else 134
+_SA_RESTART = 0x10000000
+_SA_FLAGS_OFFSET = 8  # in struct sigaction
+_SA_FLAGS_BYTES = 8
+_TCP_LISTEN = "0A"  # a state in /proc/net/tcp
+_KILLED_BY_SIGNAL = 128  # plus its number, as a shell reports it
+_NOT_RUN = 125
+_RT_SIGACTION = 13 if platform.machine() == "x86_64" else 134
 _DEVICES = ["/dev/null", "/dev/zero", "/dev/random", "/dev/urandom", "/dev/full"]
 
 
@@ -79,7 +85,8 @@ class Loopback:
         return local, int.from_bytes(raw[2:4], "big")
 
     def bind(self, call: Any) -> Any:
-        if not (address := self._address(call)):
+        address = self._address(call)
+        if not address:
             return None
         with self._socket(call) as theirs:
             theirs.bind(address)
@@ -94,7 +101,8 @@ class Loopback:
         return NotifAction.returns(0)
 
     def connect(self, call: Any) -> Any:
-        if not (address := self._address(call)):
+        address = self._address(call)
+        if not address:
             return None
         if address[1] not in self._allowed and not self._is_ours(address[1]):
             raise OSError(errno.ECONNREFUSED, "not the sandbox's own server")
@@ -107,7 +115,7 @@ class Loopback:
         for table in ("/proc/net/tcp", "/proc/net/tcp6"):
             with suppress(FileNotFoundError), open(table) as lines:
                 rows += [line.split() for line in lines]
-        inodes = {int(row[9]) for row in rows if row[3] == "0A" and row[1].endswith(f":{port:04X}")}
+        inodes = {int(row[9]) for row in rows if row[3] == _TCP_LISTEN and row[1].endswith(f":{port:04X}")}
         return bool(inodes) and inodes <= self._listeners
 
 
@@ -123,14 +131,16 @@ class SharedMemory:
         return f"{self._folder}/{name}" if folder == "/dev/shm" and name.strip(".") else None
 
     def open(self, call: Any) -> Any:
-        if not (path := self._path(call, 1)):
+        path = self._path(call, 1)
+        if not path:
             return None
         flags = call.args[2] & (os.O_ACCMODE | os.O_CREAT | os.O_EXCL | os.O_TRUNC)
         return NotifAction.inject_fd_send(os.open(path, flags, 0o600), call.args[2] & os.O_CLOEXEC)
 
     def calling(self, function: Callable[..., None], *arguments: int) -> Callable[[Any], Any]:
         def act(call: Any) -> Any:
-            if not all(paths := [self._path(call, n) for n in arguments]):
+            paths = [self._path(call, argument) for argument in arguments]
+            if not all(paths):
                 return None
             function(*paths)
             return NotifAction.returns(0)
@@ -148,8 +158,12 @@ def _change_metadata(broker: MetadataBroker, call: Any) -> Any:
 def _restart_after_child_exits(call: Any) -> None:
     """A supervised call can be interrupted where a plain one cannot, so a shell's fork would fail as a child ends."""
     number, action = call.args[:2]
-    if number == signal.SIGCHLD and action and (flags := call.read(action + 8, 8)):
-        call.write(action + 8, (int.from_bytes(flags, sys.byteorder) | _SA_RESTART).to_bytes(8, sys.byteorder))
+    if number != signal.SIGCHLD or not action:
+        return
+    address = action + _SA_FLAGS_OFFSET
+    if raw := call.read(address, _SA_FLAGS_BYTES):
+        flags = int.from_bytes(raw, sys.byteorder) | _SA_RESTART
+        call.write(address, flags.to_bytes(_SA_FLAGS_BYTES, sys.byteorder))
 
 
 def run(plan: dict[str, Any]) -> int:
@@ -181,4 +195,8 @@ def run(plan: dict[str, Any]) -> int:
         allow_degraded=[Protection.FS_IOCTL_DEV, Protection.SIGNAL_SCOPE, Protection.ABSTRACT_UNIX_SOCKET_SCOPE],
     ).run_with_handlers(plan["argv"], [(name, _handler(act)) for name, act in acts.items()])
     os.write(2, result.stderr + (result.error or "").encode())
-    return int(result.exit_code if result.exit_code >= 0 else 128 + result.signal if result.signal > 0 else 125)
+    if result.exit_code >= 0:
+        return int(result.exit_code)
+    if result.signal > 0:
+        return _KILLED_BY_SIGNAL + int(result.signal)
+    return _NOT_RUN

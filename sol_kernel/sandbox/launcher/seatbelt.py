@@ -31,7 +31,8 @@ _SYSCTLS = (
 
 def command(plan: dict[str, Any]) -> list[str]:
     """Paths travel as parameters, so that no name can be read as part of the profile."""
-    rules, parameters = [_BASE], []
+    parameters = []
+    rules = [_BASE]
     rules += [f'(allow sysctl-read (sysctl-name-prefix "{family}"))' for family in _SYSCTL_FAMILIES]
     rules += [f'(allow sysctl-read (sysctl-name "{name}"))' for name in _SYSCTLS]
     for kind in ("read", "write"):

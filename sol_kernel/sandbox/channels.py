@@ -1,0 +1,83 @@
+"""The sockets between the kernel and a back end's command: one for its status, and one for its ports."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import socket
+from contextlib import AsyncExitStack, suppress
+
+from sol_kernel.base import runtime
+from sol_kernel.sandbox.launcher import linux
+from sol_kernel.sandbox.protocol import Channel
+from sol_kernel.sandbox.proxy import serving, splice
+
+_STATUS_BYTES = 4096
+_MAX_PORTS = 64
+
+
+class Channels:
+    """The channels that a back end asks for. `stack` closes them."""
+
+    def __init__(self, stack: AsyncExitStack) -> None:
+        self._stack = stack
+        self.ours: dict[Channel, socket.socket] = {}
+        self.theirs: list[socket.socket] = []
+
+    def open(self, channel: Channel) -> int:
+        """Returns the descriptor that the back end's command inherits."""
+        ours, theirs = socket.socketpair()
+        self.ours[channel] = self._stack.enter_context(ours)
+        self.theirs.append(self._stack.enter_context(theirs))
+        return theirs.fileno()
+
+
+class Status:
+    """Reads the status channel, which carries one JSON object a line, as bubblewrap's --json-status-fd does."""
+
+    def __init__(self, channel: socket.socket) -> None:
+        channel.setblocking(False)
+        self._channel = channel
+        self._received = b""
+        self.came_up = False
+        self.init_pidfd: int | None = None  # for the first process of its PID namespace, which ends last
+
+    async def wait_for_start(self) -> None:
+        """Returns once the back end has come up, or has ended without a word."""
+        while b"\n" not in self._received:
+            chunk = await asyncio.get_running_loop().sock_recv(self._channel, _STATUS_BYTES)
+            if not chunk:
+                break
+            self._received += chunk
+        self.came_up = bool(self._received)
+        pid = self._field("child-pid")
+        if pid is not None:
+            with suppress(OSError):  # it has ended already
+                self.init_pidfd = linux.pidfd_open(pid)
+
+    def has_exit_code(self) -> bool:
+        """Whether the program's exit was reported. Ask once the back end's command has ended."""
+        with suppress(OSError):
+            self._received += self._channel.recv(_STATUS_BYTES)
+        return self._field("exit-code") is not None
+
+    def _field(self, name: str) -> int | None:
+        for line in self._received.splitlines():
+            with suppress(ValueError, LookupError):
+                return int(json.loads(line)[name])
+        return None
+
+
+async def forward_ports(channel: socket.socket) -> None:
+    """Join each listener inside the sandbox to the same port on the host's loopback, until cancelled."""
+    _, listeners, _, _ = await runtime.offload(socket.recv_fds, channel, 1, _MAX_PORTS)
+    async with AsyncExitStack() as stack:
+        for fd in listeners:
+            await stack.enter_async_context(serving(_join_to_host, socket.socket(fileno=fd)))
+        await asyncio.Event().wait()
+
+
+async def _join_to_host(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    _, port = writer.get_extra_info("sockname")
+    host = await asyncio.open_connection("127.0.0.1", port)
+    await splice((reader, writer), host)

@@ -1,0 +1,54 @@
+"""Watches the memory and the number of processes of a confined program."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import time
+from contextlib import suppress
+
+import psutil
+
+from sol_kernel.domain.config import Confinement
+
+MEGABYTE = 1 << 20
+_WATCH_SECONDS = 0.5
+
+
+async def first_limit_passed(pid: int, settings: Confinement) -> str:
+    """Wait until the descendants of a process pass a limit together. Returns that limit, in words."""
+    while True:
+        await asyncio.sleep(_WATCH_SECONDS)
+        if limit := await asyncio.to_thread(_limit_passed, pid, settings):
+            return limit
+
+
+def _limit_passed(pid: int, settings: Confinement) -> str | None:
+    descendants = _descendants(pid)
+    if len(descendants) > settings.processes:
+        return f"limit of {settings.processes} processes"
+    memory = 0
+    for member in descendants:
+        with suppress(psutil.Error):
+            memory += psutil.Process(member).memory_info().rss
+    if memory > settings.memory_mb * MEGABYTE:
+        return f"memory limit of {settings.memory_mb} MB"
+    return None
+
+
+def _descendants(pid: int) -> list[int]:
+    children = _children_by_parent(int(time.monotonic() / _WATCH_SECONDS))
+    found = list(children.get(pid, ()))
+    for member in found:  # the list grows as it is walked
+        found += children.get(member, ())
+    return found
+
+
+@functools.lru_cache(maxsize=1)
+def _children_by_parent(_tick: int) -> dict[int, list[int]]:
+    """Cached by tick, so that one reading of the process table serves every sandbox."""
+    children: dict[int, list[int]] = {}
+    for pid in psutil.pids():
+        with suppress(psutil.Error):
+            children.setdefault(psutil.Process(pid).ppid(), []).append(pid)
+    return children
