@@ -6,6 +6,7 @@ import os
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from sol_kernel.base import disk
@@ -17,26 +18,26 @@ from sol_kernel.sandbox.toolchain import Toolchain, installation_of
 from sol_kernel.workers.endpoints import gateway_variables
 from sol_kernel.workers.protocol import Worker, WorkOrder
 
-# From sysexits.h: how a program says that the fault is its provider's.
-_ENDINGS = {0: Ending.FINISHED, 69: Ending.PROVIDER_ERROR, 75: Ending.RATE_LIMITED}
+# Exit statuses from sysexits.h: how a program says that the fault is its provider's.
+_ENDINGS = {os.EX_OK: Ending.FINISHED, os.EX_UNAVAILABLE: Ending.PROVIDER_ERROR, os.EX_TEMPFAIL: Ending.RATE_LIMITED}
+_OUTPUT_BYTES = 1 << 16
+_RECENT_BYTES = 4000  # in which to look for a line to show
 
 
 def with_program(sandbox_spec: SandboxSpec, argv: Sequence[str]) -> SandboxSpec:
-    """Let a box see the program that the operator named, and the files among its arguments."""
+    """Returns a spec that also shows the program that the operator named, and the files among its arguments."""
     search = sandbox_spec.env["PATH"]
     program = argv[0] if "/" in argv[0] else shutil.which(argv[0], path=search)
-    needed = [*installation_of(program, search)] if program and os.path.isabs(program) else []
-    needed += [
-        p for word in argv[1:] if os.path.isabs(word) and os.path.isfile(word) for p in installation_of(word, search)
-    ]
-    return replace(
-        sandbox_spec,
-        read_only=(*sandbox_spec.read_only, *(p for p in needed if not Path(p).is_relative_to(sandbox_spec.checkout))),
-    )
+    needed: list[str] = []
+    for word in (program, *argv[1:]):
+        if word and os.path.isabs(word) and os.path.isfile(word):
+            needed += installation_of(word, search)
+    outside = [path for path in needed if not Path(path).is_relative_to(sandbox_spec.checkout)]
+    return replace(sandbox_spec, read_only=(*sandbox_spec.read_only, *outside))
 
 
 def why_not_found(program: str, checkout: Path) -> str | None:
-    """None if the program that the operator named is there."""
+    """Returns why the program that the operator named cannot be run, or None if it is there."""
     search = f"{checkout}/.venv/bin:{checkout}/node_modules/.bin:{Toolchain.find(checkout).search}"
     if shutil.which(checkout / program if "/" in program else program, path=search):
         return None
@@ -46,49 +47,66 @@ def why_not_found(program: str, checkout: Path) -> str | None:
 class CommandWorker(Worker):
     @property
     def round_price(self) -> float:
-        return (self.model.price and self.model.price.round) or 0
+        return self._stated_price() or 0
 
     def is_priced(self) -> bool:
-        return self.model.price is not None and self.model.price.round is not None
+        return self._stated_price() is not None
+
+    def _stated_price(self) -> float | None:
+        return self.model.price.round if self.model.price else None
 
     def why_unusable(self, checkout: Path) -> str | None:
         assert self.model.argv
         return why_not_found(self.model.argv[0], checkout)
 
     async def run(self, order: WorkOrder) -> Ending:
-        return await _run(order)
+        argv = self.model.argv
+        assert argv
+        env = _environment(order, prompt_file=_write_prompt(order))
+        sandbox_spec = replace(with_program(order.sandbox_spec, argv), env=env)
+        output = Output(_OUTPUT_BYTES)
+        cost = self._stated_price()
+        async with order.meter.call(cost, at_least=self.round_price) as settle:
+            settle(Usage(cost=cost))
+            try:
+                result = await order.sandbox.run(
+                    sandbox_spec, argv, timeout=None, output=output, seen=partial(_show_last_line, order)
+                )
+            finally:
+                order.text = output.text(order.masker)
+        if result.status is None:
+            raise Halt(Ending.FAILED, f"stopped at the {result.stopped}")
+        if result.setup_failed:
+            return Ending.SPAWN_FAILED
+        return _ENDINGS.get(result.status, Ending.FAILED)
 
 
-async def _run(order: WorkOrder) -> Ending:
-    assert order.model.argv
-    sandbox_spec, output = with_program(order.sandbox_spec, order.model.argv), Output(1 << 16)
-    sandbox_spec.scratch.mkdir(parents=True, exist_ok=True)
-    disk.remove(prompt := sandbox_spec.scratch / "prompt.md")
-    prompt.write_text(order.prompt, encoding="utf-8", errors="surrogateescape")
-    env = {**sandbox_spec.env, "SOL_MODEL": order.selector, "SOL_PROMPT_FILE": str(prompt)}
-    if order.model.effort:
-        env["SOL_EFFORT"] = order.model.effort
-    if order.model.key_env:
-        env[order.model.key_env] = os.environ.get(order.model.key_env, "")
-        env |= gateway_variables(order.model.key_env)
-    cost = order.model.price.round if order.model.price else None
+def _write_prompt(order: WorkOrder) -> Path:
+    file = order.sandbox_spec.scratch / "prompt.md"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    disk.remove(file)  # an earlier round may have left a link
+    file.write_text(order.prompt, encoding="utf-8", errors="surrogateescape")
+    return file
 
-    def seen(so_far: Output) -> None:
-        # Whole lines only: half a secret would not be masked.
-        lines = (so_far.head + so_far.tail)[-4000:].split(b"\n")
-        if complete := [line for line in lines[len(so_far.head) > 4000 : -1] if line.strip()]:
-            order.show(complete[-1].decode(errors="replace"))
 
-    async with order.meter.call(cost, at_least=cost or 0) as settle:
-        settle(Usage(cost=cost))
-        try:
-            ran = await order.sandbox.run(
-                replace(sandbox_spec, env=env), order.model.argv, timeout=None, output=output, seen=seen
-            )
-        finally:
-            order.text = output.text(order.masker)
-    if ran.stopped:
-        raise Halt(Ending.FAILED, f"stopped at the {ran.stopped}")
-    if ran.status and order.text.startswith("bwrap: "):
-        return Ending.SPAWN_FAILED
-    return _ENDINGS.get(ran.status or 0, Ending.FAILED)
+def _environment(order: WorkOrder, *, prompt_file: Path) -> dict[str, str]:
+    model = order.model
+    env = {**order.sandbox_spec.env, "SOL_MODEL": order.selector, "SOL_PROMPT_FILE": str(prompt_file)}
+    if model.effort:
+        env["SOL_EFFORT"] = model.effort
+    if model.key_env:
+        env[model.key_env] = os.environ.get(model.key_env, "")
+        env |= gateway_variables(model.key_env)
+    return env
+
+
+def _show_last_line(order: WorkOrder, output: Output) -> None:
+    """Only a whole line is shown, since half a secret would not be masked."""
+    recent = (output.head + output.tail)[-_RECENT_BYTES:]
+    lines = recent.split(b"\n")[:-1]  # the last has not ended
+    if len(output.head) > _RECENT_BYTES:
+        lines = lines[1:]  # the first has lost its start
+    for line in reversed(lines):
+        if line.strip():
+            order.show(line.decode(errors="replace"))
+            return

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from sol_kernel.domain.config import Api, Model
 
 
-class Endpoint(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Endpoint:
     url: str
     key_env: str | None = None
     api: Api = "openai-chat"
@@ -22,11 +23,13 @@ class Endpoint(NamedTuple):
 
 _GOOGLE_COMPATIBLE_PATH = "/v1beta/openai"
 _KNOWN = {
-    "openai": Endpoint("https://api.openai.com/v1", "OPENAI_API_KEY", "openai-responses"),
-    "anthropic": Endpoint("https://api.anthropic.com", "ANTHROPIC_API_KEY", "anthropic"),
-    "google": Endpoint(f"https://generativelanguage.googleapis.com{_GOOGLE_COMPATIBLE_PATH}", "GEMINI_API_KEY"),
-    "openrouter": Endpoint("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
-    "ollama": Endpoint("http://localhost:11434/v1"),
+    "openai": Endpoint(url="https://api.openai.com/v1", key_env="OPENAI_API_KEY", api="openai-responses"),
+    "anthropic": Endpoint(url="https://api.anthropic.com", key_env="ANTHROPIC_API_KEY", api="anthropic"),
+    "google": Endpoint(
+        url=f"https://generativelanguage.googleapis.com{_GOOGLE_COMPATIBLE_PATH}", key_env="GEMINI_API_KEY"
+    ),
+    "openrouter": Endpoint(url="https://openrouter.ai/api/v1", key_env="OPENROUTER_API_KEY"),
+    "ollama": Endpoint(url="http://localhost:11434/v1"),
 }
 _GATEWAY_VARIABLES = {
     "openai": ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
@@ -41,24 +44,26 @@ def _provider(selector: str) -> str:
 
 
 def endpoint_of(selector: str, model: Model) -> Endpoint | None:
+    """Returns None for a model with no `base_url` whose provider we do not know."""
     provider = _provider(selector)
     if model.base_url:
+        usual_api: Api = "anthropic" if provider == "anthropic" else "openai-chat"
         # A provider's usual key goes only to that provider.
-        return Endpoint(
-            model.base_url, model.key_env, model.api or ("anthropic" if provider == "anthropic" else "openai-chat")
-        )
+        return Endpoint(url=model.base_url, key_env=model.key_env, api=model.api or usual_api)
     known = _KNOWN.get(provider)
-    return known and Endpoint(known.url, model.key_env or known.key_env, model.api or known.api)
+    if not known:
+        return None
+    return Endpoint(url=known.url, key_env=model.key_env or known.key_env, api=model.api or known.api)
 
 
 def gateway_variable(selector: str) -> str | None:
-    """The variable that is set to send this provider's traffic elsewhere, if there is one."""
+    """Returns the variable that is set to send this provider's traffic elsewhere, if there is one."""
     variables = _GATEWAY_VARIABLES.get(_provider(selector), ())
     return next((name for name in variables if os.environ.get(name, "").strip()), None)
 
 
 def through_gateway(selector: str, model: Model) -> Model:
-    """The model's entry, with the gateway that the environment names in place of the vendor.
+    """Returns the model's entry, with the gateway that the environment names in place of the vendor.
 
     An episode stores this entry. So its later rounds go to the gateway too, from a kernel that lacks the variable.
     """
@@ -78,14 +83,15 @@ def through_gateway(selector: str, model: Model) -> Model:
 
 
 def gateway_variables(key_env: str) -> dict[str, str]:
-    """For a program that is given a vendor's usual key: where the user has that key sent."""
-    providers = (provider for provider, vendor in _KNOWN.items() if vendor.key_env == key_env)
-    names = (name for provider in providers for name in _GATEWAY_VARIABLES.get(provider, ()))
-    return {name: os.environ[name] for name in names if os.environ.get(name)}
+    """Returns the variables that say where a vendor's usual key is to be sent, for a program that is given it."""
+    for provider, names in _GATEWAY_VARIABLES.items():
+        if _KNOWN[provider].key_env == key_env:
+            return {name: os.environ[name] for name in names if os.environ.get(name)}
+    return {}
 
 
 def foreign_headers(endpoint: Endpoint) -> list[str]:
-    """The headers that a vendor's library takes from the environment, if this endpoint is not the one they are for."""
+    """Returns the headers that a vendor's library takes from the environment, if they are for another endpoint."""
     vendor = "anthropic" if endpoint.api == "anthropic" else "openai"
     variable = gateway_variable(vendor)
     intended = os.environ[variable].strip() if variable else _KNOWN[vendor].url

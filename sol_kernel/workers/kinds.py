@@ -65,9 +65,9 @@ async def inspect_models(config: Config, checkout: Path) -> Inspection:
             found.usable[selector] = worker
     hosted = [selector for selector, worker in found.usable.items() if isinstance(worker, HostedWorker)]
     if hosted:
-        missing, lacks = await host.inspect_host(hosted, config.min_effort)
-        found.degradations = dict.fromkeys(hosted, lacks)
-        for selector in missing:
+        report = await host.inspect_host(hosted, config.min_effort)
+        found.degradations = dict.fromkeys(hosted, report.lacks)
+        for selector in report.not_offered:
             del found.usable[selector]
             found.dropped[selector] = "the host does not offer it"
     return found

@@ -7,17 +7,22 @@ from msgspec.structs import replace
 from sol_kernel.domain.config import Model
 from sol_kernel.domain.rounds import Usage
 
+_TOKENS_PER_PRICE = 1e6
+
 
 def priced(selector: str, model: Model, usage: Usage) -> Usage:
+    """Returns the usage with its cost, or unchanged if its tokens or the price are unknown."""
     if usage.input is None or usage.output is None:
         return usage
-    read, written, price = usage.cache_read or 0, usage.cache_write or 0, model.price
+    read = usage.cache_read or 0
+    written = usage.cache_write or 0
+    price = model.price
     if price and price.input is not None and price.output is not None:
-        read_rate, write_rate = (
-            price.input if rate is None else rate for rate in (price.cache_read, price.cache_write)
-        )
-        millionths = usage.input * price.input + usage.output * price.output + read * read_rate + written * write_rate
-        return replace(usage, cost=millionths / 1e6)
+        read_rate = price.input if price.cache_read is None else price.cache_read
+        write_rate = price.input if price.cache_write is None else price.cache_write
+        total = usage.input * price.input + usage.output * price.output + read * read_rate + written * write_rate
+        return replace(usage, cost=total / _TOKENS_PER_PRICE)
+
     import genai_prices
 
     provider, _, name = selector.partition("/")
@@ -28,6 +33,7 @@ def priced(selector: str, model: Model, usage: Usage) -> Usage:
         output_tokens=usage.output,
     )
     try:
-        return replace(usage, cost=float(genai_prices.calc_price(tokens, name, provider_id=provider).total_price))
+        published = genai_prices.calc_price(tokens, name, provider_id=provider)
     except LookupError:
         return usage
+    return replace(usage, cost=float(published.total_price))

@@ -22,12 +22,22 @@ from sol_kernel.workers.pricing import priced
 
 EFFORTS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 _RESUMABLE = "resumable"
+_REPLY_CHARACTERS = 20_000
+_REPLY_TAIL_SHARE = 0.8
+_MODEL_NAME_CHARACTERS = 200
 _RELEASE = re.compile(r"[-@:](?:\d{8}|\d{4}-\d\d-\d\d|\d{3,4}|latest)$|\.gguf$|\[\w+\]$")
 
 
 def can_resume(memory: Path) -> bool:
     """Whether a correction can go to the worker in its own context."""
     return (memory / _RESUMABLE).exists()
+
+
+def _is_same_model(selector: str, served: str) -> bool:
+    """A dated release of a model is the same model, whichever of the two names has the date."""
+    asked = selector.rpartition("/")[2].casefold()
+    got = served.rpartition("/")[2].casefold()
+    return got == asked or _RELEASE.sub("", got) == asked.removesuffix("-latest") or _RELEASE.sub("", asked) == got
 
 
 class Meter(Protocol):
@@ -93,19 +103,17 @@ class WorkOrder:
         return self.selector.partition("/")[2]
 
     def confirm_model(self, served: str) -> None:
-        """Stop if another model answered. A dated release of the same one is the same."""
+        """Note the model that answered. Raises Halt if it is not the one that was asked for."""
         self.served = served
-        asked, got = (name.rpartition("/")[2].casefold() for name in (self.selector, served))
-        same = got == asked or _RELEASE.sub("", got) == asked.removesuffix("-latest") or _RELEASE.sub("", asked) == got
-        if not same and served not in self.model.served_as:
+        if not _is_same_model(self.selector, served) and served not in self.model.served_as:
             self.wrong_model = True
             raise Halt(Ending.FAILED, f"asked for {self.selector}, but {served} answered")
 
     def reply(self, ending: Ending) -> Reply:
         return Reply(
             ending=ending,
-            text=clip(self.masker.mask(self.text), 20_000, tail=0.8),
-            served=self.served and self.masker.mask(self.served)[:200],
+            text=clip(self.masker.mask(self.text), _REPLY_CHARACTERS, tail=_REPLY_TAIL_SHARE),
+            served=self.served and self.masker.mask(self.served)[:_MODEL_NAME_CHARACTERS],
             wrong_model=self.wrong_model,
             effort=self.effort if self.effort in EFFORTS else None,
             tools_called=tuple(sorted(self.tools.called)) if self.tools else (),

@@ -23,11 +23,16 @@ async def test_each_protocol_gives_the_same_work_and_totals(quick, server, monke
     _, packet = await quick.run()
     assert packet.blockers == [], packet
     last = str(server.requests[-1])
-    assert f"./{PRICE}:1:def total" in last and "CURRENCY" in last and "GIT_TERMINAL_PROMPT" in last
-    assert "MY_ACCESS" not in last and "key-in-the-kernel-77" in str(server.headers[-1])
+    assert f"./{PRICE}:1:def total" in last
+    assert "CURRENCY" in last
+    assert "GIT_TERMINAL_PROMPT" in last
+    assert "MY_ACCESS" not in last
+    assert "key-in-the-kernel-77" in str(server.headers[-1])
     assert "high" in str(server.requests[-1][effort_in])
     assert packet.facts["effort"] == {"asked": "high", "in_force": "high"}
-    assert [packet.facts["usage"][name] for name in ("input", "cache_read", "output")] == [4000, 1000, 250]
+    assert packet.facts["usage"]["input"] == 4000
+    assert packet.facts["usage"]["cache_read"] == 1000
+    assert packet.facts["usage"]["output"] == 250
     assert packet.facts["cost"] == pytest.approx(5 * 0.0014)
 
 
@@ -35,7 +40,8 @@ async def test_a_providers_usual_key_is_not_sent_elsewhere(quick, server, monkey
     monkeypatch.setenv("OPENAI_API_KEY", "real-key-9913")
     quick.models({"openai/coder": server.entry()})
     await quick.run()
-    assert server.headers and "real-key" not in str(server.headers)
+    assert server.headers
+    assert "real-key" not in str(server.headers)
 
 
 async def test_tools_stay_inside_and_mistakes_come_back_as_text(quick, server, backend):
@@ -51,7 +57,8 @@ async def test_tools_stay_inside_and_mistakes_come_back_as_text(quick, server, b
     ]
     await quick.run()
     results = [message["content"] for message in server.requests[-1]["messages"] if message["role"] == "tool"]
-    assert "onyx" not in str(results) and (quick.outside / "private").read_text() == "onyx"
+    assert "onyx" not in str(results)
+    assert (quick.outside / "private").read_text() == "onyx"
     assert [text[:6] for text in results[3:]] == ["Error:"] * 3
 
 
@@ -62,11 +69,11 @@ async def test_an_edit_keeps_line_ends_and_the_byte_order_mark(quick, server, to
     fixed = text.replace("price for", "price * qty for")
     quick.models({"any/coder": server.entry(tools=tools)})
     server.steps = [EDIT if tools else Say(f"Here:\n```python\n{fixed}```\nUse it so:\n```\ntotal([])\n```")]
-    await (await quick.run())[0].close("ship")
+    episode, _ = await quick.run()
+    await episode.close("ship")
     assert (quick.root / PRICE).read_bytes() == ("\ufeff" + fixed.replace("\n", "\r\n")).encode()
-    assert (len(server.requests), tool_names(server.requests[0])) == (
-        (2, ["read", "search", "edit", "shell"]) if tools else (1, [])
-    )
+    assert len(server.requests) == (2 if tools else 1)
+    assert tool_names(server.requests[0]) == (["read", "search", "edit", "shell"] if tools else [])
 
 
 async def test_a_rewrite_touches_only_owned_files(quick, server):
@@ -84,27 +91,24 @@ async def test_the_served_model_is_recorded_and_compared(quick, server, served, 
     quick.models({"any/coder": server.entry(served_as=["alias"])})
     server.steps = [Shell(FIX), Say("Done.", served)]
     episode, packet = await quick.run()
-    assert (episode.record.worked.reply.served, "wrong-model" in packet.blockers) == (served, wrong)
+    assert episode.record.worked.reply.served == served
+    assert ("wrong-model" in packet.blockers) == wrong
 
 
 async def test_a_reply_without_usage_makes_the_cost_unknown(quick, server):
     quick.models({"any/coder": server.entry()})
     server.steps = [Shell(FIX), Say("Done.", usage=False)]
     _, packet = await quick.run()
-    assert (packet.facts["cost"], packet.facts["usage"]["input"], "cost-unknown" in packet.degradations) == (
-        None,
-        None,
-        True,
-    )
+    assert packet.facts["cost"] is None
+    assert packet.facts["usage"]["input"] is None
+    assert "cost-unknown" in packet.degradations
 
 
 def test_published_prices_count_cached_tokens_once():
-    def cost(selector, *tokens):
-        counts = dict(zip(("input", "output", "cache_read", "cache_write"), tokens, strict=False))
-        return priced(selector, Model(), Usage(**counts)).cost
-
-    assert 0 < cost("openai/gpt-5-mini", 0, 0, 1000) < cost("openai/gpt-5-mini", 1000, 0, 0)
-    assert cost("openai/no-such-model", 1000, 0) is None
+    cached = Usage(input=0, output=0, cache_read=1000)
+    fresh = Usage(input=1000, output=0, cache_read=0)
+    assert 0 < priced("openai/gpt-5-mini", Model(), cached).cost < priced("openai/gpt-5-mini", Model(), fresh).cost
+    assert priced("openai/no-such-model", Model(), fresh).cost is None
 
 
 async def test_a_runaway_ends_at_the_turn_limit(quick, server):
@@ -112,7 +116,9 @@ async def test_a_runaway_ends_at_the_turn_limit(quick, server):
     quick.configure(limits={"turns": 3})
     server.decide = lambda _: Shell(FIX)
     _, packet = await quick.run()
-    assert (packet.facts["worker"]["ending"], len(server.requests), bool(packet.diff)) == ("turn-limit", 3, True)
+    assert packet.facts["worker"]["ending"] == "turn-limit"
+    assert len(server.requests) == 3
+    assert packet.diff
 
 
 @pytest.mark.parametrize("arguments", [{"old_str": "price for", "new": "x"}, {"new": "x"}, {"old": None, "new": "x"}])

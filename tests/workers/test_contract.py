@@ -1,6 +1,7 @@
 """What every kind of worker owes the lifecycle."""
 
 import asyncio
+import shutil
 
 import pytest
 from support.agents import use_agent
@@ -17,7 +18,9 @@ class Worker:
     """Plays a script through a kind of worker. A command has no model, so it plays the script itself."""
 
     def __init__(self, kind, shop, server):
-        self.kind, self.shop, self.server = kind, shop, server
+        self.kind = kind
+        self.shop = shop
+        self.server = server
 
     def plays(self, steps, script):
         self.server.steps = steps
@@ -25,12 +28,18 @@ class Worker:
             self.shop.models({"local/script": command(script, price=0.01)})
 
     async def until_it_hangs(self, episode):
-        while not (PRICE in episode.progress().files and (self.kind == "command" or self.server.hanging.is_set())):
-            assert not episode.packet, episode.packet
-            await asyncio.sleep(0.05)
+        async with asyncio.timeout(60):
+            while not self._hangs_after_an_edit(episode):
+                assert not episode.packet, episode.packet
+                await asyncio.sleep(0.05)
+
+    def _hangs_after_an_edit(self, episode):
+        has_edited = PRICE in episode.progress().files
+        return has_edited and (self.kind == "command" or self.server.hanging.is_set())
 
 
-@pytest.fixture(params=["command", "builtin", "acp", "rlm"])
+# A real agent takes seconds to start, so the quick run has only its success.
+@pytest.fixture(params=["command", "builtin", pytest.param("acp", marks=pytest.mark.slow), "rlm"])
 async def worker(request, quick, server, tmp_path, monkeypatch):
     if request.param == "builtin":
         quick.models({"scripted/coder": server.entry()})
@@ -42,6 +51,7 @@ async def worker(request, quick, server, tmp_path, monkeypatch):
     return Worker(request.param, quick, server)
 
 
+@pytest.mark.parametrize("worker", ["command", "builtin", "acp", "rlm"], indirect=True)
 async def test_success(worker):
     worker.plays([Shell(FIX), Say("Fixed it.")], "fix; echo Fixed it.")
     episode, packet = await worker.shop.run()
@@ -58,14 +68,16 @@ async def test_correction(worker):
         [Shell(HALF), Say("First try."), Shell(FIX)], f"if grep -q Multiply $SOL_PROMPT_FILE; then fix; else {HALF}; fi"
     )
     first, packet = await worker.shop.run()
-    assert (packet.blockers, packet.verdict) == (["check-failed"], "fix-first")
+    assert packet.blockers == ["check-failed"]
+    assert packet.verdict == "fix-first"
     live = await first.correct("Multiply, please.")
     packet = await live.wait(120)
     assert packet.blockers == [], packet
     assert "# half" in packet.diff
     assert packet.facts["corrections"] == 1
     if worker.kind == "command":
-        assert (first.outcome, packet.facts["parent"]) == ("fix-first", first.id)
+        assert first.outcome == "fix-first"
+        assert packet.facts["parent"] == first.id
         assert "restart-only-corrections" in packet.degradations
     else:
         assert live == first
@@ -78,7 +90,8 @@ async def test_correction(worker):
 async def test_provider_failure_is_typed_and_keeps_the_work(worker, status, exit_status, ending):
     worker.plays([Shell(FIX), Fail(status)], f"fix; exit {exit_status}")
     episode, packet = await worker.shop.run()
-    assert (packet.blockers, packet.facts["worker"]["ending"]) == (["worker-unfinished"], ending), packet
+    assert packet.blockers == ["worker-unfinished"], packet
+    assert packet.facts["worker"]["ending"] == ending, packet
     assert "price * qty" in packet.diff
     assert episode.outcome is None
 
@@ -86,7 +99,8 @@ async def test_provider_failure_is_typed_and_keeps_the_work(worker, status, exit
 async def test_hang_ends_at_the_timeout(worker):
     worker.plays([Hang()], "sleep 600")
     episode, packet = await worker.shop.run(timeout=6 if worker.kind == "acp" else 1)
-    assert (episode.outcome, packet.facts["worker"]["ending"]) == ("abandon", "timeout")
+    assert episode.outcome == "abandon"
+    assert packet.facts["worker"]["ending"] == "timeout"
     assert not processes_with(f"runs/{episode.id}")
 
 
@@ -95,7 +109,8 @@ async def test_cancel_keeps_partial_work(worker):
     episode = await worker.shop.start()
     await worker.until_it_hangs(episode)
     await episode.cancel()
-    assert (episode.outcome, episode.packet.facts["worker"]["ending"]) == ("abandon", "cancelled")
+    assert episode.outcome == "abandon"
+    assert episode.packet.facts["worker"]["ending"] == "cancelled"
     assert "# half" in episode.packet.diff
     assert not processes_with(f"runs/{episode.id}")
 
@@ -120,3 +135,21 @@ async def test_malformed_reply(worker):
     _, packet = await worker.shop.run()
     assert packet.blockers == ["worker-unfinished", "empty-change"], packet
     assert "\033" not in packet.render()
+
+
+async def test_a_command_that_sounds_like_the_sandbox_has_still_run(quick):
+    _, packet = await quick.run("echo 'bwrap: No permissions to create a new namespace'; exit 1")
+    assert packet.facts["worker"]["ending"] == "failed"
+
+
+@pytest.mark.parametrize("backend", ["bubblewrap"], indirect=True)
+async def test_a_command_whose_sandbox_cannot_be_set_up_did_not_start(quick, backend, tmp_path, monkeypatch):
+    # The real bubblewrap, with a mount that fails for the worker alone, so that the probe passes.
+    real = shutil.which("bwrap")
+    wrapper = tmp_path / "bin/bwrap"
+    wrapper.parent.mkdir()
+    wrapper.write_text(f'#!/bin/sh\nexec {real} ${{SOL_MODEL:+--bind {tmp_path}/missing /missing}} "$@"\n')
+    wrapper.chmod(0o755)
+    monkeypatch.setenv("PATH", str(wrapper.parent), prepend=":")
+    _, packet = await quick.run("fix")
+    assert packet.facts["worker"]["ending"] == "spawn-failed"

@@ -26,6 +26,7 @@ async def test_a_gateway_gets_every_round(quick, server, monkeypatch, provider, 
     assert episode.record.opened.terms.model.base_url.startswith(server.origin)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "provider"), [("opencode", "anthropic"), ("claude", "anthropic"), ("codex", "openai")]
 )

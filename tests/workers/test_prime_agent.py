@@ -26,10 +26,12 @@ CELLS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not PROGRAM, reason="SOL_TEST_PRIME_AGENT does not name an installed Prime Agent")
 @pytest.mark.parametrize("style", CELLS)
 def test_delegate_correct_and_ship_through_the_skill(shop, server, tmp_path, style):
-    (agent := tmp_path / "user/.prime/agent").mkdir(parents=True)
+    agent = tmp_path / "user/.prime/agent"
+    agent.mkdir(parents=True)
     price = {"input": 1, "output": 10, "cacheRead": 0.5, "cacheWrite": 0}
     models = [{"id": name, "reasoning": True, "cost": price} for name in ("parent", "coder")]
     provider = {"baseUrl": server.url, "api": "openai-completions", "apiKey": "dummy", "models": models}
@@ -37,7 +39,8 @@ def test_delegate_correct_and_ship_through_the_skill(shop, server, tmp_path, sty
     skill.install(agent)
     shop.models({"scripted/coder": {"effort": "low"}})
     shop.configure(min_effort="medium")
-    cells, scripts = list(CELLS[style]), [f"echo '# half' >> {PRICE}", FIX]
+    cells = list(CELLS[style])
+    scripts = [f"echo '# half' >> {PRICE}", FIX]
 
     def decide(request):
         if request["model"] == "parent":
@@ -52,16 +55,8 @@ def test_delegate_correct_and_ship_through_the_skill(shop, server, tmp_path, sty
     server.decide = decide
     env = {name: value for name, value in os.environ.items() if name in ("PATH", "SOL_HOME") or name.startswith("UV_")}
     env |= {"HOME": str(tmp_path / "user"), "PI_OFFLINE": "1", "PRIME_AGENT_TELEMETRY": "0"}
-    own_processes = [
-        "bwrap",
-        "--dev-bind",
-        "/",
-        "/",
-        "--unshare-pid",
-        "--proc",
-        "/proc",
-        "--die-with-parent",
-    ]  # its daemon too
+    # In a PID namespace, so that its daemon ends with it.
+    own_processes = ["bwrap", "--dev-bind", "/", "/", "--unshare-pid", "--proc", "/proc", "--die-with-parent"]
     argv = [*own_processes, PROGRAM, "--mode", "json", "--model", "scripted/parent", "--thinking", "high", "Go."]
     done = subprocess.run(
         argv, cwd=shop.root, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=400
@@ -71,10 +66,13 @@ def test_delegate_correct_and_ship_through_the_skill(shop, server, tmp_path, sty
     assert heard, done.stderr
     seen = "\n".join(str(message["content"]) for message in heard[-1]["messages"] if message["role"] == "tool")
     assert "sol-delegate" in str(heard[0]["messages"][0])
-    assert shop.fixed and "tests-still-failing" in seen, seen
+    assert shop.fixed, seen
+    assert "tests-still-failing" in seen, seen
     assert seen.index("tests-still-failing") < seen.index("no blockers") < seen.index("Shipped")
     (episode,) = shop.sol.episodes()
     facts = episode.packet.facts
-    assert (facts["outcome"], facts["round"], facts["effort"]["in_force"]) == ("ship", 2, "low")
+    assert facts["outcome"] == "ship"
+    assert facts["round"] == 2
+    assert facts["effort"]["in_force"] == "low"
     assert facts["cost"] == pytest.approx(4 * 0.0014)
     assert [name for name in facts["degradations"] if not name.startswith("sandbox-")] == ["unconfined"]

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+from contextlib import closing
 
 import pytest
 from support.host import COMM_BRIDGE, Host
@@ -14,7 +15,8 @@ HALF = f"echo '# half' >> {PRICE}"
 
 @pytest.fixture
 async def host(quick, server, tmp_path, monkeypatch):
-    (made := Host(tmp_path, server)).serve_repl(monkeypatch)
+    made = Host(tmp_path, server)
+    made.serve_repl(monkeypatch)
     quick.models({"hosted/coder": {}})
     return made
 
@@ -41,7 +43,9 @@ def test_the_older_generation_over_a_real_comm_channel_and_a_restart(quick, serv
         )
         kernel.run("%verdict ship")
     (episode,) = quick.sol.episodes()
-    assert (quick.fixed, len(host.children), len(server.requests)) == (True, 1, 4)
+    assert quick.fixed is True
+    assert len(host.children) == 1
+    assert len(server.requests) == 4
     assert episode.packet.facts["cost"] == pytest.approx(4 * 0.0014)
     assert episode.packet.facts["effort"] == {"asked": "medium", "in_force": "medium"}
     assert {d for d in episode.packet.degradations if "sandbox" not in d} == {"unconfined", "no-test-report"}
@@ -50,10 +54,8 @@ def test_the_older_generation_over_a_real_comm_channel_and_a_restart(quick, serv
 async def test_preflight_asks_for_each_exact_model_and_keeps_the_parents(quick, host):
     quick.models({"hosted/coder": {}, "hosted/code": {}, "hosted/parent": {}})
     report = await quick.sol.preflight()
-    assert (list(report.models), list(report.inspection.dropped)) == (
-        ["hosted/coder", "hosted/parent"],
-        ["hosted/code"],
-    )
+    assert list(report.models) == ["hosted/coder", "hosted/parent"]
+    assert list(report.inspection.dropped) == ["hosted/code"]
 
 
 async def test_preflight_refusals(quick, host, monkeypatch):
@@ -83,25 +85,44 @@ async def test_a_host_that_lacks_things_degrades(quick, host, server, monkeypatc
         packet.degradations
     )
     packet = await (await first.correct("Multiply.")).wait()
-    assert (first.outcome, packet.blockers, len(host.children)) == ("fix-first", [], 2)
+    assert first.outcome == "fix-first"
+    assert packet.blockers == []
+    assert len(host.children) == 2
 
 
 async def test_without_observation_the_transcript_ends_a_correction(quick, host, server, monkeypatch):
     host.lacks.add("agent_observe.get")
     monkeypatch.setattr("sol_kernel.workers.rlm.child.QUIET_SECONDS", 0.3)
+    # The pause outlasts QUIET_SECONDS: silence in the middle of a tool call must not end the round.
     server.steps = [Say("DONE"), Shell(f"sleep 1; {FIX}"), Say("DONE"), Fail(400)]
     episode, _ = await quick.run()
     assert (await (await episode.correct("x" * 20_000)).wait()).blockers == []
     assert (await (await episode.correct("More.")).wait()).facts["worker"]["ending"] == "provider-error"
 
 
+async def test_a_throttled_correction_is_sent_again(quick, host, server, monkeypatch):
+    refusals = ["Agent messaging rate limit exceeded; retry after 10ms"]
+    answer = host.answer
+
+    def throttling(kind, payload):
+        if refusals and payload.get("message"):
+            raise RuntimeError(refusals.pop())
+        return answer(kind, payload)
+
+    monkeypatch.setattr(host, "answer", throttling)
+    server.steps = [Say("DONE"), Shell(FIX)]
+    episode, _ = await quick.run()
+    await episode.correct("Multiply.")
+    packet = await episode.wait()
+    assert refusals == []
+    assert packet.blockers == []
+
+
 async def test_a_budget_stops_a_child(quick, host, server):
     server.decide = lambda _: Shell("sleep 0.2")
     _, packet = await quick.run(budget=0.002)
-    assert (packet.facts["worker"]["ending"], [child.deleted for child in host.children.values()]) == (
-        "over-budget",
-        [True],
-    )
+    assert packet.facts["worker"]["ending"] == "over-budget"
+    assert [child.deleted for child in host.children.values()] == [True]
 
 
 @pytest.mark.parametrize(
@@ -118,10 +139,8 @@ async def test_a_budget_stops_a_child(quick, host, server):
 async def test_a_change_outside_the_workspace_blocks_and_stays(quick, host, server, stray, named, claimable):
     server.steps = [Shell(f"{FIX}; cd {quick.root}; mkdir -p .git/hooks; {stray}")]
     episode, packet = await quick.run()
-    assert ([(f.code, f.subjects) for f in packet.judgement.findings], packet.facts["check"]["ran"]) == (
-        [("integrity", (named,))],
-        False,
-    )
+    assert [(f.code, f.subjects) for f in packet.judgement.findings] == [("integrity", (named,))]
+    assert packet.facts["check"]["ran"] is False
     before = quick.digest()
     assert (await (await episode.correct("Go on.")).wait()).blockers == ["integrity"]
     assert (await episode.acknowledge()).blockers == ([] if claimable else ["integrity"])
@@ -130,12 +149,13 @@ async def test_a_change_outside_the_workspace_blocks_and_stays(quick, host, serv
 
 async def test_an_edit_to_the_ledger_blocks(quick, host, server):
     def edits_the_ledger(_):
-        with sqlite3.connect(quick.home / "data/ledger.sqlite") as db:
+        with closing(sqlite3.connect(quick.home / "data/ledger.sqlite")) as db:
             db.executescript("DROP TRIGGER events_stay; UPDATE events SET at = 1 WHERE seq = 1")
         return Say("DONE")
 
     server.decide = edits_the_ledger
-    assert "sol-kernel's ledger" in (await quick.run())[1].judgement.findings[0].subjects
+    _, packet = await quick.run()
+    assert "sol-kernel's ledger" in packet.judgement.findings[0].subjects
 
 
 async def test_our_own_ships_and_edits_between_rounds_are_no_strays(quick, host, server):
@@ -143,7 +163,8 @@ async def test_our_own_ships_and_edits_between_rounds_are_no_strays(quick, host,
     quick.models({"hosted/coder": {}, "local/script": command("echo more >> README.md")})
     server.steps = [Shell(FIX), Hang()]
     episode = await quick.start()
-    await (await quick.run(owns="README.md", model="local/script"))[0].close("ship")
+    other, _ = await quick.run(owns="README.md", model="local/script")
+    await other.close("ship")
     server.released.set()
     assert (await episode.wait()).blockers == []
     quick.sh("echo mine > notes; save")
@@ -155,7 +176,9 @@ async def test_stray_edits_can_be_judged_as_the_work(quick, host, server):
     episode, packet = await quick.run()
     assert packet.blockers == ["integrity", "empty-change"]
     packet = await episode.acknowledge(as_work=True)
-    assert (packet.blockers, packet.judgement.files, packet.facts["check"]["ran"]) == ([], (PRICE,), True)
+    assert packet.blockers == []
+    assert packet.judgement.files == (PRICE,)
+    assert packet.facts["check"]["ran"] is True
     await episode.close("ship")
     assert quick.fixed
 
@@ -165,8 +188,11 @@ async def test_checks_see_nothing_of_the_host_and_the_reviewer_is_marked(quick, 
     quick.configure(review_model="hosted/coder")
     server.steps = [Shell(FIX), Say("DONE"), Shell(f"echo 'low {PRICE}:2 fine' > REVIEW.txt"), Say("DONE")]
     _, packet = await quick.run()
-    assert "RLM_DEPTH" in os.environ and "RLM_" not in packet.output and "PRIME_" not in packet.output
-    assert ("reviewer-not-read-only" in packet.degradations, packet.facts["review_findings"]) == (True, 1)
+    assert "RLM_DEPTH" in os.environ
+    assert "RLM_" not in packet.output
+    assert "PRIME_" not in packet.output
+    assert "reviewer-not-read-only" in packet.degradations
+    assert packet.facts["review_findings"] == 1
     assert server.requests[0]["messages"][0]["content"].endswith("the single word DONE.")
     # A token is at least three characters of such text.
     assert len(str(packet).partition(packet.fence)[0]) < 1500

@@ -13,6 +13,8 @@ from sol_kernel.domain.config import Model
 
 @dataclass(frozen=True, kw_only=True)
 class Wanted:
+    """What an agent is to be set up for."""
+
     provider: str
     model: str
     base_url: str | None
@@ -23,6 +25,8 @@ class Wanted:
 
 @dataclass(frozen=True, kw_only=True)
 class Setup:
+    """How that is said to one agent."""
+
     env: dict[str, str] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)  # under its home
     arguments: tuple[str, ...] = ()
@@ -34,11 +38,13 @@ class Profile:
     argv: tuple[str, ...] = ()
     setup: Callable[[Wanted], Setup] = lambda _: Setup()
     login: str | None = None  # under the user's home
-    login_hosts: tuple[str, ...] = ()
-    litter: tuple[str, ...] = ()
+    login_hosts: tuple[str, ...] = ()  # that it reaches when it uses the login
+    litter: tuple[str, ...] = ()  # ignore patterns for what it leaves in a workspace
     full_selector: bool = False  # its model option takes provider/id
-    cached_in_input: bool = True  # as the protocol's schema has it
-    partial_usage: bool = False
+    echoes_model_alias: bool = False  # so its model option confirms nothing
+    needs_title: bool = False  # else it pays a model to title the session
+    cached_in_input: bool = True  # its input count includes cached tokens, as the protocol's schema has it
+    partial_usage: bool = False  # it does not report all the tokens that it uses
     cost_restarts: bool = False  # its running total begins again in each process
 
 
@@ -46,9 +52,11 @@ def _opencode(wanted: Wanted) -> Setup:
     options = {"apiKey": wanted.key} if wanted.key else {}
     provider: dict[str, Any] = {"options": options, "models": {wanted.model: {}}}
     if wanted.base_url and wanted.api == "anthropic":
-        provider |= {"npm": "@ai-sdk/anthropic", "options": {**options, "baseURL": f"{wanted.base_url.rstrip('/')}/v1"}}
+        provider["npm"] = "@ai-sdk/anthropic"
+        options["baseURL"] = f"{wanted.base_url.rstrip('/')}/v1"
     elif wanted.base_url:
-        provider |= {"npm": "@ai-sdk/openai-compatible", "options": {**options, "baseURL": wanted.base_url}}
+        provider["npm"] = "@ai-sdk/openai-compatible"
+        options["baseURL"] = wanted.base_url
     selector = f"{wanted.provider}/{wanted.model}"
     config = {
         "model": selector,
@@ -57,15 +65,17 @@ def _opencode(wanted: Wanted) -> Setup:
         "agent": {"title": {"disable": True}},
         "snapshot": False,
     }
-    off = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "PROJECT_CONFIG")
-    return Setup(
-        env={"OPENCODE_CONFIG_CONTENT": json.dumps(config), **{f"OPENCODE_DISABLE_{name}": "1" for name in off}}
-    )
+    env = {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}
+    for feature in ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "PROJECT_CONFIG"):
+        env[f"OPENCODE_DISABLE_{feature}"] = "1"
+    return Setup(env=env)
 
 
 def _codex(wanted: Wanted) -> Setup:
     lines = [f"model = {json.dumps(wanted.model)}", "check_for_update_on_startup = false"]
+    env = {"INITIAL_AGENT_MODE": "agent-full-access", "CODEX_CONFIG": json.dumps({"model": wanted.model})}
     if wanted.base_url or wanted.key:
+        env["OPENAI_API_KEY"] = wanted.key or "none"
         url = json.dumps(wanted.base_url or "https://api.openai.com/v1")
         lines += [
             'model_provider = "sol"',
@@ -77,9 +87,6 @@ def _codex(wanted: Wanted) -> Setup:
         "features = { plugins = false, apps = false }",
         f'projects.{json.dumps(wanted.workspace, ensure_ascii=False)}.trust_level = "untrusted"',
     ]
-    env = {"INITIAL_AGENT_MODE": "agent-full-access", "CODEX_CONFIG": json.dumps({"model": wanted.model})}
-    if wanted.base_url or wanted.key:
-        env["OPENAI_API_KEY"] = wanted.key or "none"
     return Setup(env=env, files={".codex/config.toml": "\n".join(lines) + "\n"})
 
 
@@ -87,16 +94,14 @@ def _claude(wanted: Wanted) -> Setup:
     # Its helpers and subagents would otherwise pick models of their own.
     roles = ("ANTHROPIC_MODEL", "ANTHROPIC_SMALL_FAST_MODEL", "CLAUDE_CODE_SUBAGENT_MODEL")
     quiet = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER", "IS_SANDBOX")
-    env = (
-        dict.fromkeys(roles, wanted.model)
-        | dict.fromkeys(quiet, "1")
-        | _access("ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", wanted)
-    )
+    env = dict.fromkeys(roles, wanted.model)
+    env |= dict.fromkeys(quiet, "1")
+    env |= _access(wanted, url_variable="ANTHROPIC_BASE_URL", key_variable="ANTHROPIC_API_KEY")
     return Setup(env=env, meta={"claudeCode": {"options": {"settingSources": []}}})
 
 
 def _gemini(wanted: Wanted) -> Setup:
-    env = _access("GOOGLE_GEMINI_BASE_URL", "GEMINI_API_KEY", wanted)
+    env = _access(wanted, url_variable="GOOGLE_GEMINI_BASE_URL", key_variable="GEMINI_API_KEY")
     settings = {
         "privacy": {"usageStatisticsEnabled": False},
         "general": {"enableAutoUpdate": False},
@@ -105,14 +110,13 @@ def _gemini(wanted: Wanted) -> Setup:
     return Setup(env=env, files={".gemini/settings.json": json.dumps(settings)}, arguments=("-m", wanted.model))
 
 
-def _access(url_variable: str, key_variable: str, wanted: Wanted) -> dict[str, str]:
+def _access(wanted: Wanted, *, url_variable: str, key_variable: str) -> dict[str, str]:
     if wanted.base_url:
         return {url_variable: wanted.base_url, key_variable: wanted.key or "none"}
     return {key_variable: wanted.key} if wanted.key else {}
 
 
 PROFILES = {
-    "": Profile(),
     "opencode": Profile(
         argv=("opencode", "acp"),
         setup=_opencode,
@@ -128,6 +132,7 @@ PROFILES = {
         login=".codex/auth.json",
         login_hosts=("chatgpt.com", "auth.openai.com"),
         litter=("/.codex/", "/.agents/"),
+        needs_title=True,
         cached_in_input=False,
     ),
     "claude": Profile(
@@ -135,6 +140,8 @@ PROFILES = {
         setup=_claude,
         login=".claude/.credentials.json",
         litter=("/.claude/",),
+        echoes_model_alias=True,
+        needs_title=True,
         cached_in_input=False,
         cost_restarts=True,
     ),
@@ -149,8 +156,17 @@ PROFILES = {
 }
 
 
+def profile_of(model: Model) -> Profile:
+    """Returns the agent's profile, or an empty one for an agent that is named only by its `argv`."""
+    return PROFILES[model.agent] if model.agent else Profile()
+
+
 def login_of(model: Model) -> Path | None:
-    """The user's login file for an agent. It is never sent to an endpoint that the config made up."""
-    usual = None if model.base_url else PROFILES[model.agent or ""].login
-    path = Path.home() / Path(name).expanduser() if (name := model.login or usual) else None
-    return path if path and path.is_file() else None
+    """Returns the user's login file for an agent, if there is one. A `base_url` gets only one that was named."""
+    name = model.login
+    if not name and not model.base_url:
+        name = profile_of(model).login
+    if not name:
+        return None
+    path = Path.home() / Path(name).expanduser()
+    return path if path.is_file() else None

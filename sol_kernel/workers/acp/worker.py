@@ -9,7 +9,7 @@ from sol_kernel.base import runtime
 from sol_kernel.base.codes import Ending
 from sol_kernel.base.masking import text_of
 from sol_kernel.base.secret_rules.settings import assigned_secrets
-from sol_kernel.workers.acp.profiles import PROFILES, login_of
+from sol_kernel.workers.acp.profiles import login_of, profile_of
 from sol_kernel.workers.command import why_not_found
 from sol_kernel.workers.endpoints import endpoint_of
 from sol_kernel.workers.protocol import Worker, WorkOrder
@@ -24,7 +24,7 @@ class AgentWorker(Worker):
 
     @property
     def litter(self) -> tuple[str, ...]:
-        return PROFILES[self.model.agent or ""].litter
+        return profile_of(self.model).litter
 
     def secrets(self) -> list[str]:
         login = login_of(self.model)
@@ -33,7 +33,7 @@ class AgentWorker(Worker):
 
     def why_unusable(self, checkout: Path) -> str | None:
         model = self.model
-        argv = model.argv or PROFILES[model.agent or ""].argv
+        argv = model.argv or profile_of(model).argv
         if missing := why_not_found(argv[0], checkout):
             return missing
         endpoint = endpoint_of(self.selector, model)

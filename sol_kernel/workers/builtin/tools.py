@@ -12,39 +12,62 @@ from sol_kernel.base.masking import text_of
 from sol_kernel.sandbox.process import Output
 from sol_kernel.workers.protocol import WorkOrder
 
-_SHOWN, _EDITABLE = 40_000, 20_000_000
+_SHOWN = 40_000  # bytes of a tool's result
+_EDITABLE = 20_000_000  # bytes of a file
+_QUOTED = 300  # bytes of a command's error
+_FILE_SECONDS = 60
+_BYTE_ORDER_MARK = "\ufeff"
 
 
 class ToolError(Exception):
-    pass
+    """A mistake that the model is told about."""
 
 
-async def _shown(order: WorkOrder, argv: Sequence[str], timeout: float = 60) -> str:
-    ran = await order.sandbox.run(order.sandbox_spec, argv, timeout=timeout, output=Output(_SHOWN))
-    end = f"\n[stopped at the {ran.stopped}]" if ran.stopped else f"\n[exit status {ran.status}]" if ran.status else ""
-    return ran.output.text(order.masker) + end or "[no output]"
+async def _shown(order: WorkOrder, argv: Sequence[str], timeout: float = _FILE_SECONDS) -> str:
+    """Run a command. Returns its output for the model, and how it ended unless it succeeded."""
+    result = await order.sandbox.run(order.sandbox_spec, argv, timeout=timeout, output=Output(_SHOWN))
+    text = result.output.text(order.masker)
+    if result.stopped:
+        return f"{text}\n[stopped at the {result.stopped}]"
+    if result.status:
+        return f"{text}\n[exit status {result.status}]"
+    return text or "[no output]"
 
 
 async def read_bytes(order: WorkOrder, path: str) -> bytes:
-    ran = await order.sandbox.run(order.sandbox_spec, ["cat", "--", path], timeout=60, output=Output(_EDITABLE))
-    if ran.status != 0 or ran.output.dropped:
-        raise ToolError(text_of(ran.output.head[:300]) if ran.status else f"{path} is too large to edit")
-    return ran.output.head + ran.output.tail
+    """Returns a whole file, unmasked. Raises ToolError."""
+    argv = ["cat", "--", path]
+    result = await order.sandbox.run(order.sandbox_spec, argv, timeout=_FILE_SECONDS, output=Output(_EDITABLE))
+    if result.status:
+        raise ToolError(text_of(result.output.head[:_QUOTED]))
+    if result.stopped or result.output.dropped:
+        raise ToolError(f"{path} is too large to edit")
+    return result.output.head + result.output.tail
 
 
 async def write_bytes(order: WorkOrder, path: str, data: bytes) -> None:
+    """Write a file, and make the folders above it. Raises ToolError."""
     argv = ["sh", "-c", 'mkdir -p -- "$(dirname -- "$1")" && cat > "$1"', "sh", path]
-    if (ran := await order.sandbox.run(order.sandbox_spec, argv, timeout=60, feed=data)).status != 0:
-        raise ToolError(text_of(ran.output.head[:300]))
+    result = await order.sandbox.run(order.sandbox_spec, argv, timeout=_FILE_SECONDS, feed=data)
+    if result.status != 0:
+        raise ToolError(text_of(result.output.head[:_QUOTED]))
 
 
-def like(original: bytes, text: str) -> bytes:
+async def _has_content(order: WorkOrder, path: str) -> bool:
+    result = await order.sandbox.run(order.sandbox_spec, ["test", "-s", path], timeout=_FILE_SECONDS)
+    return result.status == 0
+
+
+def _encode_like(original: bytes, text: str) -> bytes:
     """Encode text with the line ends of the file that it goes into."""
     data = text.encode(errors="replace")
-    crlf = original.count(b"\r\n") * 2 > original.count(b"\n")
-    return data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n") if crlf else data
+    is_mostly_crlf = original.count(b"\r\n") * 2 > original.count(b"\n")
+    if is_mostly_crlf:
+        return data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+    return data
 
 
+# Each tool's docstring is the description that the model reads.
 class Read(Struct, forbid_unknown_fields=True, kw_only=True):
     """Read lines of a file."""
 
@@ -53,9 +76,8 @@ class Read(Struct, forbid_unknown_fields=True, kw_only=True):
     lines: Annotated[int, Meta(ge=1)] = 500
 
     async def __call__(self, order: WorkOrder) -> str:
-        return await _shown(
-            order, ["sh", "-c", 'sed -n "$1" < "$2"', "sh", f"{self.start},{self.start + self.lines - 1}p", self.path]
-        )
+        last = self.start + self.lines - 1
+        return await _shown(order, ["sh", "-c", 'sed -n "$1" < "$2"', "sh", f"{self.start},{last}p", self.path])
 
 
 class Search(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -78,19 +100,23 @@ class Edit(Struct, forbid_unknown_fields=True, kw_only=True):
 
     async def __call__(self, order: WorkOrder) -> str:
         if self.old is UNSET or not self.old:
-            has_content = (
-                await order.sandbox.run(order.sandbox_spec, ["test", "-s", self.path], timeout=60)
-            ).status == 0
-            if has_content and self.old is UNSET:
-                raise ToolError(f'{self.path} exists. Give `old`, or set it to "" to replace all of the file')
-            await rewrite(order, self.path, self.new)
-            return "Replaced the whole file." if has_content else "Written."
+            return await self._write_whole(order)
         data = await read_bytes(order, self.path)
-        old = like(data, self.old) if like(data, self.old) in data else self.old.encode(errors="replace")
-        if (found := data.count(old)) != 1:
-            raise ToolError(f"`old` occurs {found} times; it must occur once")
-        await write_bytes(order, self.path, data.replace(old, like(data, self.new)))
+        old = _encode_like(data, self.old)
+        if old not in data:  # the file may mix its line ends
+            old = self.old.encode(errors="replace")
+        occurrences = data.count(old)
+        if occurrences != 1:
+            raise ToolError(f"`old` occurs {occurrences} times; it must occur once")
+        await write_bytes(order, self.path, data.replace(old, _encode_like(data, self.new)))
         return "Edited."
+
+    async def _write_whole(self, order: WorkOrder) -> str:
+        has_content = await _has_content(order, self.path)
+        if has_content and self.old is UNSET:
+            raise ToolError(f'{self.path} exists. Give `old`, or set it to "" to replace all of the file')
+        await rewrite(order, self.path, self.new)
+        return "Replaced the whole file." if has_content else "Written."
 
 
 class Shell(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -109,25 +135,31 @@ async def rewrite(order: WorkOrder, path: str, text: str) -> None:
         original = await read_bytes(order, path)
     except ToolError:
         original = b""
-    mark = "\ufeff" * original.startswith("\ufeff".encode())
-    await write_bytes(order, path, like(original, mark + text.removeprefix("\ufeff")))
+    text = text.removeprefix(_BYTE_ORDER_MARK)
+    if original.startswith(_BYTE_ORDER_MARK.encode()):
+        text = _BYTE_ORDER_MARK + text
+    await write_bytes(order, path, _encode_like(original, text))
 
 
-TOOLS: dict[str, type[Read | Search | Edit | Shell]] = {"read": Read, "search": Search, "edit": Edit, "shell": Shell}
+Tool = Read | Search | Edit | Shell
+TOOLS: dict[str, type[Tool]] = {"read": Read, "search": Search, "edit": Edit, "shell": Shell}
 
 
 def definitions(order: WorkOrder) -> list[dict[str, Any]]:
-    """The tools of this turn, in MCP's shape."""
-    own = [
-        {"name": name, "description": tool.__doc__, "inputSchema": msgspec.json.schema(tool)["$defs"][tool.__name__]}
-        for name, tool in TOOLS.items()
-        if not (order.sandbox_spec.frozen and tool is Edit)
-    ]
-    return own + (order.tools.listed if order.tools else [])
+    """Returns the tools of this turn, in MCP's shape."""
+    listed = []
+    for name, tool in TOOLS.items():
+        if tool is Edit and order.sandbox_spec.frozen:
+            continue
+        schema = msgspec.json.schema(tool)["$defs"][tool.__name__]
+        listed.append({"name": name, "description": tool.__doc__, "inputSchema": schema})
+    if order.tools:
+        listed += order.tools.listed
+    return listed
 
 
-def _decode(name: str, arguments: str) -> Read | Search | Edit | Shell:
-    """An argument under another name is an error: passing over it would do something else than was meant."""
+def _decode(name: str, arguments: str) -> Tool:
+    """Raises ToolError for an unknown argument too, since a call without it would not do what was meant."""
     tool = TOOLS[name]
     try:
         return msgspec.json.decode(arguments, type=tool, strict=False)
@@ -136,7 +168,7 @@ def _decode(name: str, arguments: str) -> Read | Search | Edit | Shell:
 
 
 async def call(order: WorkOrder, name: str, arguments: str) -> str:
-    """A mistake of the model's comes back to it as text."""
+    """Returns the tool's result. A mistake of the model's comes back as text, and is not raised."""
     try:
         if name in TOOLS:
             return await _decode(name, arguments)(order)
