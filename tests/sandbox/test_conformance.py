@@ -32,7 +32,8 @@ async def own_async_server():
 
 def own_socket():
     server = socket.socket(socket.AF_UNIX)
-    server.bind(path := tempfile.mkdtemp() + "/s")
+    path = tempfile.mkdtemp() + "/s"
+    server.bind(path)
     server.listen()
     socket.socket(socket.AF_UNIX).connect(path)
 

@@ -65,7 +65,7 @@ def hardness_after(abilities: Iterable[float], toll: float = 0.0) -> Hardness:
     return Hardness(task.mean + TOLL_HARDNESS * toll, task.variance)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class Observation:
     """One attempt, and how it went."""
 

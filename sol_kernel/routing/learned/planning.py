@@ -126,11 +126,11 @@ def _shortlist(ordered: list[Option], task: Hardness, value: float) -> list[Opti
 
 def _search(options: Sequence[Option], task: Hardness, value: float, *, depth: int) -> Step:
     """Returns the best plan of at most `depth` attempts that keeps the options' order."""
-    best = Step(gain=-math.inf, model=options[0].model, limit=None)
+    best = Step(-math.inf, options[0].model, None)
     for index, option in enumerate(options):
-        later = options[index + 1 :]
         fallback = 0.0  # what the rest of the plan gains if this attempt fails
-        if depth > 1 and later:
+        if depth > 1 and option is not options[-1]:
+            later = options[index + 1 :]
             next_step = _search(later, task.after_failure(option.ability), value, depth=depth - 1)
             fallback = max(next_step.gain, 0.0)
         chance = task.chance(option.ability)
