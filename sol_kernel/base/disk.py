@@ -21,6 +21,10 @@ import msgspec
 
 T = TypeVar("T")
 
+_LOCK_POLL_SECONDS = 0.02
+_RENAME_ATTEMPTS = 8
+_RENAME_PAUSE_SECONDS = 0.02  # times the number of the attempt
+_PASSING_ERRORS = (errno.EACCES, errno.EBUSY, errno.ENOTEMPTY, errno.EPERM)
 
 _held: set[Lock] = set()
 
@@ -47,15 +51,20 @@ class Lock:
     """An flock on a file that exists only while it is needed."""
 
     def __init__(self, path: Path, *, shared: bool = False) -> None:
-        self.path, self.shared = path, shared
+        self.path = path
+        self.shared = shared
         self._fd: int | None = None
 
     def acquire(self, *, wait: bool = True) -> bool:
+        """Take the lock. Returns False if another holds it, and `wait` is off."""
+        operation = fcntl.LOCK_SH if self.shared else fcntl.LOCK_EX
+        if not wait:
+            operation |= fcntl.LOCK_NB
         make_folder(self.path.parent)
         while True:
             fd = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600)
             try:
-                fcntl.flock(fd, (fcntl.LOCK_SH if self.shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
+                fcntl.flock(fd, operation)
             except BlockingIOError:
                 os.close(fd)
                 return False
@@ -65,22 +74,29 @@ class Lock:
                 return True
             os.close(fd)
 
+    def _take_descriptor(self) -> int | None:
+        fd = self._fd
+        self._fd = None
+        return fd
+
     def abandon(self) -> None:
         """Close this process's descriptor, and leave the lock to the process that shares it."""
-        fd, self._fd = self._fd, None
+        fd = self._take_descriptor()
         if fd is not None:
             os.close(fd)
 
     def release(self) -> None:
+        """Let go of the lock, if it is held."""
         _held.discard(self)
-        fd, self._fd = self._fd, None
-        if fd is not None:
-            with suppress(BlockingIOError):  # the last holder removes the file
-                fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                if os.fstat(fd).st_nlink:
-                    self.path.unlink(missing_ok=True)
-            fcntl.flock(fd, fcntl.LOCK_UN)  # a child that is being started may still hold the descriptor
-            os.close(fd)
+        fd = self._take_descriptor()
+        if fd is None:
+            return
+        with suppress(BlockingIOError):  # the last holder removes the file
+            fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if os.fstat(fd).st_nlink:
+                self.path.unlink(missing_ok=True)
+        fcntl.flock(fd, fcntl.LOCK_UN)  # a child that is being started may still hold the descriptor
+        os.close(fd)
 
     def __enter__(self) -> Lock:
         self.acquire()
@@ -91,6 +107,7 @@ class Lock:
 
     @contextmanager
     def if_free(self) -> Iterator[bool]:
+        """Hold the lock if nobody else does, and yield whether it is held."""
         try:
             yield self.acquire(wait=False)
         finally:
@@ -100,7 +117,7 @@ class Lock:
     async def held(self) -> AsyncIterator[None]:
         """Wait for the lock without blocking the loop or tying up a thread."""
         while not self.acquire(wait=False):
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(_LOCK_POLL_SECONDS)
         try:
             yield
         finally:
@@ -143,7 +160,7 @@ def flush(path: Path) -> None:
 
 
 def load(path: Path, kind: type[T]) -> T | None:
-    """What `save` wrote. None if it is missing, or damaged, as a power cut leaves a file that was not durable."""
+    """Return what `save` wrote. None if it is missing, or damaged, as a power cut can leave it."""
     try:
         return msgspec.convert(json.loads(path.read_text()), kind)
     except (FileNotFoundError, ValueError, msgspec.ValidationError):
@@ -152,14 +169,14 @@ def load(path: Path, kind: type[T]) -> T | None:
 
 def publish(staged: Path, final: Path) -> None:
     """Rename a finished folder into place. Scanners and indexers can hold it for a moment."""
-    for attempt in range(1, 9):
+    for attempt in range(1, _RENAME_ATTEMPTS + 1):
         try:
             os.rename(staged, final)
             return
         except OSError as error:
-            if attempt == 8 or error.errno not in (errno.EACCES, errno.EBUSY, errno.ENOTEMPTY, errno.EPERM):
+            if attempt == _RENAME_ATTEMPTS or error.errno not in _PASSING_ERRORS:
                 raise
-            time.sleep(0.02 * attempt)
+            time.sleep(_RENAME_PAUSE_SECONDS * attempt)
 
 
 def remove(path: Path) -> None:
@@ -170,8 +187,8 @@ def remove(path: Path) -> None:
     try:
         shutil.rmtree(path)
     except (OSError, RecursionError):
-        for argv in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
-            subprocess.run([*argv, path], capture_output=True, check=False)
+        subprocess.run(["chmod", "-R", "u+rwX", path], capture_output=True, check=False)
+        subprocess.run(["rm", "-rf", path], capture_output=True, check=False)
 
 
 def discard(folder: Path) -> None:
@@ -182,12 +199,18 @@ def discard(folder: Path) -> None:
 
 
 def children(folder: Path) -> list[Path]:
+    """Return what the folder holds, in the order of the names. A missing folder holds nothing."""
     try:
         return sorted(folder.iterdir())
     except FileNotFoundError:
         return []
 
 
+def folders_above(relative: str) -> list[str]:
+    """Return the folders that a relative path lies in, nearest first, without the root."""
+    return [str(folder) for folder in Path(relative).parents[:-1]]
+
+
 def through_link(root: Path, relative: str) -> bool:
-    """Whether a folder on the way from `root` to `relative` is a symbolic link."""
-    return any((root / parent).is_symlink() for parent in Path(relative).parents[:-1])
+    """Return whether a folder on the way from `root` to `relative` is a symbolic link."""
+    return any((root / folder).is_symlink() for folder in folders_above(relative))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from itertools import product
 
 
 def is_glob(pattern: str) -> bool:
@@ -32,7 +33,7 @@ def matches(path: str, pattern: str) -> bool:
 
 
 def _parts(pattern: str) -> list[str]:
-    """The pattern's steps, with `**.py` read as `**/*.py`."""
+    """Return the pattern's steps, with `**.py` read as `**/*.py`."""
     return re.sub(r"(?<![^/])\*\*(?=[^/])", "**/*", pattern).split("/")
 
 
@@ -52,16 +53,16 @@ def covered(path: str, patterns: Iterable[str]) -> bool:
 
 def overlap(first: Iterable[str], second: Iterable[str]) -> bool:
     """Whether two ownership sets may share a path. When in doubt, they do."""
-    others = list(second)
-    return any(_may_share(a, b) for a in first for b in others)
+    return any(_may_share(one, other) for one, other in product(first, second))
 
 
-def _may_share(a: str, b: str) -> bool:
-    if "." in (a, b):
+def _may_share(first: str, second: str) -> bool:
+    if "." in (first, second):
         return True
-    for x, y in zip(_parts(a), _parts(b), strict=False):
-        if "**" in (x, y):
+    for one, other in zip(_parts(first), _parts(second), strict=False):
+        if "**" in (one, other):
             return True
-        if not (is_glob(x) and is_glob(y)) and not _name_matches(x, y) and not _name_matches(y, x):
+        both_are_globs = is_glob(one) and is_glob(other)
+        if not (both_are_globs or _name_matches(one, other) or _name_matches(other, one)):
             return False
     return True

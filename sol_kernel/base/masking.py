@@ -41,7 +41,9 @@ class Masker:
         for name, value in environ.items():
             known += secrets_in_setting(name, value, by_look=name in passed_names)
         secrets = filter(could_be_secret, map(str.strip, known))
-        self._values = {spelling for secret in secrets for spelling in _spellings(secret)}
+        self._values: set[str] = set()
+        for secret in secrets:
+            self._values |= _spellings(secret)
 
     def find(self, text: str) -> set[str]:
         """Return the secrets in the text that are certain enough to block on."""

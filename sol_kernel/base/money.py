@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+_SMALL_DOLLARS = 0.1  # less than this is shown with four decimals
+
 
 def dollars(cost: float | None) -> str:
     if cost is None:
         return "unknown"
-    is_small = 0 < cost < 0.1
+    is_small = 0 < cost < _SMALL_DOLLARS
     return f"${cost:.4f}" if is_small else f"${cost:.2f}"
 
 
@@ -28,4 +30,6 @@ class Cost:
         return self.known if self.complete else None
 
     def __str__(self) -> str:
-        return f"at least {dollars(self.known)}" if self.known and not self.complete else dollars(self.total)
+        if self.known and not self.complete:
+            return f"at least {dollars(self.known)}"
+        return dollars(self.total)

@@ -34,7 +34,8 @@ class Places:
         for folder in (self.data, self.cache):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             folder.chmod(0o700)
-            if not (ignore := folder / ".gitignore").exists():  # in case it lies inside a repository
+            ignore = folder / ".gitignore"  # in case the folder lies inside a repository
+            if not ignore.exists():
                 ignore.write_text("*\n")
 
     @property

@@ -7,33 +7,49 @@ from collections.abc import Iterable
 
 from sol_kernel.base.codes import RefusalCode
 
+_LEAST_LIKENESS = 0.5
+_MOST_OPTIONS_SHOWN = 20
+
 
 class Refusal(Exception):
     """A call that stopped before doing harm. `code` says why, and `remedy` what to change."""
 
     def __init__(self, code: RefusalCode, problem: str, remedy: str, fenced: str = "") -> None:
         super().__init__(code, problem, remedy, fenced)
-        self.code, self.problem, self.remedy, self.fenced = code, problem, remedy, fenced
+        self.code = code
+        self.problem = problem
+        self.remedy = remedy
+        self.fenced = fenced  # model text, already inside a fence
 
     def __str__(self) -> str:
-        return f"{self.problem} {self.remedy} [{self.code}]" + (f"\n{self.fenced}" if self.fenced else "")
+        message = f"{self.problem} {self.remedy} [{self.code}]"
+        return f"{message}\n{self.fenced}" if self.fenced else message
 
     def _render_traceback_(self) -> list[str]:
+        """IPython shows these lines in place of a traceback."""
         return [f"Refusal: {self}"]
 
 
 def nearest(given: str, valid: Iterable[str]) -> str:
-    """A sentence that points from a wrong value to the right ones."""
+    """Return a sentence that points from a wrong value to the right ones."""
     options = sorted(valid)
-    if close := difflib.get_close_matches(given.casefold(), options, n=1, cutoff=0.5):
+    if not options:
+        return "There are none to choose from."
+    if close := difflib.get_close_matches(given.casefold(), options, n=1, cutoff=_LEAST_LIKENESS):
         return f"Did you mean {close[0]!r}?"
-    return f"Choose from: {', '.join(options[:20])}." if options else "There are none to choose from."
+    return f"Choose from: {', '.join(options[:_MOST_OPTIONS_SHOWN])}."
 
 
 def choose(what: str, given: object, valid: Iterable[str]) -> str:
-    """The member of `valid` that the user meant, whatever its letter case and stray spaces."""
-    options, text = list(valid), str(given).strip()
-    matches = [text] if text in options else [o for o in options if o.casefold() == text.casefold()]
+    """Return the member of `valid` that the user meant, whatever its letter case and stray spaces.
+
+    Raises a Refusal unless exactly one fits.
+    """
+    options = list(valid)
+    text = str(given).strip()
+    if text in options:
+        return text
+    matches = [option for option in options if option.casefold() == text.casefold()]
     if len(matches) != 1:
         raise Refusal(RefusalCode.BAD_INPUT, f"Unknown {what} {given!r}.", nearest(text, options))
     return matches[0]

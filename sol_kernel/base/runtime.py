@@ -25,8 +25,10 @@ log = logging.getLogger("sol_kernel")
 # The loop of whoever awaited the API. Newer RLM hosts answer only there.
 caller_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("caller_loop", default=None)
 
+_WAIT_SLICE_SECONDS = 0.2  # the longest that an interrupt goes unnoticed
+
 _starting = threading.Lock()
-_background: set[asyncio.Task[Any]] = set()
+_background: set[asyncio.Task[Any]] = set()  # a loop holds its tasks only weakly
 
 
 @functools.cache
@@ -38,7 +40,7 @@ def _start() -> asyncio.AbstractEventLoop:
 
 
 def _start_afresh() -> None:
-    """A forked child has the loop, but not its thread."""
+    """Make a forked child start its own loop, since it has the parent's loop but not its thread."""
     global _starting
     _starting = threading.Lock()
     _start.cache_clear()
@@ -48,6 +50,7 @@ os.register_at_fork(after_in_child=_start_afresh)
 
 
 def loop() -> asyncio.AbstractEventLoop:
+    """Return the resident loop, which starts at first use."""
     with _starting:
         return _start()
 
@@ -72,6 +75,7 @@ def _heard(future: asyncio.Future[Any]) -> None:
 
 
 def note_caller() -> None:
+    """Remember the running loop, if there is one, as `caller_loop`."""
     with suppress(RuntimeError):  # synchronous code has no loop
         caller_loop.set(asyncio.get_running_loop())
 
@@ -101,7 +105,7 @@ def on_loop(method: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, Coroutin
         future = asyncio.wrap_future(submit(guarded(*args, **kwargs)))
         future.add_done_callback(_heard)
         while not future.done():  # in slices: a kernel delivers an interrupt only when its loop wakes
-            await asyncio.wait([future], timeout=0.2)
+            await asyncio.wait([future], timeout=_WAIT_SLICE_SECONDS)
         return future.result()
 
     return bridge
@@ -109,12 +113,13 @@ def on_loop(method: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, Coroutin
 
 def wait_for(future: concurrent.futures.Future[T]) -> T:
     """Wait from synchronous code, in slices short enough for an interrupt."""
-    while not concurrent.futures.wait([future], timeout=0.2).done:
+    while not concurrent.futures.wait([future], timeout=_WAIT_SLICE_SECONDS).done:
         pass
     return future.result()
 
 
 def block(work: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine on the resident loop from synchronous code, and return its result."""
     return wait_for(submit(work))
 
 

@@ -19,20 +19,25 @@ MAX_BYTES = 1 << 20
 
 
 def read(path: Path, kind: type[T], cause: RefusalCode = RefusalCode.CONFIG_INVALID) -> T:
-    if (size := path.stat().st_size) > MAX_BYTES:
+    """Return the file as a value of this kind. Raises a Refusal with the code `cause` if it is not one."""
+    size = path.stat().st_size
+    if size > MAX_BYTES:
         raise Refusal(cause, f"{path} has {size:,} bytes, over the limit of {MAX_BYTES:,}.", "Shorten it.")
     try:
         return convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), kind)
     except UnicodeDecodeError:
         raise Refusal(cause, f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
     except (ValueError, msgspec.ValidationError) as error:
-        raise Refusal(
-            cause, f"{path}: {str(error).replace('$.', '').rstrip('.')}.".replace("?.", "?"), "Fix that file."
-        ) from None
+        raise Refusal(cause, f"{path}: {_as_sentence(error)}", "Fix that file.") from None
+
+
+def _as_sentence(error: Exception) -> str:
+    text = str(error).replace("$.", "").rstrip(".")  # msgspec starts each key's path with "$."
+    return text if text.endswith("?") else f"{text}."
 
 
 def plain(value: object) -> Any:
-    """A value as TOML can hold it: without what is unset or empty."""
+    """Return a value as TOML can hold it: without what is unset or empty."""
     match msgspec.to_builtins(value):
         case dict(fields):
             return {name: plain(item) for name, item in fields.items() if item not in (None, (), {})}
@@ -48,20 +53,16 @@ _shape: Callable[[Any], inspect.Type] = functools.cache(inspect.type_info)
 
 
 def _tidy(value: Any, shape: inspect.Type, where: str) -> Any:
-    """Forgive letter case and stray spaces wherever the meaning is plain, and name what is unknown."""
+    """Return the value with letter case and stray spaces put right wherever the meaning is plain.
+
+    `where` is the path of keys so far, each followed by a dot. Raises ValueError for an unknown key or word.
+    """
     match shape, value:
         case inspect.UnionType(types=options), _:
-            return _tidy(value, next(o for o in options if not isinstance(o, inspect.NoneType)), where)
+            when_set = next(option for option in options if not isinstance(option, inspect.NoneType))
+            return _tidy(value, when_set, where)
         case inspect.StructType(fields=fields), dict():
-            known, tidy = {field.name: field.type for field in fields}, {}
-            for key, item in value.items():
-                name = key.strip().casefold().replace("-", "_")
-                if name not in known:
-                    raise ValueError(f"unknown key {where + key!r}. {nearest(name, known)}")
-                if name in tidy:
-                    raise ValueError(f"{where + name!r} is given twice")
-                tidy[name] = item if name == "argv" else _tidy(item, known[name], f"{where}{name}.")
-            return tidy
+            return _tidy_fields(value, fields, where)
         case inspect.DictType(value_type=inner), dict():
             if len({key.strip() for key in value}) < len(value):
                 raise ValueError(f"two names under {where.rstrip('.')!r} differ only in spaces")
@@ -69,9 +70,26 @@ def _tidy(value: Any, shape: inspect.Type, where: str) -> Any:
         case inspect.VarTupleType(item_type=inner), list():
             return [_tidy(item, inner, where) for item in value]
         case inspect.LiteralType(values=words), str():
-            if (word := value.strip().casefold()) not in words:
+            word = value.strip().casefold()
+            if word not in words:
                 raise ValueError(f"{where.rstrip('.')} cannot be {value!r}. {nearest(word, map(str, words))}")
             return word
         case inspect.StrType(), str():
             return value.strip()
     return value
+
+
+def _tidy_fields(table: dict[str, Any], fields: tuple[inspect.Field, ...], where: str) -> dict[str, Any]:
+    shapes = {field.name: field.type for field in fields}
+    tidy = {}
+    for key, item in table.items():
+        name = key.strip().casefold().replace("-", "_")
+        if name not in shapes:
+            raise ValueError(f"unknown key {where + key!r}. {nearest(name, shapes)}")
+        if name in tidy:
+            raise ValueError(f"{where + name!r} is given twice")
+        if name == "argv":  # a command's spaces may be meant
+            tidy[name] = item
+        else:
+            tidy[name] = _tidy(item, shapes[name], f"{where}{name}.")
+    return tidy

@@ -4,4 +4,6 @@ from __future__ import annotations
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    """Return the number with its noun, as in "1 file" and "1,200 files"."""
+    ending = "" if number == 1 else "s"
+    return f"{number:,} {noun}{ending}"

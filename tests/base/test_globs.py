@@ -6,14 +6,18 @@ from support.seeded import seeds
 from sol_kernel.base import globs
 
 
+def random_pattern(rng):
+    return "/".join(rng.choices(["a", "b", "*", "**", "a*", "**b", "?", "[a]"], k=rng.randint(1, 3)))
+
+
 @seeds
 def test_patterns_that_share_a_path_overlap(rng):
     for _ in range(2000):
-        first, second = (
-            "/".join(rng.choices(["a", "b", "*", "**", "a*", "**b", "?", "[a]"], k=rng.randint(1, 3))) for _ in "12"
-        )
+        first = random_pattern(rng)
+        second = random_pattern(rng)
         path = "/".join(rng.choices(["a", "b", "ab", "[a]"], k=rng.randint(1, 4)))
-        assert not (globs.matches(path, first) and globs.matches(path, second)) or globs.overlap([first], [second])
+        if globs.matches(path, first) and globs.matches(path, second):
+            assert globs.overlap([first], [second])
 
 
 @pytest.mark.parametrize(
@@ -30,4 +34,7 @@ def test_patterns_that_share_a_path_overlap(rng):
     ],
 )
 def test_globs(pattern, matching, others):
-    assert [path for path in f"{matching} {others}".split() if globs.matches(path, pattern)] == matching.split()
+    for path in matching.split():
+        assert globs.matches(path, pattern)
+    for path in others.split():
+        assert not globs.matches(path, pattern)

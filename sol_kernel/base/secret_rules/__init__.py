@@ -1,1 +1,1 @@
-"""The rules that say what a secret is. `sol_kernel.masking` applies them."""
+"""The rules that say what a secret is. `sol_kernel.base.masking` applies them."""

@@ -36,7 +36,8 @@ def _scanner() -> Scanner | None:
 
 def catalog_keys(text: str) -> Iterator[Hit]:
     """Yield each key that a rule of the catalog knows. The text must be ASCII, since offsets count bytes."""
-    if not text or not (scanner := _scanner()):
+    scanner = _scanner() if text else None
+    if not scanner:
         return
     # Text with NULs in it would be decoded as UTF-16, which moves the offsets.
     text = text.replace("\0", " ")
