@@ -4,23 +4,29 @@ from __future__ import annotations
 
 import stat
 
+from sol_kernel.base.codes import Word
 from sol_kernel.base.value import Value
 
-EMPTY = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+EMPTY = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"  # git's id for the tree that holds nothing
 
 
-DRIVER = "drives the work"
+class LeftOut(Word):
+    """Why a file is not in a snapshot. Ledgers store these codes, so they cannot be reworded."""
+
+    DRIVER = "drives the work"
+    UNREADABLE = "unreadable"
+    CREDENTIALS = "untracked and looks like credentials"
 
 
 class Snapshot(Value, frozen=True, kw_only=True):
     tree: str
-    left_out: dict[str, str] = {}  # path: why
+    left_out: dict[str, str] = {}  # by path: a LeftOut, or words on the size limit that the file passed
     installed: tuple[str, ...] = ()  # folders of installed dependencies
 
     @property
     def omissions(self) -> list[str]:
         """What was left out that the user may not expect."""
-        return [f"{path} ({why})" for path, why in self.left_out.items() if why != DRIVER]
+        return [f"{path} ({why})" for path, why in self.left_out.items() if why != LeftOut.DRIVER]
 
 
 class Capture(Value, frozen=True, kw_only=True):

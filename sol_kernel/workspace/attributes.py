@@ -13,6 +13,7 @@ from sol_kernel.domain.trees import Attributes
 
 _CAPABILITIES = "security.capability"  # granted to a program's bytes, so any write drops them
 _LABELS = ("security.", "trusted.")  # the system's own, which it may not let us set
+_OTHERS_TO_GROUP_SHIFT = 3
 
 
 def _extended_names(path: Path) -> list[str]:
@@ -27,7 +28,7 @@ def _extended_names(path: Path) -> list[str]:
 
 
 def read_attributes(path: Path) -> Attributes | None:
-    """None for a link, and where nothing is."""
+    """Return the attributes of a file or a folder. None for a link, and where nothing is."""
     try:
         status = os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
@@ -47,7 +48,8 @@ def apply_attributes(path: Path, wanted: Attributes) -> None:
         try:
             os.chown(path, -1, wanted.group)
         except PermissionError:  # it has another group now, which gets no more than everyone does
-            mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
+            allowed_to_all = (mode & stat.S_IRWXO) << _OTHERS_TO_GROUP_SHIFT
+            mode &= ~stat.S_IRWXG | allowed_to_all
     for name in _extended_names(path):
         if name not in wanted.extended and not name.startswith(_LABELS):
             os.removexattr(path, name)  # a list that it inherited from its folder

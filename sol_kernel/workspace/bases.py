@@ -10,33 +10,42 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from sol_kernel.base import disk
 from sol_kernel.workspace import repositories, seals
 from sol_kernel.workspace.store import Change, Store, StoreDamaged
 
-_NEAR = 500  # files by which a tree may differ from the base that serves it
-_KEPT = 2
+_MAX_DISTANCE = 500  # files by which a tree may differ from the base that serves it
+_MOST_BASES = 2
 _CLOCK_SLACK_SECONDS = 0.05  # the file system's clock runs a tick behind
 
 
+class _SavedLayout(NamedTuple):
+    id: str
+    index_size: int  # git reads a lost index as an empty one, so its size is checked here
+
+
 def lay_out(store: Store, folder: Path, changes: Iterable[Change]) -> None:
+    """Write the new file of each change below `folder`."""
     made = set()
-    for path, _, entry in changes:
-        if entry:
-            target = os.path.join(folder, path)
-            if (parent := os.path.dirname(target)) not in made:
-                os.makedirs(parent, exist_ok=True)
-                made.add(parent)
-            store.write(entry, target)
+    for change in changes:
+        if not change.new:
+            continue
+        target = os.path.join(folder, change.path)
+        parent = os.path.dirname(target)
+        if parent not in made:
+            os.makedirs(parent, exist_ok=True)
+            made.add(parent)
+        store.write(change.new, target)
 
 
 def layout_id(base: Path) -> str | None:
-    """Tells one laying out of a base's files from the next. None if they are not there."""
-    saved = disk.load(base / "layout/id", tuple[str, int])
+    """Return what tells one laying out of a base's files from the next, or None if they are not there."""
+    saved = disk.load(base / "layout/id", _SavedLayout)
     with suppress(FileNotFoundError):
-        if saved and (base / "layout/index").stat().st_size == saved[1]:  # git reads a lost index as an empty one
-            return saved[0]
+        if saved and (base / "layout/index").stat().st_size == saved.index_size:
+            return saved.id
     return None
 
 
@@ -52,32 +61,42 @@ class Bases:
 
     @contextmanager
     def near(self, tree: str, hidden: Collection[str], *, files: bool, verify: bool) -> Iterator[Path]:
-        """A base close to `tree` that holds none of the `hidden` paths.
+        """Hold a base that is close to `tree`, and has none of the `hidden` paths.
 
         With `files`, it is laid out. Verifying that layout takes a look at every file, so it is done only if asked.
         """
-        store = self._store
-
-        def distance(base: Path) -> int:
-            with suppress(StoreDamaged):  # a tree that is lost serves no other
-                if not any(store.lookup(base.name, path) for path in hidden):
-                    return sum(1 for _ in islice(store.changes(base.name, tree), _NEAR + 1))
-            return _NEAR + 1
-
         with self._lock("choice"):
-            fitting = [(far, base) for base in self._all() if (far := distance(base)) <= _NEAR]
-            base = min(fitting)[1] if fitting else self._folder / tree
-            if not fitting:
-                self.trim(_KEPT - 1)
-            seals.ensure(base / "git", lambda draft: repositories.describe_tree(store, base.name, draft))
-            if files and (not layout_id(base) or (verify and not self._layout_holds(base))):
+            base = self._nearest(tree, hidden)
+            if base is None:
+                self.trim(_MOST_BASES - 1)
+                base = self._folder / tree
+            seals.ensure(base / "git", lambda draft: repositories.describe_tree(self._store, base.name, draft))
+            if files and self._needs_laying_out(base, verify=verify):
                 self._lay_out(base)
-            os.utime(base)
-            (use := self._lock(base.name, shared=True)).acquire()
+            os.utime(base)  # `trim` keeps those that were used last
+            in_use = self._lock(base.name, shared=True)
+            in_use.acquire()
         try:
             yield base
         finally:
-            use.release()
+            in_use.release()
+
+    def _nearest(self, tree: str, hidden: Collection[str]) -> Path | None:
+        """Return the base that differs least from `tree`, or None if none can serve it."""
+        distances = {}
+        for base in self._all():
+            with suppress(StoreDamaged):  # a tree that is lost serves no other
+                if any(self._store.lookup(base.name, path) for path in hidden):
+                    continue
+                changes = list(islice(self._store.changes(base.name, tree), _MAX_DISTANCE + 1))
+                if len(changes) <= _MAX_DISTANCE:
+                    distances[base] = len(changes)
+        return min(distances, key=lambda base: distances[base], default=None)
+
+    def _needs_laying_out(self, base: Path, *, verify: bool) -> bool:
+        if not layout_id(base):
+            return True
+        return verify and not self._layout_holds(base)
 
     def _all(self) -> list[Path]:
         return [base for base in disk.children(self._folder) if not base.name.startswith(".")]
@@ -88,12 +107,13 @@ class Bases:
         (draft / "files").mkdir(parents=True)
         shutil.copyfile(base / "git/index", draft / "index")
         self._store.git("checkout-index", "--all", "--index", index=draft / "index", files=draft / "files")
-        disk.save(draft / "id", (secrets.token_hex(8), (draft / "index").stat().st_size))
+        disk.save(draft / "id", _SavedLayout(id=secrets.token_hex(8), index_size=(draft / "index").stat().st_size))
         if (base / "layout").exists():
             disk.discard(base / "layout")
         disk.publish(draft, base / "layout")
 
     def _layout_holds(self, base: Path) -> bool:
+        """Return whether every file is as it was laid out."""
         index = base / "layout/index"
         began = time.time() - _CLOCK_SLACK_SECONDS
         try:
@@ -108,7 +128,7 @@ class Bases:
         return True
 
     def still_holds(self, base: Path, layout: str) -> bool:
-        """Whether that very layout is there, and undamaged. A damaged one is removed."""
+        """Return whether that very layout is there, and undamaged. A damaged one is removed."""
         if self._layout_holds(base) and layout_id(base) == layout:
             return True
         with self._lock("choice"):
@@ -117,7 +137,9 @@ class Bases:
         return False
 
     def trim(self, keep: int) -> None:
-        for base in sorted(self._all(), key=os.path.getmtime, reverse=True)[keep:]:
+        """Remove the bases that no view is using, but for the `keep` that were used last."""
+        latest_first = sorted(self._all(), key=os.path.getmtime, reverse=True)
+        for base in latest_first[keep:]:
             with self._lock(base.name).if_free() as free:
                 if free:
                     disk.discard(base)
@@ -130,11 +152,12 @@ class Bases:
 
     @contextmanager
     def repository(self, base: Path, head: str) -> Iterator[Path]:
-        """The folder of the repository for `head`. Those that no view is using go."""
+        """Hold the folder of the repository for `head`. The base's others are removed, unless a view is using them."""
         folder = base / "heads" / head
         with self._lock("heads"):
             seals.ensure(folder, lambda draft: repositories.make_repository(self._store, base, head, draft))
-            (use := self._lock(f"head-{head}", shared=True)).acquire()
+            in_use = self._lock(f"head-{head}", shared=True)
+            in_use.acquire()
             for other in disk.children(folder.parent):
                 with self._lock(f"head-{other.name}").if_free() as free:
                     if free:
@@ -142,4 +165,4 @@ class Bases:
         try:
             yield folder
         finally:
-            use.release()
+            in_use.release()

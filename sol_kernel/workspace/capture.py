@@ -7,19 +7,28 @@ import os
 import stat
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from pathlib import PurePath
 
+from sol_kernel.base import disk
 from sol_kernel.domain.trees import Capture
 from sol_kernel.workspace.bases import layout_id
 from sol_kernel.workspace.ignores import Ignores
-from sol_kernel.workspace.store import FOLDER, Entry, Store
-from sol_kernel.workspace.views import View, ViewDamaged, stamp, walk
+from sol_kernel.workspace.manifests import ViewDamaged, stamp, walk
+from sol_kernel.workspace.objects import Entry, file_or_none
+from sol_kernel.workspace.store import Store
+from sol_kernel.workspace.views import View
 
-MAX_FILES, MAX_FILE_BYTES, MAX_BYTES, MAX_DEPTH = 10_000, 20_000_000, 200_000_000, 64
+_MEGABYTE = 10**6
+MAX_FILES = 10_000
+MAX_FILE_BYTES = 20 * _MEGABYTE
+MAX_BYTES = 200 * _MEGABYTE
+MAX_DEPTH = 64
+_MAX_NEW_PATHS = 2 * MAX_FILES  # files and folders; it ends the walk early
+_MOST_IGNORED_NAMED = 50
+_TOO_MANY_FILES = f"more than {MAX_FILES:,} files"
 
 
 class _TooLarge(Exception):
-    pass
+    """The work passes a limit, which the message names."""
 
 
 @dataclass(kw_only=True)
@@ -29,10 +38,15 @@ class Writes:
 
 
 def writes(view: View, wanted: Callable[[str], bool]) -> Writes:
-    """What was touched since the view was laid out. `wanted` sees a folder's path with a final slash."""
-    manifest, found, seen = view.manifest(), Writes(), set()
+    """Return what was touched since the view was laid out. `wanted` sees a folder's path with a final slash.
+
+    Raises ViewDamaged if the view's folder or manifest is lost.
+    """
+    stamps = view.stamps()
     if not view.folder.is_dir():
         raise ViewDamaged("its folder is gone")
+    found = Writes()
+    untouched = set()
 
     def enter(path: str) -> bool:
         if not wanted(f"{path}/"):
@@ -42,25 +56,61 @@ def writes(view: View, wanted: Callable[[str], bool]) -> Writes:
             found.removed.add(path)  # the folder was deleted and made again
         return True
 
+    def is_untouched(path: str, status: os.stat_result) -> bool:
+        if stamps.get(path) != stamp(status):
+            return False
+        return not view.overlay or found.removed.isdisjoint(disk.folders_above(path))
+
     for path, status in walk(view.folder, enter):
-        if manifest.get(path) == stamp(status) and not (view.overlay and _below(path, found.removed)):
-            seen.add(path)
+        if is_untouched(path, status):
+            untouched.add(path)
         elif (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)) and wanted(path):
             found.written[path] = status
         else:
             found.removed.add(path)
-    found.removed |= manifest.keys() - seen - found.written.keys()
+    found.removed |= stamps.keys() - untouched - found.written.keys()
     return found
 
 
-def _below(path: str, folders: set[str]) -> bool:
-    return any(str(parent) in folders for parent in PurePath(path).parents)
-
-
 def altered(store: Store, view: View) -> list[str]:
-    """The files of the view's tree that were written or removed, even if they were put back."""
-    found = writes(view, lambda path: store.lookup(view.tree, path.rstrip("/")) is not None)
-    return sorted(path for path in (*found.written, *found.removed) if store.lookup(view.tree, path))
+    """Return the files of the view's tree that were written or removed, even if they were put back."""
+
+    def is_in_tree(path: str) -> bool:
+        return store.lookup(view.tree, path.rstrip("/")) is not None
+
+    found = writes(view, is_in_tree)
+    return sorted(filter(is_in_tree, [*found.written, *found.removed]))
+
+
+@dataclass(kw_only=True)
+class _Sieve:
+    """Says which paths can be the worker's work, and notes the new ones that the user's rules ignore."""
+
+    store: Store
+    tree: str
+    ignores: Ignores
+    foreign: Collection[str]
+    ignored: list[str] = field(default_factory=list)
+    new_paths: int = 0
+
+    def wants(self, path: str) -> bool:
+        """A folder's path ends with a slash. Raises _TooLarge."""
+        if path.count("/") > MAX_DEPTH:
+            raise _TooLarge(f"folders nested more than {MAX_DEPTH} deep")
+        bare = path.rstrip("/")
+        if bare in self.foreign or os.path.basename(bare).casefold() == ".git":
+            return False
+        if self.store.lookup(self.tree, bare):
+            return True
+        if self.ignores.is_litter(path):
+            return False
+        if self.ignores.is_ignored(path):
+            self.ignored.append(path)
+            return False
+        self.new_paths += 1
+        if self.new_paths > _MAX_NEW_PATHS:
+            raise _TooLarge(_TOO_MANY_FILES)
+        return True
 
 
 def capture(store: Store, view: View, start: str, ignores: Ignores, foreign: Collection[str]) -> Capture:
@@ -68,29 +118,9 @@ def capture(store: Store, view: View, start: str, ignores: Ignores, foreign: Col
 
     Raises ViewDamaged where the cache's losses could pass for the worker's doing.
     """
-    ignored: list[str] = []
-    new_files = 0
-
-    def wanted(path: str) -> bool:
-        nonlocal new_files
-        bare = path.rstrip("/")
-        if path.count("/") > MAX_DEPTH:
-            raise _TooLarge(f"folders nested more than {MAX_DEPTH} deep")
-        if bare in foreign or os.path.basename(bare).casefold() == ".git":
-            return False
-        if store.lookup(view.tree, bare):
-            return True
-        if ignores.is_litter(path):
-            return False
-        if ignores.is_ignored(path):
-            ignored.append(path)
-            return False
-        if (new_files := new_files + 1) > 2 * MAX_FILES:
-            raise _TooLarge(f"more than {MAX_FILES:,} files")
-        return True
-
+    sieve = _Sieve(store=store, tree=view.tree, ignores=ignores, foreign=foreign)
     try:
-        found = writes(view, wanted)
+        found = writes(view, sieve.wants)
         shown = store.edit(view.tree, _edits(store, view, found))
     except _TooLarge as limit:
         return Capture(tree=start, too_large=str(limit))
@@ -100,39 +130,41 @@ def capture(store: Store, view: View, start: str, ignores: Ignores, foreign: Col
         return Capture(tree=start, too_large="a path longer than the system allows")
     changes = list(store.changes(view.tree, shown))
     if len(changes) > MAX_FILES:
-        return Capture(tree=start, too_large=f"more than {MAX_FILES:,} files")
+        return Capture(tree=start, too_large=_TOO_MANY_FILES)
     if view.overlay and view.layout:
         _require_sound_originals(store, view, [change.path for change in changes if change.new])
-    tree = store.edit(start, {path: new for path, _, new in changes})
+    tree = store.edit(start, {change.path: change.new for change in changes})
     store.flush(start, tree)
-    return Capture(tree=tree, ignored=tuple(sorted(ignored)[:50]))
+    return Capture(tree=tree, ignored=tuple(sorted(sieve.ignored)[:_MOST_IGNORED_NAMED]))
 
 
 def _require_sound_originals(store: Store, view: View, written: Collection[str]) -> None:
-    """An edit starts from the base's copy of a file. If that was damaged meanwhile, the edit carries the damage."""
+    """Raise ViewDamaged if the base's copy of a written file is damaged, since the edit started from that copy."""
     for path in written:
-        original = store.lookup(view.base.name, path)
-        if original and original.mode != FOLDER:
-            copy = view.base_files / path
-            if layout_id(view.base) != view.layout or not os.path.lexists(copy) or store.put_file(copy) != original:
-                raise ViewDamaged("a file that the worker changed was damaged in the cache")
+        original = file_or_none(store.lookup(view.base.name, path))
+        if not original:
+            continue
+        copy = view.base_files / path
+        is_there = layout_id(view.base) == view.layout and os.path.lexists(copy)
+        if not is_there or store.put_file(copy) != original:
+            raise ViewDamaged("a file that the worker changed was damaged in the cache")
 
 
 def _edits(store: Store, view: View, found: Writes) -> dict[str, Entry | None]:
-    def is_new(path: str) -> bool:
-        entry = store.lookup(view.tree, path)
-        return entry is None or entry.mode == FOLDER
-
-    if sum(map(is_new, found.written)) > MAX_FILES:
-        raise _TooLarge(f"more than {MAX_FILES:,} files")
+    """Store the written files, and return the edits to the view's tree. Raises _TooLarge."""
+    new_files = [path for path in found.written if not file_or_none(store.lookup(view.tree, path))]
+    if len(new_files) > MAX_FILES:
+        raise _TooLarge(_TOO_MANY_FILES)
     edits: dict[str, Entry | None] = dict.fromkeys(found.removed)
-    total = 0
+    changed_bytes = 0
     for path, status in found.written.items():
         if status.st_size > MAX_FILE_BYTES:
-            raise _TooLarge(f"a file over {MAX_FILE_BYTES // 10**6} MB")
+            raise _TooLarge(f"a file over {MAX_FILE_BYTES // _MEGABYTE} MB")
         if stat.S_ISREG(status.st_mode) and not status.st_mode & stat.S_IRUSR:
             os.chmod(view.folder / path, status.st_mode | stat.S_IRUSR)
         edits[path] = store.put_file(view.folder / path)
-        if edits[path] != store.lookup(view.tree, path) and (total := total + status.st_size) > MAX_BYTES:
-            raise _TooLarge(f"more than {MAX_BYTES // 10**6} MB in all")
+        if edits[path] != store.lookup(view.tree, path):
+            changed_bytes += status.st_size
+        if changed_bytes > MAX_BYTES:
+            raise _TooLarge(f"more than {MAX_BYTES // _MEGABYTE} MB in all")
     return edits

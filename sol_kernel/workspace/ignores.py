@@ -12,9 +12,10 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from sol_kernel.base import disk
 from sol_kernel.base.masking import Masker, text_of
 from sol_kernel.workspace.store import Store
-from sol_kernel.workspace.usergit import outer_ignore_files
+from sol_kernel.workspace.usergit import IgnoreFile, outer_ignore_files
 
 # Never work, whether or not the project remembered to ignore it.
 LITTER = [
@@ -39,16 +40,22 @@ _DRIVER = re.compile(
 )
 
 
+_BYTES_SEARCHED_FOR_SECRETS = 64 * 1024
+
+
 def looks_like_credentials(name: str, path: Path, masker: Masker) -> bool:
+    """Return whether the file is named like one that holds credentials, or has a secret near its start."""
     if _CREDENTIAL.search(name) and not _TEMPLATE.search(path.name):
         return True
     with path.open("rb") as file:
-        return bool(masker.find(text_of(file.read(1 << 16))))
+        start = file.read(_BYTES_SEARCHED_FOR_SECRETS)
+    return bool(masker.find(text_of(start)))
 
 
 def drives_the_work(path: Path) -> bool:
-    """Whether a notebook delegates. It changes at every save, and its outputs quote packets."""
-    if b"sol_kernel" not in (data := path.read_bytes()) and b"%delegate" not in data:
+    """Return whether a notebook delegates. Such a one changes at every save, and its outputs quote packets."""
+    data = path.read_bytes()
+    if b"sol_kernel" not in data and b"%delegate" not in data:
         return False
     with suppress(ValueError, LookupError, TypeError):
         cells = json.loads(data)["cells"]
@@ -66,36 +73,45 @@ def _rules(lines: Iterable[str]) -> GitIgnoreSpec:
     return GitIgnoreSpec.from_lines(filter(valid, lines))
 
 
-def _parse(data: bytes | None) -> GitIgnoreSpec:
-    return _rules((data or b"").decode("utf-8-sig", "surrogateescape").splitlines())
+def _parse(data: bytes) -> GitIgnoreSpec:
+    return _rules(data.decode("utf-8-sig", "surrogateescape").splitlines())
 
 
 class Ignores:
     """The user's ignore rules, as they stood in the snapshot: a worker's own .gitignore hides nothing."""
 
     def __init__(self, store: Store, tree: str, checkout: Path, litter: Iterable[str] = ()) -> None:
-        self._checkout, self._extra = checkout, litter
-        self._inner = functools.cache(lambda folder: _parse(store.contents(tree, f"{folder}.gitignore")))
+        self._store = store
+        self._tree = tree
+        self._checkout = checkout
+        self._more_litter = litter
+        self._rules_in = functools.cache(self._read_rules_in)
+
+    def _read_rules_in(self, folder: str) -> GitIgnoreSpec:
+        return _parse(self._store.contents(self._tree, f"{folder}.gitignore") or b"")
 
     @functools.cached_property
     def _litter(self) -> GitIgnoreSpec:
-        return _rules([*LITTER, "*.egg-info/", *self._extra])
+        return _rules([*LITTER, "*.egg-info/", *self._more_litter])
 
     @functools.cached_property
-    def _outer(self) -> list[tuple[str, GitIgnoreSpec]]:
+    def _outer(self) -> list[tuple[IgnoreFile, GitIgnoreSpec]]:
+        """Each ignore file outside the checkout, with its rules, weakest first."""
         files = outer_ignore_files(self._checkout)
-        return [(prefix, _parse(path.read_bytes())) for prefix, path in files if os.path.isfile(path)]
+        return [(file, _parse(file.path.read_bytes())) for file in files if os.path.isfile(file.path)]
 
     def is_litter(self, path: str) -> bool:
         return self._litter.match_file(path)
 
     def is_ignored(self, path: str) -> bool:
-        """A folder's path ends with a slash. The deepest rule that speaks decides."""
-        starts = [0, *(i + 1 for i, char in enumerate(path[:-1]) if char == "/")]
-        for start in reversed(starts):
-            if (said := self._inner(path[:start]).check_file(path[start:]).include) is not None:
-                return said
-        for prefix, rules in reversed(self._outer):
-            if (said := rules.check_file(prefix + path).include) is not None:
-                return said
+        """A folder's path ends with a slash. The deepest file that has a rule for the path decides."""
+        folders = [f"{folder}/" for folder in disk.folders_above(path)]
+        for folder in [*folders, ""]:
+            ignored = self._rules_in(folder).check_file(path.removeprefix(folder)).include
+            if ignored is not None:
+                return ignored
+        for file, rules in reversed(self._outer):
+            ignored = rules.check_file(file.prefix + path).include
+            if ignored is not None:
+                return ignored
         return False

@@ -16,9 +16,10 @@ from pathlib import Path
 from sol_kernel.base import disk
 from sol_kernel.workspace import seals
 from sol_kernel.workspace.ignores import LITTER
-from sol_kernel.workspace.store import FOLDER, Entry, Store, join_names, split_names
+from sol_kernel.workspace.store import FOLDER, Change, Entry, Store, join_names, split_names
 
 _OBJECTS_PER_SHARD = 500
+_PACK_NAME_LENGTH = 16
 _SIGNATURE = "sol-kernel <sol-kernel@localhost> 1000000000 +0000"
 _GIT_CONFIG = """[core]
 repositoryformatversion = 0
@@ -42,10 +43,12 @@ def describe_tree(store: Store, tree: str, folder: Path) -> None:
     """Write what the repositories near a tree are made from: its `index`, and its objects, in `shards/`."""
     store.git("read-tree", tree, index=folder / "index")
     rows = split_names(store.git("ls-tree", "-r", "-t", "-z", tree))
-    shards: list[Shard] = [{} for _ in range(len(rows) // _OBJECTS_PER_SHARD + 1)]
+    count = len(rows) // _OBJECTS_PER_SHARD + 1
+    shards: list[Shard] = [{} for _ in range(count)]
     for row in rows:
         about, _, path = row.partition("\t")
-        shards[_shard_of(path, len(shards))][path] = about.split()[2]
+        _mode, _kind, oid = about.split()
+        shards[_shard_of(path, count)][path] = oid
     for number, shard in enumerate(shards):
         disk.save(folder / "shards" / str(number), shard)
 
@@ -56,8 +59,10 @@ def make_repository(store: Store, base: Path, head: str, folder: Path) -> None:
     objects = git / "objects"
     (objects / "info").mkdir(parents=True)
     changes = list(store.changes(base.name, head, folders=True))
-    for entry in (Entry(FOLDER, head), *(change.new for change in changes if change.new)):
-        store.put(store.read(entry.oid), "tree" if entry.mode == FOLDER else "blob", objects)
+    added = [change.new for change in changes if change.new]
+    for entry in [Entry(FOLDER, head), *added]:
+        kind = "tree" if entry.mode == FOLDER else "blob"
+        store.put(store.read(entry.oid), kind, objects)
     gone = [change.path for change in store.changes(head, base.name, folders=True) if change.new]
     _pack_shards(store, base, gone, folder / "objects")
 
@@ -73,35 +78,51 @@ def make_repository(store: Store, base: Path, head: str, folder: Path) -> None:
         (git / name).parent.mkdir(parents=True, exist_ok=True)
         (git / name).write_bytes(os.fsencode(text))
     shutil.copyfile(base / "git/index", git / "index")
-    rows = [f"0 {old.oid}\t{path}" for path, old, new in changes if old and not new]
-    rows += [f"{new.mode:o} {new.oid}\t{path}" for path, _, new in changes if new and new.mode != FOLDER]
-    if rows:
-        store.git("update-index", "-z", "--index-info", feed=join_names(rows), index=git / "index")
+    _update_index(store, git / "index", changes)
+
+
+def _update_index(store: Store, index: Path, changes: list[Change]) -> None:
+    removals = []
+    additions = []
+    for path, old, new in changes:
+        if old and not new:
+            removals.append(f"0 {old.oid}\t{path}")  # mode 0 removes a path
+        elif new and new.mode != FOLDER:
+            additions.append(f"{new.mode:o} {new.oid}\t{path}")
+    if removals or additions:
+        store.git("update-index", "-z", "--index-info", feed=join_names(removals + additions), index=index)
 
 
 def _pack_shards(store: Store, base: Path, gone: Collection[str], objects: Path) -> None:
     """Pack the base's objects, but for those at the `gone` paths. A pack that another repository has is linked."""
     count = len(disk.children(base / "git/shards"))
-    gone_from: dict[int, list[str]] = defaultdict(list)
+    gone_by_shard: dict[int, list[str]] = defaultdict(list)
     for path in sorted(gone):
-        gone_from[_shard_of(path, count)].append(path)
-    ready: dict[str, dict[str, Path]] = defaultdict(dict)  # by the shard's name, then the file's
-    for other in filter(seals.is_sealed, disk.children(base / "heads")):
-        for file in disk.children(other / "objects/pack"):
-            ready[file.name.partition("-")[0]][file.name] = file
+        gone_by_shard[_shard_of(path, count)].append(path)
+    existing = _existing_packs(base)
 
     (objects / "pack").mkdir(parents=True)
     for number in range(count):
-        name = disk.digest((number, gone_from[number]))[:16]
-        if name in ready:
-            for file in ready[name].values():
+        name = disk.digest((number, gone_by_shard[number]))[:_PACK_NAME_LENGTH]
+        if name in existing:
+            for file in existing[name].values():
                 os.link(file, objects / "pack" / file.name)
             continue
         shard = disk.load(base / "git/shards" / str(number), Shard)
         if shard is None:
             raise OSError(f"{base} was damaged while it was being read")
-        left_out = set(gone_from[number])
+        left_out = set(gone_by_shard[number])
         wanted = "".join(f"{oid}\n" for path, oid in shard.items() if path not in left_out)
         # Written beside its target, since the store may be on another file system.
-        pack = ["-c", "core.fsync=none", "pack-objects", "-q", "--window=0", str(objects / "pack" / name)]
-        store.git(*pack, feed=wanted.encode(), into=objects)
+        command = ["-c", "core.fsync=none", "pack-objects", "-q", "--window=0", str(objects / "pack" / name)]
+        store.git(*command, feed=wanted.encode(), into=objects)
+
+
+def _existing_packs(base: Path) -> dict[str, dict[str, Path]]:
+    """Return the files of the packs that the base's sound repositories have: by the pack's name, then the file's."""
+    packs: dict[str, dict[str, Path]] = defaultdict(dict)
+    for repository in filter(seals.is_sealed, disk.children(base / "heads")):
+        for file in disk.children(repository / "objects/pack"):
+            name, _, _ = file.name.partition("-")
+            packs[name][file.name] = file
+    return packs

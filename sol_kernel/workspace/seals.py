@@ -15,23 +15,25 @@ _CHECKSUM_BYTES = 20
 
 
 def _state(folder: Path) -> str:
-    """Changes when anything below the folder is written, added or lost. Hard links to its files do not change it."""
+    """Return a digest that changes when anything below the folder is written, added or lost, but not when linked to."""
+    seal = os.path.join(folder, _SEAL)
     rows = []
     for parent, subfolders, files in os.walk(folder):
         subfolders.sort()
         rows.append(os.path.relpath(parent, folder))
         for name in sorted(files):
-            if (parent, name) != (str(folder), _SEAL):
-                path = os.path.join(parent, name)
-                if name.endswith(".pack"):
-                    _excuse_a_touch(path)
-                status = os.lstat(path)
-                rows.append(f"{name} {status.st_mode} {status.st_size} {status.st_mtime_ns}")
+            path = os.path.join(parent, name)
+            if path == seal:
+                continue
+            if name.endswith(".pack"):
+                _excuse_a_touch(path)
+            status = os.lstat(path)
+            rows.append(f"{name} {status.st_mode} {status.st_size} {status.st_mtime_ns}")
     return disk.digest(rows)
 
 
 def _excuse_a_touch(pack: str) -> None:
-    """git touches a pack that it finds an object in, if it may. One whose checksum holds gets its fixed time back."""
+    """Give a pack its fixed time back if its checksum holds, since git touches a pack that it finds an object in."""
     if os.stat(pack).st_mtime == _PACK_TIME:
         return
     data = memoryview(Path(pack).read_bytes())
@@ -40,6 +42,7 @@ def _excuse_a_touch(pack: str) -> None:
 
 
 def is_sealed(folder: Path) -> bool:
+    """Return whether the folder is there as it was built."""
     try:
         return disk.load(folder / _SEAL, str) == _state(folder)
     except OSError:

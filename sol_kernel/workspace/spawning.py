@@ -9,8 +9,10 @@ from pathlib import Path
 
 
 def start_git(*args: str | Path, cwd: Path, env: Mapping[str, str]) -> subprocess.Popen[bytes]:
-    # A child is in the kernel's process group for a moment before it has a session, so it inherits a block too.
-    mask, pipe = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT]), subprocess.PIPE
+    """Start git in a session of its own, with a pipe for each of its three streams."""
+    pipe = subprocess.PIPE
+    # For a moment the child is still in the kernel's process group. Blocking SIGINT, which it inherits, covers that.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         return subprocess.Popen(
             ["git", *args], cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import functools
-import hashlib
 import io
 import os
 import re
-import secrets
 import stat
 import subprocess
 import threading
-import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -21,11 +18,30 @@ from sol_kernel.base import disk
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.domain.trees import EMPTY
+from sol_kernel.workspace.objects import (
+    CHUNK_BYTES,
+    FILE,
+    FOLDER,
+    LINK,
+    RUNNABLE,
+    Entry,
+    file_or_none,
+    format_tree,
+    loose_path,
+    parse_tree,
+    write_loose,
+)
 from sol_kernel.workspace.spawning import start_git
 
-FILE, RUNNABLE, LINK, FOLDER = 0o100644, 0o100755, 0o120000, 0o40000
+__all__ = [
+    "FILE", "FOLDER", "LINK", "RUNNABLE", "Change", "Entry", "Patch", "Store", "StoreDamaged",
+    "join_names", "output_of", "split_names",
+]  # fmt: skip
+
 MAX_PATCH = 8 << 20
-_CHUNK = 1 << 20
+_MAX_DIFF_OUTPUT = 2 * MAX_PATCH  # the counts of lines come before the patch
+_MAX_ERROR_LENGTH = 400
+_LINK_ROW = re.compile(rb"\x00120000 blob (?P<oid>\w+)\t(?P<path>[^\x00]*)")  # of `git ls-tree -z`
 
 _CONFIG = """[core]
 repositoryformatversion = 0
@@ -39,11 +55,6 @@ excludesFile = /dev/null
 """
 # Outranks any .gitattributes, so that bytes are stored as they are.
 _ATTRIBUTES = "* -text -filter -ident -working-tree-encoding !diff !merge\n"
-
-
-class Entry(NamedTuple):
-    mode: int
-    oid: str
 
 
 class Change(NamedTuple):
@@ -65,6 +76,7 @@ class StoreDamaged(Refusal):
 class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._objects = path / "objects"
         self._reader: subprocess.Popen[bytes] | None = None
         self._reading = threading.RLock()
         self.paths = functools.lru_cache(maxsize=2)(self._paths)
@@ -88,6 +100,7 @@ class Store:
         return self.path / "damaged"
 
     def damaged(self, what: str) -> StoreDamaged:
+        """Mark the store as damaged, and return the error to raise."""
         with suppress(OSError):
             self.damage_mark.touch()
         remedy = "Repeat the call: what the checkout still holds is stored again. The ledger has each patch."
@@ -107,30 +120,33 @@ class Store:
         }
         if into:
             env |= {"GIT_OBJECT_DIRECTORY": str(into), "GIT_ALTERNATE_OBJECT_DIRECTORIES": "objects"}
-        tree = [f"--work-tree={files}"] if files else []
-        return start_git(*tree, *args, cwd=files or self.path, env=env)
+        work_tree = [f"--work-tree={files}"] if files else []
+        return start_git(*work_tree, *args, cwd=files or self.path, env=env)
 
     def git(self, *args: str | Path, feed: bytes = b"", **where: Path | None) -> bytes:
-        """git's output. A failure raises StoreDamaged, since most commands read nothing but the store."""
+        """Return git's output. A failure raises StoreDamaged, since most commands read nothing but the store."""
         try:
             return output_of(self.start(*args, **where), feed)
         except GitFailed as failure:
             raise self.damaged(str(failure)) from failure
 
     def copy(self, oid: str, sink: IO[bytes]) -> None:
+        """Write an object's bytes to `sink`. Raises StoreDamaged if it is missing or cut short."""
         with self._reading:
             if self._reader is None or self._reader.poll() is not None:
                 self._reader = self.start("-c", "core.bigFileThreshold=1m", "cat-file", "--batch")
-            ask, answer = self._reader.stdin, self._reader.stdout
+            ask = self._reader.stdin
+            answer = self._reader.stdout
             assert ask and answer
             try:
                 ask.write(f"{oid}\n".encode())
                 ask.flush()
-                header = answer.readline().split()
-                if len(header) != 3:
-                    raise self.damaged(f"it lacks object {oid}")
-                for left in range(int(header[2]), 0, -_CHUNK):
-                    sink.write(answer.read(min(left, _CHUNK)))
+                match answer.readline().split():
+                    case [_oid, _kind, size]:
+                        for left in range(int(size), 0, -CHUNK_BYTES):
+                            sink.write(answer.read(min(left, CHUNK_BYTES)))
+                    case _:
+                        raise self.damaged(f"it lacks object {oid}")
                 if answer.read(1) != b"\n":
                     raise self.damaged(f"object {oid} is cut short")
             except BaseException:
@@ -140,7 +156,8 @@ class Store:
     def close(self) -> None:
         """End the process that reads objects. The next read starts another."""
         with self._reading:
-            reader, self._reader = self._reader, None
+            reader = self._reader
+            self._reader = None
             if reader:
                 reader.kill()
                 reader.communicate()
@@ -152,19 +169,24 @@ class Store:
             oids.update(change.new.oid for change in self.changes(before, after, folders=True) if change.new)
         for oid in oids:
             with suppress(FileNotFoundError):  # it is in a pack, which git has flushed
-                disk.flush(self.path / "objects" / oid[:2] / oid[2:])
+                disk.flush(loose_path(self._objects, oid))
 
     def renames(self, old: str, new: str) -> dict[str, str]:
-        """Each new file that git takes for a renamed one, and its old path."""
+        """Return each new file that git takes for a renamed one, and its old path."""
         fields = split_names(self.git("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", old, new))
-        return dict(zip(fields[2::3], fields[1::3], strict=True))
+        # Each rename takes three fields: a score, the old path and the new path.
+        old_paths = fields[1::3]
+        new_paths = fields[2::3]
+        return dict(zip(new_paths, old_paths, strict=True))
 
     def read(self, oid: str) -> bytes:
-        self.copy(oid, buffer := io.BytesIO())
+        buffer = io.BytesIO()
+        self.copy(oid, buffer)
         return buffer.getvalue()
 
     def put(self, data: bytes, kind: str = "blob", objects: Path | None = None) -> str:
-        return self._put(io.BytesIO(data), len(data), kind, objects)
+        """Store an object, here or in another folder of `objects`, and return its id."""
+        return write_loose(objects or self._objects, io.BytesIO(data), kind=kind, size=len(data))
 
     def put_file(self, path: Path | str) -> Entry:
         """Store a regular file or a symbolic link, never following it."""
@@ -172,43 +194,8 @@ class Store:
             return Entry(LINK, self.put(os.readlink(os.fsencode(path))))
         with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
             status = os.fstat(file.fileno())
-            return Entry(RUNNABLE if status.st_mode & stat.S_IXUSR else FILE, self._put(file, status.st_size, "blob"))
-
-    def _put(self, source: IO[bytes], size: int, kind: str, objects: Path | None = None) -> str:
-        objects = objects or self.path / "objects"
-        header = f"{kind} {size}\0".encode()
-
-        def chunks() -> Iterator[bytes]:
-            source.seek(0)
-            yield header
-            for left in range(size, 0, -_CHUNK):
-                if len(chunk := source.read(min(left, _CHUNK))) < min(left, _CHUNK):
-                    raise OSError("a file shrank while it was being read")
-                yield chunk
-
-        def home(oid: str) -> Path:
-            return objects / oid[:2] / oid[2:]
-
-        name = hashlib.sha1()
-        for chunk in chunks():
-            name.update(chunk)
-        with suppress(FileNotFoundError):
-            if home(name.hexdigest()).stat().st_size:  # a power cut leaves it empty
-                return name.hexdigest()
-        # Hashed again as it is written, in case the file changed in between.
-        draft, name, packer = objects / f"tmp_{secrets.token_hex(8)}", hashlib.sha1(), zlib.compressobj(1)
-        try:
-            with draft.open("wb") as file:
-                for chunk in chunks():
-                    name.update(chunk)
-                    file.write(packer.compress(chunk))
-                file.write(packer.flush())
-            home(name.hexdigest()).parent.mkdir(exist_ok=True)
-            draft.replace(home(name.hexdigest()))
-        except BaseException:
-            draft.unlink(missing_ok=True)
-            raise
-        return name.hexdigest()
+            mode = RUNNABLE if status.st_mode & stat.S_IXUSR else FILE
+            return Entry(mode, write_loose(self._objects, file, kind="blob", size=status.st_size))
 
     def write(self, entry: Entry, path: Path | str, *, private: bool = False) -> None:
         """Create a new file or link from an entry. A `private` one is its owner's alone."""
@@ -222,101 +209,117 @@ class Store:
             self.copy(entry.oid, file)
 
     def _entries(self, tree: str) -> Mapping[str, Entry]:
-        data, at, found = self.read(tree), 0, {}
-        while at < len(data):
-            end = data.index(b"\0", at)
-            mode, name = data[at:end].split(b" ", 1)
-            found[os.fsdecode(name)] = Entry(int(mode, 8), data[end + 1 : end + 21].hex())
-            at = end + 21
-        return found
+        return parse_tree(self.read(tree))
 
     def lookup(self, tree: str, path: str) -> Entry | None:
+        """Return the file, link or folder at a path of a tree, or None if nothing is there."""
         entry: Entry | None = Entry(FOLDER, tree)
         for name in path.split("/"):
-            entry = self.entries(entry.oid).get(name) if entry and entry.mode == FOLDER else None
+            if not entry or entry.mode != FOLDER:
+                return None
+            entry = self.entries(entry.oid).get(name)
         return entry
 
     def contents(self, tree: str, path: str) -> bytes | None:
-        """The bytes of a regular file in a tree."""
+        """Return the bytes of a regular file in a tree, or None if the path holds none."""
         entry = self.lookup(tree, path)
         return self.read(entry.oid) if entry and stat.S_ISREG(entry.mode) else None
 
     def changes(self, old: str, new: str, *, folders: bool = False, prefix: str = "") -> Iterator[Change]:
-        """The files that differ between two trees; with `folders`, the new trees on the way too."""
+        """Yield the files that differ between two trees; with `folders`, the new trees on the way too."""
         if old == new:
             return
-        before, after = self.entries(old), self.entries(new)
-        for name in sorted({name for name, _ in before.items() ^ after.items()}):
-            pair = before.get(name), after.get(name)
-            a, b = (entry if entry and entry.mode != FOLDER else None for entry in pair)
-            inner_a, inner_b = (entry.oid if entry and entry.mode == FOLDER else EMPTY for entry in pair)
-            if a or b:
-                yield Change(prefix + name, a, b)
-            if folders and inner_b != EMPTY:
-                yield Change(prefix + name, None, pair[1])
-            yield from self.changes(inner_a, inner_b, folders=folders, prefix=f"{prefix}{name}/")
+        before = self.entries(old)
+        after = self.entries(new)
+        differing = {name for name, _ in before.items() ^ after.items()}
+        for name in sorted(differing):
+            path = prefix + name
+            old_entry = before.get(name)
+            new_entry = after.get(name)
+            old_file = file_or_none(old_entry)
+            new_file = file_or_none(new_entry)
+            if old_file or new_file:
+                yield Change(path, old_file, new_file)
+            new_subtree = _subtree(new_entry)
+            if folders and new_subtree != EMPTY:
+                yield Change(path, None, new_entry)
+            yield from self.changes(_subtree(old_entry), new_subtree, folders=folders, prefix=f"{path}/")
 
     def _paths(self, tree: str) -> Sequence[str]:
         return split_names(self.git("ls-tree", "-r", "-z", "--name-only", tree))
 
     def links(self, tree: str) -> dict[str, str]:
-        """Each symbolic link, and its target."""
-        found = re.findall(rb"\x00120000 blob (\w+)\t([^\x00]*)", b"\0" + self.git("ls-tree", "-r", "-z", tree))
-        return {os.fsdecode(path): os.fsdecode(self.read(oid.decode())) for oid, path in found}
+        """Return each symbolic link, and its target."""
+        listing = b"\0" + self.git("ls-tree", "-r", "-z", tree)  # so that the first row follows a NUL too
+        links = {}
+        for row in _LINK_ROW.finditer(listing):
+            target = self.read(row["oid"].decode())
+            links[os.fsdecode(row["path"])] = os.fsdecode(target)
+        return links
 
     def edit(self, tree: str, edits: Mapping[str, Entry | None]) -> str:
-        """A tree with paths set, or removed with all below them. Removals come first."""
+        """Return a tree with paths set, or, for None, removed with all below them. Removals come first."""
         if not edits:
             return tree
         entries = dict(self.entries(tree))
-        deeper: dict[str, dict[str, Entry | None]] = {}
+        edits_by_folder: dict[str, dict[str, Entry | None]] = {}
         for path, entry in edits.items():
             name, slash, rest = path.partition("/")
             if slash:
-                deeper.setdefault(name, {})[rest] = entry
+                edits_by_folder.setdefault(name, {})[rest] = entry
             elif entry:
                 entries[name] = entry
             else:
                 entries.pop(name, None)
-        for name, inner in deeper.items():
+        for name, inner_edits in edits_by_folder.items():
             old = entries.get(name)
-            is_folder = old is not None and old.mode == FOLDER
-            if (new := self.edit(old.oid if old and is_folder else EMPTY, inner)) != EMPTY:
-                entries[name] = Entry(FOLDER, new)
-            elif is_folder:
+            subtree = self.edit(_subtree(old), inner_edits)
+            if subtree != EMPTY:
+                entries[name] = Entry(FOLDER, subtree)
+            elif old and old.mode == FOLDER:
                 del entries[name]
-        rows = sorted((os.fsencode(n) + b"/" * (e.mode == FOLDER), e) for n, e in entries.items())
-        return self.put(
-            b"".join(b"%o %s\0%s" % (e.mode, n.rstrip(b"/"), bytes.fromhex(e.oid)) for n, e in rows), "tree"
-        )
+        return self.put(format_tree(entries), "tree")
 
     def patch(self, old: str, new: str) -> Patch:
+        """Return the diff between two trees, cut at MAX_PATCH bytes. Raises StoreDamaged if git cannot show it."""
         if old == new:
-            return Patch(b"", False, {})
+            return Patch(text=b"", cut=False, lines={})
         with self.start("diff-tree", "-r", "-z", "-p", "--numstat", "--no-renames", old, new) as process:
             assert process.stdout
-            data = process.stdout.read(2 * MAX_PATCH)
-            if len(data) < 2 * MAX_PATCH and process.wait():
+            output = process.stdout.read(_MAX_DIFF_OUTPUT)
+            is_whole = len(output) < _MAX_DIFF_OUTPUT
+            if is_whole and process.wait() != 0:
                 raise self.damaged(f"the change from {old} to {new} cannot be shown")
             process.kill()
-        counts, _, text = data.partition(b"\0\0")
-        rows = (row.split("\t", 2) for row in split_names(counts + b"\0"))
-        lines = {path: None if added == "-" else (int(added), int(removed)) for added, removed, path in rows}
-        return Patch(text[:MAX_PATCH], len(text) > MAX_PATCH, lines)
+        counts, _, text = output.partition(b"\0\0")
+        lines: dict[str, tuple[int, int] | None] = {}
+        for row in split_names(counts + b"\0"):
+            added, removed, path = row.split("\t", 2)
+            is_binary = added == "-"
+            lines[path] = None if is_binary else (int(added), int(removed))
+        return Patch(text=text[:MAX_PATCH], cut=len(text) > MAX_PATCH, lines=lines)
+
+
+def _subtree(entry: Entry | None) -> str:
+    """Return a folder's tree, and the empty tree for anything else."""
+    return entry.oid if entry and entry.mode == FOLDER else EMPTY
 
 
 class GitFailed(OSError):
-    pass
+    """git ended with an error."""
 
 
 def output_of(process: subprocess.Popen[bytes], feed: bytes = b"") -> bytes:
+    """Wait for git, and return its output. Raises GitFailed if it ends with an error."""
     output, errors = process.communicate(feed)
     if process.returncode:
-        raise GitFailed(f"git failed: {os.fsdecode(errors).strip()[-400:]!r}")
+        last_words = os.fsdecode(errors).strip()[-_MAX_ERROR_LENGTH:]
+        raise GitFailed(f"git failed: {last_words!r}")
     return output
 
 
 def split_names(listing: bytes) -> list[str]:
+    """Return the items of git's `-z` output, each of which ends with a NUL."""
     return os.fsdecode(listing).split("\0")[:-1]
 
 

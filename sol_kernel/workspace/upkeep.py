@@ -10,9 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from sol_kernel.base import disk
+from sol_kernel.workspace.objects import CHUNK_BYTES
 from sol_kernel.workspace.store import Store
-
-_CHUNK = 1 << 20
 
 
 def _loose_objects(store: Store) -> Iterator[Path]:
@@ -34,7 +33,7 @@ def _succeeds(store: Store, *args: str | Path) -> bool:
 
 
 def has_empty_files(store: Store) -> bool:
-    """A quick look for what a power cut leaves."""
+    """Return whether an object's file is empty, as a power cut leaves it. No file is read, so this is quick."""
     for file in store.path.glob("objects/*/*"):
         with suppress(FileNotFoundError):
             if not file.stat().st_size and not file.name.startswith("tmp_"):
@@ -50,21 +49,26 @@ def drop_damaged(store: Store) -> None:
             loose.unlink()
     for pack in _packs(store):
         if not _succeeds(store, "verify-pack", pack):
-            pack.with_suffix(".idx").unlink(missing_ok=True)
-            if not _succeeds(store, "index-pack", pack):
-                store.start("unpack-objects", "-q", "-r").communicate(pack.read_bytes())  # all that is left of it
-                _remove_pack(pack)
+            _rescue_pack(store, pack)
     store.create()
 
 
+def _rescue_pack(store: Store, pack: Path) -> None:
+    """Index the pack again. If it is itself damaged, keep the objects that can still be read, and remove it."""
+    pack.with_suffix(".idx").unlink(missing_ok=True)
+    if not _succeeds(store, "index-pack", pack):
+        store.start("unpack-objects", "-q", "-r").communicate(pack.read_bytes())
+        _remove_pack(pack)
+
+
 def _is_whole(loose: Path) -> bool:
-    name = hashlib.sha1()
+    hasher = hashlib.sha1()
     unpacker = zlib.decompressobj()
     with suppress(zlib.error), loose.open("rb") as file:
-        while chunk := unpacker.unconsumed_tail or file.read(_CHUNK):
-            name.update(unpacker.decompress(chunk, _CHUNK))
-        name.update(unpacker.flush())
-    return unpacker.eof and name.hexdigest() == _oid_of(loose)
+        while chunk := unpacker.unconsumed_tail or file.read(CHUNK_BYTES):
+            hasher.update(unpacker.decompress(chunk, CHUNK_BYTES))
+        hasher.update(unpacker.flush())
+    return unpacker.eof and hasher.hexdigest() == _oid_of(loose)
 
 
 def _remove_pack(pack: Path) -> None:
@@ -75,20 +79,9 @@ def _remove_pack(pack: Path) -> None:
 def purge(store: Store, keep: Collection[str]) -> None:
     """Delete every object that none of the trees in `keep` holds."""
     store.close()
-    present = set(store.git("cat-file", "--batch-all-objects", "--batch-check=%(objectname)").decode().split())
-    roots = "".join(f"{tree}\n" for tree in present.intersection(keep)).encode()
-    listing = store.git("rev-list", "--objects", "--no-object-names", "--missing=allow-any", "--stdin", feed=roots)
-    needed = present.intersection(listing.decode().split())
+    needed = _objects_of(store, keep)
     for pack in _packs(store):
-        rows = store.git("show-index", feed=pack.with_suffix(".idx").read_bytes()).decode().splitlines()
-        packed = {row.split()[1] for row in rows}
-        if packed <= needed:
-            continue
-        kept = ""
-        if survivors := "".join(f"{oid}\n" for oid in packed & needed):
-            kept = store.git("pack-objects", "-q", "--window=0", "objects/pack/pack", feed=survivors.encode()).decode()
-        if pack.stem != f"pack-{kept.strip()}":
-            _remove_pack(pack)
+        _purge_pack(store, pack, needed)
     for loose in _loose_objects(store):
         if _oid_of(loose) not in needed:
             loose.unlink()
@@ -97,6 +90,32 @@ def purge(store: Store, keep: Collection[str]) -> None:
     store.entries.cache_clear()
     store.paths.cache_clear()
     store.create()
+
+
+def _objects_of(store: Store, trees: Collection[str]) -> set[str]:
+    """Return the objects that these trees hold, as far as the store has them."""
+    present = set(store.git("cat-file", "--batch-all-objects", "--batch-check=%(objectname)").decode().split())
+    roots = _one_a_line(present.intersection(trees))
+    listing = store.git("rev-list", "--objects", "--no-object-names", "--missing=allow-any", "--stdin", feed=roots)
+    return present.intersection(listing.decode().split())
+
+
+def _purge_pack(store: Store, pack: Path, needed: set[str]) -> None:
+    """Replace the pack with one that holds only the `needed` objects."""
+    rows = store.git("show-index", feed=pack.with_suffix(".idx").read_bytes()).decode().splitlines()
+    packed = {row.split()[1] for row in rows}  # each row is an offset, an id and a checksum
+    if packed <= needed:
+        return
+    if survivors := packed & needed:
+        output = store.git("pack-objects", "-q", "--window=0", "objects/pack/pack", feed=_one_a_line(survivors))
+        new_name = f"pack-{output.decode().strip()}"
+        if new_name == pack.stem:
+            return
+    _remove_pack(pack)
+
+
+def _one_a_line(oids: Collection[str]) -> bytes:
+    return "".join(f"{oid}\n" for oid in oids).encode()
 
 
 def take_objects(store: Store, other: Store) -> None:

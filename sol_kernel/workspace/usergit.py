@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 
 from platformdirs.unix import Unix
@@ -15,24 +16,40 @@ from sol_kernel.workspace.spawning import start_git
 from sol_kernel.workspace.store import Store
 
 MAX_FILES = 500_000
+# Each row of a listing starts with a tag: one character and a space.
+UNTRACKED_TAG = "? "
+TAG_LENGTH = len(UNTRACKED_TAG)
+_READ_BYTES = 1 << 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class IgnoreFile:
+    path: Path
+    prefix: str  # the checkout's path as the file's rules see it: "", or with a final slash
 
 
 def _start(folder: Path, *args: str) -> subprocess.Popen[bytes]:
-    env = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith("GIT_CONFIG")}
+    env = {name: value for name, value in os.environ.items() if _is_passed_on(name)}
     return start_git("--no-optional-locks", "-c", "core.fsmonitor=false", *args, cwd=folder, env=env)
 
 
+def _is_passed_on(variable: str) -> bool:
+    """The user's settings count, but not a variable such as GIT_DIR, which would point git at another repository."""
+    return variable.startswith("GIT_CONFIG") or not variable.startswith("GIT_")
+
+
 def ask(folder: Path, *args: str) -> str | None:
-    """One line from git, or None where it has no answer."""
+    """Return git's output without its last line break, or None if git fails."""
     process = _start(folder, *args)
     output, _ = process.communicate()
     return None if process.returncode else os.fsdecode(output).removesuffix("\n")
 
 
 def head_of(checkout: Path) -> str | None:
-    return (
-        ask(checkout, "rev-parse", "--verify", "-q", "HEAD") if checkout.is_dir() and repository_of(checkout) else None
-    )
+    """Return the commit that is checked out, or None if there is none."""
+    if not checkout.is_dir() or not repository_of(checkout):
+        return None
+    return ask(checkout, "rev-parse", "--verify", "-q", "HEAD")
 
 
 def has_commit(checkout: Path, commit: str) -> bool:
@@ -40,25 +57,36 @@ def has_commit(checkout: Path, commit: str) -> bool:
 
 
 def repository_of(folder: Path) -> Path | None:
-    """The top of the repository whose rules govern `folder`."""
-    top = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
-    return top if top in (None, folder) or ask(folder, "check-ignore", ".") is None else None
+    """Return the top of the repository that `folder` lies in. None if there is none, or if it ignores the folder."""
+    if (folder / ".git").exists():
+        return folder
+    for above in folder.parents:
+        if (above / ".git").exists():
+            is_ignored = ask(folder, "check-ignore", ".") is not None
+            return None if is_ignored else above
+    return None
 
 
-def listing(store: Store, folder: Path, in_git: bool, skipped: list[str]) -> bytes:
-    """Tracked and unignored files, NUL-separated, each behind a tag: `? ` for an untracked one."""
-    args = ["ls-files", "-zt", "--cached", "--others", "--exclude-standard", *(f"--exclude={s}" for s in skipped)]
-    chunks, files = [], 0
-    with _start(folder, *args) if in_git else store.start(*args, files=folder) as process:
+def listing(store: Store, folder: Path, *, in_git: bool, skipped: list[str]) -> bytes:
+    """Return the tracked and the unignored files, each behind a tag and before a NUL.
+
+    Raises a Refusal if there are too many, or if git cannot list them.
+    """
+    excludes = [f"--exclude={pattern}" for pattern in skipped]
+    args = ["ls-files", "-zt", "--cached", "--others", "--exclude-standard", *excludes]
+    chunks = []
+    files = 0
+    process = _start(folder, *args) if in_git else store.start(*args, files=folder)
+    with process:
         assert process.stdout and process.stderr
-        while chunk := process.stdout.read(1 << 20):
+        while chunk := process.stdout.read(_READ_BYTES):
             chunks.append(chunk)
-            if (files := files + chunk.count(b"\0")) > MAX_FILES:
+            files += chunk.count(b"\0")
+            if files > MAX_FILES:
                 process.kill()
                 problem = f"{folder} has more than {MAX_FILES:,} files."
-                raise Refusal(
-                    RefusalCode.TOO_LARGE, problem, "Attach the project's own folder, or list data in .gitignore."
-                )
+                remedy = "Attach the project's own folder, or list data in .gitignore."
+                raise Refusal(RefusalCode.TOO_LARGE, problem, remedy)
         errors = process.stderr.read()
     if process.returncode:
         problem = f"git cannot list {folder}: {' '.join(os.fsdecode(errors).split())}"
@@ -66,29 +94,34 @@ def listing(store: Store, folder: Path, in_git: bool, skipped: list[str]) -> byt
     return b"".join(chunks)
 
 
-def outer_ignore_files(checkout: Path) -> list[tuple[str, Path]]:
-    """Ignore files outside the checkout's tree, weakest first, each with the checkout's path as it sees it."""
-    if not checkout.is_dir() or not (top := repository_of(checkout)):
+def outer_ignore_files(checkout: Path) -> list[IgnoreFile]:
+    """Return the places outside the checkout's tree where git looks for ignore rules, weakest first."""
+    top = repository_of(checkout) if checkout.is_dir() else None
+    if not top:
         return []
 
     def seen_from(folder: Path) -> str:
         return "".join(f"{part}/" for part in checkout.relative_to(folder).parts)
 
-    own = ask(checkout, "config", "--path", "core.excludesFile") or Unix("git").user_config_path / "ignore"
-    local = ask(checkout, "rev-parse", "--git-path", "info/exclude") or os.devnull
-    above = [(seen_from(f), f / ".gitignore") for f in reversed(checkout.parents) if f.is_relative_to(top)]
-    return [(seen_from(top), checkout / own), (seen_from(top), checkout / local), *above]
+    of_user = ask(checkout, "config", "--path", "core.excludesFile") or Unix("git").user_config_path / "ignore"
+    of_repository = ask(checkout, "rev-parse", "--git-path", "info/exclude") or os.devnull
+    files = [IgnoreFile(path=checkout / path, prefix=seen_from(top)) for path in (of_user, of_repository)]
+    for folder in reversed(checkout.parents):
+        if folder.is_relative_to(top):
+            files.append(IgnoreFile(path=folder / ".gitignore", prefix=seen_from(folder)))
+    return files
 
 
 def git_fingerprint(checkout: Path) -> dict[str, str]:
-    """Digests of the repository's HEAD, refs, hooks and config, by name."""
+    """Return digests of the repository's HEAD, refs, hooks and config, by name. Empty outside a repository."""
     if not repository_of(checkout):
         return {}
-    hooks = checkout / (ask(checkout, "rev-parse", "--git-path", "hooks") or ".git/hooks")
+    hooks_folder = checkout / (ask(checkout, "rev-parse", "--git-path", "hooks") or ".git/hooks")
+    hooks = [path for path in sorted(hooks_folder.glob("*")) if path.is_file()]
     parts = {
         "git HEAD": (ask(checkout, "rev-parse", "HEAD"), ask(checkout, "symbolic-ref", "HEAD")),
         "git refs": ask(checkout, "for-each-ref"),
         "git config": ask(checkout, "config", "--list"),
-        "git hooks": [(f.name, f.stat().st_mode, f.read_bytes()) for f in sorted(hooks.glob("*")) if f.is_file()],
+        "git hooks": [(hook.name, hook.stat().st_mode, hook.read_bytes()) for hook in hooks],
     }
     return {name: hashlib.sha256(ascii(value).encode()).hexdigest() for name, value in parts.items()}

@@ -2,30 +2,36 @@
 
 from __future__ import annotations
 
-import marshal
 import os
 import secrets
 import shutil
-import stat
-import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from sol_kernel.base import disk
-from sol_kernel.domain.trees import EMPTY
-from sol_kernel.workspace import seals
-from sol_kernel.workspace.bases import Bases, lay_out, layout_id
-from sol_kernel.workspace.store import FOLDER, Change, Store, StoreDamaged
+from sol_kernel.workspace import seals, slots
+from sol_kernel.workspace.bases import Bases, layout_id
+from sol_kernel.workspace.manifests import Stamps, ViewDamaged, read_manifest, stamp
+from sol_kernel.workspace.store import Store, StoreDamaged
 
-_POOLED = 4
-Manifest = dict[str, tuple[int, ...]]  # path: its stamp
+__all__ = ["View", "ViewDamaged", "Views"]
+
+_MOST_POOLED = 4
+_MOST_FOLDERS_PEEKED = 300
+_MOST_FILES_PEEKED_IN_A_FOLDER = 500
+_MOST_FILES_SHOWN = 20
 
 
-class ViewDamaged(Exception):
-    """The cache lost part of a view, so what was written in it cannot be told from what was lost."""
+class _SavedView(NamedTuple):
+    """Stored as view.json, so that another kernel can find an episode's work."""
+
+    tree: str
+    base: str
+    overlay: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,9 +44,14 @@ class View:
     repository: Path | None = None
 
     @property
+    def slot(self) -> Path:
+        """The part that goes back to the pool, if the view is a plain one."""
+        return self.run / "slot"
+
+    @property
     def folder(self) -> Path:
         """Where writes land: the whole tree, or an overlay's upper layer."""
-        return self.run / "slot/files"
+        return self.slot / "files"
 
     @property
     def base_files(self) -> Path:
@@ -48,67 +59,59 @@ class View:
 
     @property
     def lower(self) -> tuple[Path, ...]:
-        return (self.base_files, self.repository / "workspace") if self.overlay and self.repository else ()
+        """An overlay's read-only layers. A plain view has none."""
+        if self.overlay and self.repository:
+            return self.base_files, self.repository / "workspace"
+        return ()
 
     @property
     def borrowed(self) -> tuple[str, ...]:
         """The folders outside it that the view's own git reads."""
         return (str(self.repository / "objects"),) if self.repository else ()
 
-    def manifest(self) -> Manifest:
-        """Raises ViewDamaged if it is lost."""
-        return _read_manifest(self.run / "slot")[1] | (disk.load(self.run / "cut.json", Manifest) or {})
+    def stamps(self) -> Stamps:
+        """Return the stamp of each file as we left it. Raises ViewDamaged if they are lost."""
+        return read_manifest(self.slot).stamps | self._cut_stamps()
+
+    def _cut_stamps(self) -> Stamps:
+        return disk.load(self.run / "cut.json", Stamps) or {}
 
     def cut_links(self, checkout: Path, visible: Collection[Path | str]) -> None:
         """Make links that lead out of sight dangle. Tools pass over those, but fail on an unreadable folder."""
-        cut = disk.load(self.run / "cut.json", Manifest) or {}
-        for path, mark in _read_manifest(self.run / "slot")[1].items():
-            if os.path.islink(link := f"{self.folder}/{path}") and stamp(os.lstat(link)) == mark:
-                target = Path(os.path.normpath((checkout / path).parent / os.readlink(link)))
-                if not any(map(target.is_relative_to, visible)):
-                    os.unlink(link)
-                    os.symlink("/out-of-sight", link)
-                    cut[path] = stamp(os.lstat(link))
+        cut = self._cut_stamps()
+        for path, as_laid_out in read_manifest(self.slot).stamps.items():
+            link = f"{self.folder}/{path}"
+            if not os.path.islink(link) or stamp(os.lstat(link)) != as_laid_out:
+                continue
+            target = Path(os.path.normpath((checkout / path).parent / os.readlink(link)))
+            if not any(target.is_relative_to(folder) for folder in visible):
+                os.unlink(link)
+                os.symlink("/out-of-sight", link)
+                cut[path] = stamp(os.lstat(link))
         if cut:
             disk.save(self.run / "cut.json", cut)
 
     def peek(self, skip: Callable[[str], bool]) -> list[str]:
-        """Some of the files written so far, for a progress display. Safe while the worker runs."""
+        """Return some of the files written so far, for a progress display. Safe while the worker runs."""
         found = []
         with suppress(OSError):
-            since = (self.run / "slot/manifest").stat().st_ctime_ns
-            for folder, subfolders, files, fd in islice(os.fwalk(self.folder), 300):
+            laid_out_ns = (self.slot / "manifest").stat().st_ctime_ns
+            for folder, subfolders, files, fd in islice(os.fwalk(self.folder), _MOST_FOLDERS_PEEKED):
                 here = Path(folder).relative_to(self.folder)
                 subfolders[:] = [name for name in subfolders if name != ".git" and not skip(f"{here / name}/")]
-                fresh = (n for n in files[:500] if os.lstat(n, dir_fd=fd).st_ctime_ns >= since)
-                found += [path for name in fresh if not skip(path := str(here / name))]
-        return sorted(found)[:20]
-
-
-def stamp(status: os.stat_result) -> tuple[int, ...]:
-    """No program can set the inode or the change time. A power cut can take a file's bytes and leave both."""
-    return status.st_ino, status.st_ctime_ns, status.st_size
-
-
-def walk(folder: Path, enter: Callable[[str], bool]) -> Iterator[tuple[str, os.stat_result]]:
-    """Everything below a folder, never through a link. `enter` is asked about each subfolder."""
-    pending = [""]
-    while pending:
-        prefix = pending.pop()
-        if os.stat(here := os.path.join(folder, prefix)).st_mode & stat.S_IRWXU != stat.S_IRWXU:
-            os.chmod(here, 0o755)
-        with os.scandir(here) as entries:
-            for entry in entries:
-                status, path = entry.stat(follow_symlinks=False), prefix + entry.name
-                if not stat.S_ISDIR(status.st_mode):
-                    yield path, status
-                elif enter(path):
-                    pending.append(f"{path}/")
+                for name in files[:_MOST_FILES_PEEKED_IN_A_FOLDER]:
+                    is_written = os.lstat(name, dir_fd=fd).st_ctime_ns >= laid_out_ns
+                    if is_written and not skip(str(here / name)):
+                        found.append(str(here / name))
+        return sorted(found)[:_MOST_FILES_SHOWN]
 
 
 class Views:
     def __init__(self, store: Store, folder: Path, repair_store: Callable[[], None] = lambda: None) -> None:
-        self._store, self._folder = store, folder
+        self._store = store
+        self._folder = folder
+        self._runs = folder / "runs"
+        self._pool = folder / "pool"
         self._repair_store = repair_store
         self._bases = Bases(store, folder / "bases")
 
@@ -134,11 +137,13 @@ class Views:
         name = episode or f"tmp-{secrets.token_hex(6)}"
 
         def build(stack: ExitStack) -> View:
-            shown, committed = (self._store.edit(t, dict.fromkeys(hidden)) for t in (tree, head))
+            removals = dict.fromkeys(hidden)
+            shown = self._store.edit(tree, removals)
+            committed = self._store.edit(head, removals)
             base = stack.enter_context(self._bases.near(committed, hidden, files=overlay, verify=verify))
             repository = stack.enter_context(self._bases.repository(base, committed))
             view = View(
-                run=self._folder / "runs" / name,
+                run=self._runs / name,
                 tree=shown,
                 base=base,
                 overlay=overlay,
@@ -148,9 +153,9 @@ class Views:
             disk.remove(view.run)
             disk.make_folder(view.run)
             if overlay:
-                self._fill_upper(view)
+                slots.fill_upper(self._store, view.slot, tree=shown, base_tree=base.name)
             else:
-                self._fill_plain(view)
+                slots.fill_plain(self._store, view.slot, tree=shown, pool=self._pool)
                 shutil.copytree(repository / "workspace/.git", view.folder / ".git")
             return view
 
@@ -162,7 +167,7 @@ class Views:
                     self._repair_store()
                     view = build(stack)
                 if episode:
-                    disk.save(view.run / "view.json", (view.tree, view.base.name, overlay))
+                    disk.save(view.run / "view.json", _SavedView(tree=view.tree, base=view.base.name, overlay=overlay))
                     disk.save(view.run / "layout.json", view.layout)
                 yield view
             finally:
@@ -170,9 +175,9 @@ class Views:
                     self.release(name)
 
     def was_sound(self, view: View) -> bool:
-        """Whether the cache has kept all that the view was made of."""
+        """Return whether the cache has kept all that the view was made of."""
         try:
-            view.manifest()
+            view.stamps()
         except ViewDamaged:
             return False
         if view.repository and not seals.is_sealed(view.repository):
@@ -180,39 +185,41 @@ class Views:
         return not view.overlay or self._bases.still_holds(view.base, view.layout or "")
 
     def left_by(self, episode: str) -> View | None:
-        run = self._folder / "runs" / episode
-        if not (saved := disk.load(run / "view.json", tuple[str, str, bool])):
+        """Return the view of the episode's latest round, or None if it has none, or it was released."""
+        run = self._runs / episode
+        saved = disk.load(run / "view.json", _SavedView)
+        if not saved:
             return None
-        tree, base, overlay = saved
         return View(
             run=run,
-            tree=tree,
-            base=self._folder / "bases" / base,
-            overlay=overlay,
+            tree=saved.tree,
+            base=self._folder / "bases" / saved.base,
+            overlay=saved.overlay,
             layout=disk.load(run / "layout.json", str),
         )
 
     def take_over(self, other: Views) -> None:
         """Move here the views that another checkout's workers left, and drop the rest of its cache."""
-        for run in disk.children(other._folder / "runs"):
-            disk.make_folder(self._folder / "runs")
+        for run in disk.children(other._runs):
+            disk.make_folder(self._runs)
             (run / "layout.json").unlink(missing_ok=True)  # its base stays behind
-            run.rename(self._folder / "runs" / run.name)
+            run.rename(self._runs / run.name)
         disk.remove(other._folder)
 
     def release(self, name: str, *, reuse: bool = True) -> None:
-        run, pool = self._folder / "runs" / name, self._folder / "pool"
+        """Remove a view. With `reuse`, a plain one's files go to the pool if that has room."""
+        run = self._runs / name
         (run / "view.json").unlink(missing_ok=True)
-        if reuse and (run / "slot/plain").exists() and len(disk.children(pool)) < _POOLED:
-            pool.mkdir(exist_ok=True)
-            (run / "slot").rename(pool / secrets.token_hex(6))
+        if reuse and (run / "slot/plain").exists() and len(disk.children(self._pool)) < _MOST_POOLED:
+            self._pool.mkdir(exist_ok=True)
+            (run / "slot").rename(self._pool / secrets.token_hex(6))
         with suppress(OSError):
-            os.rmdir(run / "slot/work/work")  # the kernel leaves it with no permissions
+            os.rmdir(run / "slot/work/work")  # Linux leaves it with no permissions
         disk.remove(run)
 
     def sweep(self, needed: Callable[[Path], bool]) -> None:
         """Remove the views that dead processes left, but for those whose work is still `needed`."""
-        for run in disk.children(self._folder / "runs"):
+        for run in disk.children(self._runs):
             with self._lock(run.name).if_free() as free:
                 if free and run.exists() and not needed(run):
                     self.release(run.name, reuse=False)
@@ -220,90 +227,9 @@ class Views:
     def clear(self) -> None:
         """Free what is only kept for speed."""
         self._bases.clear()
-        for slot in disk.children(self._folder / "pool"):
-            with self._lock(name := f"tmp-{slot.name}"), suppress(FileNotFoundError):
-                disk.make_folder(self._folder / "runs")
-                slot.rename(self._folder / "runs" / name)
-                disk.remove(self._folder / "runs" / name)
-
-    def _fill_upper(self, view: View) -> None:
-        store = self._store
-        view.folder.mkdir(parents=True)
-        (view.run / "slot/work").mkdir()
-        changes = list(store.changes(view.base.name, view.tree))
-        lay_out(store, view.folder, changes)
-        for gone in {self._first_missing(view.tree, change.path) for change in changes if not change.new}:
-            if gone:
-                (view.folder / gone).parent.mkdir(parents=True, exist_ok=True)
-                os.mknod(view.folder / gone, stat.S_IFCHR)  # how an overlay spells a deletion
-        _write_manifest(view, {path: stamp(status) for path, status in walk(view.folder, lambda _: True)})
-
-    def _first_missing(self, tree: str, path: str) -> str | None:
-        """The topmost part of a deleted path that `tree` lacks; None if something else already hides it."""
-        for part in (*map(str, reversed(Path(path).parents[:-1])), path):
-            if not (entry := self._store.lookup(tree, part)):
-                return part
-            if entry.mode != FOLDER:
-                break
-        return None
-
-    def _fill_plain(self, view: View) -> None:
-        store, slot = self._store, view.run / "slot"
-        for free in disk.children(self._folder / "pool"):
-            with suppress(FileNotFoundError):  # the rename is the claim
-                free.rename(slot)
-                break
-        (slot / "plain").unlink(missing_ok=True)
-        try:
-            tree, manifest = _read_manifest(slot)
-            stale = {change.path for change in store.changes(tree, view.tree)}
-        except (ViewDamaged, StoreDamaged):  # also where the pool was empty
-            manifest = {}
-            stale = {change.path for change in store.changes(EMPTY, view.tree)}
-        view.folder.mkdir(parents=True, exist_ok=True)
-        intact = self._scrub(view, {path: mark for path, mark in manifest.items() if path not in stale})
-        missing = sorted(stale | (manifest.keys() - intact.keys()))
-        wanted = [Change(p, None, e) for p in missing if (e := store.lookup(view.tree, p)) and e.mode != FOLDER]
-        lay_out(store, view.folder, wanted)
-        _write_manifest(view, intact | {path: stamp(os.lstat(view.folder / path)) for path, _, _ in wanted})
-        (slot / "plain").touch()
-
-    @staticmethod
-    def _scrub(view: View, manifest: Manifest) -> Manifest:
-        """Remove all that the folder's last user added or touched, and return what is left."""
-        folders = set()
-        for path in manifest:
-            while (path := path.rpartition("/")[0]) and path not in folders:
-                folders.add(path)
-
-        def enter(path: str) -> bool:
-            if path not in folders:
-                disk.remove(view.folder / path)
-            return path in folders
-
-        intact = {}
-        for path, status in walk(view.folder, enter):
-            if manifest.get(path) == stamp(status):
-                intact[path] = manifest[path]
-            else:
-                os.unlink(view.folder / path)
-        return intact
-
-
-def _read_manifest(slot: Path) -> tuple[str, Manifest]:
-    try:
-        tree, manifest = marshal.loads((slot / "manifest").read_bytes())
-    except (FileNotFoundError, EOFError, ValueError, TypeError) as error:
-        raise ViewDamaged("its list of files is lost") from error
-    return tree, manifest
-
-
-def _write_manifest(view: View, manifest: Manifest) -> None:
-    path = view.run / "slot/manifest"
-    path.write_bytes(marshal.dumps((view.tree, manifest)))
-    # A write within the same tick of the file system's clock would look like no write at all.
-    newest = max((changed for _, changed, _ in manifest.values()), default=0)
-    deadline = time.monotonic() + 2
-    while path.stat().st_ctime_ns <= newest and time.monotonic() < deadline:
-        time.sleep(0.001)
-        path.touch()
+        for slot in disk.children(self._pool):
+            name = f"tmp-{slot.name}"
+            with self._lock(name), suppress(FileNotFoundError):
+                disk.make_folder(self._runs)
+                slot.rename(self._runs / name)  # claims it, so that no view starts from half a slot
+                disk.remove(self._runs / name)

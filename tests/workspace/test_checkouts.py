@@ -25,15 +25,22 @@ LAYOUTS = {
 }
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
+QUICK_LAYOUTS = ["plain folder", "linked worktree", "inside a monorepo", "hostile settings"]
+SLOW_LAYOUTS = [pytest.param(name, marks=pytest.mark.slow) for name in LAYOUTS if name not in QUICK_LAYOUTS]
+
+
+@pytest.mark.parametrize("layout", QUICK_LAYOUTS + SLOW_LAYOUTS)
 async def test_layouts(quick, layout):
     quick.sh(LAYOUTS[layout])
     before = quick.digest("price.py")
     episode, packet = await quick.run('test $(git log --oneline | wc -l) = 1 && test -z "$(git status -s)" && fix')
-    assert (packet.blockers, packet.judgement.files) == ([], (PRICE,)), packet
+    assert packet.blockers == [], packet
+    assert packet.judgement.files == (PRICE,), packet
     assert f"+++ b/{PRICE}\n@@ -1,5 +1,5 @@\n def total(lines):\n-    return" in packet.diff
     await episode.close("ship")
-    assert (quick.fixed, quick.digest("price.py"), list(quick.outside.iterdir())) == (True, before, [])
+    assert quick.fixed
+    assert quick.digest("price.py") == before
+    assert list(quick.outside.iterdir()) == []
 
 
 async def test_dirty_state_is_the_base(quick, backend):
@@ -62,7 +69,9 @@ async def test_any_file_name_and_encoding_round_trips(quick, backend):
         "fix; find odd -type f -exec sh -c 'echo + >> \"$1\"' sh {} ';'", owns=["src", "odd/"]
     )
     assert len(packet.judgement.files) == len(names) + 1
-    json.dumps(packet.facts), packet.render().encode(), packet._repr_mimebundle_()["text/html"].encode()
+    assert json.dumps(packet.facts)
+    assert packet.render().encode()
+    assert packet._repr_mimebundle_()["text/html"].encode()
     await episode.close("ship")
     assert {(quick.root / "odd" / name).read_bytes() for name in names} == {b"\xef\xbb\xbfcaf\xe9\r\n+\n"}
 
@@ -76,7 +85,8 @@ async def test_credentials_and_large_data_are_left_out_and_named(quick):
     report = await quick.sol.preflight()
     assert report.snapshot.left_out.keys() == {*secret, "data.csv"}
     _, packet = await quick.run(f"fix; test ! -e data.csv && test ! -e .env.local && ls {' '.join(ordinary)}")
-    assert (packet.blockers, "files-left-out" in packet.degradations) == ([], True)
+    assert packet.blockers == []
+    assert "files-left-out" in packet.degradations
     assert "data.csv (untracked and over 0.1 MB)" in packet.render()
 
 
@@ -87,11 +97,13 @@ async def test_the_operator_can_mount_data_and_let_ignored_files_in(quick, backe
     reads = f"cat .env build/data/big {quick.outside}/set"
     quick.check(["sh", "-c", f"{reads}; ! echo x > build/data/big && ! echo x >> .env"])
     episode, packet = await quick.run(f"{reads} && fix")
-    assert (packet.blockers, packet.judgement.files) == ([], (PRICE,)), packet
+    assert packet.blockers == [], packet
+    assert packet.judgement.files == (PRICE,), packet
     assert packet.output.startswith("DB_PASSWORD=[masked]\ninside\noutside\n")
     assert ".env" not in quick.sol.services.store.paths(episode.record.tree)
     _, packet = await quick.run(f"cat .env >> {PRICE}")
-    assert (packet.blockers, "walnut" in packet.diff) == (["secret-in-diff"], False)
+    assert packet.blockers == ["secret-in-diff"]
+    assert "walnut" not in packet.diff
 
 
 async def test_saving_the_driving_notebook_changes_nothing(quick):
@@ -104,7 +116,8 @@ async def test_saving_the_driving_notebook_changes_nothing(quick):
     episode, _ = await quick.run()
     save(2)
     await episode.close("ship")
-    assert (episode.record.shipped.rechecked, len(quick.events("admitted"))) == (False, 2)
+    assert episode.record.shipped.rechecked is False
+    assert len(quick.events("admitted")) == 2
 
 
 async def test_a_change_that_keeps_size_and_time_is_seen(quick, backend):
@@ -128,7 +141,8 @@ async def test_nothing_leaks_from_one_episode_into_the_next(quick, backend):
     )
     for _ in range(3):  # through each pooled folder
         episode, packet = await quick.run(f"{look}; test -f README.md -a -w tests && fix")
-        assert (packet.blockers, episode.record.worked.reply.text) == ([], "")
+        assert packet.blockers == []
+        assert episode.record.worked.reply.text == ""
 
 
 async def test_files_and_folders_swap_places(quick, backend):
@@ -150,7 +164,7 @@ async def test_files_and_folders_swap_places(quick, backend):
     ("script", "note"),
     [
         ("truncate -s 2G src/big", "over 20 MB"),
-        ("mkdir src/m; cd src/m; seq 10500 | xargs touch", "10,000 files"),
+        pytest.param("mkdir src/m; cd src/m; seq 10500 | xargs touch", "10,000 files", marks=pytest.mark.slow),
         ("mkdir -p src/$(seq -s/ 70)", "nested"),
     ],
 )
@@ -177,6 +191,7 @@ async def test_state_inside_the_checkout_is_not_part_of_it(quick, backend, monke
 async def test_the_users_own_link_to_an_outside_folder_is_passed_over(shop, backend):
     shop.sh(f"ln -s {shop.outside} data; save")
     episode, packet = await shop.run()
-    assert (packet.blockers, packet.judgement.files) == ([], (PRICE,)), packet
+    assert packet.blockers == [], packet
+    assert packet.judgement.files == (PRICE,), packet
     await episode.close("ship")
     assert (shop.root / "data").readlink() == shop.outside

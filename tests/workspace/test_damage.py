@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 
 import pytest
 from support.shop import PRICE, until
@@ -13,6 +14,8 @@ from sol_kernel.workspace import upkeep
 from sol_kernel.workspace.store import FILE, Entry, Store
 from sol_kernel.workspace.views import Views
 
+EVERY_FILE = "**/*"
+SOURCE_FILES = "**/*.[pm][yd]"
 DAMAGE = {
     "emptied": lambda path: path.write_bytes(b""),
     "deleted": lambda path: path.unlink(),
@@ -20,7 +23,7 @@ DAMAGE = {
 }
 
 
-def damage(folder, how, pattern="**/*"):
+def damage(folder, how, pattern):
     files = [path for path in folder.glob(pattern) if path.is_file() and not path.is_symlink()]
     for path in files:
         path.chmod(0o600)
@@ -36,8 +39,26 @@ async def assert_work_is_judged_rightly(quick):
     assert quick.read("README.md") == "# shop\nmore\n"
 
 
-@pytest.mark.parametrize("how", DAMAGE)
-@pytest.mark.parametrize("pattern", ["**/*", "**/*.[pm][yd]"])
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
+second_backend_is_slow = pytest.mark.parametrize(
+    "backend", ["bubblewrap", "seatbelt" if sys.platform == "darwin" else slow("landlock")], indirect=True
+)
+
+
+@pytest.mark.parametrize(
+    ("how", "pattern"),
+    [
+        ("emptied", EVERY_FILE),
+        slow("deleted", EVERY_FILE),
+        slow("garbled", EVERY_FILE),
+        slow("emptied", SOURCE_FILES),
+        slow("deleted", SOURCE_FILES),
+        ("garbled", SOURCE_FILES),
+    ],
+)
 async def test_a_damaged_cache_changes_no_result(quick, backend, how, pattern):
     quick.write({"node_modules/a/index.py": "a"})
     await quick.run()
@@ -47,7 +68,13 @@ async def test_a_damaged_cache_changes_no_result(quick, backend, how, pattern):
 
 @pytest.mark.parametrize(
     ("how", "pattern"),
-    [*((how, "**/*") for how in DAMAGE), ("emptied", "*/store/objects/??/*"), ("emptied", "*/scan/index-*")],
+    [
+        slow("emptied", EVERY_FILE),
+        slow("deleted", EVERY_FILE),
+        ("garbled", EVERY_FILE),
+        ("emptied", "*/store/objects/??/*"),
+        ("emptied", "*/scan/index-*"),
+    ],
 )
 async def test_a_damaged_store_stops_no_later_delegation(quick, how, pattern):
     await quick.run()
@@ -87,6 +114,7 @@ async def test_a_deleted_cache_comes_back_private(quick):
         assert (quick.home / "cache").stat().st_mode & 0o777 == 0o700
 
 
+@second_backend_is_slow
 async def test_what_the_checkout_no_longer_shows_is_not_in_a_workers_git(quick, backend):
     quick.write({"customers.csv": "ONYX row\n", "ONYX/name": "", "README.md": "ONYX line\n"})
     await quick.run()
@@ -96,27 +124,29 @@ async def test_what_the_checkout_no_longer_shows_is_not_in_a_workers_git(quick, 
     assert episode.record.worked.reply.text == ""
 
 
+def objects_listed_by(folder, *command):
+    listing = subprocess.check_output(["git", *command], cwd=folder, text=True)
+    return {line.split()[0] for line in listing.splitlines()}
+
+
 def test_a_repository_of_many_shards_holds_exactly_its_own_objects(tmp_path):
-    (store := Store(tmp_path / "store")).create()
+    store = Store(tmp_path / "store")
+    store.create()
     views = Views(store, tmp_path / "views")
     base = store.edit(EMPTY, {f"d{n % 9}/{n}": Entry(FILE, store.put(b"%d" % (n % 1100))) for n in range(1200)})
     edited = store.edit(base, {"d1/1": None, "d2/200": Entry(FILE, store.put(b"new")), "d3": None})
     for head in (base, edited, base):
         with views.open(head, head, overlay=False) as view:
-
-            def objects(*command):
-                listing = subprocess.check_output(["git", *command], cwd=view.folder, text=True)
-                return {line.split()[0] for line in listing.splitlines()}
-
-            assert objects("cat-file", "--batch-all-objects", "--batch-check") == objects(
-                "rev-list", "--objects", "HEAD"
-            )
+            present = objects_listed_by(view.folder, "cat-file", "--batch-all-objects", "--batch-check")
+            reachable = objects_listed_by(view.folder, "rev-list", "--objects", "HEAD")
+            assert present == reachable
             for pack in view.repository.glob("objects/pack/*.pack"):
                 os.utime(pack)  # as the git of an unconfined worker does
             assert views.was_sound(view)
     store.close()
 
 
+@second_backend_is_slow
 async def test_state_that_git_tracks_stays_out_of_the_workspace(shop, backend, monkeypatch):
     shop.worker('test -r "$SOL_PROMPT_FILE" -a -w "$HOME" && mkdir -p state/data && echo > state/data/x && fix')
     shutil.copytree(shop.home, shop.root / "state")

@@ -20,7 +20,8 @@ NAMES = ["a", "b", "a.b", "a-b", "é", "x y", "n\n", os.fsdecode(b"\xff")]
 
 @pytest.fixture
 def store(tmp_path):
-    (made := Store(tmp_path / "state/store")).create()
+    made = Store(tmp_path / "state/store")
+    made.create()
     yield made
     made.close()
 
@@ -44,15 +45,30 @@ def files_of(store, tree):
     return {change.path: change.new for change in store.changes(EMPTY, tree)}
 
 
+def lines_of(store, entry):
+    return set(store.read(entry.oid).split()) if entry else set()
+
+
+def assert_holds_change(store, merged, *, base, side):
+    result = files_of(store, merged)
+    for path, old, new in store.changes(base, side):
+        if new:
+            added = lines_of(store, new) - lines_of(store, old)
+            assert added <= lines_of(store, result[path])
+        else:
+            assert path not in result
+
+
 @seeds
 def test_a_merge_keeps_both_sides_or_conflicts(rng, store):
     outcomes = set()
     for _ in range(15):
         base = mutate(rng, store, EMPTY, 8)
-        ours, theirs = mutate(rng, store, base, 2), mutate(rng, store, base, 2)
-        assert (merge(store, base, ours, base), merge(store, base, base, ours), merge(store, base, ours, ours)) == (
-            ours,
-        ) * 3
+        ours = mutate(rng, store, base, 2)
+        theirs = mutate(rng, store, base, 2)
+        assert merge(store, base, ours, base) == ours
+        assert merge(store, base, base, ours) == ours
+        assert merge(store, base, ours, ours) == ours
         try:
             merged = merge(store, base, ours, theirs)
         except Conflict:
@@ -62,22 +78,20 @@ def test_a_merge_keeps_both_sides_or_conflicts(rng, store):
             continue
         outcomes.add("merged")
         assert merged == merge(store, base, theirs, ours)
-        original, result = files_of(store, base), files_of(store, merged)
-        for side in (ours, theirs):
-            for path, _, new in store.changes(base, side):
-                assert (path in result) == bool(new)
-                if new:
-                    old_lines = set(store.read(original[path].oid).split()) if path in original else set()
-                    assert set(store.read(new.oid).split()) - old_lines <= set(store.read(result[path].oid).split())
+        assert_holds_change(store, merged, base=base, side=ours)
+        assert_holds_change(store, merged, base=base, side=theirs)
     assert outcomes == {"merged", "conflict"}
     store.git("fsck", "--strict", "--no-dangling")
 
 
 @seeds
 def test_what_is_written_is_what_a_snapshot_reads(rng, store, tmp_path):
-    (checkout := tmp_path / "checkout").mkdir()
+    checkout = tmp_path / "checkout"
+    checkout.mkdir()
     subprocess.run(["git", "init", "-q", checkout], check=True)
-    scanner, journal, tree = Scanner(checkout, store, []), Journal(checkout, store), EMPTY
+    scanner = Scanner(checkout, store, [])
+    journal = Journal(checkout, store)
+    tree = EMPTY
     for _ in range(12):
         after = mutate(rng, store, tree, rng.choice([1, 4, 4]))
         if rng.random() < 0.3:  # enough to rewrite the private index
@@ -91,11 +105,13 @@ def test_what_is_written_is_what_a_snapshot_reads(rng, store, tmp_path):
 
 @seeds
 def test_a_pooled_view_shows_its_tree_and_captures_any_other(rng, store, tmp_path):
-    views, tree = Views(store, tmp_path / "views"), EMPTY
+    views = Views(store, tmp_path / "views")
+    tree = EMPTY
     for _ in range(8):
         start = mutate(rng, store, tree)
         wanted = mutate(rng, store, start)
         with views.open(start, tree, overlay=False) as view:
             Journal(view.folder, store).apply(start, wanted, lambda *_: None, {})
-            assert capture(store, view, start, Ignores(store, tree, tmp_path / "none"), ()).tree == wanted
+            ignores = Ignores(store, tree, tmp_path / "none")
+            assert capture(store, view, start, ignores, foreign=()).tree == wanted
         tree = start
