@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,64 +11,83 @@ from sol_kernel.base import tomlfile
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.refusal import Refusal, choose, nearest
 from sol_kernel.domain.config import Config, Model, Prior, Project
+from sol_kernel.domain.spec import NO_CHECK
+
+_SELECTOR = re.compile(r"[\w.-]+/[^\s*]+")
+_VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*")
+_URL_START = re.compile(r"https?://[^/\s]")
+_WORKERS_WITH_ARGV = ("command", "acp")
 
 
 def read_config(path: Path) -> Config:
+    """Return the operator's settings, each model spelt as in the allowlist. Raises a Refusal if they are wrong."""
     if not path.is_file():
-        raise Refusal(
-            RefusalCode.CONFIG_MISSING, f"There is no {path}.", "Run `sol-kernel init`, then list your models in it."
-        )
+        remedy = "Run `sol-kernel init`, then list your models in it."
+        raise Refusal(RefusalCode.CONFIG_MISSING, f"There is no {path}.", remedy)
     config = tomlfile.read(path, Config)
-
-    def invalid(problem: str, remedy: str) -> Refusal:
-        return Refusal(RefusalCode.CONFIG_INVALID, f"{path}: {problem}.", remedy)
-
-    def listed(where: str, selector: str, among: Iterable[str] = config.allowlist) -> str:
-        try:
-            return choose("model", selector, among)
-        except Refusal:
-            problem = f"{where} names {selector!r}, which is not in the allowlist"
-            raise invalid(problem, nearest(selector, config.allowlist)) from None
-
-    if not config.allowlist:
-        raise invalid("the allowlist is empty", "Add the models that may work, cheapest first; there is no default.")
-    for selector in filter(None, (*config.allowlist, config.review_model)):
-        if not re.fullmatch(r"[\w.-]+/[^\s*]+", selector):
-            raise invalid(f"{selector!r} is not a selector", "Write it as provider/model, such as 'openai/gpt-5-mini'.")
-        if config.allowlist.count(selector) > 1:
-            raise invalid(f"the allowlist has {selector!r} twice", "Remove one.")
+    _require_selectors(path, config)
     for selector, model in config.models.items():
         if problem := _model_problem(model):
-            raise invalid(f"models.{selector!r} {problem}", "See docs/configuration.md for each worker's keys.")
+            raise _invalid(path, f"models.{selector!r} {problem}", "See docs/configuration.md for each worker's keys.")
     for name in config.sandbox.include_ignored:
         if not _stays_inside(name):
-            raise invalid(f"sandbox.include_ignored has {name!r}", "Give a path inside the checkout.")
-    prior = config.routing_prior
-    return replace(
-        config,
-        review_model=config.review_model and listed("review_model", config.review_model),
-        models={listed("models", name): model for name, model in config.models.items()},
-        routing_prior=Prior(
-            default=prior.default and listed("routing_prior.default", prior.default),
-            rules=tuple(replace(rule, model=listed("routing_prior.rules", rule.model)) for rule in prior.rules),
-        ),
-    )
+            raise _invalid(path, f"sandbox.include_ignored has {name!r}", "Give a path inside the checkout.")
+    return _spelt_as_in_allowlist(path, config)
+
+
+def _invalid(path: Path, problem: str, remedy: str) -> Refusal:
+    return Refusal(RefusalCode.CONFIG_INVALID, f"{path}: {problem}.", remedy)
+
+
+def _require_selectors(path: Path, config: Config) -> None:
+    if not config.allowlist:
+        remedy = "Add the models that may work, cheapest first; there is no default."
+        raise _invalid(path, "the allowlist is empty", remedy)
+    for selector in (*config.allowlist, config.review_model):
+        if not selector:
+            continue
+        if not _SELECTOR.fullmatch(selector):
+            remedy = "Write it as provider/model, such as 'openai/gpt-5-mini'."
+            raise _invalid(path, f"{selector!r} is not a selector", remedy)
+        if config.allowlist.count(selector) > 1:
+            raise _invalid(path, f"the allowlist has {selector!r} twice", "Remove one.")
+
+
+def _spelt_as_in_allowlist(path: Path, config: Config) -> Config:
+    def listed(where: str, selector: str) -> str:
+        try:
+            return choose("model", selector, config.allowlist)
+        except Refusal:
+            problem = f"{where} names {selector!r}, which is not in the allowlist"
+            raise _invalid(path, problem, nearest(selector, config.allowlist)) from None
+
+    review_model = config.review_model
+    if review_model:
+        review_model = listed("review_model", review_model)
+    models = {listed("models", name): model for name, model in config.models.items()}
+    default = config.routing_prior.default
+    if default:
+        default = listed("routing_prior.default", default)
+    rules = [replace(rule, model=listed("routing_prior.rules", rule.model)) for rule in config.routing_prior.rules]
+    prior = Prior(default=default, rules=tuple(rules))
+    return replace(config, review_model=review_model, models=models, routing_prior=prior)
 
 
 def is_url(text: str) -> bool:
-    return bool(re.match(r"https?://[^/\s]", text))
+    return bool(_URL_START.match(text))
 
 
 def _model_problem(model: Model) -> str | None:
+    """Return what is wrong with a model's entry, as the rest of a sentence that starts with its name."""
     if model.agent and model.worker not in (None, "acp"):
         return f"has an agent, but its worker is {model.worker!r}"
-    if model.worker in ("command", "acp") and not (model.argv or model.agent):
+    if model.worker in _WORKERS_WITH_ARGV and not (model.argv or model.agent):
         return "needs argv"
-    if model.argv and not model.agent and model.worker not in ("command", "acp"):
+    if model.argv and not model.agent and model.worker not in _WORKERS_WITH_ARGV:
         return "has argv, so its worker must be 'command' or 'acp'"
     if model.base_url and not is_url(model.base_url):
         return "has a base_url that does not start with http:// or https://"
-    if model.key_env and not re.fullmatch(r"[A-Za-z_]\w*", model.key_env):
+    if model.key_env and not _VARIABLE_NAME.fullmatch(model.key_env):
         return "must name a variable in key_env, not give the key itself"
     if model.price and model.price.round is None and None in (model.price.input, model.price.output):
         return "needs both input and output in its price, or round"
@@ -77,20 +95,19 @@ def _model_problem(model: Model) -> str | None:
 
 
 def _stays_inside(name: str) -> bool:
-    return bool(Path(name).parts) and not Path(name).is_absolute() and ".." not in Path(name).parts
+    path = Path(name)
+    return bool(path.parts) and not path.is_absolute() and ".." not in path.parts
 
 
 def read_project(checkout: Path) -> Project:
+    """Return the checkout's sol.toml, or the defaults if it has none. Raises a Refusal if it is wrong."""
     path = checkout / "sol.toml"
     project = tomlfile.read(path, Project) if path.is_file() else Project()
     for name, check in project.checks.items():
-        if name.casefold() == "none":
-            raise Refusal(
-                RefusalCode.CONFIG_INVALID, f"{path}: 'none' means no check.", "Give that check another name."
-            )
+        if name.casefold() == NO_CHECK:
+            raise _invalid(path, f"{NO_CHECK!r} means no check", "Give that check another name.")
         if check.report and not _stays_inside(check.report):
-            problem = f"{path}: checks.{name}.report is {check.report!r}."
-            raise Refusal(RefusalCode.CONFIG_INVALID, problem, "Give a path inside the checkout.")
+            raise _invalid(path, f"checks.{name}.report is {check.report!r}", "Give a path inside the checkout.")
     return replace(
         project,
         protect=tuple(Path(name).as_posix() for name in project.protect),

@@ -186,6 +186,7 @@ class Imported(Event, frozen=True, kw_only=True):
     summary: dict[str, Any]
 
 
+# The kinds that an episode's record is folded from. Those below are looked up by key.
 KINDS = {
     kind.kind(): kind
     for kind in (

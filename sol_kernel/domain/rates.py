@@ -14,6 +14,9 @@ from sol_kernel.base.money import Cost
 from sol_kernel.domain.summary import Summary, accepted
 
 _Z_95 = 1.96
+_DOLLAR_DIGITS = 9  # rounding to these hides the error of floating-point sums
+# The reasons for closing an episode that count against its task.
+_REASONS_OF_FAILURE = (None, "verdict", "imported", Ending.TIMEOUT)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,10 +53,16 @@ class Group:
     @property
     def interval(self) -> tuple[float, float]:
         """Wilson's 95% interval for the ship rate."""
-        n, z = self.decided, _Z_95
-        spread = z * math.sqrt(self.shipped * (n - self.shipped) / n + z * z / 4) if n else z * z / 2
-        middle = self.shipped + z * z / 2
-        return max(0.0, (middle - spread) / (n + z * z)), min(1.0, (middle + spread) / (n + z * z))
+        if not self.decided:
+            return 0.0, 1.0
+        z_squared = _Z_95 * _Z_95
+        failed = self.decided - self.shipped
+        middle = self.shipped + z_squared / 2
+        spread = _Z_95 * math.sqrt(self.shipped * failed / self.decided + z_squared / 4)
+        scale = self.decided + z_squared
+        low = (middle - spread) / scale
+        high = (middle + spread) / scale
+        return max(0.0, low), min(1.0, high)
 
 
 class Tasks:
@@ -68,7 +77,7 @@ class Tasks:
             self._task_of[row.id] = inherited or row.line or row.id
 
     def results(self, rows: Sequence[Summary]) -> list[TaskResult]:
-        """How each task fared, going by these of its episodes alone."""
+        """Return how each task fared, going by these of its episodes alone."""
         episodes = defaultdict(list)
         for row in rows:
             episodes[self._task_of[row.id]].append(row)
@@ -79,6 +88,7 @@ class Tasks:
         decided = [task for task in results if task.decided]
         shipped = [task for task in decided if task.shipped]
         priced = [task.cost for task in decided if task.cost is not None]
+        all_are_priced = len(priced) == len(decided)
         cost = Cost.of([row.cost for row in rows])
         return Group(
             name=name,
@@ -89,30 +99,31 @@ class Tasks:
             first_try=len([task for task in shipped if task.first_try]),
             cost=cost.total,
             known_cost=cost.known,
-            cost_per_ship=sum(priced) / len(shipped) if shipped and len(priced) == len(decided) else None,
+            cost_per_ship=sum(priced) / len(shipped) if shipped and all_are_priced else None,
             mean_cost=fmean(priced) if priced else None,
         )
 
 
 def _result(episodes: list[Summary], corrected: Collection[str | None]) -> TaskResult:
     shipped = any(row.outcome == Outcome.SHIP and not row.undone for row in episodes)
-    own = [row for row in episodes if row.reason != "race"]  # not those that another racer beat
-    failed = bool(own) and own[-1].id not in corrected and _is_failure(own[-1])
+    unbeaten = [row for row in episodes if row.reason != "race"]  # a racer that lost says nothing of the task
+    last = unbeaten[-1] if unbeaten else None
+    failed = last is not None and last.id not in corrected and _is_failure(last)
     return TaskResult(
         decided=shipped or failed,
         shipped=shipped,
-        first_try=len(own) == 1 and not own[0].corrections,
+        first_try=len(unbeaten) == 1 and not unbeaten[0].corrections,
         cost=Cost.of([row.cost for row in episodes]).total,
     )
 
 
 def _is_failure(last: Summary) -> bool:
-    """Whether a task failed with this episode, after which no other follows."""
+    """Return whether a task failed with this episode, after which no other follows."""
     if not last.outcome or last.ending == Ending.CANCELLED:
         return False
     if last.reason == "superseded":  # not by a correction, so the task went on to another model
         return accepted(last) is False
-    return last.undone or last.reason in (None, "verdict", "imported", Ending.TIMEOUT)
+    return last.undone or last.reason in _REASONS_OF_FAILURE
 
 
 def _day(row: Summary) -> str:
@@ -127,7 +138,7 @@ GROUPINGS: dict[str, Callable[[Summary], str]] = {
 
 
 def grouped(rows: Sequence[Summary], by: str) -> list[Group]:
-    """One group for each value of one of the GROUPINGS, in the order of their names."""
+    """Return one group for each value of one of the GROUPINGS, in the order of their names."""
     groups = defaultdict(list)
     for row in rows:
         groups[GROUPINGS[by](row)].append(row)
@@ -136,13 +147,23 @@ def grouped(rows: Sequence[Summary], by: str) -> list[Group]:
 
 
 def estimated_savings(rows: Sequence[Summary]) -> tuple[str, float] | None:
-    """The model most surely good at shipping, and the dollars saved against giving it every decided task.
+    """Return the model most surely good at shipping, and the dollars saved against giving it every decided task.
 
-    An estimate: it takes that model's mean cost for a task here as its cost on tasks that it never saw.
+    It is an estimate: that model's mean cost for a task is taken as its cost on tasks that it never saw.
+    None if no model has shipped, or if the costs are unknown.
     """
     shipping = [group for group in grouped(rows, "model") if group.shipped]
-    best = max(shipping, key=lambda group: group.interval[0], default=None)
-    costs = [task.cost for task in Tasks(rows).results(rows) if task.decided and task.cost is not None]
-    if not best or best.mean_cost is None or not costs:
+    if not shipping:
         return None
-    return best.name, round(len(costs) * best.mean_cost - sum(costs), 9)
+    best = max(shipping, key=_lowest_likely_rate)
+    decided = [task for task in Tasks(rows).results(rows) if task.decided]
+    costs = [task.cost for task in decided if task.cost is not None]
+    if best.mean_cost is None or not costs:
+        return None
+    saved = len(costs) * best.mean_cost - sum(costs)
+    return best.name, round(saved, _DOLLAR_DIGITS)
+
+
+def _lowest_likely_rate(group: Group) -> float:
+    low, _ = group.interval
+    return low

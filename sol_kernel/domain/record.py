@@ -69,7 +69,13 @@ class Record:
     @property
     def tree(self) -> str:
         """The work so far."""
-        return next((r.worked.capture.tree for r in reversed(self.rounds) if r.worked), self.opened.start)
+        work = self.finished_work
+        return work[-1].capture.tree if work else self.opened.start
+
+    @property
+    def finished_work(self) -> list[ev.Worked]:
+        """What each round's worker left, oldest first. A round that is still working has none."""
+        return [round_.worked for round_ in self.rounds if round_.worked]
 
     @property
     def version(self) -> str:
@@ -80,7 +86,7 @@ class Record:
     def trees(self) -> set[str]:
         """Every tree of the store that the episode may still need."""
         trees = {self.base, self.opened.start}
-        trees.update(round_.worked.capture.tree for round_ in self.rounds if round_.worked)
+        trees.update(worked.capture.tree for worked in self.finished_work)
         for earlier in self.opened.carried:
             trees.update((earlier.base, earlier.tree))
         if self.shipped:
@@ -135,7 +141,9 @@ class Record:
             return "undecided"
         if not self.worked:
             return "working"
-        return "reviewing" if self.reviews.get(self.tree, True) is None else "checking"
+        tree = self.tree
+        is_under_review = tree in self.reviews and self.reviews[tree] is None
+        return "reviewing" if is_under_review else "checking"
 
     @property
     def settled(self) -> bool:
@@ -147,7 +155,10 @@ class Record:
 
     @property
     def tools_called(self) -> set[str]:
-        return {tool for r in self.rounds if r.worked for tool in r.worked.reply.tools_called}
+        tools: set[str] = set()
+        for worked in self.finished_work:
+            tools.update(worked.reply.tools_called)
+        return tools
 
     @property
     def usage(self) -> Usage:
@@ -156,51 +167,95 @@ class Record:
     @property
     def degradations(self) -> dict[Degradation, str]:
         found = dict(self.opened.degradations)
-        for round_ in self.rounds:
-            found |= round_.worked.reply.degradations if round_.worked else {}
-        found |= self.judgement.degradations if self.judgement else {}
-        if self.worked and self.usage.cost is None:
+        for worked in self.finished_work:
+            found.update(worked.reply.degradations)
+        if self.judgement:
+            found.update(self.judgement.degradations)
+        usage = self.usage
+        if self.worked and usage.cost is None:
             found[Degradation.COST_UNKNOWN] = "no price, or no usage, is known for some of the work"
-        if self.usage.partial:
+        if usage.partial:
             found[Degradation.USAGE_PARTIAL] = "the agent reports only part of its usage"
         return found
 
 
 def fold(episode: str, events: Sequence[tuple[float, Event]]) -> Record:
-    at, opened = events[0]
+    """Return the state that these events lead to. Each comes with its time, and the first is the Opened."""
+    opened_at, opened = events[0]
     assert isinstance(opened, ev.Opened)
     record = Record(
         id=episode,
         opened=opened,
-        opened_at=at,
+        opened_at=opened_at,
         spec=opened.spec,
         check=opened.terms.check,
         environment=opened.environment,
     )
-    for record.updated_at, event in events:
-        match event:
-            case ev.Began():
-                record.rounds.append(Round(began=event, at=record.updated_at))
-            case ev.Spent():
-                record.spent.append(event)
-            case ev.Worked():
-                record.rounds[-1].worked = event
-            case ev.Prepared():
-                record.environment = event.environment
-            case ev.Acknowledged() if record.worked:
-                work = replace(record.worked.capture, tree=event.tree)
-                record.rounds[-1].worked = replace(record.worked, capture=work, outside_changes=event.outside_changes)
-                record.rounds[-1].judgement = None
-            case ev.Amended():
-                record.amendments.append(event.spec)
-                record.spec, record.rounds[-1].judgement = event.spec, None
-                record.check = record.check and replace(record.check, known_failures=event.known_failures)
-            case ev.Reviewing():
-                record.reviews[event.tree] = None
-            case ev.Reviewed():
-                record.reviews[event.tree] = event.review
-            case ev.Judged():
-                record.rounds[-1].judgement = event.judgement
-            case _:
-                setattr(record, event.kind(), event)
+    for at, event in events:
+        record.updated_at = at
+        _apply(record, event)
     return record
+
+
+def _apply(record: Record, event: Event) -> None:
+    match event:
+        case ev.Began():
+            record.rounds.append(Round(began=event, at=record.updated_at))
+        case ev.Spent():
+            record.spent.append(event)
+        case ev.Worked():
+            record.rounds[-1].worked = event
+        case ev.Prepared():
+            record.environment = event.environment
+        case ev.Acknowledged():
+            _acknowledge(record, event)
+        case ev.Amended():
+            _amend(record, event)
+        case ev.Reviewing():
+            record.reviews[event.tree] = None
+        case ev.Reviewed():
+            record.reviews[event.tree] = event.review
+        case ev.Judged():
+            record.rounds[-1].judgement = event.judgement
+        case ev.Watched():
+            record.watched = event
+        case ev.Cancelling():
+            record.cancelling = event
+        case ev.Unpinned():
+            record.unpinned = event
+        case ev.Stopped():
+            record.stopped = event
+        case ev.Shipped():
+            record.shipped = event
+        case ev.Undone():
+            record.undone = event
+        case ev.Closed():
+            record.closed = event
+        case ev.Imported():
+            record.imported = event
+        case ev.Halted():
+            record.halted = event
+        case ev.Moved():
+            record.moved = event
+        case Forgotten():
+            record.forgotten = event
+
+
+def _acknowledge(record: Record, event: ev.Acknowledged) -> None:
+    """Replace the latest round's work, which must then be judged again."""
+    worked = record.worked
+    if not worked:
+        return
+    latest = record.rounds[-1]
+    capture = replace(worked.capture, tree=event.tree)
+    latest.worked = replace(worked, capture=capture, outside_changes=event.outside_changes)
+    latest.judgement = None
+
+
+def _amend(record: Record, event: ev.Amended) -> None:
+    """Replace the spec, under which the latest round must then be judged again."""
+    record.amendments.append(event.spec)
+    record.spec = event.spec
+    record.rounds[-1].judgement = None
+    if record.check:
+        record.check = replace(record.check, known_failures=event.known_failures)

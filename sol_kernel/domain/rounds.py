@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeVar
 
 from sol_kernel.base.codes import Degradation, Ending
 from sol_kernel.base.value import Value
 
+_Number = TypeVar("_Number", int, float)
+
+# This reads a provider's own words, as a last resort: agents and hosts pass its errors on as text, with no code.
 _RATE_LIMIT = re.compile(r"\b429\b|rate.?limit|too many requests|quota", re.IGNORECASE)
 
 
@@ -24,12 +27,22 @@ class Usage(Value, frozen=True, kw_only=True):
 
     @staticmethod
     def total(parts: Sequence[Usage]) -> Usage:
-        def add(name: str) -> Any:
-            values = [getattr(part, name) for part in parts]
-            return None if not values or None in values else sum(values)
+        """Return the sums. Each is unknown if any of its parts is, or if there are no parts."""
+        return Usage(
+            input=_sum_if_known([part.input for part in parts]),
+            output=_sum_if_known([part.output for part in parts]),
+            cache_read=_sum_if_known([part.cache_read for part in parts]),
+            cache_write=_sum_if_known([part.cache_write for part in parts]),
+            cost=_sum_if_known([part.cost for part in parts]),
+            partial=any(part.partial for part in parts),
+        )
 
-        sums = {name: add(name) for name in Usage.__struct_fields__ if name != "partial"}
-        return Usage(**sums, partial=any(part.partial for part in parts))
+
+def _sum_if_known(values: Sequence[_Number | None]) -> _Number | None:
+    known = [value for value in values if value is not None]
+    if not values or len(known) < len(values):
+        return None
+    return sum(known)
 
 
 class Reply(Value, frozen=True, kw_only=True):
@@ -51,4 +64,6 @@ class Halt(Exception):
 
     @classmethod
     def by_provider(cls, message: str) -> Halt:
-        return cls(Ending.RATE_LIMITED if _RATE_LIMIT.search(message) else Ending.PROVIDER_ERROR, message)
+        """Return the Halt for a provider's error."""
+        ending = Ending.RATE_LIMITED if _RATE_LIMIT.search(message) else Ending.PROVIDER_ERROR
+        return cls(ending, message)

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from sol_kernel.base import globs
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.value import Value
-
-if TYPE_CHECKING:
-    pass
 
 NO_CHECK = "none"
 
@@ -43,12 +40,12 @@ class Spec(Value, frozen=True, kw_only=True):
 
     @property
     def given(self) -> dict[str, Any]:
-        """Without what was left out, so that a replay's key survives a release that adds an argument."""
-        return {name: value for name in self.__struct_fields__ if (value := getattr(self, name))}
+        """The fields that are set, so that a replay's key survives a release that adds an argument."""
+        return {name: value for name, value in asdict(self).items() if value}
 
 
 def masked(spec: Spec, masker: Masker) -> Spec:
-    """The spec without any secret that was pasted into its text."""
+    """Return the spec without any secret that was pasted into its text."""
     return replace(
         spec,
         task=masker.mask(spec.task),

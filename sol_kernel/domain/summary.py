@@ -8,6 +8,11 @@ from sol_kernel.base.codes import SET_UP_BLOCKERS, Blocker, Ending, Outcome
 from sol_kernel.domain.record import Record
 
 SCHEMA = 1
+_MAX_TASK_LENGTH = 200
+
+# The endings that are the model's own doing, and the blockers that are not.
+_OWN_ENDINGS = {Ending.FINISHED, Ending.FAILED, Ending.TURN_LIMIT, Ending.COST_LIMIT, Ending.TIMEOUT, None}
+_OUTSIDE_BLOCKERS = {*SET_UP_BLOCKERS, Blocker.WRONG_MODEL}
 
 
 class Summary(msgspec.Struct, frozen=True, kw_only=True):
@@ -54,13 +59,16 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
 def summarise(record: Record) -> Summary:
     if record.imported:
         return msgspec.convert(record.imported.summary, Summary)
-    opened, usage, worked, judgement = record.opened, record.usage, record.worked, record.judgement
-    times = [r.worked.seconds for r in record.rounds if r.worked and r.worked.seconds is not None]
+    opened = record.opened
+    usage = record.usage
+    worked = record.worked
+    judgement = record.judgement
+    times = [work.seconds for work in record.finished_work if work.seconds is not None]
     return Summary(
         id=record.id,
         model=record.model,
         checkout=record.checkout,
-        task=record.spec.task[:200],
+        task=record.spec.task[:_MAX_TASK_LENGTH],
         opened_at=record.opened_at,
         stage=record.stage,
         outcome=record.outcome,
@@ -94,20 +102,18 @@ def summarise(record: Record) -> Summary:
     )
 
 
-_OWN_DOING = {Ending.FINISHED, Ending.FAILED, Ending.TURN_LIMIT, Ending.COST_LIMIT, Ending.TIMEOUT, None}
-
-
-_NOT_OWN_DOING = {*SET_UP_BLOCKERS, Blocker.WRONG_MODEL}
-
-
 def accepted(episode: Summary) -> bool | None:
-    """What an episode says of its model, if anything. The orchestrator's word outranks the check's."""
+    """Return whether the model did well, or None if the episode does not say.
+
+    The orchestrator's word outranks the check's.
+    """
     if episode.outcome == Outcome.SHIP:
         return not episode.undone
-    if episode.ending not in _OWN_DOING or _NOT_OWN_DOING.intersection(episode.blockers or ()):
+    was_hindered = episode.ending not in _OWN_ENDINGS or _OUTSIDE_BLOCKERS.intersection(episode.blockers or ())
+    is_unjudged = episode.blockers is None and not episode.outcome
+    if was_hindered or is_unjudged or episode.reason == "cancelled":
         return None
-    if episode.reason == "cancelled" or (episode.blockers is None and not episode.outcome):
-        return None
-    if episode.blockers or (episode.outcome and episode.reason != "race"):
+    was_turned_down = episode.outcome and episode.reason != "race"
+    if episode.blockers or was_turned_down:
         return False
     return True if episode.proven else None

@@ -7,6 +7,7 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -26,6 +27,16 @@ from sol_kernel.ledger.upgrades import upgraded
 
 _OF_CHECKS = "('admitted', 'checked')"  # large, and found by their job's id
 
+_NO_LIMIT = -1  # as SQLite spells it
+_NO_CHECKOUT = ""  # the key under which imported episodes are listed
+_EPISODES_SUGGESTED = 10
+
+
+class StoredEvent(NamedTuple):
+    seq: int
+    at: float
+    event: Event
+
 
 class Ledger(Log):
     def __init__(self, path: Path) -> None:
@@ -34,50 +45,49 @@ class Ledger(Log):
         self._event = functools.lru_cache(maxsize=128)(self._decode)
 
     def append(self, episode: str, *events: Event, key: str | None = None, durable: bool = False) -> Record:
-        """Write the events, all or none. The first one can be found again by `key`."""
+        """Write the events, all or none, and return the episode's record. The first can be found again by `key`.
+
+        Raises a Refusal if the episode already has an event that it can have only once.
+        """
+        first, *others = events
         with self.transaction(durable=durable) as db:
             try:
-                seqs = [self.write(episode, event, key=None if n else key) for n, event in enumerate(events)]
+                seq = self.write(episode, first, key=key)
+                for event in others:
+                    seq = self.write(episode, event)
             except sqlite3.IntegrityError as error:
                 raise Refusal(RefusalCode.CLOSED, f"{episode} was already decided.", "Look at its outcome.") from error
             record = self.record(episode)
-            state = record.stage if record.settled else "running"
-            where = checkout_key(Path(record.checkout)) if record.checkout else ""
-            db.execute(
-                "INSERT INTO episodes VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6)"
-                " ON CONFLICT (id) DO UPDATE SET checkout = ?2, state = ?4, revision = ?5, summary = ?6",
-                (episode, where, record.opened.lineage.line, state, seqs[-1], disk.encode(summarise(record))),
-            )
+            _update_listing(db, record, revision=seq)
         return record
 
-    def events(self, episode: str) -> list[tuple[int, float, Event]]:
-        """The number, time and value of each of an episode's events, apart from those of its checks."""
+    def events(self, episode: str) -> list[StoredEvent]:
+        """Return an episode's events in order, apart from those of its checks."""
         sql = f"SELECT seq, at, kind, hash FROM events WHERE episode = ? AND kind NOT IN {_OF_CHECKS} ORDER BY seq"
         rows = self.query(sql, episode)
-        # Forgetting changes an event and not its hash, and must reach every kernel's cache.
+        # Forgetting changes an event and not its hash, so a forgotten episode is never read from any kernel's cache.
         forgotten = any(kind == Forgotten.kind() for _, _, kind, _ in rows)
         decode = self._decode if forgotten else self._event
-        return [(seq, at, decode(seq, mark)) for seq, at, _, mark in rows]
+        return [StoredEvent(seq, at, decode(seq, row_hash)) for seq, at, _, row_hash in rows]
 
     def events_of_checks(self, episode: str) -> list[int]:
+        """Return the numbers of the events that `events` leaves out."""
         sql = f"SELECT seq FROM events WHERE episode = ? AND kind IN {_OF_CHECKS}"
         return [seq for (seq,) in self.query(sql, episode)]
 
     def record(self, episode: str) -> Record:
-        events = [(at, event) for _, at, event in self.events(episode)]
+        """Return the episode's state. Raises a Refusal if it is unknown, damaged or from a newer release."""
+        events = self.events(episode)
         if not events:
-            problem = f"There is no episode {episode!r}."
-            raise Refusal(
-                RefusalCode.UNKNOWN_EPISODE, problem, nearest(episode, (s.id for s in self.summaries(limit=10)))
-            )
-        if not isinstance(events[0][1], ev.Opened):
+            latest = [summary.id for summary in self.summaries(limit=_EPISODES_SUGGESTED)]
+            raise Refusal(RefusalCode.UNKNOWN_EPISODE, f"There is no episode {episode!r}.", nearest(episode, latest))
+        if not isinstance(events[0].event, ev.Opened):
             raise Refusal(RefusalCode.STORAGE, f"The ledger lacks the start of {episode}.", "Run `sol-kernel doctor`.")
-        return fold(episode, events)
+        return fold(episode, [(stored.at, stored.event) for stored in events])
 
     def _decode(self, seq: int, _hash: str) -> Event:
-        ((episode, kind, version, text),) = self.query(
-            "SELECT episode, kind, version, data FROM events WHERE seq = ?", seq
-        )
+        sql = "SELECT episode, kind, version, data FROM events WHERE seq = ?"
+        episode, kind, version, text = self.query(sql, seq)[0]
         try:
             data = json.loads(text)
             if version > EVENT_VERSION or kind not in ev.KINDS or data.get("lifecycle", 0) > ev.LIFECYCLE:
@@ -85,49 +95,52 @@ class Ledger(Log):
                 raise Refusal(RefusalCode.NEWER_RELEASE, problem, "Upgrade sol-kernel.")
             return msgspec.convert(upgraded(kind, data), ev.KINDS[kind])
         except (ValueError, LookupError, msgspec.ValidationError) as error:
-            raise Refusal(
-                RefusalCode.STORAGE, f"Event {seq} of {episode} is damaged.", "Run `sol-kernel doctor`."
-            ) from error
+            problem = f"Event {seq} of {episode} is damaged."
+            raise Refusal(RefusalCode.STORAGE, problem, "Run `sol-kernel doctor`.") from error
 
-    def summaries(self, *, limit: int = -1, changed_after: int | None = None) -> list[Summary]:
-        """The latest episodes, oldest first."""
+    def summaries(self, *, limit: int = _NO_LIMIT, changed_after: int | None = None) -> list[Summary]:
+        """Return the latest episodes, oldest first. With `changed_after`, those written to since that event."""
         if changed_after is None:
             rows = self.query("SELECT summary FROM episodes ORDER BY number DESC LIMIT ?", limit)
         else:
-            rows = self.query(
-                "SELECT summary FROM episodes WHERE revision > ? ORDER BY revision DESC LIMIT ?", changed_after, limit
-            )
-        return [msgspec.convert(json.loads(text), Summary) for (text,) in reversed(rows)]
+            sql = "SELECT summary FROM episodes WHERE revision > ? ORDER BY revision DESC LIMIT ?"
+            rows = self.query(sql, changed_after, limit)
+        return [_summary_from(text) for (text,) in reversed(rows)]
 
     def summary(self, episode: str) -> Summary | None:
-        rows = self.query("SELECT summary FROM episodes WHERE id = ?", episode)
-        return msgspec.convert(json.loads(rows[0][0]), Summary) if rows else None
+        text = self.value("SELECT summary FROM episodes WHERE id = ?", episode)
+        return _summary_from(text) if text else None
 
-    def ids(self, checkout: Path, limit: int = -1) -> list[str]:
-        """The checkout's latest episodes and the imported ones, oldest first."""
+    def ids(self, checkout: Path, limit: int = _NO_LIMIT) -> list[str]:
+        """Return the checkout's latest episodes and the imported ones, oldest first."""
+        # Two queries, so that each can read its index in order and stop at the limit.
         sql = "SELECT number, id FROM episodes WHERE checkout = ? ORDER BY number DESC LIMIT ?"
-        rows = sorted(self.query(sql, checkout_key(checkout), limit) + self.query(sql, "", limit))
-        return [episode for _, episode in (rows if limit < 0 else rows[max(0, len(rows) - limit) :])]
+        own = self.query(sql, checkout_key(checkout), limit)
+        imported = self.query(sql, _NO_CHECKOUT, limit)
+        latest_first = sorted(own + imported, reverse=True)
+        if limit >= 0:
+            latest_first = latest_first[:limit]
+        return [episode for _, episode in reversed(latest_first)]
 
     def records_of(self, checkout: Path) -> list[Record]:
-        """Oldest first. Raises a Refusal if one of them cannot be read."""
+        """Return the checkout's episodes, oldest first. Raises a Refusal if one of them cannot be read."""
         rows = self.query("SELECT id FROM episodes WHERE checkout = ? ORDER BY number", checkout_key(checkout))
         return [self.record(episode) for (episode,) in rows]
 
     def latest_of(self, episode: str) -> Record:
-        """The episode itself, or the last of its successors."""
+        """Return the episode itself, or the last of its successors."""
         record = self.record(episode)
         while record.closed and record.closed.successor:
             record = self.record(record.closed.successor)
         return record
 
     def task_of(self, episode: str) -> list[Record]:
-        """Every episode of this one's task, oldest first: its corrections, escalations and rivals."""
+        """Return every episode of this one's task, oldest first: its corrections, escalations and rivals."""
         line = self.record(episode).opened.lineage.line
         return [self.record(other) for other in self.line(line)]
 
     def current_of_task(self, episode: str) -> Record:
-        """Where the work on a task stands: the episode that `solve` ended on, or else the latest."""
+        """Return where the work on a task stands: the episode that `solve` ended on, or else the latest."""
         records = self.task_of(episode)
         last = next((record for record in records if record.stopped), records[-1])
         return self.latest_of(last.id)
@@ -136,15 +149,18 @@ class Ledger(Log):
         return Evidence(record=record, task_cost=self.task_cost(record), replay=replay)
 
     def open_ids(self, state: str, checkout: Path | None = None) -> list[str]:
-        """The episodes that are "running" or "undecided"."""
+        """Return the episodes whose `state` is "running", or those where it is "undecided"."""
+        # The test for 'closed' lets SQLite use its index of the open episodes.
         sql = "SELECT id FROM episodes WHERE state != 'closed' AND state = ?1 AND (?2 IS NULL OR checkout = ?2)"
-        return [episode for (episode,) in self.query(sql, state, checkout and checkout_key(checkout))]
+        key = checkout_key(checkout) if checkout else None
+        return [episode for (episode,) in self.query(sql, state, key)]
 
     def line(self, line: str) -> list[str]:
+        """Return the episodes of the task that began with the episode `line`, oldest first."""
         return [episode for (episode,) in self.query("SELECT id FROM episodes WHERE line = ? ORDER BY number", line)]
 
     def task_cost(self, record: Record) -> Cost:
-        """What every episode of the record's task has spent: its corrections, escalations, rivals and reviews."""
+        """Return what the record's whole task has spent: its corrections, escalations, rivals and reviews."""
         sql = (
             "SELECT json_extract(data, '$.usage.cost') FROM episodes CROSS JOIN events ON episode = id"
             " WHERE line = ? AND kind = 'spent'"
@@ -152,17 +168,42 @@ class Ledger(Log):
         return Cost.of([cost for (cost,) in self.query(sql, record.opened.lineage.line)])
 
     def episode_with(self, *keys: str) -> str | None:
-        """The episode that was last written to with any of these keys."""
+        """Return the episode that was last written to with any of these keys, or None if none was."""
         sql = "SELECT seq, episode FROM events WHERE key = ? ORDER BY seq DESC LIMIT 1"
-        rows = [row for key in keys for row in self.query(sql, key)]
-        return str(max(rows)[1]) if rows else None
+        episodes: dict[int, str] = {}  # by the event's number
+        for key in keys:
+            episodes.update(self.query(sql, key))
+        return episodes[max(episodes)] if episodes else None
 
     def writes_since(self, seq: int, checkout: Path) -> Iterator[ev.Shipped | ev.Undone]:
-        for number, mark in self.query(
+        """Yield each ship and undo in the checkout since the event with this number, in order."""
+        sql = (
             "SELECT seq, hash FROM events CROSS JOIN episodes ON id = episode"
-            " WHERE seq > ? AND kind IN ('shipped', 'undone') AND checkout = ? ORDER BY seq",
-            seq,
-            checkout_key(checkout),
-        ):
-            if isinstance(event := self._event(number, mark), ev.Shipped | ev.Undone):
+            " WHERE seq > ? AND kind IN ('shipped', 'undone') AND checkout = ? ORDER BY seq"
+        )
+        for number, row_hash in self.query(sql, seq, checkout_key(checkout)):
+            event = self._event(number, row_hash)
+            if isinstance(event, ev.Shipped | ev.Undone):
                 yield event
+
+
+def _update_listing(db: sqlite3.Connection, record: Record, *, revision: int) -> None:
+    """Write the episode's row of `episodes`. `revision` is the number of its latest event."""
+    row = {
+        "id": record.id,
+        "checkout": checkout_key(Path(record.checkout)) if record.checkout else _NO_CHECKOUT,
+        "line": record.opened.lineage.line,
+        "state": record.stage if record.settled else "running",
+        "revision": revision,
+        "summary": disk.encode(summarise(record)),
+    }
+    db.execute(
+        "INSERT INTO episodes VALUES (NULL, :id, :checkout, :line, :state, :revision, :summary)"
+        " ON CONFLICT (id) DO UPDATE"
+        " SET checkout = :checkout, state = :state, revision = :revision, summary = :summary",
+        row,
+    )
+
+
+def _summary_from(text: str) -> Summary:
+    return msgspec.convert(json.loads(text), Summary)

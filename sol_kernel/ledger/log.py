@@ -24,6 +24,34 @@ EVENT_VERSION = 1
 BUSY_SECONDS = 10.0
 E = TypeVar("E", bound="Event")
 
+_ROWS_VERIFIED_AT_ONCE = 200
+_PRIMARY_CODE_BITS = 0xFF  # of SQLite's extended error codes
+_REMEDIES = {
+    sqlite3.SQLITE_BUSY: "Another program holds it. Close that program, and repeat the call.",
+    sqlite3.SQLITE_FULL: "Free some disk space, and repeat the call.",
+    sqlite3.SQLITE_IOERR: "Check the disk and its free space, and repeat the call.",
+}
+_REMEDY_FOR_DAMAGE = "It was left as it is. Restore it, or rescue it with sqlite3's `.recover`."
+
+
+class Head(NamedTuple):
+    """The end of the chain."""
+
+    seq: int  # the number of events ever written
+    hash: str  # of the last one; "" if there is none
+
+
+class _Columns(NamedTuple):
+    """A row of `events` without its hash, which covers these in this order."""
+
+    seq: int
+    episode: str
+    kind: str
+    version: int
+    at: float
+    key: str | None
+    data: str
+
 
 class Row(NamedTuple):
     seq: int
@@ -34,8 +62,14 @@ class Row(NamedTuple):
         return msgspec.convert(json.loads(self.data), kind)
 
 
-def _link(previous: str, *row: object) -> str:
-    return hashlib.sha256(json.dumps([previous, *row]).encode()).hexdigest()
+def _link(previous: str, *columns: object) -> str:
+    """Return the hash that chains a row to the one before it."""
+    return hashlib.sha256(json.dumps([previous, *columns]).encode()).hexdigest()
+
+
+def _row_digest(*columns_and_hash: object) -> str:
+    """Return the digest by which a Forgotten event vouches for an overwritten row."""
+    return _link("", *columns_and_hash)
 
 
 class Log:
@@ -46,25 +80,18 @@ class Log:
 
     @contextmanager
     def connection(self) -> Iterator[sqlite3.Connection]:
+        """Hold the connection for this thread. Any SQLite error but a broken constraint is raised as a Refusal."""
         with self.guard:
             try:
-                self._db = self._db or self._connect()
+                if self._db is None:
+                    self._db = self._connect()
                 yield self._db
             except sqlite3.IntegrityError:
                 raise
             except sqlite3.DatabaseError as error:
-                remedies = {
-                    sqlite3.SQLITE_BUSY: "Another program holds it. Close that program, and repeat the call.",
-                    sqlite3.SQLITE_FULL: "Free some disk space, and repeat the call.",
-                    sqlite3.SQLITE_IOERR: "Check the disk and its free space, and repeat the call.",
-                }
-                remedy = remedies.get(
-                    getattr(error, "sqlite_errorcode", 0) & 0xFF,
-                    "It was left as it is. Restore it, or rescue it with sqlite3's `.recover`.",
-                )
-                raise Refusal(
-                    RefusalCode.STORAGE, f"The ledger {self.path} cannot be used: {error}.", remedy
-                ) from error
+                code = getattr(error, "sqlite_errorcode", 0) & _PRIMARY_CODE_BITS
+                problem = f"The ledger {self.path} cannot be used: {error}."
+                raise Refusal(RefusalCode.STORAGE, problem, _REMEDIES.get(code, _REMEDY_FOR_DAMAGE)) from error
 
     def _connect(self) -> sqlite3.Connection:
         with disk.Lock(self.path.with_suffix(".lock")):
@@ -72,11 +99,12 @@ class Log:
                 self.path.touch(0o600)
             db = sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
             try:
-                if (version := db.execute("PRAGMA user_version").fetchone()[0]) > len(MIGRATIONS):
+                (version,) = db.execute("PRAGMA user_version").fetchone()
+                if version > len(MIGRATIONS):
                     problem = f"The ledger {self.path} is in format {version}, from a newer release."
                     raise Refusal(RefusalCode.NEWER_RELEASE, problem, "Upgrade sol-kernel.")
                 db.execute("PRAGMA journal_mode = WAL")
-                for number, script in enumerate(MIGRATIONS[version:], version + 1):
+                for number, script in enumerate(MIGRATIONS[version:], start=version + 1):
                     db.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT")
             except BaseException:
                 db.close()
@@ -84,15 +112,19 @@ class Log:
         return db
 
     def close(self) -> None:
-        """The next use connects again."""
+        """Close the connection. The next use connects again."""
         with self.guard:
-            db, self._db = self._db, None
+            db = self._db
+            self._db = None
             if db:
                 db.close()
 
     @contextmanager
     def transaction(self, *, durable: bool = False) -> Iterator[sqlite3.Connection]:
-        """Each commit survives a killed process. A `durable` one also survives a power cut."""
+        """Begin a transaction, or join the one that is under way, whose durability then holds.
+
+        Each commit survives a killed process. A `durable` one also survives a power cut.
+        """
         with self.connection() as db:
             if db.in_transaction:
                 yield db
@@ -106,32 +138,41 @@ class Log:
         with self.connection() as db:
             return db.execute(sql, parameters).fetchall()
 
-    def write(self, episode: str, event: Event, *, key: str | None = None, durable: bool = False) -> int:
-        with self.transaction(durable=durable) as db:
-            seq, previous = self.head()
-            row = (seq + 1, episode, event.kind(), EVENT_VERSION, time.time(), key, disk.encode(event))
-            db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, _link(previous, *row)))
-        return seq + 1
+    def value(self, sql: str, *parameters: object) -> Any:
+        """Return the first column of the first row, or None if there is no row."""
+        rows = self.query(sql, *parameters)
+        return rows[0][0] if rows else None
 
-    def head(self) -> tuple[int, str]:
-        """The number of events ever written, and the last one's hash."""
-        written = self.query("SELECT seq FROM sqlite_sequence WHERE name = 'events'")
-        last = self.query("SELECT hash FROM events ORDER BY seq DESC LIMIT 1")
-        return written[0][0] if written else 0, last[0][0] if last else ""
+    def write(self, episode: str, event: Event, *, key: str | None = None, durable: bool = False) -> int:
+        """Add an event to the chain, and return its number."""
+        with self.transaction(durable=durable) as db:
+            head = self.head()
+            row = _Columns(
+                seq=head.seq + 1,
+                episode=episode,
+                kind=event.kind(),
+                version=EVENT_VERSION,
+                at=time.time(),
+                key=key,
+                data=disk.encode(event),
+            )
+            db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, _link(head.hash, *row)))
+        return row.seq
+
+    def head(self) -> Head:
+        written = self.value("SELECT seq FROM sqlite_sequence WHERE name = 'events'")
+        last_hash = self.value("SELECT hash FROM events ORDER BY seq DESC LIMIT 1")
+        return Head(seq=written or 0, hash=last_hash or "")
 
     def last_row(
         self, kind: type[Event], key: str, episode: str | None = None, *, before: int | None = None
     ) -> Row | None:
-        """The latest event of a kind that was written with this key."""
-        rows = self.query(
+        """Return the latest event of a kind that was written with this key, or None if there is none."""
+        sql = (
             "SELECT seq, episode, data FROM events WHERE key = ?1 AND kind = ?2 AND version <= ?3"
-            " AND (?4 IS NULL OR episode = ?4) AND (?5 IS NULL OR seq < ?5) ORDER BY seq DESC LIMIT 1",
-            key,
-            kind.kind(),
-            EVENT_VERSION,
-            episode,
-            before,
+            " AND (?4 IS NULL OR episode = ?4) AND (?5 IS NULL OR seq < ?5) ORDER BY seq DESC LIMIT 1"
         )
+        rows = self.query(sql, key, kind.kind(), EVENT_VERSION, episode, before)
         return Row(*rows[0]) if rows else None
 
     def latest(self, kind: type[E], key: str) -> E | None:
@@ -139,7 +180,7 @@ class Log:
         return row.decode(kind) if row else None
 
     def last_seq(self, episode: str, *kinds: type[Event]) -> int:
-        """The number of the episode's latest event of these kinds; 0 if it has none."""
+        """Return the number of the episode's latest event of these kinds, or 0 if it has none."""
         rows = self.query("SELECT kind, MAX(seq) FROM events WHERE episode = ? GROUP BY kind", episode)
         wanted = {kind.kind() for kind in kinds}
         return max((seq for kind, seq in rows if kind in wanted), default=0)
@@ -152,7 +193,7 @@ class Log:
         """
         digests = {}
         with self.transaction() as db:
-            ((guard,),) = self.query("SELECT sql FROM sqlite_master WHERE name = 'events_stay'")
+            ((create_trigger,),) = self.query("SELECT sql FROM sqlite_master WHERE name = 'events_stay'")
             db.execute("DROP TRIGGER events_stay")
             for seq, event in replacements.items():
                 if event:
@@ -160,8 +201,8 @@ class Log:
                 else:
                     db.execute("UPDATE events SET data = '{}', key = NULL WHERE seq = ?", (seq,))
                 (row,) = self.query("SELECT * FROM events WHERE seq = ? AND episode = ?", seq, episode)
-                digests[str(seq)] = _link("", *row)
-            db.execute(guard)
+                digests[str(seq)] = _row_digest(*row)
+            db.execute(create_trigger)
         return Forgotten(rows=digests)
 
     def compact(self) -> None:
@@ -174,21 +215,25 @@ class Log:
             raise Refusal(RefusalCode.BUSY, problem, "Close that program, and repeat the call.")
 
     def verify(self) -> list[str]:
-        """Where the chain is broken."""
-        problems, expected, previous = [], 1, ""
+        """Return a sentence for each place where the chain is broken."""
+        problems = []
+        expected = 1
+        previous_hash = ""
         unlinked: dict[str, str] = {}  # by number: the digest of a row that does not fit its hash
-        written, _ = self.head()
-        while rows := self.query("SELECT * FROM events WHERE seq >= ? ORDER BY seq LIMIT 200", expected):
-            for *row, stored in rows:
-                seq, _, kind, *_, data = row
-                if seq != expected:
+        written = self.head().seq
+        sql = "SELECT * FROM events WHERE seq >= ? ORDER BY seq LIMIT ?"
+        while rows := self.query(sql, expected, _ROWS_VERIFIED_AT_ONCE):
+            for *columns, stored_hash in rows:
+                row = _Columns(*columns)
+                if row.seq != expected:
                     problems.append(f"event {expected} is missing")
-                elif _link(previous, *row) != stored:
-                    unlinked[str(seq)] = _link("", *row, stored)
-                elif kind == Forgotten.kind():
-                    vouched = msgspec.json.decode(data, type=Forgotten).rows
-                    unlinked = {number: mark for number, mark in unlinked.items() if vouched.get(number) != mark}
-                expected, previous = seq + 1, stored
+                elif _link(previous_hash, *row) != stored_hash:
+                    unlinked[str(row.seq)] = _row_digest(*row, stored_hash)
+                elif row.kind == Forgotten.kind():
+                    vouched = msgspec.json.decode(row.data, type=Forgotten).rows
+                    unlinked = {number: digest for number, digest in unlinked.items() if vouched.get(number) != digest}
+                expected = row.seq + 1
+                previous_hash = stored_hash
         if expected <= written:
             problems.append(f"event {expected} is missing")
         return problems + [f"event {number} was edited" for number in unlinked]

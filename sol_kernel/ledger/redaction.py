@@ -16,12 +16,12 @@ FORGOTTEN = "(forgotten)"
 
 
 def redacted(event: Event) -> Event:
-    """Each kind is named, so that a new one cannot keep its text by an oversight."""
+    """Return the event without its text. An unknown kind raises, so that none keeps its text by an oversight."""
     match event:
         case ev.Opened():
             return _opened(event)
         case ev.Began():
-            return ev.Began(correction=event.correction and FORGOTTEN)
+            return ev.Began(correction=FORGOTTEN if event.correction else event.correction)
         case ev.Worked():
             reply = replace(event.reply, text="", served=None)
             return ev.Worked(reply=reply, capture=Capture(tree=EMPTY), seconds=event.seconds)
@@ -57,10 +57,11 @@ def _spec(spec: Spec) -> Spec:
 
 
 def _opened(opened: ev.Opened) -> ev.Opened:
-    model, check = opened.terms.model, opened.terms.check
+    model = opened.terms.model
+    check = opened.terms.check
     terms = ev.Terms(
         model=Model(worker=model.worker, effort=model.effort),
-        check=check and replace(check, argv=(FORGOTTEN,), known_failures=()),
+        check=replace(check, argv=(FORGOTTEN,), known_failures=()) if check else None,
     )
     return replace(
         opened,
@@ -82,7 +83,7 @@ def _judgement(judgement: Judgement) -> Judgement:
         ran=judgement.ran,
         status=judgement.status,
         seconds=judgement.seconds,
-        tests=judgement.tests and _tests(judgement.tests),
+        tests=_tests(judgement.tests) if judgement.tests else None,
         proven=judgement.proven,
     )
 

@@ -6,6 +6,7 @@ from typing import Any
 
 
 def upgraded(kind: str, data: dict[str, Any]) -> dict[str, Any]:
+    """Add to an event's stored data the fields that it has today, and return it."""
     if kind == "shipped" and "modes" in data:
         modes_alone = {path: {"mode": mode} for path, mode in data["modes"].items()}
         data.setdefault("standing", modes_alone)

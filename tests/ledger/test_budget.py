@@ -12,7 +12,9 @@ async def test_a_task_budget_stops_with_the_work_kept(quick, server):
     quick.models({"m/loop": server.entry()})
     server.decide = lambda _: Shell(FIX)
     episode, packet = await quick.run(budget=0.01)
-    assert (packet.facts["worker"]["ending"], len(server.requests), bool(packet.diff)) == ("over-budget", 8, True)
+    assert packet.facts["worker"]["ending"] == "over-budget"
+    assert len(server.requests) == 8
+    assert packet.diff
     assert packet.facts["cost"] == pytest.approx(8 * 0.0014)
     with refused("over-budget"):
         await episode.correct("Go on.")
@@ -22,7 +24,8 @@ async def test_sixteen_workers_share_one_budget(quick, server):
     quick.models({"m/loop": server.entry()})
     server.decide = lambda _: Shell("true")
     tasks = [{"task": f"Task {n}.", "owns": f"f{n}"} for n in range(16)]
-    batch = await (await quick.sol.batch(tasks, concurrency=16, batch_budget=0.1)).wait()
+    batch = await quick.sol.batch(tasks, concurrency=16, batch_budget=0.1)
+    await batch.wait()
     spent = sum(row.cost or 0 for row in quick.sol.corpus().rows)
     assert spent == pytest.approx(len(server.requests) * 0.0014)
     assert 0.1 <= spent <= 0.1 + 16 * 0.0014
@@ -56,5 +59,6 @@ async def test_a_round_whose_price_is_over_the_budget_never_starts(quick, server
 async def test_rounds_that_start_together_stay_within_a_budget(quick):
     quick.models({"m/a": command("fix", 0.4)})
     tasks = [{"task": f"Task {n}.", "owns": f"f{n}"} for n in range(4)]
-    await (await quick.sol.batch(tasks, batch_budget=1)).wait()
+    batch = await quick.sol.batch(tasks, batch_budget=1)
+    await batch.wait()
     assert sum(row.cost or 0 for row in quick.sol.corpus().rows) == pytest.approx(0.8)

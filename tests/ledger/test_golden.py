@@ -1,3 +1,5 @@
+"""A ledger that an earlier lifecycle wrote, cut short after any step, still works."""
+
 import sqlite3
 from contextlib import closing
 
@@ -28,12 +30,15 @@ async def test_every_lifecycles_episodes_are_carried_to_their_end():
                 packet = await episode.wait(60)
                 if packet.blockers:
                     assert packet.facts["worker"]["ending"] == "interrupted"
-                    packet = await (episode := await episode.correct("Go on.")).wait(60)
-                assert (packet.facts["cost"], "+right" in packet.diff) == (0.5, True)
+                    episode = await episode.correct("Go on.")
+                    packet = await episode.wait(60)
+                assert packet.facts["cost"] == 0.5
+                assert "+right" in packet.diff
                 if episode.record.landed:
                     (checkout / "state").write_text("right\n")
                 await episode.close("ship")
                 await episode.undo()
-                assert (episode.outcome, (checkout / "state").read_text()) == ("ship", "wrong\n")
+                assert episode.outcome == "ship"
+                assert (checkout / "state").read_text() == "wrong\n"
             assert sol.services.ledger.verify() == []
             sol.close()

@@ -14,7 +14,8 @@ from sol_kernel.ledger.log import Log
 def test_any_edit_or_loss_in_the_ledger_is_reported(rng, tmp_path):
     log = Log(tmp_path / "ledger.sqlite")
     for n in range(20):
-        log.write("e", event := Stopped(reason="".join(rng.choices(PIECES, k=5))), key=str(n))
+        event = Stopped(reason="".join(rng.choices(PIECES, k=5)))
+        log.write("e", event, key=str(n))
         assert log.latest(Stopped, str(n)) == event
     assert log.verify() == []
     log.close()
