@@ -159,12 +159,13 @@ class Bench:
     async def ledger(self) -> None:
         """Each size is measured in fresh processes, on copies of one real episode's events."""
         code = (
-            "import asyncio, time, sol_kernel; from sol_kernel.api.sol import attach; "
-            "from sol_kernel.config import *\n"
-            "from sol_kernel.spec import Spec\n"
+            "import time\n"
+            "from sol_kernel.api.sol import attach\n"
+            "from sol_kernel.domain.config_files import read_config\n"
+            "from sol_kernel.domain.spec import Spec\n"
             "a = time.perf_counter(); sol = attach(); b = time.perf_counter()\n"
             "config = read_config(sol.services.places.config); "
-            "sol.services.router.route(config, Spec('', ()), config.allowlist)\n"
+            "sol.services.router.route(config, Spec(task='', owns=()), config.allowlist)\n"
             "c = time.perf_counter(); [e.outcome for e in sol.episodes(20)], sol.corpus(limit=20)\n"
             "print(b - a, c - b, time.perf_counter() - c)"
         )

@@ -17,6 +17,16 @@ class Outcome(Word):
     ABANDON = "abandon"
 
 
+class CloseReason(Word):
+    """Why an episode closed. If its round's end closed it, the reason is that `Ending` instead."""
+
+    VERDICT = "verdict"
+    CANCELLED = "cancelled"
+    SUPERSEDED = "superseded"  # a successor took the task over
+    RACE = "race"  # another racer won
+    IMPORTED = "imported"
+
+
 class RefusalCode(Word):
     """Why a call was refused."""
 

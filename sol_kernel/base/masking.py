@@ -15,9 +15,7 @@ from sol_kernel.base.secret_rules.looks import looks_generated
 from sol_kernel.base.secret_rules.passwords import passwords
 from sol_kernel.base.secret_rules.prefixes import prefixed_keys, web_tokens
 from sol_kernel.base.secret_rules.private_keys import private_keys
-from sol_kernel.base.secret_rules.settings import assigned_secrets, could_be_secret, secrets_in_setting
-
-__all__ = ["MASK", "Masker", "assigned_secrets", "text_of"]
+from sol_kernel.base.secret_rules.settings import could_be_secret, secrets_in_setting
 
 _RULES = (catalog_keys, prefixed_keys, web_tokens, private_keys, passwords, assigned_keys)
 # Masking one secret can uncover the edge of the next. The limit keeps a long chain of them linear.

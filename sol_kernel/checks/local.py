@@ -87,6 +87,7 @@ class LocalExecutor:
                     self._read_report(report, str(self.sandbox.backend.root(spec)), job.tree),
                     status=finished.status,
                     stopped=finished.stopped,
+                    setup_failed=finished.setup_failed,
                     seconds=finished.seconds,
                     output=finished.output.text(self.masker),
                     altered=tuple(path for path in altered(workbench.store, view) if path not in report_files),

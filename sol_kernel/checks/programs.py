@@ -19,7 +19,7 @@ from sol_kernel.checks.commands import trace
 from sol_kernel.checks.runners import RUNNERS
 from sol_kernel.checks.workbench import Workbench
 from sol_kernel.sandbox.toolchain import is_installation, layered_on
-from sol_kernel.workspace.store import LINK
+from sol_kernel.workspace.objects import LINK
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ import msgspec
 import tomli_w
 
 from sol_kernel.base import tomlfile
-from sol_kernel.base.codes import Outcome
+from sol_kernel.base.codes import CloseReason, Outcome
 from sol_kernel.base.refusal import bad_input
 from sol_kernel.base.value import Value
 from sol_kernel.base.wording import counted
@@ -129,7 +129,7 @@ def _import_episodes(ledger: Ledger, file: Path) -> Iterator[str]:
                 known += 1
                 continue
             imported = ev.Imported(original=original, summary=msgspec.to_builtins(_summary(old)))
-            closed = ev.Closed(outcome=old.outcome, reason="imported")
+            closed = ev.Closed(outcome=old.outcome, reason=CloseReason.IMPORTED)
             ledger.append(old.delegation_id, _opened(old), imported, closed)
             added += 1
     yield f"Imported {counted(added, 'episode')}; {known} were there already."

@@ -3,21 +3,11 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from sol_kernel.base.places import Places, find_checkout
-
-_PYTEST_LAYOUTS = (
-    "test_*.py",
-    "*/test_*.py",
-    "*/*/test_*.py",
-    "*/*/*/test_*.py",
-    "*_test.py",
-    "*/*_test.py",
-    "pytest.ini",
-)
+from sol_kernel.checks.runners import RUNNERS
 
 CONFIG = """\
 # The models that may work, cheapest first, each as provider/model. There is no default.
@@ -87,32 +77,12 @@ def project_file(checkout: Path) -> str:
 
 
 def _checks(checkout: Path) -> dict[str, list[str]]:
+    """The command of each test tool that the project seems to use, by the check's name."""
     found: dict[str, list[str]] = {}
-    if _uses_pytest(checkout):
-        found["python"] = [_python_of(checkout), "-m", "pytest", "-q"]
-    # `npm init` writes a test script that only echoes an error.
-    if _holds(checkout / "package.json", rb'"test"\s*:\s*"(?!echo)'):
-        found["node"] = ["npm", "test"]
-    if (checkout / "Cargo.toml").exists():
-        found["rust"] = ["cargo", "test", "--offline"]
-    if (checkout / "go.mod").exists():
-        found["go"] = ["go", "test", "./..."]
-    if not found and _holds(checkout / "Makefile", rb"(?m)^test\s*:"):
-        found["make"] = ["make", "test"]
-    return found
-
-
-def _uses_pytest(checkout: Path) -> bool:
-    if _holds(checkout / "pyproject.toml", rb"tool\.pytest"):
-        return True
-    return any(next(checkout.glob(layout), None) for layout in _PYTEST_LAYOUTS)
-
-
-def _python_of(checkout: Path) -> str:
-    """The Python of the project's own virtual environment, if it has one."""
-    environments = sorted(config.parent.name for config in checkout.glob("*/pyvenv.cfg"))
-    return f"{environments[0]}/bin/python" if environments else "python3"
-
-
-def _holds(file: Path, pattern: bytes) -> bool:
-    return file.is_file() and re.search(pattern, file.read_bytes()) is not None
+    last_resorts: dict[str, list[str]] = {}
+    for runner in RUNNERS:
+        suggestion = runner.suggestion
+        if suggestion and (argv := suggestion.argv(checkout)):
+            group = last_resorts if suggestion.last_resort else found
+            group[suggestion.name] = argv
+    return found or last_resorts

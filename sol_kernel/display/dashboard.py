@@ -118,6 +118,6 @@ def _undecided(episodes: Sequence[Summary]) -> _Panel:
 
 
 def _state(episode: Summary) -> str:
-    if episode.blockers is None:  # it is not judged yet
-        return episode.stage
-    return ", ".join(episode.blockers) or "clean"
+    if episode.is_clean:
+        return "clean"
+    return ", ".join(episode.blockers) if episode.blockers else episode.stage

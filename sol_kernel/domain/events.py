@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from sol_kernel.base.codes import Degradation, Outcome
+from sol_kernel.base.codes import CloseReason, Degradation, Outcome
 from sol_kernel.base.value import Value
 from sol_kernel.domain.config import Budgets, Check, Confinement, Limits, Model
 from sol_kernel.domain.decision import Decision
@@ -175,7 +175,7 @@ class Undone(Event, frozen=True, kw_only=True):
 
 class Closed(Event, frozen=True, kw_only=True):
     outcome: Outcome
-    reason: str = "verdict"
+    reason: str = CloseReason.VERDICT
     successor: str | None = None
 
 

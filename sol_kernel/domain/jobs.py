@@ -96,6 +96,7 @@ class Result(Value, frozen=True, kw_only=True):
 
     status: int | None = None  # the exit status
     stopped: str | None = None  # the limit that ended it
+    setup_failed: bool = False  # the sandbox could not start the command
     seconds: float = 0
     output: str = ""
     tests: Tests | None = None  # None where no report came

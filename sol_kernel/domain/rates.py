@@ -9,14 +9,14 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from sol_kernel.base.codes import Ending, Outcome
+from sol_kernel.base.codes import CloseReason, Ending, Outcome
 from sol_kernel.base.money import Cost
 from sol_kernel.domain.summary import Summary, accepted
 
 _Z_95 = 1.96
 _DOLLAR_DIGITS = 9  # rounding to these hides the error of floating-point sums
 # The reasons for closing an episode that count against its task.
-_REASONS_OF_FAILURE = (None, "verdict", "imported", Ending.TIMEOUT)
+_REASONS_OF_FAILURE = (None, CloseReason.VERDICT, CloseReason.IMPORTED, Ending.TIMEOUT)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,7 +106,7 @@ class Tasks:
 
 def _result(episodes: list[Summary], corrected: Collection[str | None]) -> TaskResult:
     shipped = any(row.outcome == Outcome.SHIP and not row.undone for row in episodes)
-    unbeaten = [row for row in episodes if row.reason != "race"]  # a racer that lost says nothing of the task
+    unbeaten = [row for row in episodes if row.reason != CloseReason.RACE]  # a racer that lost says nothing of the task
     last = unbeaten[-1] if unbeaten else None
     failed = last is not None and last.id not in corrected and _is_failure(last)
     return TaskResult(
@@ -121,7 +121,7 @@ def _is_failure(last: Summary) -> bool:
     """Return whether a task failed with this episode, after which no other follows."""
     if not last.outcome or last.ending == Ending.CANCELLED:
         return False
-    if last.reason == "superseded":  # not by a correction, so the task went on to another model
+    if last.reason == CloseReason.SUPERSEDED:  # not by a correction, so the task went on to another model
         return accepted(last) is False
     return last.undone or last.reason in _REASONS_OF_FAILURE
 

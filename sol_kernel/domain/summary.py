@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import msgspec
 
-from sol_kernel.base.codes import SET_UP_BLOCKERS, Blocker, Ending, Outcome
+from sol_kernel.base.codes import SET_UP_BLOCKERS, Blocker, CloseReason, Ending, Outcome
 from sol_kernel.domain.record import Record
 
 SCHEMA = 1
@@ -54,6 +54,11 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     cache_write_tokens: int | None = None
     cost: float | None = None
     imported: bool = False
+
+    @property
+    def is_clean(self) -> bool:
+        """`Judgement.is_clean`, as this row keeps it."""
+        return self.blockers == ()
 
 
 def summarise(record: Record) -> Summary:
@@ -111,9 +116,9 @@ def accepted(episode: Summary) -> bool | None:
         return not episode.undone
     was_hindered = episode.ending not in _OWN_ENDINGS or _OUTSIDE_BLOCKERS.intersection(episode.blockers or ())
     is_unjudged = episode.blockers is None and not episode.outcome
-    if was_hindered or is_unjudged or episode.reason == "cancelled":
+    if was_hindered or is_unjudged or episode.reason == CloseReason.CANCELLED:
         return None
-    was_turned_down = episode.outcome and episode.reason != "race"
+    was_turned_down = episode.outcome and episode.reason != CloseReason.RACE
     if episode.blockers or was_turned_down:
         return False
     return True if episode.proven else None

@@ -18,7 +18,7 @@ from sol_kernel.checks.tamper import decides_the_check
 from sol_kernel.domain.filekinds import is_code, is_test
 from sol_kernel.domain.findings import Finding, Signals
 from sol_kernel.judge.candidate import Candidate, JudgingTerms
-from sol_kernel.workspace.store import LINK
+from sol_kernel.workspace.objects import LINK
 
 # With one of these standing, the worker's code is not run.
 STOPS_THE_CHECK = {

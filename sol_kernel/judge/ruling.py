@@ -15,7 +15,6 @@ from sol_kernel.domain.jobs import Result, Status
 from sol_kernel.judge.comparison import TestComparison
 from sol_kernel.judge.runs import CheckRuns
 
-_SANDBOX_FAILED = r"\Abwrap: "  # bubblewrap has no exit status of its own for a program that it cannot start
 _CANNOT_EXECUTE = (126, 127)  # exit statuses of a shell
 
 
@@ -35,8 +34,8 @@ def cannot_start(base: Result, owns: Sequence[str] = ()) -> bool:
     owned_files = (path for path in owns if not globs.is_glob(path) and path != ".")
     if any(path in base.output for path in owned_files):  # the task may be to write what is missing
         return False
-    signs = any_of([_SANDBOX_FAILED, *(runner.printed.cannot_start for runner in RUNNERS)])
-    return base.status in _CANNOT_EXECUTE or bool(signs.search(base.output))
+    signs = any_of(runner.printed.cannot_start for runner in RUNNERS)
+    return base.setup_failed or base.status in _CANNOT_EXECUTE or bool(signs.search(base.output))
 
 
 def rule(runs: CheckRuns, sections: Sequence[Section]) -> Ruling:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from sol_kernel.base import disk, runtime
-from sol_kernel.base.codes import Outcome, RefusalCode
+from sol_kernel.base.codes import CloseReason, Outcome, RefusalCode
 from sol_kernel.base.fence import clip, listed
 from sol_kernel.base.places import Places
 from sol_kernel.base.refusal import Refusal, bad_input
@@ -140,7 +140,7 @@ async def _fresh_dependencies(workbench: Workbench, scanner: Scanner, record: Re
 
 
 async def cancel(
-    services: Services, episode: str, *, outcome: Outcome = Outcome.ABANDON, reason: str = "cancelled"
+    services: Services, episode: str, *, outcome: Outcome = Outcome.ABANDON, reason: str = CloseReason.CANCELLED
 ) -> Record:
     """Stop a running episode, keep its work so far, and close it. One that has already settled is left alone."""
     ledger = services.ledger
@@ -171,7 +171,7 @@ async def cancel_task(services: Services, episode: str) -> list[str]:
         return running
 
 
-async def close(services: Services, episode: str, outcome: Outcome, reason: str = "verdict") -> None:
+async def close(services: Services, episode: str, outcome: Outcome, reason: str = CloseReason.VERDICT) -> None:
     """Close with any outcome but `ship`, stopping the worker first if need be."""
     record = await cancel(services, episode, outcome=outcome, reason=reason)
     if record.outcome is outcome:

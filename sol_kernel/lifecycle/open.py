@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from sol_kernel.base import disk, runtime
-from sol_kernel.base.codes import Degradation, Outcome, RefusalCode
+from sol_kernel.base.codes import CloseReason, Degradation, Outcome, RefusalCode
 from sol_kernel.base.places import Places
 from sol_kernel.base.refusal import Refusal, bad_input
 from sol_kernel.base.secret_rules.hit import MASK
@@ -43,7 +43,7 @@ async def open_episode(services: Services, request: Request, plan: Plan) -> tupl
     try:
         with ledger.transaction(durable=True):
             if request.supersedes:
-                superseded = ev.Closed(outcome=Outcome.FIX_FIRST, reason="superseded", successor=episode)
+                superseded = ev.Closed(outcome=Outcome.FIX_FIRST, reason=CloseReason.SUPERSEDED, successor=episode)
                 ledger.append(request.supersedes, superseded)
             ledger.append(episode, *events, key=request.key)
     except BaseException:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sol_kernel.base import runtime
-from sol_kernel.base.codes import SET_UP_BLOCKERS, Ending, Outcome
+from sol_kernel.base.codes import SET_UP_BLOCKERS, CloseReason, Ending, Outcome
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.domain import events as ev
 from sol_kernel.domain.evidence import CORRECTIONS_BEFORE_RETHINK
@@ -97,9 +97,9 @@ class Solver:
         return entrants
 
     async def _eliminate(self, episode: str) -> None:
-        record = await decide.cancel(self._services, episode, reason="race")
+        record = await decide.cancel(self._services, episode, reason=CloseReason.RACE)
         if not record.closed:
-            await decide.close(self._services, episode, Outcome.ABANDON, "race")
+            await decide.close(self._services, episode, Outcome.ABANDON, CloseReason.RACE)
         self._rule_out(record)
 
     async def _improve(self, record: Record) -> tuple[Record, str]:

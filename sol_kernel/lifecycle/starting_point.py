@@ -18,7 +18,8 @@ from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.lifecycle.preflight import PreflightReport
 from sol_kernel.lifecycle.rebase import rebase, require_files
 from sol_kernel.lifecycle.request import Request
-from sol_kernel.workspace.store import FOLDER, Entry, Store
+from sol_kernel.workspace.objects import FOLDER, Entry
+from sol_kernel.workspace.store import Store
 
 _MOST_SUGGESTIONS_SEARCHED = 5000
 

@@ -31,8 +31,8 @@ from sol_kernel.workers.kinds import run_worker, worker_of
 from sol_kernel.workers.protocol import WorkOrder
 from sol_kernel.workspace.capture import capture
 from sol_kernel.workspace.ignores import Ignores
+from sol_kernel.workspace.manifests import ViewDamaged
 from sol_kernel.workspace.store import Store
-from sol_kernel.workspace.views import ViewDamaged
 
 _REPLY_FILE = "reply.json"  # in the view, for a kernel that dies before the capture
 _ADOPTION_GRACE_SECONDS = 5  # to read how a worker ended while no kernel was there

@@ -16,7 +16,8 @@ from sol_kernel.base.disk import folders_above
 from sol_kernel.domain.trees import Attributes, Standing
 from sol_kernel.workspace.attributes import apply_attributes
 from sol_kernel.workspace.merge import Conflict
-from sol_kernel.workspace.store import LINK, Entry, Store
+from sol_kernel.workspace.objects import LINK, Entry
+from sol_kernel.workspace.store import Store
 from sol_kernel.workspace.write_plan import (
     Plan,
     Step,

@@ -16,7 +16,8 @@ from pathlib import Path
 from sol_kernel.base import disk
 from sol_kernel.workspace import seals
 from sol_kernel.workspace.ignores import LITTER
-from sol_kernel.workspace.store import FOLDER, Change, Entry, Store, join_names, split_names
+from sol_kernel.workspace.objects import FOLDER, Entry
+from sol_kernel.workspace.store import Change, Store, join_names, split_names
 
 _OBJECTS_PER_SHARD = 500
 _PACK_NAME_LENGTH = 16

@@ -20,9 +20,10 @@ from sol_kernel.base.masking import Masker
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.domain.trees import LeftOut, Snapshot
 from sol_kernel.workspace.ignores import drives_the_work, looks_like_credentials
+from sol_kernel.workspace.objects import FOLDER, Entry
 from sol_kernel.workspace.scan_listing import Lister
 from sol_kernel.workspace.scan_memory import ScanMemory
-from sol_kernel.workspace.store import FOLDER, Entry, Store, join_names, output_of, split_names
+from sol_kernel.workspace.store import Store, join_names, output_of, split_names
 
 _MEGABYTE = 1e6
 _MEBIBYTE = 1 << 20
@@ -96,12 +97,15 @@ class Scan:
         memory = self.memory
         now_ns = time.time_ns()
         for name, changed_ns in list(memory.recent.items()):
-            status = _file_status(os.path.join(self.checkout, name))
-            if not status or status.st_ctime_ns != changed_ns:
+            if self._was_written_since(name, changed_ns):
                 memory.pending.add(name)
                 del memory.recent[name]
             elif now_ns - changed_ns >= _RECENT_NS:
                 del memory.recent[name]
+
+    def _was_written_since(self, name: str, changed_ns: int) -> bool:
+        status = _file_status(os.path.join(self.checkout, name))
+        return not status or status.st_ctime_ns != changed_ns
 
     def _files_among(self, names: set[str]) -> _Statuses:
         """Return the status of each name that is a file or a link, and does not lie behind a link."""
@@ -177,10 +181,12 @@ class Scan:
         # git would read each file that is as new as the index at every scan. `recent` guards those files more cheaply.
         later = time.time() + _RECENT_SECONDS
         os.utime(index, (later, later))
-        for name, status in kept.items():
-            if began_ns - status.st_ctime_ns < _RECENT_NS:
-                memory.recent[name] = status.st_ctime_ns
         memory.pending = gone.difference(memory.unlisted)
+        for name, status in kept.items():
+            if self._was_written_since(name, status.st_ctime_ns):  # while git read it
+                memory.pending.add(name)
+            elif began_ns - status.st_ctime_ns < _RECENT_NS:
+                memory.recent[name] = status.st_ctime_ns
         memory.unlisted = []
         memory.index = index.name
 

@@ -11,7 +11,8 @@ from sol_kernel.base import disk
 from sol_kernel.domain.trees import EMPTY
 from sol_kernel.workspace.bases import lay_out
 from sol_kernel.workspace.manifests import Manifest, Stamps, ViewDamaged, read_manifest, stamp, walk, write_manifest
-from sol_kernel.workspace.store import FOLDER, Change, Store, StoreDamaged
+from sol_kernel.workspace.objects import FOLDER
+from sol_kernel.workspace.store import Change, Store, StoreDamaged
 
 
 def fill_upper(store: Store, slot: Path, *, tree: str, base_tree: str) -> None:

@@ -33,11 +33,6 @@ from sol_kernel.workspace.objects import (
 )
 from sol_kernel.workspace.spawning import start_git
 
-__all__ = [
-    "FILE", "FOLDER", "LINK", "RUNNABLE", "Change", "Entry", "Patch", "Store", "StoreDamaged",
-    "join_names", "output_of", "split_names",
-]  # fmt: skip
-
 MAX_PATCH = 8 << 20
 _MAX_DIFF_OUTPUT = 2 * MAX_PATCH  # the counts of lines come before the patch
 _MAX_ERROR_LENGTH = 400

@@ -18,8 +18,6 @@ from sol_kernel.workspace.bases import Bases, layout_id
 from sol_kernel.workspace.manifests import Stamps, ViewDamaged, read_manifest, stamp
 from sol_kernel.workspace.store import Store, StoreDamaged
 
-__all__ = ["View", "ViewDamaged", "Views"]
-
 _MOST_POOLED = 4
 _MOST_FOLDERS_PEEKED = 300
 _MOST_FILES_PEEKED_IN_A_FOLDER = 500

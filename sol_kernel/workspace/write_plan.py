@@ -17,7 +17,8 @@ from sol_kernel.base.value import Value
 from sol_kernel.domain.trees import Attributes, Standing
 from sol_kernel.workspace.attributes import read_attributes
 from sol_kernel.workspace.merge import Conflict
-from sol_kernel.workspace.store import FOLDER, RUNNABLE, Change, Entry, Store
+from sol_kernel.workspace.objects import FOLDER, RUNNABLE, Entry
+from sol_kernel.workspace.store import Change, Store
 
 _RUN_BITS = 0o111
 _READ_BITS = 0o444

@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 import pytest
+from support.marks import slow
 from support.shop import PRICE, refused, until
 
 from sol_kernel.base import disk
@@ -27,10 +28,6 @@ sys.meta_path.append(Finder)
 """
 USUAL_BACKEND = "seatbelt" if sys.platform == "darwin" else "bubblewrap"
 OTHER_BACKEND = "bubblewrap" if sys.platform == "darwin" else "landlock"
-
-
-def slow(*values):
-    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 on_each_backend = pytest.mark.parametrize("backend", [USUAL_BACKEND, slow(OTHER_BACKEND)], indirect=True)

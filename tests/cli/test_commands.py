@@ -11,6 +11,7 @@ from support.model_server import Shell
 
 from sol_kernel.api.commands import SUBCOMMANDS
 from sol_kernel.cli import main
+from sol_kernel.cli.init import project_file
 from sol_kernel.domain.config_files import read_config
 
 RECORD = {
@@ -168,3 +169,22 @@ def test_forget(run, quick):
     assert f"Forgot the text and the files of {episode.id}" in run("forget", episode.id)
     assert "ledger: intact" in run("doctor", status=1)
     assert "no episode 'ep-0'" in run("forget", "ep-0", status=1)
+
+
+@pytest.mark.parametrize(
+    ("files", "checks"),
+    [
+        ({"go.mod": "", "Makefile": "test:\n"}, {"unit": ["go", "test", "./..."]}),
+        ({"package.json": '{"scripts": {"test": "echo no"}}', "Makefile": "test:\n"}, {"unit": ["make", "test"]}),
+        ({"pytest.ini": ""}, {"unit": ["python3", "-m", "pytest", "-q"]}),
+        (
+            {"Cargo.toml": "", "package.json": '{"scripts": {"test": "jest"}}'},
+            {"node": ["npm", "test"], "rust": ["cargo", "test", "--offline"]},
+        ),
+    ],
+)
+def test_init_proposes_a_check_for_each_tool(tmp_path, files, checks):
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    written = tomllib.loads(project_file(tmp_path))["checks"]
+    assert {name: check["argv"] for name, check in written.items()} == checks

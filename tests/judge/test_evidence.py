@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from support.marks import slow
 from support.model_server import Fail, Say, Shell
 from support.shop import PRICE, QUANTITIES, command
 
@@ -15,10 +16,6 @@ FEES = {
         "def test_two():\n    assert fee(2) == 6\n@pytest.mark.skip\ndef test_later():\n    pass\n"
     )
 }
-
-
-def slow(*values):
-    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def appending(path, text):

@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from support.marks import slow
 from support.model_server import Fail
 from support.shop import PRICE, QUANTITIES, refused
 
@@ -13,10 +14,6 @@ from sol_kernel.judge.imports import ImportGraph
 TAX = "src/shop/tax.py"
 BREAK_TAX = f"swap 20 30 {TAX}"
 SKIP_ALL = "import pytest\n@pytest.fixture(autouse=True)\ndef database():\n    pytest.skip('no database')\n"
-
-
-def slow(*values):
-    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 async def test_work_is_blocked_when_every_test_skips(shop):

@@ -4,12 +4,13 @@ import asyncio
 
 import pytest
 from support.kernel import Kernel
+from support.marks import slow
 from support.shop import PRICE, TASK, refused, until
 
 NAMED = 'name=$(head -1 "$SOL_PROMPT_FILE"); '
 
 
-@pytest.mark.parametrize("size", [10, pytest.param(50, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("size", [10, slow(50)])
 async def test_a_batch_ships_after_one_check_of_the_combination(quick, size):
     quick.check(["true"])
     quick.write({f"many/{n}.txt": "" for n in range(size)})

@@ -11,6 +11,7 @@ from collections import Counter
 import pytest
 from support import crashes
 from support.kernel import Kernel
+from support.marks import slow
 from support.model_server import Hang
 from support.shop import PRICE, refused, until
 
@@ -55,14 +56,7 @@ def step(name):
     crashes.recover_and_finish(quick, server)
 
 
-@pytest.mark.parametrize(
-    ("after", "admissions"),
-    [
-        pytest.param("worked", 1, marks=pytest.mark.slow),
-        pytest.param("admitted", 2, marks=pytest.mark.slow),
-        ("checked", 1),
-    ],
-)
+@pytest.mark.parametrize(("after", "admissions"), [slow("worked", 1), slow("admitted", 2), ("checked", 1)])
 def test_no_recorded_check_runs_twice(quick, server, backend, after, admissions):
     """The check itself counts its runs, by connecting to a listener."""
     with type(server)() as counter:

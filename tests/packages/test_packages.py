@@ -11,6 +11,7 @@ import tomli_w
 from sol_kernel_magics.flags import PARSERS
 from support.agents import use_agent
 from support.kernel import Kernel
+from support.marks import slow
 from support.model_server import Call, Fail, Say, Shell, tool_names
 from support.shop import FIX, PRICE, command, refused
 
@@ -34,10 +35,6 @@ for line in sys.stdin:
     if "id" in asked:
         print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], "result": result}), flush=True)
 """
-
-
-def slow(*values):
-    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 @pytest.fixture

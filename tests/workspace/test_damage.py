@@ -11,7 +11,8 @@ from support.shop import PRICE, until
 from sol_kernel.base import disk
 from sol_kernel.domain.trees import EMPTY
 from sol_kernel.workspace import upkeep
-from sol_kernel.workspace.store import FILE, Entry, Store
+from sol_kernel.workspace.objects import FILE, Entry
+from sol_kernel.workspace.store import Store
 from sol_kernel.workspace.views import Views
 
 EVERY_FILE = "**/*"

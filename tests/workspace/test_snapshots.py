@@ -69,3 +69,24 @@ def test_a_file_that_leaves_the_listing_is_read_again_when_it_returns(checkout, 
 
     git(checkout, "add", "--force", "value")
     assert snapshot()["value"] == "new"
+
+
+def test_an_old_file_that_is_written_while_it_is_indexed_is_read_again(checkout, snapshot, monkeypatch):
+    monkeypatch.setattr(store_module, "_CONFIG", store_module._CONFIG + "trustctime = false\n")
+    monkeypatch.setattr("sol_kernel.workspace.scan._RECENT_NS", 0)  # so every file counts as old
+    path = checkout / "value"
+    path.write_text("old")
+    written = path.stat()
+    real_git = Store.git
+
+    def git_then_write(store, *args, **where):
+        output = real_git(store, *args, **where)
+        if "write-tree" in args:
+            while path.stat().st_ctime_ns == written.st_ctime_ns:  # the clock is coarse
+                path.write_text("new")
+                os.utime(path, ns=(written.st_atime_ns, written.st_mtime_ns))
+        return output
+
+    monkeypatch.setattr(Store, "git", git_then_write)
+    assert snapshot() == {"value": "old"}
+    assert snapshot() == {"value": "new"}

@@ -11,8 +11,9 @@ from sol_kernel.workspace.capture import capture
 from sol_kernel.workspace.ignores import Ignores
 from sol_kernel.workspace.journal import Journal
 from sol_kernel.workspace.merge import Conflict, merge
+from sol_kernel.workspace.objects import FILE, LINK, RUNNABLE, Entry
 from sol_kernel.workspace.snapshot import Scanner
-from sol_kernel.workspace.store import FILE, LINK, RUNNABLE, Entry, Store
+from sol_kernel.workspace.store import Store
 from sol_kernel.workspace.views import Views
 
 NAMES = ["a", "b", "a.b", "a-b", "é", "x y", "n\n", os.fsdecode(b"\xff")]

@@ -1,6 +1,15 @@
 """The go command."""
 
-from sol_kernel.checks.runners.runner import Runner
+from __future__ import annotations
+
+from pathlib import Path
+
+from sol_kernel.checks.runners.runner import Runner, Suggestion
+
+
+def _usual_check(checkout: Path) -> list[str] | None:
+    return ["go", "test", "./..."] if (checkout / "go.mod").exists() else None
+
 
 RUNNER = Runner(
     name="go",
@@ -8,4 +17,5 @@ RUNNER = Runner(
     files=("go.mod", "go.work", "go.env"),
     manifests=(r"go\.(?:mod|sum)",),
     offline={"GOPROXY": "off"},
+    suggestion=Suggestion(name="go", argv=_usual_check),
 )

@@ -7,8 +7,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 
-from sol_kernel.checks.runners.runner import CommandLine, Printed, Runner, Tracer
+from sol_kernel.checks.runners.runner import CommandLine, Printed, Runner, Suggestion, Tracer, file_matches
 
 _DEFAULT_FILES = ("GNUmakefile", "makefile", "Makefile")
 _RULE = re.compile(r"^([^\s:=#][^:=#\n]*):(?!=)([^\n]*)((?:\n(?:\t[^\n]*|#[^\n]*|))*)", re.MULTILINE)
@@ -84,10 +85,15 @@ def _recipes(rules: Sequence[_Rule], goals: Sequence[str]) -> Iterator[str]:
                 yield rule.recipe
 
 
+def _usual_check(checkout: Path) -> list[str] | None:
+    return ["make", "test"] if file_matches(checkout / "Makefile", rb"(?m)^test\s*:") else None
+
+
 RUNNER = Runner(
     name="make",
     programs=("make", "gmake"),
     files=("makefile", "gnumakefile", "*.mk"),
     command=CommandLine(follow=_follow),
     printed=Printed(cannot_start="No rule to make"),
+    suggestion=Suggestion(name="make", argv=_usual_check, last_resort=True),
 )

@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 import posixpath
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from sol_kernel.checks.runners.runner import CommandLine, Printed, Runner, Tracer
+from sol_kernel.checks.runners.runner import CommandLine, Printed, Runner, Suggestion, Tracer, file_matches
 
 _SHORT_FOR_TEST = ("t", "tst")
 
@@ -35,6 +36,12 @@ def _scripts_in(tracer: Tracer, folder: str) -> dict[str, Any]:
         return {}
 
 
+def _usual_check(checkout: Path) -> list[str] | None:
+    # `npm init` writes a test script that only echoes an error.
+    has_tests = file_matches(checkout / "package.json", rb'"test"\s*:\s*"(?!echo)')
+    return ["npm", "test"] if has_tests else None
+
+
 RUNNER = Runner(
     name="npm",
     programs=("npm", "yarn", "pnpm", "bun"),
@@ -44,4 +51,5 @@ RUNNER = Runner(
     offline={"npm_config_offline": "true"},
     command=CommandLine(follow=_follow),
     printed=Printed(cannot_start="Missing script: "),
+    suggestion=Suggestion(name="node", argv=_usual_check),
 )

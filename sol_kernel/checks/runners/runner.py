@@ -5,6 +5,7 @@ Patterns are regular expressions, unless a comment says otherwise.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -78,6 +79,19 @@ class Printed:
     stopped_before_report: str | None = None  # it would have reported, but the project's code stopped it first
 
 
+@dataclass(frozen=True, kw_only=True)
+class Suggestion:
+    """The check that `sol-kernel init` writes for a project that uses the tool."""
+
+    name: str  # of the check, where a project gets several
+    argv: Callable[[Path], list[str] | None]  # given the checkout; None if it does not seem to use the tool
+    last_resort: bool = False  # only if no other tool is found
+
+
+def file_matches(file: Path, pattern: bytes) -> bool:
+    return file.is_file() and re.search(pattern, file.read_bytes()) is not None
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Runner:
     """One tool: a test runner, a linter, or a wrapper that starts others."""
@@ -94,6 +108,7 @@ class Runner:
     python: PythonTool | None = None
     reporting: Reporting | None = None
     printed: Printed = Printed()
+    suggestion: Suggestion | None = None
 
 
 # What the functions above are given, and return.

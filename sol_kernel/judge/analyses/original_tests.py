@@ -9,7 +9,7 @@ from sol_kernel.domain.findings import Finding, Section
 from sol_kernel.domain.jobs import Status, Tests
 from sol_kernel.judge.candidate import Candidate
 from sol_kernel.judge.runs import CheckRuns
-from sol_kernel.workspace.store import Entry
+from sol_kernel.workspace.objects import Entry
 
 TITLE = "original tests"
 
