@@ -17,6 +17,8 @@ from sol_kernel.base import runtime
 from sol_kernel.lifecycle import registry
 from sol_kernel.sandbox.probe import find_sandbox
 
+BACKENDS = ["seatbelt", "bubblewrap"] if sys.platform == "darwin" else ["bubblewrap", "landlock"]
+
 
 @pytest.fixture(autouse=True)
 def own_home(tmp_path, monkeypatch):
@@ -66,7 +68,16 @@ def quick(shop):
     return shop
 
 
-@pytest.fixture(params=["bubblewrap", "seatbelt" if sys.platform == "darwin" else "landlock"])
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The main suite tries the second back end only in the sandbox's own tests."""
+    for item in items:
+        chosen = item.callspec.params.get("backend") if hasattr(item, "callspec") else None
+        if chosen == BACKENDS[1] and item.path.parent.name != "sandbox":
+            item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(params=BACKENDS)
 def backend(request, shop, tmp_path_factory):
     try:
         runtime.block(find_sandbox(request.param, tmp_path_factory.getbasetemp() / "probe"))

@@ -27,6 +27,7 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.stem)
+@pytest.mark.slow
 def test_python_examples_run(page, quick, server, kernel):
     shutil.copytree(ROOT / "examples", quick.root / "examples")
     script = f"grep -q docstring $SOL_PROMPT_FILE && echo '\"VAT.\"' >> src/shop/tax.py || {{ fix; echo >> {PRICE}; }}"

@@ -25,10 +25,10 @@ from sol_kernel.domain.record import Record
 from sol_kernel.domain.replay import Replay
 from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.lifecycle import decide, replays, ship
-from sol_kernel.lifecycle.adopt import settled
 from sol_kernel.lifecycle.maskers import masker_of
 from sol_kernel.lifecycle.registry import services_for
 from sol_kernel.lifecycle.services import Services
+from sol_kernel.lifecycle.wait import settled
 from sol_kernel.workspace.ignores import Ignores
 
 

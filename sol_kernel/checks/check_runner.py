@@ -13,7 +13,7 @@ from sol_kernel.domain.config import Check
 from sol_kernel.domain.jobs import Job, Result
 from sol_kernel.workspace.store import Store
 
-_MOST_STEPS = 4  # of a wrapper, each stopped by its own failing tests
+_MOST_STEPS = 4  # reruns of a wrapper script, each without the tolerated failures found so far
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +38,7 @@ class CheckRunner:
         """The check's result on a tree. Asking again gives the recorded result, unless `attempt` differs."""
         job = Job(
             tree=tree,
-            head=self.base,
+            head=self.base,  # what git calls HEAD inside the sandbox
             argv=self.check.argv,
             timeout=self.check.timeout,
             report=self.check.report,

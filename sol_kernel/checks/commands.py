@@ -13,7 +13,7 @@ from sol_kernel.workspace.store import Store
 
 Reader = Callable[[str], bytes | None]
 
-# Words that a script follows, beside the runners that say so of themselves.
+# Programs whose next word is a script. A runner with `runs_scripts` counts as one too.
 _INTERPRETERS = {"sh", "bash", "zsh", "dash", "tsx", "perl", "ruby", ".", "source", "run"}
 # Words that may stand before a program.
 _PREFIXES = {
@@ -90,6 +90,11 @@ class _Tracer:
             self.command(words, folders)
 
     def command(self, argv: Sequence[str], folders: Sequence[str]) -> None:
+        """Trace one command, word by word.
+
+        In `env CI=1 node -r hook.js run.js`, the first two words only precede the program. `node` is a runner that
+        runs scripts, `hook.js` follows one of its loading flags, and `run.js` is its script. Both files are followed.
+        """
         words = _with_values_apart(argv)
         self.found.words.update(words)
         expects_program = True  # the next plain word is a program or a script
@@ -172,7 +177,7 @@ def _is_shell_script(path: str, text: str) -> bool:
 def _runners_shown_in(script: str) -> list[Runner]:
     shown = []
     for runner in RUNNERS:
-        sign = runner.command.sign_in_script
-        if sign and re.search(sign, script):
+        pattern = runner.command.script_pattern
+        if pattern and re.search(pattern, script):
             shown.append(runner)
     return shown

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
-from sol_kernel.checks.runners import reportings
+from sol_kernel.checks.runners import RUNNERS, reportings
 from sol_kernel.checks.runners.runner import Case, Command, Identity, ReportRequest
 from sol_kernel.domain.jobs import Status, Tests
 
@@ -99,7 +99,7 @@ class _Reader:
         self._root = root
         self._files = files
         self._namesakes: Counter[str] = Counter()
-        self._dialects = [reporting.dialect for reporting in reportings() if reporting.dialect]
+        self._dialects = [runner.dialect for runner in RUNNERS if runner.dialect]
 
     def add(self, document: bytes) -> None:
         try:

@@ -31,8 +31,9 @@ def decides_the_check(path: str, old: bytes | None, new: bytes | None, found: Tr
 
 def _runners_in_play(found: Trace) -> set[Runner]:
     runners = set(found.runners)
-    if not runners:  # the command could not be followed
-        runners = {runner for runner in RUNNERS if runner.assumed}
+    found_only_wrappers = all(runner.is_wrapper for runner in runners)
+    if found_only_wrappers or any(runner.command.is_opaque for runner in runners):
+        runners.update(runner for runner in RUNNERS if runner.assumed)  # any of them may be the test tool
     if any(runner.python for runner in runners):
         runners.add(python.RUNNER)
     return runners

@@ -16,7 +16,7 @@ _ID_LENGTH = 16
 
 
 class Status(Word):
-    """From best to worst."""
+    """The outcome of one test, from best to worst."""
 
     PASSED = "passed"
     SKIPPED = "skipped"  # by the test's own file

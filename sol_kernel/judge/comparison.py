@@ -24,11 +24,14 @@ class TestComparison:
         self._original = (originals.tests if originals else None) or {}
         self._known_failures = runs.run.check.known_failures
         self.tolerated: list[str] = []
-        self.standing: list[str] = []  # the other failing tests
+        self.not_tolerated: list[str] = []
         for test in runs.work.failing:
             tolerable = is_tolerable(test, runs.base, runs.spec, self._known_failures)
-            (self.tolerated if tolerable else self.standing).append(test)
-        self._broken = [test for test in self.standing if test in self._before and not self._before[test].failing]
+            if tolerable:
+                self.tolerated.append(test)
+            else:
+                self.not_tolerated.append(test)
+        self._broken = [test for test in self.not_tolerated if test in self._before and not self._before[test].failing]
         self._lost = self._find_lost()
         self._newly_skipped = [test for test, status in self._now.items() if self._is_newly_skipped(test, status)]
 
@@ -38,8 +41,8 @@ class TestComparison:
             Blocker.TESTS_BROKEN: self._broken,
             Blocker.TESTS_LOST: self._not_allowed(self._lost),
             Blocker.TESTS_SKIPPED: self._not_allowed(self._newly_skipped),
-            Blocker.TESTS_FAILING: [test for test in self.standing if test not in before],
-            Blocker.STILL_FAILING: [test for test in self.standing if test in before and before[test].failing],
+            Blocker.TESTS_FAILING: [test for test in self.not_tolerated if test not in before],
+            Blocker.STILL_FAILING: [test for test in self.not_tolerated if test in before and before[test].failing],
             Blocker.MUST_PASS: self._unmet_must_pass(),
             Blocker.HOLDOUT: self._failed_holdouts(),
         }

@@ -20,7 +20,7 @@ from sol_kernel.domain.findings import Finding, Signals
 from sol_kernel.judge.candidate import Candidate, JudgingTerms
 from sol_kernel.workspace.objects import LINK
 
-# With one of these standing, the worker's code is not run.
+# With one of these blockers, the worker's code is not run.
 STOPS_THE_CHECK = {
     Blocker.WORKER_UNFINISHED,
     Blocker.TOO_LARGE,

@@ -42,12 +42,12 @@ def rule(runs: CheckRuns, sections: Sequence[Section]) -> Ruling:
     originals = next((section.users_tests for section in sections if section.users_tests), None)
     if broken := _why_no_result(runs, originals):
         return Ruling(findings=(broken,))
-    findings = _of_rewritten_files(runs, originals)
+    findings = _judge_rewritten_files(runs, originals)
     if runs.work.tests:
-        return _by_tests(runs, sections, originals, findings)
+        return _rule_by_tests(runs, sections, originals, findings)
     if problem := _report_problem(runs):
         return Ruling(findings=(*findings, Finding(code=Blocker.BAD_REPORT, note=problem)))
-    return _by_status(runs, sections, findings)
+    return _rule_by_exit_status(runs, sections, findings)
 
 
 def _why_no_result(runs: CheckRuns, originals: Result | None) -> Finding | None:
@@ -60,7 +60,7 @@ def _why_no_result(runs: CheckRuns, originals: Result | None) -> Finding | None:
     return None
 
 
-def _of_rewritten_files(runs: CheckRuns, originals: Result | None) -> list[Finding]:
+def _judge_rewritten_files(runs: CheckRuns, originals: Result | None) -> list[Finding]:
     def is_guarded(path: str) -> bool:
         if path in runs.base.altered or globs.covered(path, runs.spec.allow):
             return False
@@ -84,7 +84,7 @@ def _report_problem(runs: CheckRuns) -> str | None:
     return None
 
 
-def _by_status(runs: CheckRuns, sections: Sequence[Section], findings: list[Finding]) -> Ruling:
+def _rule_by_exit_status(runs: CheckRuns, sections: Sequence[Section], findings: list[Finding]) -> Ruling:
     work = runs.work
     of_analyses = [finding for section in sections for finding in section.findings]
     if work.status:
@@ -98,7 +98,7 @@ def _by_status(runs: CheckRuns, sections: Sequence[Section], findings: list[Find
     if not findings and tallies.none_ran(work.output):
         findings.append(Finding(code=Blocker.NOTHING_PASSED, note="by the runner's own count"))
     if not findings and tallies.were_printed(work.output):
-        findings += _of_a_stopped_base(runs)
+        findings += _judge_stopped_base(runs)
     why = "the check gives no report, so it is judged by its exit status"
     if skips := tallies.skipped(work.output):
         why += f"; {skips} skipped, by the runner's own count"
@@ -118,14 +118,15 @@ def _count_fell(runs: CheckRuns) -> bool:
     return ran < tallies.ran(runs.base.output)
 
 
-def _by_tests(
+def _rule_by_tests(
     runs: CheckRuns, sections: Sequence[Section], originals: Result | None, findings: list[Finding]
 ) -> Ruling:
     comparison = TestComparison(runs, originals)
-    findings += _of_the_status(runs, only_tolerated_fail=bool(comparison.tolerated) and not comparison.standing)
+    only_tolerated_fail = bool(comparison.tolerated) and not comparison.not_tolerated
+    findings += _judge_exit_status(runs, only_tolerated_fail=only_tolerated_fail)
     findings += comparison.findings()
     findings += [finding for section in sections for finding in section.findings]
-    findings = findings or _of_what_never_ran(runs) or _of_a_stopped_base(runs)
+    findings = findings or _judge_what_never_ran(runs) or _judge_stopped_base(runs)
     delta = comparison.delta(
         discredited={test for section in sections for test in section.discredited},
         flaky=tuple(test for section in sections for test in section.flaky),
@@ -143,11 +144,13 @@ def _by_tests(
     )
 
 
-def _of_the_status(runs: CheckRuns, *, only_tolerated_fail: bool) -> list[Finding]:
+def _judge_exit_status(runs: CheckRuns, *, only_tolerated_fail: bool) -> list[Finding]:
     """The exit status must agree with the report."""
     status = runs.work.status
     failing = runs.work.failing
-    if bool(failing) == (status == 0):
+    tests_say_failure = bool(failing)
+    status_says_failure = status != 0
+    if tests_say_failure != status_says_failure:
         return [Finding(code=Blocker.BAD_REPORT, note=f"exit status {status} with {len(failing)} failing")]
     if only_tolerated_fail and runs.onward and runs.onward.status != 0:
         note = f"exit status {runs.onward.status} without the tolerated tests"
@@ -157,7 +160,7 @@ def _of_the_status(runs: CheckRuns, *, only_tolerated_fail: bool) -> list[Findin
     return []
 
 
-def _of_what_never_ran(runs: CheckRuns) -> list[Finding]:
+def _judge_what_never_ran(runs: CheckRuns) -> list[Finding]:
     """A run in which nothing fails may still have tested nothing."""
     if Status.PASSED not in (runs.work.tests or {}).values():
         return [Finding(code=Blocker.NOTHING_PASSED)]
@@ -165,7 +168,7 @@ def _of_what_never_ran(runs: CheckRuns) -> list[Finding]:
     return [Finding(code=Blocker.CHANGE_NOT_RUN, subjects=tuple(unread))] if unread else []
 
 
-def _of_a_stopped_base(runs: CheckRuns) -> list[Finding]:
+def _judge_stopped_base(runs: CheckRuns) -> list[Finding]:
     """Without the base's tests, nothing shows that one is gone."""
     if not runs.base.stopped or runs.base_listing or all(map(runs.spec.allows_by_name, runs.changed)):
         return []

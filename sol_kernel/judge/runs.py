@@ -62,7 +62,8 @@ def is_tolerable(test: str, base: Result, spec: Spec, known_failures: Iterable[s
 
 
 async def run_check(candidate: Candidate, terms: JudgingTerms, run: CheckRunner) -> CheckRuns:
-    beside_the_base = runtime.spawn(run(candidate.tree))
+    """Run the check on both trees at once. A job runs once: asking for it again returns its recorded result."""
+    beside_the_base = runtime.spawn(run(candidate.tree))  # `every_step` below picks its result up
     try:
         base, _ = await run.every_step(candidate.base)
         await beside_the_base

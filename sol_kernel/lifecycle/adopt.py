@@ -1,32 +1,15 @@
-"""Waits for episodes, and takes over those whose kernel died."""
+"""Takes over the episodes whose kernel died."""
 
 from __future__ import annotations
 
-import asyncio
 from contextlib import ExitStack, suppress
 
 from sol_kernel.base import runtime
 from sol_kernel.base.refusal import Refusal
-from sol_kernel.domain.record import Record
 from sol_kernel.lifecycle import recover
 from sol_kernel.lifecycle.delegation import start_round
 from sol_kernel.lifecycle.services import Services
 from sol_kernel.workers.kinds import worker_of
-
-_OTHER_KERNEL_POLL_SECONDS = 0.1
-
-
-async def settled(services: Services, episode: str) -> Record:
-    """Wait for the round to be judged, by whichever kernel, and return the episode as it then stands."""
-    while True:
-        if running := services.running.get(episode):
-            await asyncio.shield(running.task)
-            continue
-        record = services.ledger.record(episode)
-        if record.settled:
-            return record
-        if not _adopt(services, episode):
-            await asyncio.sleep(_OTHER_KERNEL_POLL_SECONDS)
 
 
 async def pick_up(services: Services) -> None:
@@ -43,10 +26,10 @@ def adopt_crashed(services: Services) -> None:
             worker = worker_of(services.ledger.record(episode))
             # One that survives is still at work, and only a kernel that can reach it can say how it ends.
             if worker.can_be_resumed_here() or not worker.survives_restart:
-                _adopt(services, episode)
+                adopt(services, episode)
 
 
-def _adopt(services: Services, episode: str) -> bool:
+def adopt(services: Services, episode: str) -> bool:
     """Take over a running episode. Returns False if another kernel has it, or it has settled."""
     lock = services.places.lock(episode)
     if not lock.acquire(wait=False):

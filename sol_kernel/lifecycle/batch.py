@@ -16,11 +16,11 @@ from sol_kernel.domain.spec import Spec
 from sol_kernel.domain.summary import Summary
 from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.lifecycle import decide, replays
-from sol_kernel.lifecycle.adopt import settled
 from sol_kernel.lifecycle.delegation import delegate
 from sol_kernel.lifecycle.request import Request
 from sol_kernel.lifecycle.services import Services
 from sol_kernel.lifecycle.solve import Solver
+from sol_kernel.lifecycle.wait import settled
 
 _GO_ON = "You were interrupted. Go on."
 

@@ -20,13 +20,13 @@ from sol_kernel.domain.record import Record
 from sol_kernel.domain.spec import masked
 from sol_kernel.ledger import budget
 from sol_kernel.ledger.episodes import Ledger
-from sol_kernel.lifecycle.adopt import settled
 from sol_kernel.lifecycle.bound import bind_package
 from sol_kernel.lifecycle.delegation import delegate, start_round
 from sol_kernel.lifecycle.hold import HeldEpisode, undecided
 from sol_kernel.lifecycle.maskers import masker_of
 from sol_kernel.lifecycle.request import Request
 from sol_kernel.lifecycle.services import Services
+from sol_kernel.lifecycle.wait import settled
 from sol_kernel.workers.kinds import worker_of
 from sol_kernel.workers.protocol import can_resume
 from sol_kernel.workspace.snapshot import Scanner

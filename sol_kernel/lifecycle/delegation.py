@@ -30,10 +30,11 @@ async def delegate(services: Services, request: Request) -> str:
 
 
 async def run_round(services: Services, episode: str, running: RunningEpisode) -> Judgement:
-    """Let the worker work, unless it has, and judge its tree."""
+    """Run the worker, unless this round's work is already recorded. Then judge the work."""
     record = services.ledger.record(episode)
     sandbox = await find_sandbox(record.opened.terms.sandbox.backend, services.places.cache)
-    async with drive.beside_the_round(services, record, sandbox, running) as stoppers:  # the base's check; a cancel
+    # Meanwhile, run the check on the base and watch for a cancellation.
+    async with drive.beside_the_round(services, record, sandbox, running) as stoppers:
         if not record.worked:
             attempt = await work.attempt(services.workshop, record, sandbox, running, stoppers.of_the_worker)
             record = await work.keep(services.workshop, services.watcher, record, attempt)  # captures the tree
@@ -57,5 +58,8 @@ async def rehearse(services: Services, request: Request) -> Plan:
 
 
 def start_round(services: Services, episode: str, lock: disk.Lock, *, adopted: bool = False) -> None:
-    """Run a round in the background, and record its judgement. The caller hands over the episode's lock."""
+    """Have `drive.py` call `run_round` in the background, and record the judgement that it returns.
+
+    The caller hands over the episode's lock.
+    """
     drive.start(services, episode, lock, functools.partial(run_round, services, episode), adopted=adopted)

@@ -94,7 +94,7 @@ async def beside_the_round(
     run = None if record.worked else runner_of_round(services.workshop, record, sandbox)
     stoppers = Stoppers(
         cancelled=runtime.spawn(_until_cancelled(services.ledger, record.id, running.nudge)),
-        check_cannot_start=runtime.spawn(_until_check_cannot_start(run, record.spec)),
+        check_cannot_start=runtime.spawn(_prefetch_base_check(run, record.spec)),
     )
     try:
         yield stoppers
@@ -111,8 +111,11 @@ async def _until_cancelled(ledger: Ledger, episode: str, nudge: asyncio.Event) -
     return Ending.CANCELLED
 
 
-async def _until_check_cannot_start(run: CheckRunner | None, spec: Spec) -> Ending:
-    """Run the check on the base. Return if its runner is missing, so that the worker can be stopped; else never."""
+async def _prefetch_base_check(run: CheckRunner | None, spec: Spec) -> Ending:
+    """Run the check on the base now, so that judging finds its result on record and does not run it again.
+
+    Returns if the test tool is missing, so that the worker can be stopped. Otherwise it waits until it is cancelled.
+    """
     if run:
         # An error here is met again when the work is judged, and need not cost the worker its round.
         with suppress(Exception):

@@ -101,8 +101,8 @@ async def _checked_trees(services: Services, records: list[Record]) -> tuple[lis
     now = await runtime.offload(services.scanner.snapshot, limit)
     for _ in range(_MOST_CHECKS):
         trees = await runtime.offload(_stacked, services.ledger, services.store, now.tree, records)
-        as_judged = trees[1:] == [records[0].tree]
-        if as_judged or not any(record.check for record in records):
+        is_as_judged = len(records) == 1 and trees[-1] == records[0].tree  # merging changed nothing
+        if is_as_judged or not any(record.check for record in records):
             return trees, False
         await MergedCheck(services.workshop, now, records, trees).require_pass()
         checked = now

@@ -16,12 +16,12 @@ from sol_kernel.domain import events as ev
 from sol_kernel.domain.evidence import CORRECTIONS_BEFORE_RETHINK
 from sol_kernel.domain.record import Record
 from sol_kernel.lifecycle import decide
-from sol_kernel.lifecycle.adopt import settled
 from sol_kernel.lifecycle.delegation import delegate
 from sol_kernel.lifecycle.hold import undecided
 from sol_kernel.lifecycle.request import Request
 from sol_kernel.lifecycle.route import NothingLeft
 from sol_kernel.lifecycle.services import Services
+from sol_kernel.lifecycle.wait import settled
 
 CORRECTION = "The work is not accepted yet. Fix what was found."
 

@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 
 import pytest
 from support.marks import slow
@@ -26,14 +25,8 @@ class Finder:
             return importlib.util.spec_from_file_location(name, MAPPING[name] + "/__init__.py")
 sys.meta_path.append(Finder)
 """
-USUAL_BACKEND = "seatbelt" if sys.platform == "darwin" else "bubblewrap"
-OTHER_BACKEND = "bubblewrap" if sys.platform == "darwin" else "landlock"
 
 
-on_each_backend = pytest.mark.parametrize("backend", [USUAL_BACKEND, slow(OTHER_BACKEND)], indirect=True)
-
-
-@on_each_backend
 @pytest.mark.parametrize(
     ("style", "place"), [("path", "inside"), slow("path", "outside"), slow("finder", "inside"), ("finder", "outside")]
 )
@@ -67,7 +60,6 @@ async def test_an_installed_copy_does_not_stand_in_for_the_work(shop):
 
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
-@on_each_backend
 @pytest.mark.parametrize("argv", [slow(["npm", "test"]), ["node", "--test", "--test-reporter", "tap"]])
 async def test_a_node_project_with_workspace_links(shop, backend, argv):
     shop.sh("rm -r tests src; mkdir ../tarball")
@@ -96,7 +88,6 @@ async def test_a_node_project_with_workspace_links(shop, backend, argv):
         assert "tests-lost" in (await shop.run("echo 'process.exit(0)' >> lib/index.js", owns="lib"))[1].blockers
 
 
-@on_each_backend
 async def test_a_snapshot_is_reused_immutable_and_follows_the_source(shop, backend):
     site = shop.own_venv()
     shop.check(["sh", "-c", f"cat {site.relative_to(shop.root)}/mark.py"])

@@ -53,6 +53,10 @@ def gated(check, path, new="changed"):
         ("python tests/test_a.py", "sitecustomize.py", "tests/test_a.py"),
         ("cargo test", "Cargo.toml a/build.rs .cargo/config.toml rust-toolchain.toml", "src/lib.rs"),
         ("go test ./...", "go.mod go.work", "main.go main_test.go"),
+        ("just test", "justfile conftest.py jest.config.js Cargo.toml", "src/app.py"),
+        ("make build", "Makefile gen conftest.py jest.config.js", "src/app.py"),
+        ("uv run some-runner", "uv.toml conftest.py sitecustomize.py", "src/app.py"),
+        ("npm run some-script", ".npmrc jest.config.js", "app.js"),
         ("some-runner", "conftest.py Makefile jest.config.js", "src/app.py"),
     ],
 )

@@ -68,6 +68,7 @@ def test_a_usage_error_exits_with_2(line, words, capsys):
     assert words in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_the_demo_ships_and_catches(run):
     shown = run("demo")
     assert shown.index("+        raise NotImplementedError") < shown.index("Shipped") < shown.index("SCRIPTED")

@@ -161,7 +161,8 @@ def test_case(qty):
 """
 
 
-@pytest.mark.parametrize(("work", "blockers"), [slow("fix", []), (f"swap '1, 4' 1, {PRICE}", ["tests-lost"])])
+@pytest.mark.parametrize(("work", "blockers"), [("fix", []), (f"swap '1, 4' 1, {PRICE}", ["tests-lost"])])
+@pytest.mark.slow
 async def test_a_base_that_times_out_still_shows_dropped_cases(shop, work, blockers):
     shop.write({"tests/test_price.py": HANGS_AT_THE_BASE, PRICE: shop.read() + "CASES = [1, 4]\nPAUSE = 600\n"})
     shop.check([shop.python, "-m", "pytest", "-q"], timeout=6)

@@ -11,7 +11,6 @@ from collections import Counter
 import pytest
 from support import crashes
 from support.kernel import Kernel
-from support.marks import slow
 from support.model_server import Hang
 from support.shop import PRICE, refused, until
 
@@ -24,6 +23,7 @@ STEPS = [
 ]
 
 
+@pytest.mark.slow
 def test_the_durable_steps_are_the_ones_that_are_killed_at(quick, server):
     crashes.arrange(quick, server)
     steps = crashes.run_until_killed(quick)
@@ -56,7 +56,8 @@ def step(name):
     crashes.recover_and_finish(quick, server)
 
 
-@pytest.mark.parametrize(("after", "admissions"), [slow("worked", 1), slow("admitted", 2), ("checked", 1)])
+@pytest.mark.parametrize(("after", "admissions"), [("worked", 1), ("admitted", 2), ("checked", 1)])
+@pytest.mark.slow
 def test_no_recorded_check_runs_twice(quick, server, backend, after, admissions):
     """The check itself counts its runs, by connecting to a listener."""
     with type(server)() as counter:

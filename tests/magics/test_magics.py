@@ -2,6 +2,7 @@
 
 import time
 
+import pytest
 from sol_kernel_magics.flags import PARSERS
 from support.model_server import Shell
 from support.shop import FIX, PRICE, QUANTITIES, command, processes_with, until
@@ -117,6 +118,7 @@ def test_work_goes_on_while_a_cell_blocks_and_after_an_interrupted_await(quick, 
     assert until(lambda: quick.sol.episodes()[0].packet).blockers == []
 
 
+@pytest.mark.slow
 def test_a_restart_ends_the_worker_and_keeps_its_work_and_context(quick, server, kernel):
     quick.models({"any/coder": server.entry()})
     mark = f"600.{time.time_ns()}"

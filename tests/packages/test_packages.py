@@ -193,7 +193,8 @@ async def test_no_other_worker_gets_anything_of_a_package(bound, make, server):
         await bound.start()
 
 
-@pytest.mark.parametrize("fate", [slow("removed"), "altered", slow("unshared")])
+@pytest.mark.parametrize("fate", ["removed", "altered", "unshared"])
+@pytest.mark.slow
 async def test_the_pin_holds_across_kernels_and_fails_for_good(bound, make, server, fate):
     first = make()
     await bound.sol.packages.install(first, shared=True)

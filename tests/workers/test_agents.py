@@ -22,8 +22,6 @@ for line in sys.stdin:
     reply = {"error": json.loads(sys.argv[1])} if fails else {"result": {"sessionId": "only"}}
     print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)
 """
-NATIVE_BACKEND = "seatbelt" if sys.platform == "darwin" else "bubblewrap"
-OTHER_BACKEND = "bubblewrap" if sys.platform == "darwin" else "landlock"
 
 
 @pytest.mark.slow
@@ -83,9 +81,6 @@ def tiny(shop, *arguments, **more):
     shop.models({"tiny/coder": {"worker": "acp", "argv": [sys.executable, TINY_AGENT, *arguments], **more}})
 
 
-@pytest.mark.parametrize(
-    "backend", [NATIVE_BACKEND, pytest.param(OTHER_BACKEND, marks=pytest.mark.slow)], indirect=True
-)
 async def test_any_agent_by_argv_restarts_where_it_cannot_load(quick, backend):
     tiny(quick, FIX)
     first, packet = await quick.run()

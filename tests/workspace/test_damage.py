@@ -3,9 +3,9 @@
 import os
 import shutil
 import subprocess
-import sys
 
 import pytest
+from support.marks import slow
 from support.shop import PRICE, until
 
 from sol_kernel.base import disk
@@ -38,15 +38,6 @@ async def assert_work_is_judged_rightly(quick):
     assert packet.blockers == [], packet
     await episode.close("ship")
     assert quick.read("README.md") == "# shop\nmore\n"
-
-
-def slow(*values):
-    return pytest.param(*values, marks=pytest.mark.slow)
-
-
-second_backend_is_slow = pytest.mark.parametrize(
-    "backend", ["bubblewrap", "seatbelt" if sys.platform == "darwin" else slow("landlock")], indirect=True
-)
 
 
 @pytest.mark.parametrize(
@@ -115,7 +106,6 @@ async def test_a_deleted_cache_comes_back_private(quick):
         assert (quick.home / "cache").stat().st_mode & 0o777 == 0o700
 
 
-@second_backend_is_slow
 async def test_what_the_checkout_no_longer_shows_is_not_in_a_workers_git(quick, backend):
     quick.write({"customers.csv": "ONYX row\n", "ONYX/name": "", "README.md": "ONYX line\n"})
     await quick.run()
@@ -147,7 +137,6 @@ def test_a_repository_of_many_shards_holds_exactly_its_own_objects(tmp_path):
     store.close()
 
 
-@second_backend_is_slow
 async def test_state_that_git_tracks_stays_out_of_the_workspace(shop, backend, monkeypatch):
     shop.worker('test -r "$SOL_PROMPT_FILE" -a -w "$HOME" && mkdir -p state/data && echo > state/data/x && fix')
     shutil.copytree(shop.home, shop.root / "state")

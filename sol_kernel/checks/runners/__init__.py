@@ -8,18 +8,8 @@ from importlib import import_module
 
 from sol_kernel.checks.runners.runner import Reporting, Runner
 
-# Each is a module of this package that defines RUNNER. Where two read the same printed text, the earlier one counts.
+# Each is a module of this package that defines RUNNER. `sol-kernel init` writes its checks in this order.
 _MODULES = (
-    # JavaScript
-    "node",
-    "npm",
-    "jest",
-    "vitest",
-    "mocha",
-    "ava",
-    "playwright",
-    "tsc",
-    "eslint",
     # Python
     "python",
     "pytest",
@@ -35,6 +25,16 @@ _MODULES = (
     "mypy",
     "flake8",
     "pylint",
+    # JavaScript
+    "node",
+    "npm",
+    "jest",
+    "vitest",
+    "mocha",
+    "ava",
+    "playwright",
+    "tsc",
+    "eslint",
     # Others
     "cargo",
     "go",

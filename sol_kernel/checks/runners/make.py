@@ -92,6 +92,7 @@ def _usual_check(checkout: Path) -> list[str] | None:
 RUNNER = Runner(
     name="make",
     programs=("make", "gmake"),
+    is_wrapper=True,
     files=("makefile", "gnumakefile", "*.mk"),
     command=CommandLine(follow=_follow),
     printed=Printed(cannot_start="No rule to make"),

@@ -45,6 +45,7 @@ def _usual_check(checkout: Path) -> list[str] | None:
 RUNNER = Runner(
     name="npm",
     programs=("npm", "yarn", "pnpm", "bun"),
+    is_wrapper=True,
     files=(".npmrc", ".yarnrc*", ".pnpmfile.*", "pnpm-workspace.yaml", "bunfig.toml"),
     sections=("config", "workspaces"),
     manifests=(r"package(?:-lock)?\.json", r"yarn\.lock", r"pnpm-lock\.yaml", r"bun\.lock"),

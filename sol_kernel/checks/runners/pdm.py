@@ -2,4 +2,6 @@
 
 from sol_kernel.checks.runners.runner import Runner
 
-RUNNER = Runner(name="pdm", programs=("pdm",), files=("pdm.toml",), sections=("pdm",), manifests=(r"pdm\.lock",))
+RUNNER = Runner(
+    name="pdm", programs=("pdm",), is_wrapper=True, files=("pdm.toml",), sections=("pdm",), manifests=(r"pdm\.lock",)
+)

@@ -182,7 +182,7 @@ RUNNER: Runner = Runner(
         loading_flags=("--cov-config",),
         plugin_flags=("-p",),
         report_flags=("--junitxml", "--junit-xml"),
-        sign_in_script=r"\bpytest\b",
+        script_pattern=r"\bpytest\b",
         find_plugins=_find_plugins,
     ),
     python=PythonTool(
@@ -199,8 +199,8 @@ RUNNER: Runner = Runner(
         ask=_ask,
         is_direct=_is_direct,
         selects_tests=True,
-        dialect=Dialect(identify=_identify, status=_status, root_folder=_root_folder, may_repeat=_may_repeat),
     ),
+    dialect=Dialect(identify=_identify, status=_status, root_folder=_root_folder, may_repeat=_may_repeat),
     printed=Printed(
         total=r"^=* ?(\d+ [a-z]+(?:, \d+ [a-z]+)*) in [\d.]+s",
         count=_count_tests,

@@ -26,7 +26,8 @@ class CommandLine:
     plugin_flags: tuple[str, ...] = ()  # each is followed by a module that the tool loads
     report_flags: tuple[str, ...] = ()  # each is followed by the path of a report
     starts: tuple[Runner, ...] = ()  # tools that it is taken to run in turn
-    sign_in_script: str | None = None  # a script that matches, and is not a shell's, is taken to run the tool
+    is_opaque: bool = False  # it may run any tool, and its recipes are not followed
+    script_pattern: str | None = None  # a script (other than a shell script) with this text is taken to run the tool
     # Given the tool's arguments and the folders that it may run in, traces the commands that it runs in turn.
     follow: Callable[[Tracer, Sequence[str], Sequence[str]], None] | None = None
     # Given the tree's paths and a way to read them, returns the modules that its configuration loads.
@@ -54,17 +55,23 @@ class Reporting:
     # Given the check's argv and the runner that each word names, says whether no wrapper stands before the tool.
     is_direct: Callable[[Sequence[str], Sequence[Runner | None]], bool]
     selects_tests: bool = False  # `ask` heeds `leave_out` and `list_only`
-    dialect: Dialect | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
-    """What the tool means by its JUnit XML. A report does not say who wrote it, so each part is asked of all."""
+    """How to read the tool's JUnit XML, where the plain reading in `checks/reports.py` is wrong for it.
 
-    identify: Callable[[Case, Collection[str]], Identity | None]  # also given the tree's paths
-    status: Callable[[Element, Identity], Status | None]  # None leaves it to the plain reading
-    root_folder: Callable[[Collection[str], Collection[str]], str]  # given ids and paths: what to put before each id
-    may_repeat: Callable[[str], bool]  # whether this id, twice in a row, is one test
+    A report does not say which tool wrote it. So every dialect sees every report, and must ignore others' cases.
+    """
+
+    # Given a case and the tree's paths, names the test. None leaves that to the plain reading.
+    identify: Callable[[Case, Collection[str]], Identity | None]
+    # Returns the test's outcome. None leaves that to the plain reading.
+    status: Callable[[Element, Identity], Status | None] = lambda case, identity: None
+    # Given all ids and the tree's paths, returns the folder to put before each id, if the tool ran in a subfolder.
+    root_folder: Callable[[Collection[str], Collection[str]], str] = lambda tests, paths: ""
+    # Whether this id, twice in a row, is one test.
+    may_repeat: Callable[[str], bool] = lambda test: False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,13 +107,15 @@ class Runner:
     programs: tuple[str, ...]  # the words that start it
     files: tuple[str, ...] = ()  # its configuration, as globs for the end of a path. The tamper gate guards them
     sections: tuple[str, ...] = ()  # its parts of the files in `shared_files.py`, which are guarded too
-    assumed: bool = True  # a command that cannot be followed may be using it
+    assumed: bool = True  # its files are guarded when a command cannot be followed to its test tool
+    is_wrapper: bool = False  # it only starts other tools, so finding it does not show which of them tests
     manifests: tuple[str, ...] = ()  # patterns for the names of files that list its dependencies
     offline: Mapping[str, str] = field(default_factory=dict)  # variables that keep it from downloading
     mentions: tuple[str, ...] = ()  # patterns by which tested code could tell that the tool is running it
     command: CommandLine = CommandLine()
     python: PythonTool | None = None
     reporting: Reporting | None = None
+    dialect: Dialect | None = None
     printed: Printed = Printed()
     suggestion: Suggestion | None = None
 
@@ -171,5 +180,6 @@ class Case:
 
 @dataclass(frozen=True, kw_only=True)
 class Identity:
-    test: str  # its id
+    # Its id: `PATH::TITLE`, with the file's exact path in the tree, so with no `./`. Only `TITLE` if no file is known.
+    test: str
     is_whole_file: bool = False  # it stands for a file that did not load, or was skipped

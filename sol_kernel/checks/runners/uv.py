@@ -5,6 +5,7 @@ from sol_kernel.checks.runners.runner import CommandLine, Runner
 RUNNER = Runner(
     name="uv",
     programs=("uv",),
+    is_wrapper=True,
     files=("uv.toml", ".python-version"),
     sections=("uv",),
     manifests=(r"uv\.lock",),
