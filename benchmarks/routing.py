@@ -100,18 +100,23 @@ def cheapest_first(models: Allowlist, seed: int) -> Result:
 def routed(models: Allowlist, seed: int, *, false_pass: float = 0.0, learn_verdict: bool = False) -> Result:
     """A new router's true resolve rate and cost. A task ends at its first passing check, right or wrong."""
     columns = {str(rank): column for rank, column in enumerate(models)}
-    router, rng = Router(list(columns), seed=seed), random.Random(seed)
+    router = Router(list(columns), seed=seed)
+    rng = random.Random(seed)
     tasks = sorted(models[0].attempts)
     rng.shuffle(tasks)
     outcomes = []
     for task in tasks:
         failed: list[str] = []
-        resolved, passed, total = False, False, 0.0
+        resolved = False
+        passed = False
+        total = 0.0
         while not passed and (choice := router.choose(domain=task.split("__")[0], failed=failed)):
             resolved, cost = columns[choice.model].attempts[task]
             passed = resolved or rng.random() < false_pass
             if choice.cost_limit is not None and cost > choice.cost_limit:
-                resolved, passed, cost = False, False, choice.cost_limit
+                resolved = False
+                passed = False
+                cost = choice.cost_limit
             router.observe(choice, accepted=resolved if learn_verdict else passed, cost=cost)
             total += cost
             failed.append(choice.model)
@@ -132,9 +137,11 @@ POLICIES: dict[str, Policy] = {
 def report(title: str, lists: Sequence[Allowlist], orders: int) -> None:
     print(f"\n{title}\n\n| Policy | Matched | Median points | Median spend | Mean spend |\n|---|---|---|---|---|")
     for name, policy in POLICIES.items():
-        points, spends = [], []
+        points = []
+        spends = []
         for models in lists:
-            best, result = always_best(models), average([policy(models, seed) for seed in range(orders)])
+            best = always_best(models)
+            result = average([policy(models, seed) for seed in range(orders)])
             points.append(100 * (result.rate - best.rate))
             spends.append(result.cost / best.cost)
         matched = f"{sum(round(gap, 9) >= -TOLERANCE for gap in points)} of {len(lists)}"

@@ -25,6 +25,8 @@ from sol_kernel.base.places import Places
 from sol_kernel.ledger.episodes import Ledger
 
 APPEND = "echo line >> README"
+WHOLE_TREE = 10**6
+RUNS_BY_SIZE = {1000: 15, 15_000: 5, WHOLE_TREE: 3}
 
 
 def sh(script: str, cwd: Path) -> str:
@@ -44,14 +46,16 @@ async def timed(work: Awaitable[object]) -> float:
 
 class Bench:
     def __init__(self, scratch: Path, source: Path) -> None:
-        self.scratch, self.source = scratch, source
+        self.scratch = scratch
+        self.source = source
         self.files = sorted(
             str(p.relative_to(source)) for p in source.rglob("*") if not p.is_dir() and p.name != ".gitignore"
         )
 
     def tree(self, size: int) -> Path:
         """A repository of the source's first files, in path order."""
-        if not (root := self.scratch / f"tree-{size}").exists():
+        root = self.scratch / f"tree-{size}"
+        if not root.exists():
             for name in self.files[:size]:
                 (root / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(self.source / name, root / name, follow_symlinks=False)
@@ -81,7 +85,8 @@ class Bench:
         return episode
 
     async def overhead(self, size: int) -> None:
-        root, runs = self.tree(size), 15 if size < 5000 else 5 if size < 20_000 else 3
+        root = self.tree(size)
+        runs = RUNS_BY_SIZE[size]
         theirs = f"git worktree add -q --detach ../w; cd ../w; {APPEND}; git diff > ../p; cd {root}; git apply ../p"
         worktree = []
         for _ in range(runs):
@@ -109,7 +114,7 @@ class Bench:
         await self.overhead(15_000)
 
     async def large(self) -> None:
-        await self.overhead(10**6)
+        await self.overhead(WHOLE_TREE)
 
     async def concurrent(self) -> None:
         root = self.tree(15_000)
@@ -133,7 +138,8 @@ class Bench:
         )
 
     async def latency(self) -> None:
-        sol, gaps = self.fresh(self.tree(1000), f"sleep 0.2; {APPEND}; date +%s.%N"), []
+        sol = self.fresh(self.tree(1000), f"sleep 0.2; {APPEND}; date +%s.%N")
+        gaps = []
         for _ in range(9):
             record = (await self.cycle(sol)).record
             assert record.worked
@@ -170,7 +176,8 @@ class Bench:
             "print(b - a, c - b, time.perf_counter() - c)"
         )
         root = self.tree(1000)
-        episode = await self.cycle(sol := self.fresh(root))
+        sol = self.fresh(root)
+        episode = await self.cycle(sol)
         times = {}
         for first, last in ((1, 1000), (1000, 100_000)):
             _multiply(sol.services.ledger, episode.id, first, last)
@@ -185,7 +192,8 @@ class Bench:
         )
 
     async def soak(self) -> None:
-        sol, me = self.fresh(self.tree(1000), "date +%s%N > README"), psutil.Process()
+        sol = self.fresh(self.tree(1000), "date +%s%N > README")
+        me = psutil.Process()
         for done in range(1, 1001):
             await self.cycle(sol)
             if done in (250, 500, 1000):
@@ -214,7 +222,8 @@ class Bench:
             report(what, f"{peak() / 1e6:.0f} MB added; {blockers}, {judged:.1f} s after the worker's end")
 
     async def dependencies(self) -> None:
-        (root := self.scratch / "science").mkdir()
+        root = self.scratch / "science"
+        root.mkdir()
         sh(f"{sys.executable} -m venv .venv; .venv/bin/python -m pip install -q numpy pandas scipy; sync", root)
         dependencies = self.fresh(root).services.workbench.dependencies
         first, *repeats = [
@@ -240,7 +249,8 @@ def _multiply(ledger: Ledger, episode: str, first: int, last: int) -> None:
 
 
 def _watch_memory() -> Callable[[], int]:
-    me, done = psutil.Process(), threading.Event()
+    me = psutil.Process()
+    done = threading.Event()
     samples = [me.memory_info().rss]
 
     def sample() -> None:

@@ -50,7 +50,7 @@ os.register_at_fork(after_in_child=_start_afresh)
 
 
 def loop() -> asyncio.AbstractEventLoop:
-    """Return the resident loop, which starts at first use."""
+    """Return sol-kernel's own loop, which starts at first use."""
     with _starting:
         return _start()
 
@@ -87,7 +87,7 @@ def storage_refusal(error: OSError) -> Refusal:
 
 
 def on_loop(method: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, Coroutine[Any, Any, T]]:
-    """Run a public coroutine on the resident loop. Interrupting the caller does not cancel it."""
+    """Run a public coroutine on sol-kernel's loop. Interrupting the caller does not cancel it."""
 
     async def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
         try:
@@ -119,7 +119,7 @@ def wait_for(future: concurrent.futures.Future[T]) -> T:
 
 
 def block(work: Coroutine[Any, Any, T]) -> T:
-    """Run a coroutine on the resident loop from synchronous code, and return its result."""
+    """Run a coroutine on sol-kernel's loop from synchronous code, and return its result."""
     return wait_for(submit(work))
 
 

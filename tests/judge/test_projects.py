@@ -208,11 +208,10 @@ async def test_the_task_is_to_add_a_flag(shop):
     cli = "import argparse\np = argparse.ArgumentParser()\np.parse_args()\n"
     shop.write({"run.sh": f"{shop.python} -c 'import src.cli' --loud\n", "src/cli.py": cli})
     shop.check(["sh", "run.sh"])
-    shop.configure(sandbox={"read_only": [str(shop.venv), str(shop.outside)]})
-    go_on = shop.outside / "go-on"
-    worker = f"until [ -e {go_on} ]; do sleep 0.02; done; swap parse_args parse_known_args src/cli.py"
+    gate = shop.gate()
+    worker = f"{gate.wait}; swap parse_args parse_known_args src/cli.py"
     episode = await shop.start(worker, owns=".")
     await asyncio.to_thread(until, lambda: shop.events("checked"))
-    go_on.touch()
+    gate.open()
     packet = await episode.wait(120)
     assert packet.blockers == [], packet

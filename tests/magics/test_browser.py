@@ -78,13 +78,14 @@ def lab(shop, tmp_path):
 
 
 def test_watch_comment_on_a_line_and_click_ship(shop, lab):
-    shop.worker(
-        f"grep -q '{PRICE}:8: multiply' $SOL_PROMPT_FILE && fix || echo '# first' >> {PRICE}; echo busy; sleep 3"
-    )
+    gate = shop.gate()
+    work = f"grep -q '{PRICE}:8: multiply' $SOL_PROMPT_FILE && fix || echo '# first' >> {PRICE}"
+    shop.worker(f"{work}; echo busy; {gate.wait}")
     lab.open("work.ipynb", "%load_ext sol_kernel", f"%%delegate --owns {PRICE}\nMultiply.")
     lab.command("notebook:run-all-cells")
     card = lab.page.locator(".sol-card")
     card.filter(has_text="WORKING").filter(has_text="busy").wait_for()
+    gate.open()
     card.filter(has_text="BLOCKED").wait_for()
     assert lab.button("Ship").is_disabled()
     card.locator(".sol-line", has_text="# first").click()
@@ -102,7 +103,8 @@ def test_watch_comment_on_a_line_and_click_ship(shop, lab):
 def test_hostile_text_stays_inert_fresh_and_reopened(shop, lab, tmp_path):
     shop.write({"hostile.txt": HOSTILE})
     shop.check(["sh", "-c", f"cat {PRICE}; exit 1"])
-    shop.worker(f"tee -a {PRICE} < hostile.txt; echo x > 'src/<img src=x onerror=window.pwned=1> $e$'; sleep 1")
+    gate = shop.gate()
+    shop.worker(f"tee -a {PRICE} < hostile.txt; echo x > 'src/<img src=x onerror=window.pwned=1> $e$'; {gate.wait}")
     requested = []
     lab.page.on("request", lambda request: requested.append(request.url))
 
@@ -118,6 +120,8 @@ def test_hostile_text_stays_inert_fresh_and_reopened(shop, lab, tmp_path):
     control = 'from IPython.display import HTML\nHTML(\'$x^2$ <i class="probe" id="trusted">.</i>\')'
     lab.open("work.ipynb", "%load_ext sol_kernel", "%%delegate --owns src\nMultiply.", control)
     lab.command("notebook:run-all-cells")
+    lab.page.locator(".sol-card", has_text="WORKING").filter(has_text="onerror").wait_for()
+    gate.open()
     assert_inert()
     assert lab.page.locator("#trusted").count() == 1
     lab.command("docmanager:save")

@@ -106,15 +106,13 @@ def test_an_interrupt_leaves_the_worker_running_and_says_so(quick, kernel):
 
 
 def test_work_goes_on_while_a_cell_blocks_and_after_an_interrupted_await(quick, kernel):
-    gate = quick.outside / "gate"
-    gate.mkdir()
-    quick.configure(sandbox={"read_only": [str(quick.venv), str(gate)]})
-    quick.worker(f"until [ -e {gate}/open ]; do sleep 0.02; done; fix")
+    gate = quick.gate()
+    quick.worker(f"{gate.wait}; fix")
     kernel.run(f"{LOAD}\n%delegate Fix. --owns {PRICE} --bg --out ep")
     waiting = kernel.client.execute("print('in', flush=True); await ep.wait()")
     kernel.collect(waiting, lambda cell: len(cell.outputs) == 1 and kernel.manager.interrupt_kernel())
     until(lambda: kernel.attempt("pass").ok)
-    kernel.client.execute(f"import pathlib, time; pathlib.Path('{gate}/open').touch(); time.sleep(600)")
+    kernel.client.execute(f"import pathlib, time; pathlib.Path('{gate.file}').touch(); time.sleep(600)")
     assert until(lambda: quick.sol.episodes()[0].packet).blockers == []
 
 

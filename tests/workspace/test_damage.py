@@ -86,14 +86,13 @@ def test_a_pack_is_kept_when_only_its_index_is_lost(quick):
 
 @pytest.mark.parametrize("backend", ["bubblewrap"], indirect=True)
 async def test_damage_under_a_running_worker_is_not_taken_for_its_work(quick, backend):
-    quick.configure(sandbox={"read_only": [str(quick.outside)]})
+    gate = quick.gate()
     if not (await quick.sol.preflight()).proven_sandbox.overlays:
         pytest.skip("overlays do not work here")
-    wait = f"touch started; until [ -e {quick.outside}/go ]; do sleep 0.02; done"
-    episode = await quick.start(f"{wait}; echo more >> README.md", owns=".")
+    episode = await quick.start(f"touch started; {gate.wait}; echo more >> README.md", owns=".")
     until(lambda: "started" in episode.progress().files)
     assert damage(quick.home / "cache", "emptied", "**/layout/files/README.md")
-    (quick.outside / "go").touch()
+    gate.open()
     packet = await episode.wait()
     assert packet.facts["worker"]["ending"] == "interrupted"
     assert packet.diff == ""
