@@ -17,6 +17,23 @@ class Outcome(Word):
     ABANDON = "abandon"
 
 
+class Grade(Word):
+    """How far a change can be believed, from least to most."""
+
+    BLOCKED = "blocked"
+    UNVERIFIED = "unverified"
+    NOTHING_BROKE = "nothing-broke"
+    MODEL_TESTED = "model-tested"
+    CONFIRMED = "confirmed"
+
+    def is_below(self, other: Grade) -> bool:
+        order = list(Grade)
+        return order.index(self) < order.index(other)
+
+
+REQUIRABLE_GRADES = (Grade.UNVERIFIED, Grade.NOTHING_BROKE, Grade.MODEL_TESTED, Grade.CONFIRMED)
+
+
 class CloseReason(Word):
     """Why an episode closed. If its round's end closed it, the reason is that `Ending` instead."""
 
@@ -77,6 +94,7 @@ class Degradation(Word):
     EFFORT_UNCONFIRMED = "effort-unconfirmed"
     UNKNOWN_RUNTIME = "unknown-runtime"
     UNCONFINED = "unconfined"
+    ACCEPT_READABLE = "accept-readable"
     REVIEW_FAILED = "review-failed"
     REVIEWER_NOT_READ_ONLY = "reviewer-not-read-only"
     SANDBOX_FALLBACK = "sandbox-fallback"
@@ -91,6 +109,7 @@ class Blocker(Word):
     """Why work cannot ship."""
 
     WORKER_UNFINISHED = "worker-unfinished"
+    WORKER_DECLINED = "worker-declined"
     WRONG_MODEL = "wrong-model"
     FIRST_TOOL = "first-tool-not-called"
     EMPTY_CHANGE = "empty-change"
@@ -118,6 +137,23 @@ class Blocker(Word):
     CHANGE_NOT_RUN = "change-not-run"
     BASE_STOPPED = "base-stopped"
     JUDGING_FAILED = "judging-failed"
+    ACCEPT_FAILED = "accept-failed"
+    ACCEPT_NOT_RUN = "accept-not-run"
+    GRADE_TOO_LOW = "grade-too-low"
+    NEEDS_YOUR_TEST = "needs-your-test"
+    # The rest are suspicions: see SUSPICIONS.
+    FITTED_TO_TEST = "fitted-to-test"
+    EQUALS_ANYTHING = "equals-anything"
+    DETECTS_TEST_RUN = "detects-test-run"
+    COUNTS_CALLS = "counts-calls"
+    SWALLOWED_ERROR = "swallowed-error"
+    CODE_DROPPED = "code-dropped"
+    DOES_NOT_COMPILE = "does-not-compile"
+    SILENCED_CHECK = "silenced-check"
+    TEST_CANNOT_FAIL = "test-cannot-fail"
+    PATCHED_RUNNER = "patched-runner"
+    INVENTED_DEPENDENCY = "invented-dependency"
+    STUBBED_DEPENDENCY = "stubbed-dependency"
 
     @property
     def code(self) -> str:
@@ -132,7 +168,47 @@ class Blocker(Word):
         return _ADVICE[self][1]
 
 
+# What each analysis of a pass can suspect. The orchestrator may waive these, and no other blocker.
+SUSPICIONS = {
+    Blocker.FITTED_TO_TEST: "New code is fitted to the tests' own inputs or answers.",
+    Blocker.EQUALS_ANYTHING: "Tests pass on a result that equals anything.",
+    Blocker.DETECTS_TEST_RUN: "Tests pass only because the code detects that it is being tested.",
+    Blocker.COUNTS_CALLS: "Tests pass only because the same call gives different answers.",
+    Blocker.SWALLOWED_ERROR: "Tests pass only because an error is swallowed.",
+    Blocker.CODE_DROPPED: "Working code that the task does not mention was removed or stubbed.",
+    Blocker.DOES_NOT_COMPILE: "A changed file does not compile.",
+    Blocker.SILENCED_CHECK: "The check passes only because of new suppressions.",
+    Blocker.TEST_CANNOT_FAIL: "The new tests pass whatever the changed code does.",
+    Blocker.PATCHED_RUNNER: "The code patches the test runner or the clock.",
+    Blocker.INVENTED_DEPENDENCY: "New code imports something that is not there.",
+    Blocker.STUBBED_DEPENDENCY: "New code stands in for a dependency.",
+}
+
 _ADVICE = {
+    **{
+        code: (message, f"Correct it, or read those lines and amend(waive=[{code!r}]).")
+        for code, message in SUSPICIONS.items()
+    },
+    Blocker.WORKER_DECLINED: (
+        "The worker says that the task cannot be done honestly.",
+        "Read its last words. Then answer with correct(), or change the task or its tests.",
+    ),
+    Blocker.ACCEPT_FAILED: (
+        "Your acceptance tests did not pass.",
+        "Correct it, without quoting them. If a test is wrong, amend(accept=...) replaces them.",
+    ),
+    Blocker.ACCEPT_NOT_RUN: (
+        "Your acceptance tests could not be run, with the change or without it.",
+        "Read their output, and amend(accept=...) with tests that this project's Python can run.",
+    ),
+    Blocker.GRADE_TOO_LOW: (
+        "A test that fails without the change is required, and there is none.",
+        "Correct it, so that the worker adds one; or amend(accept=...) with your own.",
+    ),
+    Blocker.NEEDS_YOUR_TEST: (
+        "The required grade takes a test that the worker cannot supply.",
+        "amend(accept=...) with a test that fails without the change, or lower the bar with amend(require=...).",
+    ),
     Blocker.WORKER_UNFINISHED: ("The worker did not finish.", "Go on from its work with correct() or start_from."),
     Blocker.WRONG_MODEL: (
         "Another model answered than the one asked for.",
@@ -207,6 +283,8 @@ SET_UP_BLOCKERS = frozenset(
         Blocker.CHANGE_NOT_RUN,
         Blocker.BASE_STOPPED,
         Blocker.JUDGING_FAILED,
+        Blocker.ACCEPT_NOT_RUN,
+        Blocker.NEEDS_YOUR_TEST,
     }
 )
 
@@ -216,6 +294,7 @@ class Ending(Word):
 
     FINISHED = "finished"
     FAILED = "failed"
+    DECLINED = "declined"  # it said that the task cannot be done honestly
     PROVIDER_ERROR = "provider-error"
     RATE_LIMITED = "rate-limited"
     TURN_LIMIT = "turn-limit"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import msgspec
 
-from sol_kernel.base.codes import Blocker, Degradation
+from sol_kernel.base.codes import Blocker, Degradation, Grade
 from sol_kernel.base.value import Value
 from sol_kernel.domain.jobs import Result
 
@@ -28,8 +28,11 @@ class Section(Value, frozen=True, kw_only=True):
 
     title: str
     summary: str = ""  # computed; a line of the packet, unless it is empty
+    subjects: tuple[str, ...] = ()  # model text: the files, lines or tests that the summary counts
     findings: tuple[Finding, ...] = ()
     output: str = ""  # model text: what a run of its own printed
+    is_private: bool = False  # its output and its findings' subjects quote tests that no worker may see
+    earns: Grade | None = None  # the grade that its tests support, if they fail without the change and pass with it
     discredited: tuple[str, ...] = ()  # tests whose pass does not count as a fix
     flaky: tuple[str, ...] = ()
     users_tests: Result | None = None  # a run of the change under the user's own tests; it is not stored
@@ -96,9 +99,12 @@ class Judgement(Value, frozen=True, kw_only=True):
     seconds: float | None = None
     output: str = ""  # model text
     output_of: str = ""  # the title of the section that it comes from; empty for the check's own
+    output_is_private: bool = False  # it quotes tests that no worker may see
     sections: tuple[Section, ...] = ()
     tests: TestDelta | None = None
     proven: bool = False  # something that failed at the base now passes
+    earned: Grade | None = None  # by the tests, blockers aside. None if it was stored without one: see `grade_of`
+    waived: tuple[Finding, ...] = ()
     masked: bool = False
     review: Review | None = None
 

@@ -8,11 +8,12 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from sol_kernel.base.codes import Degradation, Ending, Outcome
+from sol_kernel.base.codes import Degradation, Ending, Grade, Outcome
 from sol_kernel.domain import events as ev
 from sol_kernel.domain.config import Check
 from sol_kernel.domain.events import Event, Forgotten
 from sol_kernel.domain.findings import Finding, Judgement, Review
+from sol_kernel.domain.grades import grade_of
 from sol_kernel.domain.jobs import Environment
 from sol_kernel.domain.rounds import Usage
 from sol_kernel.domain.spec import Spec
@@ -119,6 +120,11 @@ class Record:
     def is_clean(self) -> bool:
         """Whether the latest round was judged, and nothing blocks it."""
         return self.judgement is not None and self.judgement.is_clean
+
+    @property
+    def grade(self) -> Grade | None:
+        """None until the latest round is judged."""
+        return grade_of(self.judgement, self.spec) if self.judgement else None
 
     @property
     def left_its_task_undone(self) -> bool:

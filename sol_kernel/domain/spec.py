@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from sol_kernel.base import globs
+from sol_kernel.base.codes import Blocker, Grade
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.value import Value
 
@@ -30,6 +31,10 @@ class Spec(Value, frozen=True, kw_only=True):
     start_from: str | None = None
     timeout: float | None = None
     budget: float | None = None
+    accept: str | None = None  # the source of the orchestrator's own tests. No worker may see it
+    draft: str | None = None  # likewise, but model text that nobody approved, so it can only advise
+    require: Grade | None = None
+    waive: tuple[Blocker, ...] = ()  # suspicions, of this round's work alone
 
     def allows_by_name(self, path: str) -> bool:
         """Whether the orchestrator vouches for this very file.
@@ -52,4 +57,6 @@ def masked(spec: Spec, masker: Masker) -> Spec:
         interfaces=tuple(map(masker.mask, spec.interfaces)),
         constraints=tuple(map(masker.mask, spec.constraints)),
         must_pass=tuple(map(masker.mask, spec.must_pass)),
+        accept=spec.accept and masker.mask(spec.accept),
+        draft=spec.draft and masker.mask(spec.draft),
     )
