@@ -9,7 +9,7 @@ import functools
 import logging
 import os
 import threading
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, suppress
 from contextvars import ContextVar
 from typing import Any, ParamSpec, TypeVar
@@ -18,6 +18,7 @@ from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.refusal import Refusal
 
 T = TypeVar("T")
+U = TypeVar("U")
 P = ParamSpec("P")
 
 log = logging.getLogger("sol_kernel")
@@ -152,3 +153,20 @@ async def stop(task: asyncio.Future[Any]) -> None:
     await asyncio.wait([task])
     with suppress(asyncio.CancelledError):
         task.exception()
+
+
+async def each(works: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+    """Run them at once, and return their results in order. If one raises, the rest have stopped before this does."""
+    tasks = [spawn(work) for work in works]
+    try:
+        return [await asyncio.shield(task) for task in tasks]
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def together(first: Coroutine[Any, Any, T], second: Coroutine[Any, Any, U]) -> tuple[T, U]:
+    """`each`, for two results of different types."""
+    results: list[Any] = await each([first, second])
+    return results[0], results[1]

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from sol_kernel.checks.admission import Admission, Executor, Reuse
 from sol_kernel.checks.commands import trace_in
 from sol_kernel.checks.runners.runner import Trace
 from sol_kernel.domain.config import Check
-from sol_kernel.domain.jobs import Job, Result
+from sol_kernel.domain.jobs import Errand, Job, Result
+from sol_kernel.domain.testids import plain
 from sol_kernel.workspace.store import Store
 
 _MOST_STEPS = 4  # reruns of a wrapper script, each without the tolerated failures found so far
+# Stands in where a task has no check. It is never run as one, and only names a Python for the acceptance tests.
+BARE_PYTHON = Check(argv=("python3",))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,22 +36,42 @@ class CheckRunner:
         return trace_in(self.store, self.base, self.check.argv)
 
     async def __call__(
-        self, tree: str, *, attempt: int = 1, leave_out: tuple[str, ...] = (), list_only: bool = False
+        self,
+        tree: str,
+        *,
+        attempt: int = 1,
+        leave_out: tuple[str, ...] = (),
+        list_only: bool = False,
+        errand: Errand | None = None,
+        argv: Sequence[str] = (),
     ) -> Result:
-        """The check's result on a tree. Asking again gives the recorded result, unless `attempt` differs."""
+        """The check's result on a tree, or that of `argv` in the same sandbox.
+
+        Asking again gives the recorded result, unless `attempt` differs.
+        """
         job = Job(
             tree=tree,
             head=self.base,  # what git calls HEAD inside the sandbox
-            argv=self.check.argv,
+            argv=tuple(argv) or self.check.argv,
             timeout=self.check.timeout,
             report=self.check.report,
             setting=self.executor.setting.digest,
             attempt=attempt,
             leave_out=leave_out,
             list_only=list_only,
+            errand=errand,
         )
-        shared = self.shares_every_tree or tree == self.base
+        shared = not errand and (self.shares_every_tree or tree == self.base)
         return await self.admission.run(job, self.executor, episode=self.episode, reuse=self.reuse, shared=shared)
+
+    async def only(self, tree: str, tests: Iterable[str], *, attempt: int = 1) -> Result:
+        """A run of at least these tests and test files, with all their cases. Given none, it runs the whole check.
+
+        The runner may be unable to select, and its exit status may reflect the tests left out. So read the report.
+        """
+        names = tuple(sorted(set(map(plain, tests))))
+        errand = Errand(only=names) if names and self.trace.can_select_tests else None
+        return await self(tree, attempt=attempt, errand=errand)
 
     async def every_step(
         self, tree: str, excused: Callable[[str], bool] = lambda _: True

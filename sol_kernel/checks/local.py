@@ -17,7 +17,7 @@ from sol_kernel.base import disk, runtime
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.refusal import Refusal
-from sol_kernel.checks import reports
+from sol_kernel.checks import errands, reports
 from sol_kernel.checks.admission import Reuse
 from sol_kernel.checks.check_runner import CheckRunner
 from sol_kernel.checks.commands import trace_in
@@ -28,6 +28,7 @@ from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.config import Check, Confinement
 from sol_kernel.domain.jobs import Environment, Job, Result, Setting, Status
 from sol_kernel.sandbox.process import Sandbox
+from sol_kernel.sandbox.protocol import SandboxSpec
 from sol_kernel.workspace.capture import altered
 from sol_kernel.workspace.views import View
 
@@ -74,8 +75,14 @@ class LocalExecutor:
             report_files = [job.report] if job.report else sorted(found.reports)
             for stale in filter(spec.can_attach, report_files):
                 disk.remove(view.folder / stale)
+            root = self.sandbox.backend.root(spec)
+            variables = {**spec.env, **command.variables}
+            if job.errand:
+                variables |= await runtime.offload(
+                    errands.install, job, job.errand, spec, root=root, store=workbench.store, trace=found
+                )
             async with _report_pipes(spec.scratch) as piped:
-                reporting_spec = dataclasses.replace(spec, env={**spec.env, **command.variables})
+                reporting_spec = dataclasses.replace(spec, env=variables)
                 finished = await self.sandbox.run(reporting_spec, command.argv, timeout=job.timeout)
 
             def conclude() -> Result:
@@ -83,8 +90,11 @@ class LocalExecutor:
                 report = b"".join(_regular(view.folder / name) for name in report_files if spec.can_attach(name))
                 if not (job.report and report):
                     report += b"".join(piped) + _report_files(spec.scratch)
+                if job.errand and not job.errand.needs_report:
+                    report = b""
                 return replace(
-                    self._read_report(report, str(self.sandbox.backend.root(spec)), job.tree),
+                    self._read_report(report, str(root), job.tree),
+                    observed=self._observed(spec) if job.errand else {},
                     status=finished.status,
                     stopped=finished.stopped,
                     setup_failed=finished.setup_failed,
@@ -95,6 +105,12 @@ class LocalExecutor:
                 )
 
             return await runtime.offload(conclude)
+
+    def _observed(self, spec: SandboxSpec) -> dict[str, tuple[str, ...]]:
+        log = errands.log_of(spec)
+        if disk.through_link(spec.scratch, str(log.relative_to(spec.scratch))):
+            return {}
+        return errands.read_log(_regular(log), self.masker.mask)
 
     def _require_sound_cache(self, view: View) -> None:
         """Asked after the run, which also covers damage that came during it."""

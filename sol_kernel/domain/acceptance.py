@@ -144,7 +144,7 @@ def _with_asserts_in_a_function(source: str, module: ast.Module, *, has_tests: b
     has_module_rules = any(_is_only_for_modules(node) for node in ast.walk(module))
     if has_tests or has_module_rules:  # the asserts run as the module loads, and this test says that they did
         return f"{source}\n\ndef {_TEST_NAME}_asserts_held():\n    pass\n"
-    inside_strings = set()
+    inside_strings: set[int] = set()
     for node in ast.walk(module):
         if isinstance(node, ast.Constant | ast.JoinedStr):
             inside_strings.update(range(node.lineno + 1, (node.end_lineno or 0) + 1))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -37,6 +37,13 @@ def is_code(path: str) -> bool:
 
 def is_test_module(path: str) -> bool:
     return bool(_TEST_NAME.search(path)) and is_code(path)
+
+
+def owns_a_place_for_tests(owns: Collection[str], files: Iterable[str], extra: Collection[str] = ()) -> bool:
+    """Whether a task may change a test file of the tree, or write a new one where a runner would look."""
+    if "." in owns or any(is_test(f"{path}/", extra) or is_test(path, extra) for path in owns):
+        return True
+    return any(is_test_module(file) and globs.covered(file, owns) for file in files)
 
 
 @dataclass(frozen=True, kw_only=True)

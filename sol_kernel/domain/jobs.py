@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from typing import Any
 
 import msgspec
 
@@ -72,6 +73,15 @@ class Setting(Value, frozen=True, kw_only=True):
         return disk.digest((self, passed_values))
 
 
+class Errand(Value, frozen=True, kw_only=True):
+    """What the code of `checks/guest/` does inside the check's Python. A run with an errand never clears work."""
+
+    only: tuple[str, ...] = ()  # under pytest, run just these files and tests
+    accept: str = ""  # a test module, to run in place of the check's tests
+    observers: dict[str, Any] = {}  # the settings of each, by its module's name
+    needs_report: bool = True
+
+
 class Job(Value, frozen=True, kw_only=True):
     """All that decides a check's result. Files are named by digests, so any executor that has them can run it."""
 
@@ -84,6 +94,7 @@ class Job(Value, frozen=True, kw_only=True):
     attempt: int = 1
     leave_out: tuple[str, ...] = ()  # tests
     list_only: bool = False  # report the tests without running them
+    errand: Errand | None = None
 
     @property
     def id(self) -> str:
@@ -104,6 +115,7 @@ class Result(Value, frozen=True, kw_only=True):
     altered: tuple[str, ...] = ()  # files of the tree that the run changed
     drifted: bool = False  # the environment is not the one that the job names
     reasons: tuple[str, ...] = ()  # why files did not load, or why no test passed
+    observed: dict[str, tuple[str, ...]] = {}  # what an errand reported, by topic: model text
 
     @property
     def failing(self) -> list[str]:

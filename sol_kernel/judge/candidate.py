@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from sol_kernel.base.masking import Masker, text_of
 from sol_kernel.domain.spec import Spec
+from sol_kernel.judge.python_files import PythonFile, python_files
+from sol_kernel.workspace.objects import FILE, Entry
 from sol_kernel.workspace.store import Change, Store
 
 
@@ -22,6 +25,22 @@ class Candidate:
     @functools.cached_property
     def changes(self) -> list[Change]:
         return list(self.store.changes(self.base, self.tree))
+
+    @functools.cached_property
+    def python(self) -> list[PythonFile]:
+        """The changed Python files, tests included."""
+        return list(python_files(self.store, self.base, self.tree, self.changes))
+
+    def edited(self, tree: str, texts: Mapping[str, str | None]) -> str:
+        """A tree with these files rewritten or, for None, removed. Each keeps its mode and its encoding."""
+        encodings = {file.path: file.new.encoding for file in self.python if file.new}
+        edits: dict[str, Entry | None] = dict.fromkeys(texts)
+        for path, text in texts.items():
+            if text is not None:
+                old = self.store.lookup(tree, path)
+                content = text.encode(encodings.get(path, "utf-8"), "backslashreplace")
+                edits[path] = Entry(old.mode if old else FILE, self.store.put(content))
+        return self.store.edit(tree, edits)
 
     def base_text(self, path: str) -> str:
         """A file's text without the change; empty if there is no such file."""

@@ -23,6 +23,7 @@ from sol_kernel.workspace.objects import LINK
 # With one of these blockers, the worker's code is not run.
 STOPS_THE_CHECK = {
     Blocker.WORKER_UNFINISHED,
+    Blocker.WORKER_DECLINED,
     Blocker.TOO_LARGE,
     Blocker.EMPTY_CHANGE,
     Blocker.TAMPER,

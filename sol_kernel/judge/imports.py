@@ -54,6 +54,27 @@ class ImportGraph:
                     pending.append(imported)
         return set(wanted) - missing
 
+    def reaching(self, starts: Collection[str], wanted: Collection[str]) -> set[str]:
+        """Those of the `starts` that import any of the `wanted` files."""
+        importers: dict[str, set[str]] = defaultdict(set)
+        found: set[str] = set()
+        pending = list(starts)
+        seen = set(pending)
+        for path in pending:
+            for imported, is_followed in self._imports(path):
+                if imported in wanted:
+                    found.add(path)
+                elif is_followed:
+                    importers[imported].add(path)
+                    if imported not in seen:
+                        seen.add(imported)
+                        pending.append(imported)
+        pending = list(found)
+        for path in pending:
+            pending += importers[path] - found
+            found |= importers[path]
+        return found.intersection(starts)
+
     def _names_of(self, path: str) -> Iterator[str]:
         """A module's dotted names. Any folder that is not itself a package may be on the import path."""
         parts = path.removesuffix(".py").removesuffix("/__init__").split("/")

@@ -39,6 +39,10 @@ def cannot_start(base: Result, owns: Sequence[str] = ()) -> bool:
 
 
 def rule(runs: CheckRuns, sections: Sequence[Section]) -> Ruling:
+    if not runs.has_check:
+        return Ruling(
+            findings=tuple(finding for section in sections for finding in section.findings), sections=sections
+        )
     originals = next((section.users_tests for section in sections if section.users_tests), None)
     if broken := _why_no_result(runs, originals):
         return Ruling(findings=(broken,))

@@ -10,11 +10,13 @@ from dataclasses import dataclass
 from sol_kernel.base import globs, runtime
 from sol_kernel.checks.check_runner import CheckRunner
 from sol_kernel.domain.filekinds import TestFiles, is_code, is_test
-from sol_kernel.domain.jobs import Result
-from sol_kernel.domain.spec import Spec
+from sol_kernel.domain.jobs import Result, Status
+from sol_kernel.domain.spec import NO_CHECK, Spec
 from sol_kernel.domain.testids import file_of, is_defined_in, names, plain
 from sol_kernel.judge import unrun
 from sol_kernel.judge.candidate import Candidate, JudgingTerms
+from sol_kernel.judge.imports import ImportGraph
+from sol_kernel.judge.python_files import PythonFile
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,10 +27,10 @@ class CheckRuns:
     run: CheckRunner
     base: Result
     work: Result
-    onward: Result | None  # the work again, without its tolerated failures, so that a wrapper goes on
     test_files: TestFiles
-    base_listing: Collection[str]  # the base's tests, where its own run did not come to an end
-    not_run: Collection[str]  # changed files whose tests were all skipped, or could not load
+    onward: Result | None = None  # the work again, without its tolerated failures, so that a wrapper goes on
+    base_listing: Collection[str] = ()  # the base's tests, where its own run did not come to an end
+    not_run: Collection[str] = ()  # changed files whose tests were all skipped, or could not load
 
     @property
     def spec(self) -> Spec:
@@ -37,6 +39,36 @@ class CheckRuns:
     @functools.cached_property
     def changed(self) -> set[str]:
         return {change.path for change in self.candidate.changes}
+
+    @property
+    def has_check(self) -> bool:
+        """If not, `base` and `work` are empty, and `run` serves only for acceptance tests."""
+        return self.spec.check != NO_CHECK
+
+    @functools.cached_property
+    def changed_tests(self) -> set[str]:
+        """The changed files that are tests, or their helpers and data."""
+        return {path for path, old, _ in self.candidate.changes if self.test_files.holds(path, new=old is None)}
+
+    @functools.cached_property
+    def sources(self) -> list[PythonFile]:
+        """The changed Python files that are not tests."""
+        return [file for file in self.candidate.python if file.path not in self.changed_tests]
+
+    @functools.cached_property
+    def passing(self) -> list[str]:
+        return [test for test, status in (self.work.tests or {}).items() if status is Status.PASSED]
+
+    @functools.cached_property
+    def concerned(self) -> list[str]:
+        """The passing tests that the change is known to bear on. Empty if there is no telling which those are."""
+        files = set(self.candidate.store.paths(self.candidate.tree))
+        graph = ImportGraph(files, functools.cache(self.candidate.text))
+        before = self.base.tests or {}
+        with_news = {file_of(test) for test in self.passing if before.get(test) is not Status.PASSED}
+        importing = graph.reaching({file_of(test) for test in self.passing} & files, self.changed)
+        bearing = {*importing, *with_news, *self.changed}
+        return [test for test in self.passing if file_of(test) in bearing]
 
     @functools.cached_property
     def base_text(self) -> Callable[[str], str]:
@@ -63,6 +95,9 @@ def is_tolerable(test: str, base: Result, spec: Spec, known_failures: Iterable[s
 
 async def run_check(candidate: Candidate, terms: JudgingTerms, run: CheckRunner) -> CheckRuns:
     """Run the check on both trees at once. A job runs once: asking for it again returns its recorded result."""
+    if candidate.spec.check == NO_CHECK:
+        by_name = TestFiles(extra=terms.tests, collected=(), linked=())
+        return CheckRuns(candidate=candidate, run=run, base=Result(), work=Result(), test_files=by_name)
     beside_the_base = runtime.spawn(run(candidate.tree))  # `every_step` below picks its result up
     try:
         base, _ = await run.every_step(candidate.base)

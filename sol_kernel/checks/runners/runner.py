@@ -140,6 +140,15 @@ class Trace:
         """Whether a run can leave tests out, or list them without running them."""
         return any(runner.reporting and runner.reporting.selects_tests for runner in self.runners)
 
+    @property
+    def may_test_python(self) -> bool:
+        """Whether it starts Python on the project's code, or a wrapper that cannot be followed and so may."""
+        if any(runner.python and runner.python.imports_project for runner in self.runners):
+            return True
+        if self.runners:
+            return any(runner.command.is_opaque for runner in self.runners) or all(r.is_wrapper for r in self.runners)
+        return bool(self.scripts)
+
 
 class Tracer(Protocol):
     found: Trace

@@ -1,0 +1,80 @@
+"""An observer that reports which of the changed statements run."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from types import CodeType, FrameType
+from typing import Any
+
+from . import report
+
+_MONITORING_TOOL = 4  # no well-known tool has this number
+_waiting: dict[str, dict[int, str]] = {}  # by file and line: the name of the statement there, until it has run
+_by_spelling: dict[str, dict[int, str]] = {}  # the same, by each name that code gives its file
+_lines_of: dict[str, range] = {}  # by the statement's name
+
+
+def start(settings: dict[str, list[list[int]]], root: str) -> None:
+    """`settings` has, for each file, the first and last line of each statement."""
+    for path, spans in settings.items():
+        in_file = _waiting.setdefault(os.path.realpath(os.path.join(root, path)), {})
+        for first, last in spans:
+            name = f"{path}:{first}"
+            _lines_of[name] = range(first, last + 1)
+            in_file.update(dict.fromkeys(_lines_of[name], name))
+    report("lines", "started")
+    monitoring = getattr(sys, "monitoring", None)  # from Python 3.12, and far quicker than tracing
+    if monitoring:
+        monitoring.use_tool_id(_MONITORING_TOOL, "sol-kernel")
+        monitoring.register_callback(_MONITORING_TOOL, monitoring.events.LINE, _monitor)
+        monitoring.set_events(_MONITORING_TOOL, monitoring.events.LINE)
+    else:
+        _trace()
+
+
+def _waiting_in(filename: str) -> dict[int, str]:
+    if filename not in _by_spelling:
+        _by_spelling[filename] = _waiting.get(os.path.realpath(filename), {})
+    return _by_spelling[filename]
+
+
+def _ran(filename: str, line: int) -> None:
+    waiting = _waiting_in(filename)
+    name = waiting.get(line)
+    if name:
+        for number in _lines_of[name]:
+            waiting.pop(number, None)
+        report("lines", name)
+
+
+def _monitor(code: CodeType, line: int) -> object:
+    _ran(code.co_filename, line)
+    return vars(sys)["monitoring"].DISABLE
+
+
+def _trace() -> None:
+    if not hasattr(sys, "monitoring"):
+        threading.settrace(_trace_call)
+        sys.settrace(_trace_call)
+
+
+def _trace_call(frame: FrameType, _event: str, _argument: object) -> Any:
+    return _trace_line if _waiting_in(frame.f_code.co_filename) else None
+
+
+def _trace_line(frame: FrameType, event: str, _argument: object) -> Any:
+    if event == "line":
+        _ran(frame.f_code.co_filename, frame.f_lineno)
+    return _trace_line
+
+
+def pytest_collectstart() -> None:
+    _trace()  # again, since coverage.py takes the one place for a tracer
+
+
+def pytest_runtest_setup(item: Any) -> None:
+    _trace()
+    if not any(_waiting.values()):
+        item.session.shouldstop = "every changed line has run"

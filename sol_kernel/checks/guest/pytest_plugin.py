@@ -1,0 +1,118 @@
+"""Has the check's own pytest run only some of its tests, or the acceptance tests in place of them all."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, Iterator
+
+import pytest
+
+from . import acceptance, observers, read_plan
+
+# The options by which a check picks its tests or spreads them over processes, and the values that turn them off.
+_SELECTION = {"keyword": "", "markexpr": "", "deselect": None, "lf": False, "pyargs": False, "maxfail": 0}
+_PROCESSES = {"numprocesses": 0, "dist": "no", "tx": []}
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_cmdline_main(config: Any) -> Iterator[None]:
+    is_started_by_a_test = "PYTEST_CURRENT_TEST" in os.environ
+    if not is_started_by_a_test:
+        plan = read_plan()
+        for observer in observers:
+            config.pluginmanager.register(observer)
+        if plan["accept"]:
+            config.pluginmanager.register(_Acceptance(config, plan))
+        elif plan["only"]:
+            config.pluginmanager.register(_Selection(plan))
+    yield
+
+
+class _Selection:
+    """Narrows the run. It never adds a test that the check leaves out."""
+
+    def __init__(self, plan: dict[str, Any]) -> None:
+        self._root = os.path.realpath(plan["root"])
+        self._wanted = set(plan["only"])
+        self._files = {name.partition("::")[0] for name in self._wanted}
+
+    def _in_tree(self, path: object) -> str:
+        folder, name = os.path.split(str(path))
+        return os.path.relpath(os.path.join(os.path.realpath(folder), name), self._root)
+
+    def _ignores(self, path: object) -> bool | None:
+        is_module = str(path).endswith(".py") and os.path.basename(str(path)) != "__init__.py"
+        return True if is_module and self._in_tree(path) not in self._files else None
+
+    if hasattr(pytest, "version_tuple"):  # from pytest 7, which renamed the argument
+
+        def pytest_ignore_collect(self, collection_path: object) -> bool | None:
+            return self._ignores(collection_path)
+
+    else:
+
+        def pytest_ignore_collect(self, path: object) -> bool | None:  # type: ignore[misc]
+            return self._ignores(path)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        items[:] = filter(self._is_wanted, items)
+
+    def _is_wanted(self, item: Any) -> bool:
+        file = self._in_tree(getattr(item, "path", None) or item.fspath)
+        name = item.nodeid.partition("::")[2].partition("[")[0]
+        return file in self._wanted or f"{file}::{name}" in self._wanted
+
+
+class _Acceptance:
+    def __init__(self, config: Any, plan: dict[str, Any]) -> None:
+        acceptance.take_over()
+        file = os.path.join(_folder_of_the_tests(config, plan), acceptance.FILE_NAME)
+        with open(file, "w", encoding="utf-8") as module:
+            module.write(plan["accept"])
+        self._file = file
+        config.args[:] = [file]
+        for name, value in {**_SELECTION, **_PROCESSES}.items():
+            if hasattr(config.option, name):
+                setattr(config.option, name, value)
+        config.addinivalue_line("python_functions", "test")
+        config.addinivalue_line("python_classes", "Test")
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        for item in session.items:
+            acceptance.announce(item.nodeid.partition("::")[2])
+
+    def pytest_exception_interact(self, node: Any, call: Any) -> None:
+        error = call.excinfo.value
+        if call.when == "collect":
+            acceptance.failed(acceptance.LOADING, error.__cause__ or error)
+        else:
+            acceptance.failed(node.nodeid.partition("::")[2], error)
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        name = report.nodeid.partition("::")[2]
+        if report.skipped:
+            acceptance.conclude(name, "skipped")
+        elif report.failed:  # as well as the hook above, which hears only of exceptions
+            acceptance.conclude(name, "failed")
+        elif report.when == "call":
+            acceptance.conclude(name, "passed")
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: Any) -> None:
+        os.remove(self._file)
+        session.exitstatus = 0  # a wrapper may go on to the part of the project that the tests are meant for
+
+
+def _folder_of_the_tests(config: Any, plan: dict[str, Any]) -> str:
+    """Beside the check's own tests, a file has their fixtures and their import paths."""
+    root = os.path.realpath(plan["root"])
+    named = [os.path.realpath(argument.partition("::")[0]) for argument in config.args]
+    places = [path for path in named if os.path.exists(path) and f"{path}/".startswith(f"{root}/")]
+    place = places[0] if places else os.getcwd()
+    if os.path.isfile(place):
+        return os.path.dirname(place)
+    tests = [os.path.join(root, path) for path in plan["tests"]]
+    folders = [os.path.dirname(path) for path in tests if path.startswith(f"{place}/")]
+    with_fixtures = [folder for folder in set(folders) if os.path.exists(os.path.join(folder, "conftest.py"))]
+    return min(sorted(with_fixtures or folders), key=lambda folder: folder.count("/"), default=place)
