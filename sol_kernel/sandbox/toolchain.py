@@ -58,7 +58,7 @@ def is_installation(prefix: Path) -> bool:
 
 def _holds(folder: Path, pattern: str) -> bool:
     if "*" in pattern:
-        return any(folder.glob(pattern))
+        return bool(glob.glob(pattern, root_dir=folder))
     return os.path.exists(folder / pattern)
 
 
@@ -73,7 +73,7 @@ def layered_on(prefix: Path) -> list[Path]:
 def installation_of(program: str, search: str = os.defpath, depth: int = 0) -> Iterator[str]:
     """Yields the paths that a program needs: each link on the way to it, its installation, its script interpreter."""
     path = Path(program)
-    if depth > _MAX_DEPTH or not path.is_file():
+    if depth > _MAX_DEPTH or not os.path.isfile(path):  # unlike `Path`, it takes a closed folder for a missing one
         return
     is_system = _is_system(path)
     if not is_system:
@@ -97,7 +97,7 @@ def _installed_with(program: str, search: str, depth: int) -> Iterator[str]:
         yield str(Path(*path.parts[: outermost + 1]))
     elif path.parent.name in ("bin", "shims", "libexec") and is_installation(prefix):
         yield from {str(prefix), os.path.realpath(prefix), *map(str, layered_on(prefix))}
-        if (prefix / "pyvenv.cfg").exists() and path.name != "python":
+        if os.path.exists(prefix / "pyvenv.cfg") and path.name != "python":
             yield from installation_of(str(prefix / "bin/python"), search, depth + 1)
     else:
         yield program
@@ -146,11 +146,11 @@ def _usual(search: str) -> Toolchain:
     env = {}
     rustup = Path(os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup")
     cargo = shutil.which("cargo", path=search)
-    if cargo and rustup.is_dir():
+    if cargo and os.path.isdir(rustup):
         paths |= {str(rustup), os.path.dirname(cargo)}
         env["RUSTUP_HOME"] = str(rustup)
     modules = Path(os.environ.get("GOMODCACHE") or Path.home() / "go/pkg/mod")
-    if modules.is_dir():
+    if os.path.isdir(modules):
         paths.add(str(modules))
         env["GOMODCACHE"] = str(modules)
     return Toolchain(search=search, read_only=tuple(paths), env=env)
