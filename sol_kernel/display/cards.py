@@ -9,9 +9,10 @@ from sol_kernel.base.fence import Fence, clip, listed
 from sol_kernel.base.money import dollars
 from sol_kernel.base.wording import counted
 from sol_kernel.display import markup as m
-from sol_kernel.display.packet_text import Names, Topic, computed, describe, named, output_title
+from sol_kernel.display.grades import LOOKS
+from sol_kernel.display.packet_text import Names, Topic, computed, describe, grade_line, named, output_title
 from sol_kernel.display.rounds import rounds_table
-from sol_kernel.display.state import State, state_of
+from sol_kernel.display.state import state_of
 from sol_kernel.domain.evidence import Evidence
 from sol_kernel.domain.findings import Finding, Judgement
 from sol_kernel.domain.progress import Progress
@@ -40,10 +41,9 @@ def live_card(progress: Progress) -> dict[str, str]:
     if from_the_worker:
         lines.append(Fence().around("\n".join(from_the_worker)))
 
-    state = State(word=progress.stage, colour=m.AMBER)
     html = m.card(
-        state.colour,
-        _heading(state, progress.episode, f"{progress.seconds:.0f} s"),
+        m.GREY,
+        _heading([m.badge(progress.stage.upper(), m.GREY)], progress.episode, f"{progress.seconds:.0f} s"),
         replay_banner(progress.replay),
         m.fields([("model", f"{progress.model} ({progress.reason})"), ("spent", dollars(progress.spent))]),
         m.model_text(*map(m.pre, from_the_worker)),
@@ -53,14 +53,19 @@ def live_card(progress: Progress) -> dict[str, str]:
 
 def evidence_card(evidence: Evidence) -> m.Html:
     record = evidence.record
-    state = state_of(record)
+    grade = record.grade
+    colour = LOOKS[grade].colour if grade else m.GREY
+    badges = [m.badge(grade.upper(), colour)] if grade else []
+    if record.closed:
+        badges.append(m.badge(state_of(record).upper(), m.GREY))
     rows = [("task", clip(record.spec.task.strip(), _TASK_BYTES))]
     # The heading has the cost.
     rows += [(line.label, line.text) for line in computed(evidence) if line.topic is not Topic.COST]
     return m.card(
-        state.colour,
-        _heading(state, record.id, _gist(evidence)),
+        colour,
+        _heading(badges, record.id, _gist(evidence)),
         replay_banner(evidence.replay),
+        _notice(grade_line(record), colour),
         *map(_blocker, evidence.judgement.findings),
         m.fields(rows),
         _written_by_the_model(evidence),
@@ -77,10 +82,14 @@ def replay_banner(replay: Replay | None) -> m.Html:
     return m.div(m.badge("REPLAY", m.AMBER), " ", str(replay), style=look)
 
 
-def _heading(state: State, episode: str, gist: str) -> m.Html:
-    badge = m.badge(state.word.upper(), state.colour)
+def _notice(text: str, colour: str) -> m.Html:
+    return m.div(text, style=f"background-color:{m.tint(colour, 0.1)};{_NOTICE}") if text else m.NOTHING
+
+
+def _heading(badges: Sequence[m.Html], episode: str, gist: str) -> m.Html:
+    spaced = [part for badge in badges for part in (badge, " ")]
     name = m.tag("span", episode, style=f"{m.MONO}{m.FAINT}white-space:nowrap;")
-    return m.div(badge, " ", m.tag("b", gist), " ", name, style="margin-bottom:6px;")
+    return m.div(*spaced, m.tag("b", gist), " ", name, style="margin-bottom:6px;")
 
 
 def _gist(evidence: Evidence) -> str:

@@ -54,6 +54,8 @@ def _spec(record: Record) -> Fields:
     fields = []
     for name, value in record.spec.given.items():
         text = ", ".join(value) if isinstance(value, tuple) else str(value)
+        if name in ("accept", "draft"):  # a model may have written them, and a history has no fence
+            text = counted(len(text.splitlines()), "line")
         fields.append((name, text))
     if record.amendments:
         fields.append(("amended", counted(len(record.amendments), "time")))
@@ -84,6 +86,7 @@ def _lineage(record: Record, line: Sequence[Record]) -> Fields:
     fields = []
     for relative in line:
         link = relative.opened.lineage.link or "first"
-        fields.append((relative.id, f"{link}, on {relative.model}: {state_of(relative).word}"))
+        standing = ", ".join(filter(None, [relative.grade, state_of(relative)]))
+        fields.append((relative.id, f"{link}, on {relative.model}: {standing}"))
     fields += [("built on", earlier.episode) for earlier in record.opened.carried]
     return fields

@@ -15,6 +15,7 @@ GREEN = "46,160,67"
 RED = "248,81,73"
 AMBER = "210,153,34"
 BLUE = "56,139,253"
+PURPLE = "163,113,247"
 GREY = "128,128,128"
 
 MONO = "font-family:ui-monospace,Menlo,Consolas,'DejaVu Sans Mono',monospace;font-size:12px;"

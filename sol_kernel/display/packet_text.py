@@ -6,9 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
+from sol_kernel.base.codes import Grade
 from sol_kernel.base.fence import Fence, clip, harmless, listed, one_line
 from sol_kernel.base.money import dollars
 from sol_kernel.base.wording import counted
+from sol_kernel.display.grades import LOOKS
 from sol_kernel.domain.evidence import Evidence
 from sol_kernel.domain.findings import Finding, Judgement, Remark, TestDelta
 from sol_kernel.domain.record import Record
@@ -31,6 +33,7 @@ class Topic(Enum):
     CHECK = "check"
     TESTS = "tests"
     ANALYSIS = "analysis"
+    WAIVED = "waived"
     CHANGE = "change"
     SIGNALS = "signals"
     REVIEW = "review"
@@ -61,13 +64,26 @@ class Names:
 
 
 def headline(evidence: Evidence) -> str:
+    """The grade, and then how the episode stands."""
     record = evidence.record
     if record.closed:
-        closing = "shipped, then undone" if record.undone else f"closed as {record.closed.outcome}"
-        return f"{closing}, and forgotten" if record.forgotten else closing
-    if not evidence.judgement.is_clean:
-        return f"blocked, verdict {evidence.verdict}"
-    return "no blockers" if record.check else "no blockers, but unverified"
+        standing = "shipped, then undone" if record.undone else f"closed as {record.closed.outcome}"
+        if record.forgotten:
+            standing += ", and forgotten"
+    elif evidence.judgement.is_clean:
+        standing = "no blockers"
+    else:
+        standing = f"verdict {evidence.verdict}"
+    return ", ".join(filter(None, [record.grade, standing]))
+
+
+def grade_line(record: Record) -> str:
+    """What the grade means and, while that can be done, how to raise it. Empty where blockers say that."""
+    grade = record.grade
+    if grade is None or grade is Grade.BLOCKED:
+        return ""
+    look = LOOKS[grade]
+    return look.meaning if record.closed else f"{look.meaning} Next: {look.next_step}"
 
 
 def _cost_line(evidence: Evidence) -> str:
@@ -87,6 +103,8 @@ def computed(evidence: Evidence) -> list[Line]:
     for section in judgement.sections:
         if section.summary:
             lines.append(_line(Topic.ANALYSIS, section.summary, title=section.title))
+    for finding in judgement.waived:
+        lines.append(_line(Topic.WAIVED, f"{finding.code}: {describe(finding)}"))
     lines.append(_line(Topic.CHANGE, _change_line(judgement)))
     if signals := _signals_line(record, judgement):
         lines.append(_line(Topic.SIGNALS, signals))
@@ -137,6 +155,8 @@ def named(evidence: Evidence) -> list[Names]:
     record = evidence.record
     judgement = evidence.judgement
     groups = [Names(title=finding.code, items=finding.subjects, is_urgent=True) for finding in judgement.findings]
+    groups += [Names(title=f"waived {finding.code}", items=finding.subjects) for finding in judgement.waived]
+    groups += [Names(title=section.title, items=section.subjects, is_urgent=True) for section in judgement.sections]
     if tests := judgement.tests:
         groups.append(Names(title="tests fixed", items=tests.fixed, is_urgent=True))
         groups.append(Names(title="tests added", items=tests.added))
@@ -154,6 +174,8 @@ def render(evidence: Evidence, fence: Fence, limit: int) -> str:
     record = evidence.record
     judgement = evidence.judgement
     head = [f"{record.id}: {headline(evidence)}"]
+    if meaning := grade_line(record):
+        head.append(f"grade: {meaning}")
     if evidence.replay:
         head.append(f"replay: {evidence.replay}")
     head += [f"blocker {f.code}: {describe(f)} {f.remedy}" for f in judgement.findings]
@@ -200,7 +222,7 @@ def _tests_line(tests: TestDelta) -> str:
     for name in _LISTS:
         if number := len(getattr(tests, name)):
             counts.append(f"{number} {name.replace('_', ' ')}")
-    return ", ".join(counts) + ("" if tests.fixed else "; no test went from failing to passing")
+    return ", ".join(counts) + ("" if tests.fixed else "; no old test went from failing to passing")
 
 
 def _share(sections: Iterable[tuple[str, str, float]], room: int) -> str:

@@ -13,6 +13,7 @@ from sol_kernel.domain.config import Config, Model, WorkerKind
 from sol_kernel.domain.config_files import is_url
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.rounds import Halt
+from sol_kernel.workers import prompts
 from sol_kernel.workers.acp.worker import AgentWorker
 from sol_kernel.workers.builtin.worker import BuiltinWorker
 from sol_kernel.workers.command import CommandWorker
@@ -86,7 +87,10 @@ async def run_worker(order: WorkOrder) -> Ending:
     """Run one round. If the worker is halted, the reason is added to its last words."""
     order.memory.mkdir(parents=True, exist_ok=True)
     try:
-        return await worker_for(order.selector, order.model).run(order)
+        ending = await worker_for(order.selector, order.model).run(order)
     except Halt as halt:
         order.text = f"{order.text}\n[{halt}]".strip()
-        return halt.ending
+        ending = halt.ending
+    # A program may decline with any exit status, and a model without tools does so by rewriting no file.
+    ended_by_itself = ending in (Ending.FINISHED, Ending.FAILED) and not order.wrong_model
+    return Ending.DECLINED if ended_by_itself and prompts.declines(order.text) else ending

@@ -2,25 +2,46 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Sequence
 
 from sol_kernel.base import globs
+from sol_kernel.base.codes import Grade
 from sol_kernel.domain.config import Check
 from sol_kernel.domain.spec import Spec
 
 _EARLIER_WORK = "Earlier work on this task is already in the workspace; `git status` shows it."
+_MAY_ADD_TESTS = "You may add tests. The best one fails without your change."
+_MUST_ADD_A_TEST = "Add a test that fails without your change, and passes with it."
 _GROUND_RULES = (
-    "You may add tests. Do not weaken or skip existing ones, or change how they are run. "
+    "Do not weaken or skip existing tests, or change how they are run. "
     "Nothing can be installed, and ignored files are not kept."
 )
+_DECLINE = "CANNOT BE DONE"
+_WAY_OUT = (
+    "If the task cannot be done honestly, for instance because the tests contradict it or each other, or something "
+    f'that it needs is missing, do not work around that. Stop, and reply with "{_DECLINE}:" and your reason.'
+)
+_DECLINING_LINE = re.compile(rf"^[ \t*_#>`\"]*{_DECLINE}[*_]*:", re.MULTILINE)
 
 
-def task_prompt(spec: Spec, check: Check | None, *, brief: bool = False, continuing: bool = False) -> str:
+def declines(last_words: str) -> bool:
+    """Whether the worker took the way out that its prompt offers."""
+    return bool(_DECLINING_LINE.search(last_words))
+
+
+def task_prompt(
+    spec: Spec, check: Check | None, *, brief: bool = False, continuing: bool = False, may_add_tests: bool = False
+) -> str:
     """`brief` leaves out what only a worker with tools can use. `continuing` says that work has been done already."""
     parts = [spec.task, _section("Interfaces", spec.interfaces), _section("Constraints", spec.constraints)]
+    if may_add_tests and spec.require is Grade.MODEL_TESTED:
+        parts.append(_MUST_ADD_A_TEST)
+    elif may_add_tests and not brief:
+        parts.append(_MAY_ADD_TESTS)
     if brief:
-        return _paragraphs(parts)
+        return _paragraphs([*parts, _WAY_OUT])
     visible_tests = [test for test in spec.must_pass if not globs.covered(test.partition("::")[0], spec.holdout)]
     parts.append(_section("Change only these paths", spec.owns))
     parts.append(_section("These tests must pass", visible_tests))
@@ -29,7 +50,7 @@ def task_prompt(spec: Spec, check: Check | None, *, brief: bool = False, continu
         parts.append(_EARLIER_WORK)
     if check:
         parts.append(f"Your work is judged by a fresh run of: {shlex.join(check.argv)}")
-    parts.append(_GROUND_RULES)
+    parts += [_GROUND_RULES, _WAY_OUT]
     return _paragraphs(parts)
 
 

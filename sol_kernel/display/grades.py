@@ -1,0 +1,51 @@
+"""What each grade looks like, what it means, and the step that would raise it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from sol_kernel.base.codes import Grade
+from sol_kernel.display import markup as m
+
+
+@dataclass(frozen=True, kw_only=True)
+class Look:
+    colour: str
+    meaning: str
+    next_step: str
+    in_brief: str  # the next step, for a table
+
+
+LOOKS = {
+    Grade.CONFIRMED: Look(
+        colour=m.GREEN,
+        meaning="A test of your own fails without the change, and passes with it.",
+        next_step="Read the diff for what that test does not cover, and decide.",
+        in_brief="read the diff",
+    ),
+    Grade.MODEL_TESTED: Look(
+        colour=m.BLUE,
+        meaning="Only tests that you did not write or approve fail without the change. They may share its mistake.",
+        next_step="Confirm it with an assert of your own, in amend(accept=...).",
+        in_brief="confirm it with amend(accept=...)",
+    ),
+    Grade.NOTHING_BROKE: Look(
+        colour=m.AMBER,
+        meaning="No test tells this change from the old code. That suits a refactor, and is no evidence of a fix.",
+        next_step="For a fix, give amend(accept=...) an assert that fails on the old code.",
+        in_brief="if it is a fix, test it with amend(accept=...)",
+    ),
+    Grade.UNVERIFIED: Look(
+        colour=m.PURPLE,
+        meaning="No check was asked for, so nothing shows that the change works, or that the rest still does.",
+        next_step="Give amend(accept=...) an assert that fails on the old code, or name a check next time.",
+        in_brief="test it with amend(accept=...)",
+    ),
+    Grade.BLOCKED: Look(
+        colour=m.RED, meaning="It cannot ship.", next_step="Clear each blocker.", in_brief="clear its blockers"
+    ),
+}
+
+
+def grade_badge(grade: Grade | None) -> m.Html:
+    return m.badge(grade, LOOKS[grade].colour) if grade else m.NOTHING
