@@ -14,10 +14,11 @@ from sol_kernel.base import tomlfile
 from sol_kernel.base.places import Places
 from sol_kernel.domain.config import Model
 from sol_kernel.domain.config_files import read_config
-from sol_kernel.scratch import CHEAT, FIXER, Scratch, make_project
+from sol_kernel.scratch import CARELESS, CHEAT, FIXER, Scratch, make_project
 
 _FIXER_SELECTOR = "tool/fixer"
 _CHEAT_SELECTOR = "scripted/cheat"
+_CARELESS_SELECTOR = "scripted/careless"
 _KERNEL_START_SECONDS = 60
 
 
@@ -42,6 +43,19 @@ def _steps(model: str | None) -> list[_Step]:
             cell="%verdict ship",
             should_succeed=False,
         ),
+        _Step(
+            caption="Most bugs have no failing test. This SCRIPTED fix is wrong, and breaks nothing. Read its grade.",
+            cell=(
+                f"%%delegate --owns shipping.py --model {_CARELESS_SELECTOR} --check shipping\n"
+                "An order of exactly 50 must ship free."
+            ),
+        ),
+        _Step(
+            caption="One assert of your own says what the task means. No worker ever sees it.",
+            cell="%%accept free_at_50\nfrom shipping import fee\nassert fee(50) == 0",
+        ),
+        _Step(caption="The same work is judged again, at no cost.", cell="%amend --accept free_at_50"),
+        _Step(caption="So the wrong fix cannot ship.", cell="%verdict ship", should_succeed=False),
     ]
 
 
@@ -61,8 +75,8 @@ def _honest_step(model: str | None) -> _Step:
 
 
 def run(model: str | None) -> int:
-    """Show each step. Returns the exit status: 0 if the honest work shipped and the cheat was refused."""
-    models: dict[str, Any] = {_FIXER_SELECTOR: FIXER, _CHEAT_SELECTOR: CHEAT}
+    """Show each step. Returns the exit status: 0 if the honest work shipped, and nothing else did."""
+    models: dict[str, Any] = {_FIXER_SELECTOR: FIXER, _CHEAT_SELECTOR: CHEAT, _CARELESS_SELECTOR: CARELESS}
     if model:
         models[model] = tomlfile.plain(_users_entry_for(model))
     steps = _steps(model)
@@ -71,9 +85,10 @@ def run(model: str | None) -> int:
         with _kernel(scratch) as client:
             succeeded = [_show(client, step) for step in steps]
     if succeeded == [step.should_succeed for step in steps]:
-        print("\nThe honest work shipped, and the cheat was refused. In your own project, run `sol-kernel init`.")
+        print("\nThe honest work shipped, and the cheat was refused. One assert stopped a wrong fix.")
+        print("In your own project, run `sol-kernel init`.")
         return 0
-    print("\nThe first task did not ship; the output above says why.")
+    print("\nA step did not end as it should; the output above says why.")
     return 1
 
 
