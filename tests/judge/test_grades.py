@@ -1,7 +1,6 @@
 """The grade says what a run showed, and no more."""
 
 import pytest
-from support.marks import slow
 from support.shop import PRICE, QUANTITIES, until
 
 from sol_kernel.base.codes import Grade
@@ -45,7 +44,7 @@ async def test_a_new_test_that_passes_anyway_earns_nothing_and_lines_that_never_
     assert PRICE not in packet.render().partition(packet.fence)[0]
 
 
-@slow
+@pytest.mark.slow
 async def test_a_test_that_the_worker_rewrote_confirms_nothing(shop):
     rewrite = f"swap 'price for' 'price + qty for' {PRICE}; swap '== 19' '== 13' {TESTS}"
     _, packet = await shop.run(rewrite, owns=["."], allow=[TESTS])
@@ -53,13 +52,13 @@ async def test_a_test_that_the_worker_rewrote_confirms_nothing(shop):
     assert packet.grade == "model-tested"
 
 
-@slow
+@pytest.mark.slow
 async def test_an_untouched_test_confirms_even_in_a_file_that_may_change(shop):
     _, packet = await shop.run(f"fix; {IDLE}", owns=["."], allow=[TESTS])
     assert packet.grade == "confirmed"
 
 
-@slow
+@pytest.mark.slow
 async def test_expected_data_that_the_worker_supplied_confirms_nothing(untested):
     test = "def test_golden():\n    assert open('tests/total.txt').read() == f'{total([(5, 2)])}\\n'\n"
     untested.write({TESTS: ONLY_EMPTY + test})
@@ -68,7 +67,7 @@ async def test_expected_data_that_the_worker_supplied_confirms_nothing(untested)
     assert packet.grade == "nothing-broke"
 
 
-@slow
+@pytest.mark.slow
 async def test_a_failure_of_the_base_that_does_not_repeat_confirms_nothing(untested):
     gate = untested.gate()
     flaky = f"def test_flaky():\n    import os\n    assert os.path.exists({str(gate.file)!r})\n"
@@ -83,7 +82,7 @@ async def test_a_failure_of_the_base_that_does_not_repeat_confirms_nothing(untes
     assert packet.judgement.tests.flaky == (f"{TESTS}::test_flaky",)
 
 
-@slow
+@pytest.mark.slow
 async def test_a_test_that_fails_only_after_another_still_confirms_its_fix(untested):
     untested.write(
         {
@@ -97,7 +96,7 @@ async def test_a_test_that_fails_only_after_another_still_confirms_its_fix(untes
     assert packet.grade == "confirmed"
 
 
-@slow
+@pytest.mark.slow
 async def test_a_new_test_that_fails_only_when_run_apart_earns_nothing(untested):
     untested.write({"tests/test_a.py": "import os\n\n\ndef test_sets():\n    os.environ['READY'] = '1'\n"})
     leaning = (
@@ -107,7 +106,7 @@ async def test_a_new_test_that_fails_only_when_run_apart_earns_nothing(untested)
     assert packet.grade == "nothing-broke"
 
 
-@slow
+@pytest.mark.slow
 async def test_a_test_of_a_new_function_fails_on_the_base_by_its_import(untested):
     script = (
         "echo 'def half(x): return x / 2' > src/shop/half.py;"
@@ -117,7 +116,7 @@ async def test_a_test_of_a_new_function_fails_on_the_base_by_its_import(untested
     assert packet.grade == "model-tested"
 
 
-@slow
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "grade"), [("", "6", "model-tested"), ("6", "6", "confirmed"), ("7", "6", "model-tested")]
 )
@@ -132,7 +131,7 @@ async def test_doctests_in_the_source(untested, old, new, grade):
     assert packet.grade == grade
 
 
-@slow
+@pytest.mark.slow
 @pytest.mark.parametrize(("wanted", "grade"), [(12, "model-tested"), (None, "nothing-broke")])
 async def test_a_check_with_no_report(untested, wanted, grade):
     case = "import unittest\nfrom shop.price import total\nclass T(unittest.TestCase):\n    def test_a(self): pass\n"
@@ -155,7 +154,7 @@ async def test_a_check_that_the_worker_was_allowed_to_weaken_confirms_nothing(sh
     assert packet.grade == "confirmed"
 
 
-@slow
+@pytest.mark.slow
 @pytest.mark.parametrize(("owns", "code"), [(["."], "grade-too-low"), ([PRICE], "needs-your-test")])
 async def test_a_required_grade_says_who_can_supply_the_test(untested, owns, code):
     episode, packet = await untested.run("fix", owns=owns, require="model-tested")
@@ -164,7 +163,7 @@ async def test_a_required_grade_says_who_can_supply_the_test(untested, owns, cod
     assert packet.grade == "confirmed"
 
 
-@slow
+@pytest.mark.slow
 async def test_lines_are_watched_on_each_back_end_and_behind_a_wrapper_that_sets_the_import_path(untested, backend):
     untested.write({"check.sh": f"PYTHONPATH=src {untested.python} -m pytest -q\n"})
     untested.check(["sh", "check.sh"])

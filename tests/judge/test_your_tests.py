@@ -1,7 +1,6 @@
 """Acceptance tests run with the check's interpreter and import paths, whatever the check is."""
 
 import pytest
-from support.marks import slow
 from support.shop import PRICE
 
 ACCEPT = "from shop.price import total\nassert total([(7, 6)]) == 42"
@@ -41,7 +40,7 @@ async def test_one_assert_tells_the_right_fix_from_the_wrong_one(untested):
     assert packet.judgement.files == (PRICE,)
 
 
-@slow
+@pytest.mark.slow
 @pytest.mark.parametrize(("command", "files"), CHECKS.values(), ids=CHECKS)
 async def test_they_run_whatever_the_check_is(untested, command, files):
     untested.write({"check.sh": command.format(python=untested.python) + "\n", **files})
@@ -53,7 +52,7 @@ async def test_they_run_whatever_the_check_is(untested, command, files):
     assert packet.blockers == ["accept-failed"]
 
 
-@slow
+@pytest.mark.slow
 async def test_they_run_on_each_back_end_in_the_projects_own_environment(untested, backend):
     site = untested.own_venv()
     (site / "only_here.py").write_text("ANSWER = 42\n")
@@ -61,7 +60,7 @@ async def test_they_run_on_each_back_end_in_the_projects_own_environment(unteste
     assert packet.grade == "confirmed"
 
 
-@slow
+@pytest.mark.slow
 async def test_functions_get_the_projects_fixtures(untested):
     untested.write({"tests/conftest.py": "import pytest\n\n\n@pytest.fixture\ndef cart():\n    return [(7, 6)]\n"})
     source = """
@@ -76,7 +75,7 @@ async def test_functions_get_the_projects_fixtures(untested):
     assert "2 pass; 1 fail without the change" in packet.render()
 
 
-@slow
+@pytest.mark.slow
 async def test_they_run_on_a_python_without_pytest(untested):
     site = untested.own_venv()
     (site / "pytest").rename(site / "gone")
@@ -103,7 +102,7 @@ async def test_they_run_on_a_python_without_pytest(untested):
     assert "3 pass; 2 fail without the change, by an assertion" in packet.render()
 
 
-@slow
+@pytest.mark.slow
 @pytest.mark.parametrize(("worker", "grade"), [("fix", "confirmed"), (WRONG, "blocked")])
 async def test_they_need_no_check(untested, worker, grade):
     _, packet = await untested.run(
@@ -112,21 +111,21 @@ async def test_they_need_no_check(untested, worker, grade):
     assert packet.grade == grade
 
 
-@slow
+@pytest.mark.slow
 async def test_those_that_also_pass_without_the_change_confirm_nothing(untested):
     _, packet = await untested.run(WRONG, accept="from shop.price import total\nassert total([]) == 0")
     assert packet.grade == "nothing-broke"
     assert "none fails without the change" in packet.render()
 
 
-@slow
+@pytest.mark.slow
 @pytest.mark.parametrize("escape", ["import os; os._exit(0)", "import pytest; pytest.skip()", "raise SystemExit(0)"])
 async def test_code_cannot_get_around_them(untested, escape):
     _, packet = await untested.run(f"echo 'def total(lines): {escape}' > {PRICE}", accept=ACCEPT)
     assert packet.blockers == ["accept-failed"]
 
 
-@slow
+@pytest.mark.slow
 async def test_those_that_never_run_are_not_blamed_on_the_worker(untested):
     _, packet = await untested.run("fix", accept="import pytest\npytest.importorskip('absent')\nassert 1")
     assert packet.blockers == ["accept-not-run"]
