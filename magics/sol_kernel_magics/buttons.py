@@ -12,6 +12,7 @@ from traitlets import Bool, List, Unicode
 from sol_kernel import Episode, Refusal
 from sol_kernel.base import runtime
 from sol_kernel.base.fence import harmless
+from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
 from sol_kernel_magics.card import Card
 from sol_kernel_magics.focus import Focus
@@ -85,6 +86,8 @@ class Buttons(anywidget.AnyWidget):
 def _actions_for(record: Record) -> list[str]:
     if record.closed:
         return []
+    if record.settled and record.origin is Origin.JUDGED:
+        return ["ship", "rethink", "abandon"]
     if record.settled:
         return ["ship", "correct", "rethink", "abandon"]
     return ["cancel"]

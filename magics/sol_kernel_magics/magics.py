@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import functools
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from IPython.core.error import UsageError
@@ -12,7 +12,7 @@ from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class
 from traitlets import Bool, Float, Unicode
 
 import sol_kernel
-from sol_kernel.api.commands import AMENDABLE_OPTIONS, TASK_OPTIONS
+from sol_kernel.api.commands import AMENDABLE_OPTIONS, JUDGE_OPTIONS, TASK_OPTIONS, Option
 from sol_kernel.api.parsers import misuse_of_packages
 from sol_kernel_magics import variables
 from sol_kernel_magics.flags import PARSERS, split_correction, split_task
@@ -137,10 +137,10 @@ class SolMagics(Magics):
             raise UsageError("The task is empty. Put its text before the flags, or in the cell's body.")
         return variables.filled_in(self._variables, text.strip("\n"), args.vars or [])
 
-    def _options(self, args: argparse.Namespace) -> Any:
-        """The options of `delegate`: each from its flag, or else from the trait of the same name."""
+    def _options(self, args: argparse.Namespace, among: Iterable[Option] = TASK_OPTIONS) -> Any:
+        """The options of a task: each from its flag, or else from the trait of the same name."""
         options = {}
-        for option in TASK_OPTIONS:
+        for option in among:
             value = getattr(args, option.name)
             if value is None and self.has_trait(option.name):
                 value = getattr(self, option.name)
@@ -211,6 +211,25 @@ class SolMagics(Magics):
         self.last_batch = _call(starting)
         bind(self.last_batch)
         self.screen.run_batch(self.last_batch, wait=self._waits(args))
+
+    @line_cell_magic
+    @_magic
+    @_moves_the_focus
+    def judge(self, line: str, cell: str | None = None) -> None:
+        self.focus.clear("The last %judge opened no episode.")
+        args = PARSERS["judge"].read(line)
+        body = cell if cell and cell.strip() else None
+        if body and args.task:
+            raise UsageError("The task is given twice. Keep --task, or the cell's body.")
+        typed = body or args.task
+        task = self._text(typed, args) if typed else None
+        sol = self.sol
+        options = self._options(args, JUDGE_OPTIONS)
+        self.screen.run(
+            lambda _: sol.judge(args.ref, patch=args.patch, base=args.base, task=task, **options),
+            self._binder(args.out),
+            wait=self._waits(args),
+        )
 
     @line_magic
     @_magic

@@ -15,6 +15,7 @@ from sol_kernel.base import globs
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.refusal import Refusal, bad_input, nearest
 from sol_kernel.domain.spec import NO_CHECK, Spec
+from sol_kernel.lifecycle.given_change import Wanted
 
 MAX_TEXT = 200_000
 _HELP_WIDTH = 100
@@ -71,6 +72,37 @@ def make_spec(checkout: Path, task: object, options: Mapping[str, Any]) -> Spec:
             "The task owns nothing.", "Name the files, folders or globs that the worker may change, in `owns`."
         )
     return Spec(task=described, **fields)
+
+
+def only_among(allowed: Iterable[Option], options: Mapping[str, Any]) -> None:
+    """Raises a Refusal if a call that takes only some of a task's options is given another."""
+    names = [option.name for option in allowed]
+    for name, value in options.items():
+        if name not in names and value is not None:
+            raise bad_input(f"Unknown argument {name!r}.", nearest(name, names))
+
+
+def wanted_change(checkout: Path, *, ref: object, patch: object, base: object) -> Wanted:
+    """What `judge` is to judge. Raises a Refusal if the three do not go together, or one is unfit."""
+    if ref is not None and patch is not None:
+        raise bad_input("Both a ref and a patch are given.", "Give one; `base` names what a patch applies to.")
+    return Wanted(
+        ref=None if ref is None else text("ref", ref).strip(),
+        patch=None if patch is None else _file(checkout, "patch", patch),
+        base=None if base is None else text("base", base).strip(),
+    )
+
+
+def _file(checkout: Path, name: str, value: object) -> Path:
+    """A file to read: from the current folder, or else from the checkout's root."""
+    typed = text(name, os.fspath(value) if isinstance(value, os.PathLike) else value)
+    if "\0" in typed or "\n" in typed.strip():
+        raise bad_input(f"{name} must be the path of a file.", "Save the text in a file, and name that.")
+    if not os.path.exists(typed):
+        typed = os.path.expanduser(typed.strip())
+    if not os.path.exists(typed) and os.path.exists(checkout / typed):
+        return checkout / typed
+    return Path(typed).absolute()
 
 
 def spec_fields(checkout: Path, options: Mapping[str, Any]) -> dict[str, Any]:

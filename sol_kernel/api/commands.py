@@ -114,6 +114,16 @@ TASK_OPTIONS = (
     Option("budget", Kind.NUMBER, "DOLLARS", "the most US dollars that the whole task may cost"),
 )
 
+
+def _among_task_options(*names: str) -> tuple[Option, ...]:
+    return tuple(option for option in TASK_OPTIONS if option.name in names)
+
+
+# Those that mean something for a change that is already made.
+JUDGE_OPTIONS = _among_task_options(
+    "owns", "allow", "must_pass", "accept", "require", "check", "holdout", "interfaces", "constraints", "domain"
+)
+
 _BACKGROUND = Option("bg", Kind.SWITCH, None, "do not wait")
 _VARIABLES = Option("vars", Kind.TEXTS, "NAME", "replace {NAME} in the text by that variable")
 _EPISODE = Positional("id", Kind.EPISODE, "ID", "default: the work that was last shown")
@@ -166,6 +176,22 @@ COMMANDS = (
             Option("each", Kind.PATHS, "PATH", "one task for each file that matches", required=True),
             Option("concurrency", Kind.COUNT, "N", "workers at once", default=DEFAULT_CONCURRENCY),
             Option("batch_budget", Kind.NUMBER, "DOLLARS", "the most US dollars that the whole batch may cost"),
+        ),
+    ),
+    Command(
+        name="judge",
+        offered=Offered.AS_MAGIC,
+        summary="Judge a branch, a patch or your working files, and show the evidence. No model is needed.",
+        details="With neither REF nor --patch, it takes the working files. The cell's body, if any, is the task.",
+        positionals=(Positional("ref", Kind.TEXT, "REF", "a branch, a tag or a commit"),),
+        options=(
+            Option("patch", Kind.FILE, "FILE", "the output of git diff, git format-patch or diff -u"),
+            Option("base", Kind.TEXT, "REF", "what to compare it with"),
+            Option("task", Kind.TEXT, "TEXT", "what the change is meant to do"),
+            *JUDGE_OPTIONS,
+            _BACKGROUND,
+            _VARIABLES,
+            _out("the episode"),
         ),
     ),
     Command(

@@ -61,6 +61,8 @@ class Packet:
         reply = record.worked.reply if record.worked else None
         facts = {
             "episode": record.id,
+            "origin": record.origin,
+            "subject": record.subject or None,
             "outcome": record.outcome,
             "verdict": self.verdict,
             "blockers": [

@@ -12,7 +12,7 @@ from typing import Any, Unpack
 
 from sol_kernel.api import arguments
 from sol_kernel.api.batch import Batch, from_template, tasks_from
-from sol_kernel.api.commands import DEFAULT_CONCURRENCY, DEFAULT_GROUPING, DEFAULT_KEEP_GB
+from sol_kernel.api.commands import DEFAULT_CONCURRENCY, DEFAULT_GROUPING, DEFAULT_KEEP_GB, JUDGE_OPTIONS
 from sol_kernel.api.corpus import Corpus, select
 from sol_kernel.api.decided import Decided
 from sol_kernel.api.episode import Episode, replay_notice
@@ -27,11 +27,12 @@ from sol_kernel.display.tables import Comparison
 from sol_kernel.domain.evidence import Evidence
 from sol_kernel.domain.rates import GROUPINGS
 from sol_kernel.domain.replay import Replay
-from sol_kernel.domain.spec import NO_CHECK
+from sol_kernel.domain.spec import EVERYTHING, NO_CHECK
 from sol_kernel.lifecycle import adopt, forget, move, recover, registry, replays
 from sol_kernel.lifecycle.batch import BatchOptions
 from sol_kernel.lifecycle.delegation import delegate, rehearse
 from sol_kernel.lifecycle.housekeeping import shrink_cache
+from sol_kernel.lifecycle.judge_given import NO_TASK, judge_given
 from sol_kernel.lifecycle.preflight import PreflightReport, preflight
 from sol_kernel.lifecycle.request import Request
 from sol_kernel.lifecycle.route import Plan
@@ -116,7 +117,7 @@ class Sol:
 
         Spends nothing.
         """
-        spec = arguments.make_spec(self.checkout, task, {"owns": ".", **options})
+        spec = arguments.make_spec(self.checkout, task, {"owns": EVERYTHING, **options})
         return await rehearse(self.services, Request(spec=spec))
 
     @runtime.on_loop
@@ -161,6 +162,31 @@ class Sol:
         on_open(self._handle(services.ledger.current_of_task(recorded).id, notice))
         last = await outcome_of(services, recorded)
         return self._handle(last.id, notice)
+
+    @runtime.on_loop
+    async def judge(
+        self,
+        ref: str | None = None,
+        *,
+        patch: str | os.PathLike[str] | None = None,
+        base: str | None = None,
+        task: str | None = None,
+        **options: Unpack[arguments.Options],
+    ) -> Episode:
+        """Open an episode on a ref, on a patch file or, with neither, on the working files. No model is needed.
+
+        A ref is compared with where it left `base` or HEAD, a patch with `base` or the working files, and the working
+        files with where HEAD left `base`. The check and the gates are the base's. It returns while the check goes on.
+
+        Of the options of `delegate` it takes owns, allow, must_pass, accept, require, check, holdout, interfaces,
+        constraints and domain. `owns` defaults to everything. Raises a Refusal that names the cause.
+        """
+        arguments.only_among(JUDGE_OPTIONS, options)
+        wanted = arguments.wanted_change(self.checkout, ref=ref, patch=patch, base=base)
+        owns = options.get("owns") or EVERYTHING
+        spec = arguments.make_spec(self.checkout, task or NO_TASK, {**options, "owns": owns})
+        adopt.adopt_crashed(self.services)
+        return self._handle(await judge_given(self.services, spec, wanted))
 
     @asynccontextmanager
     async def _looking_up(self, *task: object, replay: bool) -> AsyncIterator[tuple[str, str | None]]:

@@ -76,7 +76,7 @@ class Budgets(Value, frozen=True, kw_only=True):
 
 
 class Config(Value, frozen=True, kw_only=True):
-    allowlist: tuple[str, ...]
+    allowlist: tuple[str, ...] = ()
     review_model: str | None = None
     min_effort: Effort | None = None
     value_per_task: Positive | None = None

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+import tomllib
 from pathlib import Path
 
+from msgspec import ValidationError
 from msgspec.structs import replace
 
 from sol_kernel.base import tomlfile
@@ -12,6 +14,8 @@ from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.refusal import Refusal, choose, nearest
 from sol_kernel.domain.config import Config, Model, Prior, Project
 from sol_kernel.domain.spec import NO_CHECK
+
+PROJECT_FILE = "sol.toml"
 
 _SELECTOR = re.compile(r"[\w.-]+/[^\s*]+")
 _VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*")
@@ -24,18 +28,24 @@ def read_config(path: Path) -> Config:
     if not path.is_file():
         remedy = "Run `sol-kernel init`, then list your models in it."
         raise Refusal(RefusalCode.CONFIG_MISSING, f"There is no {path}.", remedy)
-    config = tomlfile.read(path, Config)
+    config = read_settings(path)
     _require_selectors(path, config)
     for selector, model in config.models.items():
         if problem := _model_problem(model):
             raise _invalid(path, f"models.{selector!r} {problem}", "See docs/configuration.md for each worker's keys.")
-    for name in config.sandbox.include_ignored:
-        if not _stays_inside(name):
-            raise _invalid(path, f"sandbox.include_ignored has {name!r}", "Give a path inside the checkout.")
     return _spelt_as_in_allowlist(path, config)
 
 
-def _invalid(path: Path, problem: str, remedy: str) -> Refusal:
+def read_settings(path: Path) -> Config:
+    """Return the settings for work that needs no model, and so no file. Raises a Refusal if those are wrong."""
+    config = tomlfile.read(path, Config) if path.is_file() else Config()
+    for name in config.sandbox.include_ignored:
+        if not _stays_inside(name):
+            raise _invalid(path, f"sandbox.include_ignored has {name!r}", "Give a path inside the checkout.")
+    return config
+
+
+def _invalid(path: Path | str, problem: str, remedy: str) -> Refusal:
     return Refusal(RefusalCode.CONFIG_INVALID, f"{path}: {problem}.", remedy)
 
 
@@ -101,8 +111,23 @@ def _stays_inside(name: str) -> bool:
 
 def read_project(checkout: Path) -> Project:
     """Return the checkout's sol.toml, or the defaults if it has none. Raises a Refusal if it is wrong."""
-    path = checkout / "sol.toml"
-    project = tomlfile.read(path, Project) if path.is_file() else Project()
+    path = checkout / PROJECT_FILE
+    return _checked_project(path, tomlfile.read(path, Project)) if path.is_file() else Project()
+
+
+def parse_project(data: bytes, name: str) -> Project:
+    """Return a sol.toml that is not on disk. Raises a Refusal, which calls it `name`, if it is wrong."""
+    remedy = "Name a `base` in which it is right."
+    if len(data) > tomlfile.MAX_BYTES:
+        raise _invalid(name, f"it is over the limit of {tomlfile.MAX_BYTES:,} bytes", remedy)
+    try:
+        project = tomlfile.convert(tomllib.loads(data.decode("utf-8-sig")), Project)
+    except (ValueError, ValidationError) as error:
+        raise _invalid(name, str(error).rstrip("."), remedy) from None
+    return _checked_project(name, project)
+
+
+def _checked_project(path: Path | str, project: Project) -> Project:
     for name, check in project.checks.items():
         if name.casefold() == NO_CHECK:
             raise _invalid(path, f"{NO_CHECK!r} means no check", "Give that check another name.")

@@ -12,6 +12,7 @@ from sol_kernel.domain.config import Budgets, Check, Confinement, Limits, Model
 from sol_kernel.domain.decision import Decision
 from sol_kernel.domain.findings import Judgement, Review
 from sol_kernel.domain.jobs import Environment, Job, Result, Setting
+from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.pin import Pin
 from sol_kernel.domain.rounds import Reply, Usage
 from sol_kernel.domain.spec import Spec
@@ -42,6 +43,7 @@ class Carried(Value, frozen=True, kw_only=True):
     episode: str
     base: str
     tree: str
+    had_no_owner: bool = False  # it was judged with no bounds, so its files may stay as they are without being owned
 
 
 class Lineage(Value, frozen=True, kw_only=True):
@@ -81,6 +83,8 @@ class Opened(Event, frozen=True, kw_only=True):
     pin: Pin | None = None
     degradations: dict[Degradation, str] = {}
     commit: str | None = None  # the checkout's HEAD
+    origin: Origin = Origin.DELEGATED
+    subject: str = ""  # of a judged episode: what was judged, against what. It holds no model text
 
 
 class Began(Event, frozen=True, kw_only=True):

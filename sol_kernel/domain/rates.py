@@ -11,6 +11,7 @@ from statistics import fmean
 
 from sol_kernel.base.codes import CloseReason, Ending, Outcome
 from sol_kernel.base.money import Cost
+from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.summary import Summary, accepted
 
 _Z_95 = 1.96
@@ -80,7 +81,8 @@ class Tasks:
         """Return how each task fared, going by these of its episodes alone."""
         episodes = defaultdict(list)
         for row in rows:
-            episodes[self._task_of[row.id]].append(row)
+            if row.origin == Origin.DELEGATED:
+                episodes[self._task_of[row.id]].append(row)
         return [_result(own, self._corrected) for own in episodes.values()]
 
     def group(self, name: str, rows: Sequence[Summary]) -> Group:
@@ -138,10 +140,14 @@ GROUPINGS: dict[str, Callable[[Summary], str]] = {
 
 
 def grouped(rows: Sequence[Summary], by: str) -> list[Group]:
-    """Return one group for each value of one of the GROUPINGS, in the order of their names."""
+    """Return one group for each value of one of the GROUPINGS, in the order of their names.
+
+    A judged episode has no model, so it is in no model's group. A draft adds to its group's cost, and is no task.
+    """
     groups = defaultdict(list)
     for row in rows:
-        groups[GROUPINGS[by](row)].append(row)
+        if by != "model" or row.origin != Origin.JUDGED:
+            groups[GROUPINGS[by](row)].append(row)
     tasks = Tasks(rows)
     return [tasks.group(name, members) for name, members in sorted(groups.items())]
 

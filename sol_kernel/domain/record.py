@@ -15,6 +15,7 @@ from sol_kernel.domain.events import Event, Forgotten
 from sol_kernel.domain.findings import Finding, Judgement, Review
 from sol_kernel.domain.grades import grade_of
 from sol_kernel.domain.jobs import Environment
+from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.rounds import Usage
 from sol_kernel.domain.spec import Spec
 
@@ -58,6 +59,15 @@ class Record:
     def checkout(self) -> str:
         """Where the project is now."""
         return self.moved.checkout if self.moved else self.opened.checkout
+
+    @property
+    def origin(self) -> Origin:
+        return self.opened.origin
+
+    @property
+    def subject(self) -> str:
+        """What a judged episode compares, such as "feature (1a2b3c4d5e) against HEAD (6f7a8b9c0d)". Else empty."""
+        return self.opened.subject
 
     @property
     def model(self) -> str:

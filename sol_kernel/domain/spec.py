@@ -12,6 +12,7 @@ from sol_kernel.base.masking import Masker
 from sol_kernel.base.value import Value
 
 NO_CHECK = "none"
+EVERYTHING = "."  # as a path in `owns`
 
 
 class Spec(Value, frozen=True, kw_only=True):

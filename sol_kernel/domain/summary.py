@@ -5,6 +5,7 @@ from __future__ import annotations
 import msgspec
 
 from sol_kernel.base.codes import SET_UP_BLOCKERS, Blocker, CloseReason, Ending, Outcome
+from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
 
 SCHEMA = 1
@@ -54,6 +55,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     cache_write_tokens: int | None = None
     cost: float | None = None
     imported: bool = False
+    origin: str = Origin.DELEGATED
 
     @property
     def is_clean(self) -> bool:
@@ -104,6 +106,7 @@ def summarise(record: Record) -> Summary:
         cache_read_tokens=usage.cache_read,
         cache_write_tokens=usage.cache_write,
         cost=usage.cost,
+        origin=record.origin,
     )
 
 
@@ -112,6 +115,8 @@ def accepted(episode: Summary) -> bool | None:
 
     The orchestrator's word outranks the check's.
     """
+    if episode.origin != Origin.DELEGATED:
+        return None
     if episode.outcome == Outcome.SHIP:
         return not episode.undone
     was_hindered = episode.ending not in _OWN_ENDINGS or _OUTSIDE_BLOCKERS.intersection(episode.blockers or ())

@@ -19,6 +19,7 @@ from sol_kernel.base.refusal import Refusal, nearest
 from sol_kernel.domain import events as ev
 from sol_kernel.domain.events import Event, Forgotten
 from sol_kernel.domain.evidence import Evidence
+from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record, fold
 from sol_kernel.domain.replay import Replay
 from sol_kernel.domain.summary import Summary, summarise
@@ -98,13 +99,18 @@ class Ledger(Log):
             problem = f"Event {seq} of {episode} is damaged."
             raise Refusal(RefusalCode.STORAGE, problem, "Run `sol-kernel doctor`.") from error
 
-    def summaries(self, *, limit: int = _NO_LIMIT, changed_after: int | None = None) -> list[Summary]:
-        """Return the latest episodes, oldest first. With `changed_after`, those written to since that event."""
-        if changed_after is None:
-            rows = self.query("SELECT summary FROM episodes ORDER BY number DESC LIMIT ?", limit)
-        else:
-            sql = "SELECT summary FROM episodes WHERE revision > ? ORDER BY revision DESC LIMIT ?"
-            rows = self.query(sql, changed_after, limit)
+    def summaries(self, *, limit: int = _NO_LIMIT) -> list[Summary]:
+        """Return the latest episodes, oldest first."""
+        rows = self.query("SELECT summary FROM episodes ORDER BY number DESC LIMIT ?", limit)
+        return [_summary_from(text) for (text,) in reversed(rows)]
+
+    def delegations_changed_after(self, seq: int, *, limit: int) -> list[Summary]:
+        """Return the latest delegated episodes that were written to since that event, oldest first."""
+        sql = (
+            "SELECT summary FROM episodes WHERE revision > ?1 AND IFNULL(json_extract(summary, '$.origin'), ?2) = ?2"
+            " ORDER BY revision DESC LIMIT ?3"
+        )
+        rows = self.query(sql, seq, Origin.DELEGATED.value, limit)
         return [_summary_from(text) for (text,) in reversed(rows)]
 
     def summary(self, episode: str) -> Summary | None:

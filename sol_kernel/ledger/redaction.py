@@ -71,6 +71,7 @@ def _opened(opened: ev.Opened) -> ev.Opened:
         start=EMPTY,
         environment=Environment(),
         carried=(),
+        subject=opened.subject and FORGOTTEN,
     )
 
 

@@ -6,6 +6,7 @@ from contextlib import ExitStack, suppress
 
 from sol_kernel.base import runtime
 from sol_kernel.base.refusal import Refusal
+from sol_kernel.domain.origin import Origin
 from sol_kernel.lifecycle import recover
 from sol_kernel.lifecycle.delegation import start_round
 from sol_kernel.lifecycle.services import Services
@@ -23,9 +24,10 @@ def adopt_crashed(services: Services) -> None:
         if episode in services.running:
             continue
         with suppress(Refusal):  # from a newer release, or damaged: reported when someone asks for it
-            worker = worker_of(services.ledger.record(episode))
+            record = services.ledger.record(episode)
+            worker = worker_of(record)
             # One that survives is still at work, and only a kernel that can reach it can say how it ends.
-            if worker.can_be_resumed_here() or not worker.survives_restart:
+            if record.origin is Origin.JUDGED or worker.can_be_resumed_here() or not worker.survives_restart:
                 adopt(services, episode)
 
 

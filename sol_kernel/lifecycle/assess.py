@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from sol_kernel.base import runtime
+from sol_kernel.base import globs, runtime
 from sol_kernel.base.codes import Blocker, Ending
 from sol_kernel.base.fence import clip
 from sol_kernel.base.masking import Masker, text_of
@@ -95,7 +95,19 @@ def runner_of_round(workshop: Workshop, record: Record, sandbox: Sandbox) -> Che
 
 
 def _candidate(store: Store, record: Record) -> Candidate:
-    return Candidate(base=record.base, tree=record.tree, spec=record.spec, store=store)
+    spec = replace(record.spec, owns=(*record.spec.owns, *_carried_as_they_were(store, record)))
+    return Candidate(base=record.base, tree=record.tree, spec=spec, store=store)
+
+
+def _carried_as_they_were(store: Store, record: Record) -> Iterator[str]:
+    """The files of a judged change that the worker started from and left alone. It need not own those."""
+    for earlier in record.opened.carried:
+        if not earlier.had_no_owner:
+            continue
+        for path, _, _ in store.changes(earlier.base, earlier.tree):
+            is_untouched = store.lookup(record.tree, path) == store.lookup(record.opened.start, path)
+            if is_untouched and not globs.is_glob(path):
+                yield path
 
 
 async def _judge(store: Store, record: Record, run: CheckRunner | None, known: Sequence[Finding]) -> Judgement:

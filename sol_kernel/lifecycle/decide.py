@@ -15,7 +15,9 @@ from sol_kernel.base.refusal import Refusal, bad_input
 from sol_kernel.checks.environment import has_drifted, prepare
 from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain import events as ev
-from sol_kernel.domain.config_files import read_project
+from sol_kernel.domain.config import Check
+from sol_kernel.domain.config_files import PROJECT_FILE, read_project
+from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.spec import masked
 from sol_kernel.ledger import budget
@@ -39,6 +41,9 @@ async def correct(services: Services, episode: str, text: str) -> str:
     ledger = services.ledger
     async with undecided(services.places, ledger, ledger.latest_of(episode).id) as held:
         record = held.record
+        if record.origin is Origin.JUDGED:
+            remedy = f"To hand its change to one, delegate with start_from={record.id!r}."
+            raise bad_input(f"{record.id} was only judged, so it has no worker to correct.", remedy)
         worker = worker_of(record)
         await runtime.offload(bind_package, services.places, ledger, record)
         caps = budget.caps(record.opened.terms.budget, record.opened.lineage)
@@ -105,14 +110,21 @@ async def amend(services: Services, episode: str, changes: Mapping[str, tuple[st
         record = held.record
         if changes.get("must_pass") and not record.check:
             raise bad_input("must_pass needs a check.", "Delegate again with one, and with start_from.")
-        check = read_project(services.checkout).checks.get(record.spec.check or "")
-        if not check or record.outside_changes:  # an unconfined worker could have written that sol.toml
-            check = record.check
+        check = _check_as_it_is_now(services, record)
         amended = ev.Amended(
             spec=masked(replace(record.spec, **changes), masker_of(record)),
             known_failures=check.known_failures if check else (),
         )
         _go_on(services, held, [amended, *await _fresh_dependencies(services.workbench, services.scanner, record)])
+
+
+def _check_as_it_is_now(services: Services, record: Record) -> Check | None:
+    """The episode's check in the checkout's sol.toml, unless that file may be part of the work."""
+    store = services.store
+    changes_it = store.lookup(record.base, PROJECT_FILE) != store.lookup(record.tree, PROJECT_FILE)
+    if record.outside_changes or (record.origin is Origin.JUDGED and changes_it):
+        return record.check
+    return read_project(services.checkout).checks.get(record.spec.check or "", record.check)
 
 
 async def acknowledge(services: Services, episode: str, *, as_work: bool) -> None:
@@ -130,7 +142,7 @@ def _go_on(services: Services, held: HeldEpisode, events: Sequence[ev.Event]) ->
 
 async def _fresh_dependencies(workbench: Workbench, scanner: Scanner, record: Record) -> list[ev.Event]:
     """An event if the user has installed something since. After an unconfined worker, the worker may have too."""
-    if not worker_of(record).confined and not await runtime.offload(has_drifted, record.environment):
+    if record.watched and not await runtime.offload(has_drifted, record.environment):
         return []
     terms = record.opened.terms
     now = await runtime.offload(scanner.snapshot, terms.limits.untracked_file_mb)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -13,6 +13,7 @@ from sol_kernel.base.places import Places
 from sol_kernel.base.refusal import Refusal, bad_input
 from sol_kernel.base.secret_rules.hit import MASK
 from sol_kernel.domain import events as ev
+from sol_kernel.domain.config import Check
 from sol_kernel.domain.jobs import Environment
 from sol_kernel.domain.spec import Spec, masked
 from sol_kernel.ledger import budget
@@ -32,29 +33,42 @@ from sol_kernel.workspace.usergit import head_of
 async def open_episode(services: Services, request: Request, plan: Plan) -> tuple[str, disk.Lock]:
     """Record a new episode. Returns its id, and its lock, which the caller now holds."""
     ledger = services.ledger
-    episode = _new_id(ledger)
+    episode = new_id(ledger)
     commit = runtime.spawn(runtime.offload(head_of, services.checkout))
     opened = await runtime.offload(opening_event, ledger, services.store, request, plan, episode)
     events: list[ev.Event] = [replace(opened, commit=await commit), request.began]
     if not plan.report.inspection.usable[plan.model].confined:
         events.append(await runtime.offload(services.watcher.watch, opened.snapshot.tree))
+    return episode, record_opening(services, episode, events, key=request.key, supersedes=request.supersedes)
+
+
+def record_opening(
+    services: Services,
+    episode: str,
+    events: Sequence[ev.Event],
+    *,
+    key: str | None = None,
+    supersedes: str | None = None,
+) -> disk.Lock:
+    """Write an episode's first events, and close the one that it supersedes. Returns its lock, which is then held."""
+    ledger = services.ledger
     lock = services.places.lock(episode)
     lock.acquire()
     try:
         with ledger.transaction(durable=True):
-            if request.supersedes:
+            if supersedes:
                 superseded = ev.Closed(outcome=Outcome.FIX_FIRST, reason=CloseReason.SUPERSEDED, successor=episode)
-                ledger.append(request.supersedes, superseded)
-            ledger.append(episode, *events, key=request.key)
+                ledger.append(supersedes, superseded)
+            ledger.append(episode, *events, key=key)
     except BaseException:
         lock.release()
         raise
-    if request.supersedes:
-        runtime.spawn(runtime.offload(disk.remove, services.places.memory(request.supersedes)))
-    return episode, lock
+    if supersedes:
+        runtime.spawn(runtime.offload(disk.remove, services.places.memory(supersedes)))
+    return lock
 
 
-def _new_id(ledger: Ledger) -> str:
+def new_id(ledger: Ledger) -> str:
     while True:
         episode = f"ep-{secrets.token_hex(4)}"
         if not ledger.summary(episode):
@@ -66,13 +80,12 @@ def opening_event(ledger: Ledger, store: Store, request: Request, plan: Plan, ep
     report = plan.report
     prepared = report.checks[plan.spec.check or ""]
     worker = report.inspection.usable[plan.model]
-    spec = _without_secrets(plan.spec, report, prepared.environment)
+    spec = without_secrets(plan.spec, report, prepared.environment)
     start = starting_point(ledger, store, request, spec, report)
     if start.spec.holdout and not (worker.confined and prepared.check):
         problem = "A holdout needs a check and a confined worker."
         raise Refusal(RefusalCode.UNENFORCEABLE, problem, "Choose both, or drop it.")
-    if spec.must_pass and not prepared.check:
-        raise bad_input("must_pass needs a check.", "Name one.")
+    require_a_check(prepared.check, must_pass=spec.must_pass)
 
     lineage = replace(request.lineage, line=request.lineage.line or episode)
     if start.parent and not lineage.link:
@@ -98,8 +111,7 @@ def opening_event(ledger: Ledger, store: Store, request: Request, plan: Plan, ep
         if any(payee.makes_own_calls for payee in paid):
             why = "an agent makes its own calls, so it is stopped only after it reports them"
             degradations[Degradation.BUDGET_APPROXIMATE] = why
-    if spec != plan.spec:
-        degradations[Degradation.TASK_MASKED] = f"the task held a secret, so it is stored and sent with {MASK} there"
+    degradations |= masking_degradation(plan.spec, spec)
     return ev.Opened(
         lifecycle=ev.LIFECYCLE,
         checkout=str(report.checkout),
@@ -118,11 +130,24 @@ def opening_event(ledger: Ledger, store: Store, request: Request, plan: Plan, ep
     )
 
 
-def _without_secrets(spec: Spec, report: PreflightReport, environment: Environment) -> Spec:
+def without_secrets(spec: Spec, report: PreflightReport, environment: Environment) -> Spec:
     """A task may quote the key of any model, and not only that of the one chosen."""
     configured = [worker_for(selector, model) for selector, model in report.config.models.items()]
     workers = [*configured, *report.inspection.usable.values()]
     return masked(spec, masker_for(workers, report.config.sandbox, environment))
+
+
+def masking_degradation(asked: Spec, stored: Spec) -> dict[Degradation, str]:
+    if stored == asked:
+        return {}
+    return {Degradation.TASK_MASKED: f"the task held a secret, so it is stored and sent with {MASK} there"}
+
+
+def require_a_check(check: Check | None, **options: Sequence[str]) -> None:
+    """Raises a Refusal if one of these options is given, and there is no check to hold the work to it."""
+    for name, value in options.items():
+        if value and not check:
+            raise bad_input(f"{name} needs a check.", "Name one.")
 
 
 def _degradations(report: PreflightReport, worker: Worker, lineage: ev.Lineage) -> dict[Degradation, str]:

@@ -81,27 +81,49 @@ async def preflight(
     """Raises a Refusal that names what to change. With no `check`, it takes the only one, or else `every_check`."""
     checkout = workbench.checkout
     scanner.require_checkout()
-    places.create()
     config = read_config(places.config)
     project = read_project(checkout)
-    if not shutil.which("git"):
-        raise Refusal(RefusalCode.CHECKOUT_UNAVAILABLE, "git is not installed.", "Install git 2.32 or later.")
-    _refuse_exposed_state(checkout, places, config)
-    names = _chosen_checks(checkout, project, check, every_check=every_check)
+    require_a_safe_place(places, scanner, checkout, config)
+    names = chosen_checks(checkout, project, check, every_check=every_check)
 
     inspection = await inspect_models(config, checkout)
     if not inspection.usable:
         problem = f"No model that {places.config} allows is usable ({reasons_for(inspection.dropped)})."
         raise Refusal(RefusalCode.NO_USABLE_MODEL, problem, "Fix one of those, or add another.")
-    sandbox = await find_sandbox(config.sandbox.backend, places.cache)
     snapshot = await runtime.offload(scanner.snapshot, config.limits.untracked_file_mb)
+    return await report_on(
+        places, workbench, config=config, project=project, check_names=names, inspection=inspection, snapshot=snapshot
+    )
+
+
+def require_a_safe_place(places: Places, scanner: Scanner, checkout: Path, config: Config) -> None:
+    """Raises a Refusal if the checkout cannot be read, or the sandbox would show too much."""
+    scanner.require_checkout()
+    places.create()
+    if not shutil.which("git"):
+        raise Refusal(RefusalCode.CHECKOUT_UNAVAILABLE, "git is not installed.", "Install git 2.32 or later.")
+    _refuse_exposed_state(checkout, places, config)
+
+
+async def report_on(
+    places: Places,
+    workbench: Workbench,
+    *,
+    config: Config,
+    project: Project,
+    check_names: Iterable[str],
+    inspection: Inspection,
+    snapshot: Snapshot,
+) -> PreflightReport:
+    """Prove the sandbox, and prepare each check for the snapshot. Raises a Refusal if one of those fails."""
+    sandbox = await find_sandbox(config.sandbox.backend, places.cache)
     checks = {}
-    for name in names:
+    for name in check_names:
         chosen = project.checks.get(name)
         environment = await runtime.offload(prepare, workbench, snapshot, chosen, config.sandbox)
         checks[name] = PreparedCheck(check=chosen, environment=environment)
     return PreflightReport(
-        checkout=checkout,
+        checkout=workbench.checkout,
         places=places,
         config=config,
         project=project,
@@ -138,7 +160,8 @@ def _degradations(
     return found
 
 
-def _chosen_checks(checkout: Path, project: Project, check: str | None, *, every_check: bool) -> list[str]:
+def chosen_checks(checkout: Path, project: Project, check: str | None, *, every_check: bool = False) -> list[str]:
+    """The names of the checks to prepare. Raises a Refusal if `check` is unknown, or is needed to choose one."""
     if check:
         return [choose("check", check, [*project.checks, NO_CHECK])]
     if not project.checks:

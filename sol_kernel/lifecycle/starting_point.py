@@ -12,8 +12,9 @@ from sol_kernel.base import globs
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.refusal import Refusal, bad_input, nearest
 from sol_kernel.domain import events as ev
+from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
-from sol_kernel.domain.spec import Spec
+from sol_kernel.domain.spec import EVERYTHING, Spec
 from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.lifecycle.preflight import PreflightReport
 from sol_kernel.lifecycle.rebase import rebase, require_files
@@ -48,14 +49,19 @@ def starting_point(
             continue
         tree = rebase(ledger, store, earlier, tree, carried)
         carried |= {older.episode: older for older in earlier.opened.carried}
-        carried[earlier.id] = ev.Carried(episode=earlier.id, base=earlier.base, tree=earlier.tree)
+        had_no_owner = earlier.origin is Origin.JUDGED and EVERYTHING in earlier.spec.owns
+        carried[earlier.id] = ev.Carried(
+            episode=earlier.id, base=earlier.base, tree=earlier.tree, had_no_owner=had_no_owner
+        )
         # Its work is judged again, as part of this episode's change.
-        spec = replace(spec, owns=_union(spec.owns, earlier.spec.owns), allow=_union(spec.allow, earlier.spec.allow))
+        spec = replace(spec, allow=_union(spec.allow, earlier.spec.allow))
+        if not had_no_owner:
+            spec = replace(spec, owns=_union(spec.owns, earlier.spec.owns))
     for path in spec.owns:
         _require_ownable(store, report, tree, path)
     return StartingPoint(
         tree=tree,
-        spec=replace(spec, holdout=_holdout_files(store, tree, spec.holdout)),
+        spec=replace(spec, holdout=holdout_files(store, tree, spec.holdout)),
         parent=starts[-1].id if starts else None,
         carried=tuple(carried.values()),
         must_differ=any(earlier.spec.task != spec.task or earlier.left_its_task_undone for earlier in starts),
@@ -102,7 +108,8 @@ def _in_its_own_case(store: Store, tree: str, path: str) -> str:
     return "/".join(spelled)
 
 
-def _holdout_files(store: Store, tree: str, patterns: Sequence[str]) -> tuple[str, ...]:
+def holdout_files(store: Store, tree: str, patterns: Sequence[str]) -> tuple[str, ...]:
+    """The tree's files that the patterns cover. Raises a Refusal if one covers none."""
     files = store.paths(tree) if patterns else ()
     for pattern in patterns:
         if not any(globs.matches(file, pattern) for file in files):

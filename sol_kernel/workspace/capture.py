@@ -7,6 +7,7 @@ import os
 import stat
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from itertools import islice
 
 from sol_kernel.base import disk
 from sol_kernel.domain.trees import Capture
@@ -25,6 +26,8 @@ MAX_DEPTH = 64
 _MAX_NEW_PATHS = 2 * MAX_FILES  # files and folders; it ends the walk early
 _MOST_IGNORED_NAMED = 50
 _TOO_MANY_FILES = f"more than {MAX_FILES:,} files"
+_TOO_LARGE_A_FILE = f"a file over {MAX_FILE_BYTES // _MEGABYTE} MB"
+_TOO_MANY_BYTES = f"more than {MAX_BYTES // _MEGABYTE} MB in all"
 
 
 class _TooLarge(Exception):
@@ -138,6 +141,21 @@ def capture(store: Store, view: View, start: str, ignores: Ignores, foreign: Col
     return Capture(tree=tree, ignored=tuple(sorted(sieve.ignored)[:_MOST_IGNORED_NAMED]))
 
 
+def limit_passed(store: Store, old: str, new: str) -> str | None:
+    """Return the limit on a worker's work that a change between stored trees passes, or None if it passes none."""
+    changes = list(islice(store.changes(old, new), MAX_FILES + 1))
+    if len(changes) > MAX_FILES:
+        return _TOO_MANY_FILES
+    oids = "".join(f"{change.new.oid}\n" for change in changes if change.new)
+    answers = store.git("cat-file", "--batch-check=%(objectsize)", feed=oids.encode()).splitlines()
+    if not all(answer.isdigit() for answer in answers):
+        raise store.damaged("it lacks a changed file")
+    sizes = list(map(int, answers))
+    if max(sizes, default=0) > MAX_FILE_BYTES:
+        return _TOO_LARGE_A_FILE
+    return _TOO_MANY_BYTES if sum(sizes) > MAX_BYTES else None
+
+
 def _require_sound_originals(store: Store, view: View, written: Collection[str]) -> None:
     """Raise ViewDamaged if the base's copy of a written file is damaged, since the edit started from that copy."""
     for path in written:
@@ -159,12 +177,12 @@ def _edits(store: Store, view: View, found: Writes) -> dict[str, Entry | None]:
     changed_bytes = 0
     for path, status in found.written.items():
         if status.st_size > MAX_FILE_BYTES:
-            raise _TooLarge(f"a file over {MAX_FILE_BYTES // _MEGABYTE} MB")
+            raise _TooLarge(_TOO_LARGE_A_FILE)
         if stat.S_ISREG(status.st_mode) and not status.st_mode & stat.S_IRUSR:
             os.chmod(view.folder / path, status.st_mode | stat.S_IRUSR)
         edits[path] = store.put_file(view.folder / path)
         if edits[path] != store.lookup(view.tree, path):
             changed_bytes += status.st_size
         if changed_bytes > MAX_BYTES:
-            raise _TooLarge(f"more than {MAX_BYTES // _MEGABYTE} MB in all")
+            raise _TooLarge(_TOO_MANY_BYTES)
     return edits

@@ -15,6 +15,7 @@ FILE = 0o100644
 RUNNABLE = 0o100755
 LINK = 0o120000
 FOLDER = 0o40000
+SUBMODULE = 0o160000  # in the user's commits; no stored tree has one
 
 CHUNK_BYTES = 1 << 20
 _OID_BYTES = 20
@@ -28,6 +29,11 @@ class Entry(NamedTuple):
 def file_or_none(entry: Entry | None) -> Entry | None:
     """Return the entry of a file or a link, and None for a folder's."""
     return entry if entry and entry.mode != FOLDER else None
+
+
+def stays_in_the_tree(path: str) -> bool:
+    """Return whether a path from outside names a file of the checkout, and not one above it or in a .git."""
+    return not any(name.casefold() in ("", ".", "..", ".git") for name in path.split("/"))
 
 
 def loose_path(objects: Path, oid: str) -> Path:

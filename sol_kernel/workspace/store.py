@@ -183,6 +183,10 @@ class Store:
         """Store an object, here or in another folder of `objects`, and return its id."""
         return write_loose(objects or self._objects, io.BytesIO(data), kind=kind, size=len(data))
 
+    def put_stream(self, source: IO[bytes], size: int) -> str:
+        """Store the first `size` bytes of an open file, and return their id."""
+        return write_loose(self._objects, source, kind="blob", size=size)
+
     def put_file(self, path: Path | str) -> Entry:
         """Store a regular file or a symbolic link, never following it."""
         if os.path.islink(path):

@@ -20,6 +20,8 @@ MAX_FILES = 500_000
 UNTRACKED_TAG = "? "
 TAG_LENGTH = len(UNTRACKED_TAG)
 _READ_BYTES = 1 << 20
+# Reading a file that a partial clone or git-lfs has left on the server would write it into the repository.
+_NO_DOWNLOADS = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_LFS_SKIP_SMUDGE": "1"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,9 +30,10 @@ class IgnoreFile:
     prefix: str  # the checkout's path as the file's rules see it: "", or with a final slash
 
 
-def _start(folder: Path, *args: str) -> subprocess.Popen[bytes]:
+def start(folder: Path, *args: str) -> subprocess.Popen[bytes]:
+    """Start the user's git in a folder of the checkout."""
     env = {name: value for name, value in os.environ.items() if _is_passed_on(name)}
-    return start_git("--no-optional-locks", "-c", "core.fsmonitor=false", *args, cwd=folder, env=env)
+    return start_git("--no-optional-locks", "-c", "core.fsmonitor=false", *args, cwd=folder, env=env | _NO_DOWNLOADS)
 
 
 def _is_passed_on(variable: str) -> bool:
@@ -40,7 +43,7 @@ def _is_passed_on(variable: str) -> bool:
 
 def ask(folder: Path, *args: str) -> str | None:
     """Return git's output without its last line break, or None if git fails."""
-    process = _start(folder, *args)
+    process = start(folder, *args)
     output, _ = process.communicate()
     return None if process.returncode else os.fsdecode(output).removesuffix("\n")
 
@@ -67,6 +70,12 @@ def repository_of(folder: Path) -> Path | None:
     return None
 
 
+def prefix_of(folder: Path) -> str:
+    """Return the folder's path in its repository, with a final slash. Empty at the top, and outside a repository."""
+    top = repository_of(folder) or folder
+    return "".join(f"{part}/" for part in folder.relative_to(top).parts)
+
+
 def listing(store: Store, folder: Path, *, in_git: bool, skipped: list[str]) -> bytes:
     """Return the tracked and the unignored files, each behind a tag and before a NUL.
 
@@ -76,7 +85,7 @@ def listing(store: Store, folder: Path, *, in_git: bool, skipped: list[str]) -> 
     args = ["ls-files", "-zt", "--cached", "--others", "--exclude-standard", *excludes]
     chunks = []
     files = 0
-    process = _start(folder, *args) if in_git else store.start(*args, files=folder)
+    process = start(folder, *args) if in_git else store.start(*args, files=folder)
     with process:
         assert process.stdout and process.stderr
         while chunk := process.stdout.read(_READ_BYTES):

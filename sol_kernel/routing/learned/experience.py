@@ -81,7 +81,7 @@ class Experience(Routing):
 
     def _read_ledger(self) -> None:
         head, _ = self._ledger.head()
-        for episode in self._ledger.summaries(limit=WINDOW, changed_after=self._read_up_to):
+        for episode in self._ledger.delegations_changed_after(self._read_up_to, limit=WINDOW):
             self._take_in(episode)
         self._read_up_to = head
         for faded in list(self._lessons)[:-WINDOW]:

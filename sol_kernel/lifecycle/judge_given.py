@@ -1,0 +1,106 @@
+"""Opens an episode on a change that is already made. Its one round starts where a worker's would end."""
+
+from __future__ import annotations
+
+import posixpath
+
+from msgspec.structs import replace
+
+from sol_kernel.base import runtime
+from sol_kernel.base.codes import Ending
+from sol_kernel.base.masking import text_of
+from sol_kernel.domain import events as ev
+from sol_kernel.domain.config import Model, Project
+from sol_kernel.domain.config_files import PROJECT_FILE, parse_project, read_project, read_settings
+from sol_kernel.domain.decision import Decision
+from sol_kernel.domain.origin import Origin
+from sol_kernel.domain.rounds import Reply, Usage
+from sol_kernel.domain.spec import Spec
+from sol_kernel.domain.trees import Capture, Snapshot
+from sol_kernel.lifecycle import preflight, recover
+from sol_kernel.lifecycle.delegation import start_round
+from sol_kernel.lifecycle.given_change import GivenChange, Wanted, store_change
+from sol_kernel.lifecycle.open import masking_degradation, new_id, record_opening, require_a_check, without_secrets
+from sol_kernel.lifecycle.preflight import PreflightReport
+from sol_kernel.lifecycle.services import Services
+from sol_kernel.lifecycle.starting_point import holdout_files
+from sol_kernel.workers.kinds import Inspection
+from sol_kernel.workspace.objects import LINK
+from sol_kernel.workspace.store import Store
+from sol_kernel.workspace.usergit import head_of
+
+# It names nothing, so that it excuses nothing. A commit's message could: a model may have written it.
+NO_TASK = "(no task was given)"
+
+_NO_MODEL = Decision(model="none", reason="no worker")
+_NOTHING_SPENT = Usage(input=0, output=0, cache_read=0, cache_write=0, cost=0.0)
+
+
+async def judge_given(services: Services, spec: Spec, wanted: Wanted) -> str:
+    """Open an episode, start judging it in the background, and return its id. Raises a Refusal if it cannot work."""
+    await runtime.offload(recover.tidy, services.journal, services.views, services.ledger)
+    checkout = services.checkout
+    config = read_settings(services.places.config)
+    preflight.require_a_safe_place(services.places, services.scanner, checkout, config)
+    now = await runtime.offload(services.scanner.snapshot, config.limits.untracked_file_mb)
+    change = await runtime.offload(store_change, services.store, checkout, now, wanted)
+    project = _project_in(services.store, change.base) or read_project(checkout)
+    uses_working_files = change.base_is_the_snapshot or change.tree_is_the_snapshot
+    report = await preflight.report_on(
+        services.places,
+        services.workbench,
+        config=config,
+        project=project,
+        check_names=preflight.chosen_checks(checkout, project, spec.check),
+        inspection=Inspection(),
+        snapshot=Snapshot(
+            tree=change.base, left_out=now.left_out if uses_working_files else {}, installed=now.installed
+        ),
+    )
+
+    episode = new_id(services.ledger)
+    opened = await runtime.offload(_opening_event, services.store, spec, change, report, episode)
+    worked = ev.Worked(reply=Reply(ending=Ending.FINISHED), capture=Capture(tree=change.tree), seconds=None)
+    lock = record_opening(services, episode, [opened, ev.Began(), ev.Spent(usage=_NOTHING_SPENT), worked])
+    start_round(services, episode, lock)
+    return episode
+
+
+def _project_in(store: Store, tree: str) -> Project | None:
+    """The tree's sol.toml, or None if it has none. Raises a Refusal if it is wrong."""
+    path = PROJECT_FILE
+    entry = store.lookup(tree, path)
+    if entry and entry.mode == LINK:
+        path = posixpath.normpath(text_of(store.read(entry.oid)))
+    data = store.contents(tree, path)
+    return None if data is None else parse_project(data, f"The base's {PROJECT_FILE}")
+
+
+def _opening_event(store: Store, asked: Spec, change: GivenChange, report: PreflightReport, episode: str) -> ev.Opened:
+    ((name, prepared),) = report.checks.items()
+    require_a_check(prepared.check, must_pass=asked.must_pass, holdout=asked.holdout)
+    spec = without_secrets(asked, report, prepared.environment)
+    terms = ev.Terms(
+        model=Model(),
+        check=prepared.check,
+        protect=report.project.protect,
+        tests=report.project.tests,
+        sandbox=report.config.sandbox,
+        limits=report.config.limits,
+    )
+    return ev.Opened(
+        lifecycle=ev.LIFECYCLE,
+        checkout=str(report.checkout),
+        origin=Origin.JUDGED,
+        subject=change.description,
+        spec=replace(spec, check=name, holdout=holdout_files(store, change.base, spec.holdout)),
+        decision=_NO_MODEL,
+        terms=terms,
+        snapshot=report.snapshot,
+        start=change.base,
+        environment=prepared.environment,
+        lineage=ev.Lineage(line=episode),
+        surviving=0,
+        degradations=report.degradations | masking_degradation(asked, spec),
+        commit=head_of(report.checkout),
+    )
