@@ -6,16 +6,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sol_kernel.api.draft import Draft
     from sol_kernel.api.episode import Episode
     from sol_kernel.api.packet import Packet
     from sol_kernel.api.sol import Sol, attach
     from sol_kernel.base.refusal import Refusal
     from sol_kernel.routing.learned.router import Router
 
-__all__ = ["Episode", "Packet", "Refusal", "Router", "Sol", "attach"]
+__all__ = ["Draft", "Episode", "Packet", "Refusal", "Router", "Sol", "attach"]
 
 # Loaded at first use, so that `%load_ext sol_kernel` costs next to nothing.
 _HOMES = {
+    "Draft": "api.draft",
     "Episode": "api.episode",
     "Packet": "api.packet",
     "Refusal": "base.refusal",

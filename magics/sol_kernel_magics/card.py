@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar
 
 from IPython.display import display
 
-from sol_kernel import Episode, Refusal
+from sol_kernel import Draft, Episode, Refusal
 from sol_kernel.api.batch import Batch
 from sol_kernel.base import runtime
 
@@ -34,6 +34,7 @@ class Card:
 
     def __init__(self, subject: Episode | Batch | None, settings: Settings) -> None:
         self.subject = subject
+        self.result: Draft | None = None  # shown in place of the episode that made it
         self.on_draw: Callable[[], None] = lambda: None
         self._settings = settings
         self._handle: Any = None  # None until it is opened
@@ -48,7 +49,7 @@ class Card:
         with self._drawing:
             if not self._handle or not self.subject:
                 return
-            bundle = self.subject._repr_mimebundle_()
+            bundle = (self.result or self.subject)._repr_mimebundle_()
             if bundle["text/html"] != self._drawn_html:
                 self._drawn_html = bundle["text/html"]
                 self._handle.update(bundle, raw=True)
@@ -71,5 +72,5 @@ class Card:
         if self._handle:
             self.draw()
             return
-        packet = self.subject.packet if isinstance(self.subject, Episode) else None
-        print(packet or repr(self.subject))
+        settled = (self.subject.draft or self.subject.packet) if isinstance(self.subject, Episode) else None
+        print(self.result or settled or repr(self.subject))

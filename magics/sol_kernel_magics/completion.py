@@ -12,7 +12,7 @@ from IPython.core.completer import CompletionContext, SimpleCompletion, SimpleMa
 
 import sol_kernel
 from sol_kernel.api.commands import MAGICS, Command, Kind, Option
-from sol_kernel.base.codes import Outcome
+from sol_kernel.base.codes import REQUIRABLE_GRADES, SUSPICIONS, Outcome
 
 if TYPE_CHECKING:
     from sol_kernel import Sol
@@ -58,14 +58,14 @@ def _candidates(sol: Sol, command: Command, before: list[str], word: str) -> Ite
 
 
 def _option_being_given(command: Command, before: list[str]) -> Option | None:
-    """The option whose value comes next, if there is one. Paths go on until the next flag."""
+    """The option whose value comes next, if there is one. Paths and codes go on until the next flag."""
     by_flag = {option.flag: option for option in command.options}
     given = [by_flag[word] for word in before if word in by_flag]
     if not given:
         return None
     last = given[-1]
     awaits_its_value = before[-1] == last.flag and last.kind is not Kind.SWITCH
-    return last if awaits_its_value or last.kind in _PATH_KINDS else None
+    return last if awaits_its_value or last.kind in (*_PATH_KINDS, Kind.SUSPICIONS) else None
 
 
 def _values(sol: Sol, kind: Kind, word: str) -> Iterable[str]:
@@ -86,6 +86,10 @@ def _values(sol: Sol, kind: Kind, word: str) -> Iterable[str]:
             return [episode.id for episode in reversed(sol.episodes(_MOST_EPISODES))]
         case Kind.OUTCOME:
             return [outcome.value for outcome in Outcome]
+        case Kind.GRADE:
+            return [grade.value for grade in REQUIRABLE_GRADES]
+        case Kind.SUSPICIONS:
+            return [code.value for code in SUSPICIONS]
         case Kind.GROUPING:
             return GROUPINGS
         case _:

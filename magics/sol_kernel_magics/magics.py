@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import dataclasses
 import functools
+import sys
 from collections.abc import Callable, Coroutine, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -12,14 +14,14 @@ from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class
 from traitlets import Bool, Float, Unicode
 
 import sol_kernel
-from sol_kernel.api.commands import AMENDABLE_OPTIONS, JUDGE_OPTIONS, TASK_OPTIONS, Option
+from sol_kernel.api.commands import AMEND_OPTIONS, DRAFT_OPTIONS, JUDGE_OPTIONS, TASK_OPTIONS, Kind, Option
 from sol_kernel.api.parsers import misuse_of_packages
 from sol_kernel_magics import variables
 from sol_kernel_magics.flags import PARSERS, split_correction, split_task
 from sol_kernel_magics.focus import Focus
 
 if TYPE_CHECKING:
-    from sol_kernel import Episode, Sol
+    from sol_kernel import Draft, Episode, Sol
     from sol_kernel.api.batch import Batch
     from sol_kernel_magics.screen import Screen
 
@@ -144,6 +146,8 @@ class SolMagics(Magics):
             value = getattr(args, option.name)
             if value is None and self.has_trait(option.name):
                 value = getattr(self, option.name)
+            if value is not None and option.kind is Kind.SOURCE:
+                value = variables.tests_in(self._variables, value)
             if value is not None:
                 options[option.name] = value
         return options
@@ -231,6 +235,40 @@ class SolMagics(Magics):
             wait=self._waits(args),
         )
 
+    @line_cell_magic
+    @_magic
+    def accept(self, line: str, cell: str | None = None) -> None:
+        from sol_kernel.domain.acceptance import cleaned
+
+        name = PARSERS["accept"].read(line).name
+        bind = variables.binder(self._variables, name, given_to="%%accept")
+        if not cell or not cell.strip():
+            raise UsageError(f"%%accept {name} needs the tests below it, as the cell's body.")
+        bind(cell)  # even if they are unfit, so that an older version is never used in their place
+        try:
+            cleaned(cell)
+        except sol_kernel.Refusal as refusal:
+            print(f"--accept {name} will be refused. {refusal.problem} {refusal.remedy}", file=sys.stderr)
+
+    @line_cell_magic
+    @_magic
+    def draft(self, line: str, cell: str | None = None) -> None:
+        args = PARSERS["draft"].read(line)
+        bind = variables.binder(self._variables, args.name, given_to="%%draft")
+        if cell is None:
+            raise UsageError(f"%%draft {args.name} needs the task below it, as the cell's body.")
+        sol = self.sol
+        task = self._text(cell, args)
+        options = self._options(args, DRAFT_OPTIONS)
+
+        async def start(follow: Callable[[Episode], None]) -> Draft:
+            draft = await sol.draft_tests(task, replay=not args.again, on_open=follow, **options)
+            named = dataclasses.replace(draft, name=args.name)
+            bind(named)
+            return named
+
+        self.screen.run_draft(start)
+
     @line_magic
     @_magic
     @_moves_the_focus
@@ -247,7 +285,15 @@ class SolMagics(Magics):
     @_magic
     def verdict(self, line: str) -> Any:
         args = PARSERS["verdict"].read(line)
-        return self._decide(args.id, self.focus.require_as_shown, lambda subject: subject.close(args.outcome))
+
+        def close(subject: Episode | Batch) -> Any:
+            if isinstance(subject, sol_kernel.Episode):
+                return subject.close(args.outcome, save_accept=args.save_accept)
+            if args.save_accept is not None:
+                raise UsageError("--save-accept takes one episode, and not a batch. Give an ID.")
+            return subject.close(args.outcome)
+
+        return self._decide(args.id, self.focus.require_as_shown, close)
 
     @line_magic
     @_magic
@@ -255,8 +301,9 @@ class SolMagics(Magics):
     def amend(self, line: str) -> None:
         args = PARSERS["amend"].read(line)
         episode = self._episode(args.id)
-        changes = {option.name: getattr(args, option.name) for option in AMENDABLE_OPTIONS}
-        _call(episode.amend(**changes, replay=True))
+        if args.waive and not args.id:
+            self.focus.require_as_shown()
+        _call(episode.amend(**self._options(args, AMEND_OPTIONS), replay=True))
         self.screen.show(episode)
 
     @line_magic

@@ -11,7 +11,7 @@ from typing import Any
 
 from IPython.display import display
 
-from sol_kernel import Episode, Refusal
+from sol_kernel import Draft, Episode, Refusal
 from sol_kernel.api.batch import Batch
 from sol_kernel.base import runtime
 from sol_kernel.workers.rlm.host import in_rlm_host
@@ -60,7 +60,27 @@ class Screen:
             await episode.wait()
             bind(episode)
 
-        running = runtime.submit(card.follow(work()))
+        self._follow(card, work(), opened_or_refused, wait=wait)
+
+    def run_draft(self, start: Callable[[Follow], Awaitable[Draft]]) -> None:
+        """Show the draft that `start` returns. The focus stays where it is: the draft may be meant for that work."""
+        card = Card(None, self._settings)
+        opened_or_refused = threading.Event()
+
+        def announce(episode: Episode) -> None:
+            card.subject = episode
+            opened_or_refused.set()
+
+        async def work() -> None:
+            try:
+                card.result = await start(announce)
+            finally:
+                opened_or_refused.set()
+
+        self._follow(card, work(), opened_or_refused, wait=True)
+
+    def _follow(self, card: Card, work: Awaitable[None], opened_or_refused: threading.Event, *, wait: bool) -> None:
+        running = runtime.submit(card.follow(work))
         try:
             while not opened_or_refused.wait(_INTERRUPT_POLL_SECONDS):
                 pass

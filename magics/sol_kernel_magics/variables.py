@@ -1,7 +1,8 @@
-"""The two ways between a magic and the user's variables: `--vars` in, and `--out` out."""
+"""The ways between a magic and the user's variables: `--vars` and `--accept` in, and `--out` out."""
 
 from __future__ import annotations
 
+import keyword
 import re
 from collections.abc import Callable, Collection, Mapping, MutableMapping
 from typing import Any
@@ -22,10 +23,17 @@ def filled_in(namespace: Mapping[str, Any], text: str, names: Collection[str]) -
     return re.sub(r"\{(\w+)\}", replacement, text)
 
 
-def binder(namespace: MutableMapping[str, Any], name: str | None) -> Callable[[Any], None]:
+def tests_in(namespace: Mapping[str, Any], name: str) -> Any:
+    """What `--accept NAME` stands for. Raises UsageError if there is no such variable."""
+    if name not in namespace:
+        raise UsageError(f"--accept names {name!r}, which is not defined. Make it with %%accept NAME or %%draft NAME.")
+    return namespace[name]
+
+
+def binder(namespace: MutableMapping[str, Any], name: str | None, *, given_to: str = "--out") -> Callable[[Any], None]:
     """A function that sets the variable, if one is named. Raises UsageError at once if the name is not valid."""
-    if name and not name.isidentifier():
-        raise UsageError(f"--out needs a variable's name, not {name!r}.")
+    if name is not None and (not name.isidentifier() or keyword.iskeyword(name)):
+        raise UsageError(f"{given_to} needs a variable's name, not {name!r}.")
 
     def bind(value: Any) -> None:
         if name:

@@ -1,10 +1,10 @@
-"""Gets a task's text past IPython, which would strip `>>>` prompts and take a final `?` for a call for help."""
+"""Gets tasks and tests past IPython, which would strip `>>>` prompts and take a final `?` for a call for help."""
 
 from __future__ import annotations
 
 import re
 
-_CELL = re.compile(r"\s*%%(delegate|correct|batch|judge)(?:[ \t]+(.*?))?\s*")
+_CELL = re.compile(r"\s*%%(delegate|correct|batch|judge|accept|draft)(?:[ \t]+(.*?))?\s*")
 _QUESTION = re.compile(r"([ \t]*)%(delegate|correct)[ \t]+(.*[^\s?]\?+)\s*")
 
 

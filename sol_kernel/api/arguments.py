@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -11,9 +12,11 @@ from pathlib import Path
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar
 
 from sol_kernel.api.commands import TASK_OPTIONS, Kind, Option
+from sol_kernel.api.draft import Draft
 from sol_kernel.base import globs
-from sol_kernel.base.codes import RefusalCode
-from sol_kernel.base.refusal import Refusal, bad_input, nearest
+from sol_kernel.base.codes import REQUIRABLE_GRADES, SUSPICIONS, Blocker, Grade, RefusalCode
+from sol_kernel.base.refusal import Refusal, bad_input, choose, nearest
+from sol_kernel.domain.acceptance import cleaned
 from sol_kernel.domain.spec import NO_CHECK, Spec
 from sol_kernel.lifecycle.given_change import Wanted
 
@@ -36,6 +39,8 @@ class Options(TypedDict, total=False):
     """The static types of `commands.TASK_OPTIONS`, for editors and type checkers. A test keeps the two in step."""
 
     owns: Paths
+    accept: str | Draft | None
+    require: str | None
     check: str | Literal[False] | None
     interfaces: str | Iterable[str] | None
     constraints: str | Iterable[str] | None
@@ -111,7 +116,11 @@ def spec_fields(checkout: Path, options: Mapping[str, Any]) -> dict[str, Any]:
         if name not in _TASK_OPTIONS:
             raise bad_input(f"Unknown argument {name!r}.", nearest(name, _TASK_OPTIONS))
     given = {name: value for name, value in options.items() if value is not None}
-    return {name: _checked(checkout, _TASK_OPTIONS[name], value) for name, value in given.items()}
+    fields = {name: _checked(checkout, _TASK_OPTIONS[name], value) for name, value in given.items()}
+    tests = given.get("accept")
+    if isinstance(tests, Draft) and not tests.approved:
+        fields["draft"] = fields.pop("accept")
+    return fields
 
 
 def _checked(checkout: Path, option: Option, value: object) -> object:
@@ -129,12 +138,37 @@ def _checked(checkout: Path, option: Option, value: object) -> object:
             return _switch(name, value)
         case Kind.LABEL:
             return text(name, value).strip().casefold()
+        case Kind.SOURCE:
+            return _source(name, value)
+        case Kind.GRADE:
+            return Grade(choose(f"grade for {name}", _as_code(name, value), map(str, REQUIRABLE_GRADES)))
         case Kind.CHECK if value is False:
             return NO_CHECK
         case Kind.EPISODE:
             return text(name, getattr(value, "id", value)).strip()
         case _:
             return text(name, value).strip()
+
+
+def _source(name: str, value: object) -> str:
+    if isinstance(value, Draft):
+        value.require_usable()
+        return value.source
+    return cleaned(text(name, value))
+
+
+def _as_code(name: str, value: object) -> str:
+    return re.sub(r"[\s_]+", "-", text(name, value).strip().casefold())
+
+
+def waivers(value: object) -> tuple[Blocker, ...]:
+    """Raises a Refusal for any code but those of suspicions."""
+    codes = [_as_code("waive", item) for item in _items(value)]
+    for code in codes:
+        if code in set(Blocker) and code not in SUSPICIONS:
+            problem = f"{code} cannot be waived: it is no suspicion, and nothing overrides a failed check."
+            raise bad_input(problem, Blocker(code).remedy)
+    return tuple(dict.fromkeys(Blocker(choose("suspicion", code, map(str, SUSPICIONS))) for code in codes))
 
 
 def _switch(name: str, value: object) -> bool:
@@ -194,6 +228,12 @@ def paths(checkout: Path, name: str, value: object) -> tuple[str, ...]:
             )
         found.append(whole.relative_to(checkout).as_posix())
     return tuple(dict.fromkeys(found))
+
+
+def one_path(checkout: Path, name: str, value: object) -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise bad_input(f"{name} must be one path, not {type(value).__name__}.", "Pass a string.")
+    return paths(checkout, name, value)[0]
 
 
 def _origin(checkout: Path, typed: str) -> Path:

@@ -33,6 +33,11 @@ from sol_kernel.lifecycle.ship import ship
 
 MAX_TASKS = 500
 
+_PLACEHOLDER = r"\{(?P<word>path|name|stem)\}"
+_F_STRING = r"""\b(?i:r?f|fr)(?P<quote>"{3}|'{3}|"|')(?:\\.|[^\\])*?(?P=quote)"""
+_IN_TEXT = re.compile(_PLACEHOLDER)
+_IN_SOURCE = re.compile(f"{_F_STRING}|{_PLACEHOLDER}", re.DOTALL)  # the braces of an f-string are Python's
+
 
 def tasks_from(checkout: Path, items: Iterable[Mapping[str, Any]], shared: Mapping[str, Any]) -> list[Task]:
     """Check each item, and order those whose files overlap. `shared` holds the options of all of them."""
@@ -65,18 +70,19 @@ def _earlier_positions(number: int, after: int | Iterable[int]) -> set[int]:
 def from_template(template: str, paths: Iterable[str], options: Mapping[str, Any]) -> list[dict[str, Any]]:
     """One task for each path, which owns that path unless the options say otherwise."""
     fields = {"task": template, **options, "owns": options.get("owns") or ["{path}"]}
-    return [{name: _filled(value, path) for name, value in fields.items()} for path in paths]
+    patterns = {name: _IN_SOURCE if name == "accept" else _IN_TEXT for name in fields}
+    return [{name: _filled(value, path, patterns[name]) for name, value in fields.items()} for path in paths]
 
 
-def _filled(value: Any, path: str) -> Any:
+def _filled(value: Any, path: str, pattern: re.Pattern[str]) -> Any:
     """Only `{path}`, `{name}` and `{stem}` are replaced; other braces stay."""
     if isinstance(value, list | tuple):
-        return [_filled(item, path) for item in value]
+        return [_filled(item, path, pattern) for item in value]
     if not isinstance(value, str):
         return value
     name = posixpath.basename(path)
     words = {"path": path, "name": name, "stem": posixpath.splitext(name)[0]}
-    return re.sub(r"\{(path|name|stem)\}", lambda found: words[found[1]], value)
+    return pattern.sub(lambda found: words.get(found["word"], found[0]), value)
 
 
 class Batch:

@@ -31,6 +31,9 @@ class Kind(Enum):
     PATHS = auto()  # files, folders or globs, from the checkout's root
     TESTS = auto()  # test ids, which begin with such a path
     FILE = auto()  # one path, from the current folder
+    SOURCE = auto()  # acceptance tests; in a magic, the name of a variable that holds them
+    GRADE = auto()
+    SUSPICIONS = auto()  # codes of blockers that can be waived
     CHECK = auto()
     MODEL = auto()
     EPISODE = auto()
@@ -40,7 +43,7 @@ class Kind(Enum):
 
     @property
     def is_list(self) -> bool:
-        return self in (Kind.TEXTS, Kind.PATHS, Kind.TESTS)
+        return self in (Kind.TEXTS, Kind.PATHS, Kind.TESTS, Kind.SUSPICIONS)
 
 
 class Offered(Flag):
@@ -95,7 +98,11 @@ AMENDABLE_OPTIONS = (
     Option("owns", Kind.PATHS, "PATH", "files, folders or globs that the worker may change"),
     Option("allow", Kind.PATHS, "PATH", "protected files that this task is meant to change"),
     Option("must_pass", Kind.TESTS, "TEST", "tests that must pass; others that already failed are then tolerated"),
+    Option("accept", Kind.SOURCE, "NAME", "your own tests, which no worker sees: asserts, a doctest, or a draft"),
+    Option("require", Kind.GRADE, "GRADE", "the lowest grade that does not block, such as `confirmed`"),
 )
+WAIVE = Option("waive", Kind.SUSPICIONS, "CODE", "suspicions that you have read and clear; none takes them all back")
+AMEND_OPTIONS = (*AMENDABLE_OPTIONS, WAIVE)
 
 # The options of `delegate`. Each is a field of `Spec`.
 TASK_OPTIONS = (
@@ -122,6 +129,10 @@ def _among_task_options(*names: str) -> tuple[Option, ...]:
 # Those that mean something for a change that is already made.
 JUDGE_OPTIONS = _among_task_options(
     "owns", "allow", "must_pass", "accept", "require", "check", "holdout", "interfaces", "constraints", "domain"
+)
+# Those that mean something for a model that only writes tests.
+DRAFT_OPTIONS = _among_task_options(
+    "owns", "check", "holdout", "interfaces", "constraints", "domain", "difficulty", "model", "timeout", "budget"
 )
 
 _BACKGROUND = Option("bg", Kind.SWITCH, None, "do not wait")
@@ -195,6 +206,21 @@ COMMANDS = (
         ),
     ),
     Command(
+        name="accept",
+        offered=Offered.AS_MAGIC,
+        summary="Keep the cell's body, unrun, as acceptance tests for `--accept NAME`.",
+        details="It may hold a few asserts, a doctest or test functions. No worker sees them.",
+        positionals=(Positional("name", Kind.TEXT, "NAME", "the variable that gets them", required=True),),
+    ),
+    Command(
+        name="draft",
+        offered=Offered.AS_MAGIC,
+        summary="Have a model draft tests for the task in the cell's body, and show how they fare without any change.",
+        details="To approve them: NAME = NAME.approve(). Then pass --accept NAME. Running it again pays nothing.",
+        positionals=(Positional("name", Kind.TEXT, "NAME", "the variable that gets the draft", required=True),),
+        options=(*DRAFT_OPTIONS, Option("again", Kind.SWITCH, None, "pay for a new draft"), _VARIABLES),
+    ),
+    Command(
         name="evidence",
         offered=Offered.AS_MAGIC,
         summary="Show an episode's packet, waiting for it if need be.",
@@ -222,13 +248,16 @@ COMMANDS = (
         offered=Offered.AS_MAGIC,
         summary="Close an episode. Only `ship` writes your files, and it is refused while a blocker stands.",
         positionals=(Positional("outcome", Kind.OUTCOME, "OUTCOME", ", ".join(Outcome), required=True), _EPISODE),
+        options=(
+            Option("save_accept", Kind.FILE, "PATH", "with ship: also write the acceptance tests, as this new file"),
+        ),
     ),
     Command(
         name="amend",
         offered=Offered.AS_MAGIC,
         summary="Replace parts of the spec, and judge the same work again. No worker runs.",
         positionals=(_EPISODE,),
-        options=AMENDABLE_OPTIONS,
+        options=AMEND_OPTIONS,
     ),
     Command(
         name="acknowledge",

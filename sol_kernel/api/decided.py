@@ -11,6 +11,7 @@ from pathlib import Path
 from types import ModuleType
 
 from sol_kernel.base.fence import Fence, listed, one_line
+from sol_kernel.base.masking import Masker
 from sol_kernel.base.wording import counted
 from sol_kernel.domain.record import Record
 from sol_kernel.workspace.store import Store
@@ -56,12 +57,14 @@ def decided(summary: str, records: Sequence[Record]) -> Decided:
 def written(checkout: Path, store: Store, what: str, records: Sequence[Record]) -> Decided:
     """The reply to a ship or an undo, which also names the modules that this kernel must reload."""
     ships = [record.shipped for record in records if record.shipped]
-    paths = {str(checkout / change.path) for ship in ships for change in store.changes(ship.before, ship.after)}
+    names = {change.path for ship in ships for change in store.changes(ship.before, ship.after)}
+    paths = {str(checkout / name) for name in names}
     summary = f"{what}: {counted(len(paths), 'file')} written"
     if any(record.shipped and record.shipped.rechecked and record.landed for record in records):
         summary += ", merged with newer edits and checked again"
     reply = decided(f"{summary}. Nothing is staged or committed.", records)
-    return dataclasses.replace(reply, stale_modules=_modules_loaded_from(paths))
+    files = {*reply.files, *map(Masker().mask, names)}  # with acceptance tests that were saved
+    return dataclasses.replace(reply, files=tuple(sorted(files)), stale_modules=_modules_loaded_from(paths))
 
 
 def _modules_loaded_from(paths: Collection[str]) -> tuple[str, ...]:

@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
-
 from sol_kernel.api import arguments
 from sol_kernel.api.decided import Decided, decided, written
+from sol_kernel.api.draft import Draft
 from sol_kernel.api.packet import Packet
 from sol_kernel.base import runtime
 from sol_kernel.base.codes import Outcome, RefusalCode
 from sol_kernel.base.places import Places
-from sol_kernel.base.refusal import Refusal, choose
+from sol_kernel.base.refusal import Refusal, bad_input, choose
 from sol_kernel.display.cards import live_card
 from sol_kernel.display.history import History
 from sol_kernel.display.packet_text import headline
+from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.progress import Progress
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.replay import Replay
+from sol_kernel.domain.spec import amended
 from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.lifecycle import decide, replays, ship
 from sol_kernel.lifecycle.maskers import masker_of
@@ -89,6 +91,14 @@ class Episode:
         return Packet(self._ledger.evidence(record, self._replay)) if record.settled else None
 
     @property
+    def draft(self) -> Draft | None:
+        """The tests that this episode drafted; None while it runs, and for any other kind of episode."""
+        record = self.record
+        if record.origin is not Origin.DRAFT or not record.settled:
+            return None
+        return Draft(evidence=self._ledger.evidence(record, self._replay))
+
+    @property
     def line(self) -> list[Episode]:
         """Every episode of this task: its corrections, escalations and rivals."""
         return [self._other(episode) for episode in self._ledger.line(self.record.opened.lineage.line)]
@@ -153,16 +163,23 @@ class Episode:
         owns: arguments.Paths | None = None,
         allow: arguments.Paths | None = None,
         must_pass: str | Iterable[str] | None = None,
+        accept: str | Draft | None = None,
+        require: str | None = None,
+        waive: str | Iterable[str] | None = None,
         replay: bool = False,
     ) -> Packet:
         """Replace those parts of the spec, and judge the same work again. No worker runs.
 
+        `waive` clears suspicions of this round's work. Waivers add up, and an empty list takes them all back.
         With `replay`, repeating an amendment of an episode that has since closed does nothing.
         """
         services = self._services
-        changes = arguments.spec_fields(services.checkout, {"owns": owns, "allow": allow, "must_pass": must_pass})
+        options = {"owns": owns, "allow": allow, "must_pass": must_pass, "accept": accept, "require": require}
+        changes = arguments.spec_fields(services.checkout, options)
+        if waive is not None:
+            changes["waive"] = arguments.waivers(waive)
         record = self.record
-        already_made = any(replace(earlier, **changes) == earlier for earlier in record.amendments)
+        already_made = any(amended(earlier, changes) == earlier for earlier in record.amendments)
         if not (replay and already_made and record.closed):
             await decide.amend(services, self.id, changes)
             self._replay = None
@@ -186,14 +203,20 @@ class Episode:
         return decided(summary, [record])
 
     @runtime.on_loop
-    async def close(self, outcome: str) -> Decided:
-        """Decide: "ship", "fix-first", "rethink" or "abandon". Repeating the same decision does nothing."""
+    async def close(self, outcome: str, *, save_accept: str | os.PathLike[str] | None = None) -> Decided:
+        """Decide: "ship", "fix-first", "rethink" or "abandon". Repeating the same decision does nothing.
+
+        With `save_accept`, a ship also writes the acceptance tests, as a new file at that path.
+        """
         chosen = Outcome(choose("outcome", outcome, map(str, Outcome)))
         services = self._services
+        test_file = None if save_accept is None else arguments.one_path(services.checkout, "save_accept", save_accept)
+        if test_file and chosen is not Outcome.SHIP:
+            raise bad_input("save_accept goes only with a ship.", "Nothing else writes your files.")
         if self.outcome is chosen:
             return decided(f"{self.id} was already closed as {chosen}; nothing was done.", [self.record])
         if chosen is Outcome.SHIP:
-            await ship.ship(services, [self.id])
+            await ship.ship(services, [self.id], save_accept=test_file)
             return written(services.checkout, services.store, f"Shipped {self.id}", [self.record])
         await decide.close(services, self.id, chosen)
         return decided(f"{self.id} is closed, as {chosen}.", [self.record])
@@ -218,5 +241,5 @@ class Episode:
         return f"<Episode {self.id} on {record.model}: {state}>"
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
-        packet = self.packet
-        return packet._repr_mimebundle_() if packet else live_card(self.progress())
+        result = self.draft or self.packet
+        return result._repr_mimebundle_() if result else live_card(self.progress())

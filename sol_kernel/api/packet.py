@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from sol_kernel.base import disk
-from sol_kernel.base.codes import Blocker, Degradation, Outcome
+from sol_kernel.base.codes import Blocker, Degradation, Grade, Outcome
 from sol_kernel.base.fence import Fence
 from sol_kernel.display import cards, packet_text
 from sol_kernel.domain.evidence import Evidence
@@ -22,6 +22,11 @@ class Packet:
         self.judgement = evidence.judgement
         self._evidence = evidence
         self._fence = Fence()
+
+    @property
+    def grade(self) -> Grade | None:
+        """How far the change can be believed. None only for an episode that judged no change here."""
+        return self.record.grade
 
     @property
     def blockers(self) -> list[Blocker]:
@@ -61,6 +66,8 @@ class Packet:
         reply = record.worked.reply if record.worked else None
         facts = {
             "episode": record.id,
+            "grade": self.grade,
+            "required": record.spec.require,
             "origin": record.origin,
             "subject": record.subject or None,
             "outcome": record.outcome,
@@ -69,6 +76,8 @@ class Packet:
                 {"code": f.code, "count": len(f.subjects), "message": packet_text.describe(f), "remedy": f.remedy}
                 for f in judgement.findings
             ],
+            "waived": [finding.code for finding in judgement.waived],
+            "sections": [{"title": section.title, "summary": section.summary} for section in judgement.sections],
             "degradations": record.degradations,
             "model": record.model,
             "routing": opened.decision,

@@ -44,7 +44,7 @@ def _add_option(parser: argparse.ArgumentParser, option: Option) -> None:
         about += f" (default: {option.default})"
     settings: dict[str, Any] = {}
     if option.kind.is_list:
-        settings["nargs"] = argparse.ONE_OR_MORE
+        settings["nargs"] = argparse.ZERO_OR_MORE if option.kind is Kind.SUSPICIONS else argparse.ONE_OR_MORE
         settings["action"] = "extend"
     if option.kind in _NUMERIC_TYPES:
         settings["type"] = _NUMERIC_TYPES[option.kind]

@@ -12,9 +12,10 @@ from typing import Any, Unpack
 
 from sol_kernel.api import arguments
 from sol_kernel.api.batch import Batch, from_template, tasks_from
-from sol_kernel.api.commands import DEFAULT_CONCURRENCY, DEFAULT_GROUPING, DEFAULT_KEEP_GB, JUDGE_OPTIONS
+from sol_kernel.api.commands import DEFAULT_CONCURRENCY, DEFAULT_GROUPING, DEFAULT_KEEP_GB, DRAFT_OPTIONS, JUDGE_OPTIONS
 from sol_kernel.api.corpus import Corpus, select
 from sol_kernel.api.decided import Decided
+from sol_kernel.api.draft import Draft
 from sol_kernel.api.episode import Episode, replay_notice
 from sol_kernel.api.packages import Packages
 from sol_kernel.base import globs, runtime
@@ -25,6 +26,7 @@ from sol_kernel.base.refusal import Refusal, bad_input, choose, nearest
 from sol_kernel.display.review import write_review
 from sol_kernel.display.tables import Comparison
 from sol_kernel.domain.evidence import Evidence
+from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.rates import GROUPINGS
 from sol_kernel.domain.replay import Replay
 from sol_kernel.domain.spec import EVERYTHING, NO_CHECK
@@ -187,6 +189,34 @@ class Sol:
         spec = arguments.make_spec(self.checkout, task or NO_TASK, {**options, "owns": owns})
         adopt.adopt_crashed(self.services)
         return self._handle(await judge_given(self.services, spec, wanted))
+
+    @runtime.on_loop
+    async def draft_tests(
+        self,
+        task: str,
+        *,
+        replay: bool = False,
+        on_open: Callable[[Episode], None] = lambda _: None,
+        **options: Unpack[arguments.Options],
+    ) -> Draft:
+        """Have a model write a few tests for a task, run them on the checkout as it is, and return them for approval.
+
+        Of the options of `delegate` it takes check, holdout, interfaces, constraints, domain, difficulty, model,
+        timeout, budget and owns, which here only says where to look. Raises a Refusal before anything is spent.
+        """
+        services = self.services
+        arguments.only_among(DRAFT_OPTIONS, options)
+        spec = arguments.make_spec(self.checkout, task, {**options, "owns": options.get("owns") or EVERYTHING})
+        adopt.adopt_crashed(services)
+        async with self._looking_up(spec.given, Origin.DRAFT, replay=replay) as (key, recorded):
+            if recorded:
+                episode = self._handle(recorded, await replay_notice(services, [recorded]))
+            else:
+                episode = self._handle(await delegate(services, Request(spec=spec, origin=Origin.DRAFT, key=key)))
+        on_open(episode)
+        await episode.wait()
+        assert episode.draft
+        return episode.draft
 
     @asynccontextmanager
     async def _looking_up(self, *task: object, replay: bool) -> AsyncIterator[tuple[str, str | None]]:

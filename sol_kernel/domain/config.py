@@ -99,3 +99,4 @@ class Project(Value, frozen=True, kw_only=True):
     checks: dict[str, Check] = {}
     protect: tuple[str, ...] = ()
     tests: tuple[str, ...] = ()
+    require: Literal["unverified", "nothing-broke", "model-tested", "confirmed"] | None = None

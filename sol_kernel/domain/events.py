@@ -8,6 +8,7 @@ import msgspec
 
 from sol_kernel.base.codes import CloseReason, Degradation, Outcome
 from sol_kernel.base.value import Value
+from sol_kernel.domain.acceptance import Verdict
 from sol_kernel.domain.config import Budgets, Check, Confinement, Limits, Model
 from sol_kernel.domain.decision import Decision
 from sol_kernel.domain.findings import Judgement, Review
@@ -140,6 +141,23 @@ class Judged(Event, frozen=True, kw_only=True):
     judgement: Judgement
 
 
+class Drafted(Event, frozen=True, kw_only=True):
+    """The tests that a model drafted, and how each ended on the base. All of its text is model text."""
+
+    source: str = ""
+    flaw: str = ""  # why the source cannot be used
+    verdicts: dict[str, Verdict] = {}  # by the test's name; empty if none could be run
+    errors: dict[str, str] = {}
+    output: str = ""
+
+    @property
+    def is_usable(self) -> bool:
+        return bool(self.source) and not self.flaw
+
+    def named(self, verdict: Verdict) -> list[str]:
+        return [test for test, ended in self.verdicts.items() if ended is verdict]
+
+
 class Cancelling(Event, frozen=True, kw_only=True):
     outcome: Outcome
     reason: str
@@ -195,7 +213,7 @@ KINDS = {
     kind.kind(): kind
     for kind in (
         Opened, Began, Spent, Worked, Prepared, Watched, Acknowledged, Amended, Reviewing, Reviewed, Judged,
-        Cancelling, Unpinned, Stopped, Shipped, Undone, Closed, Imported, Halted, Moved, Forgotten,
+        Cancelling, Unpinned, Stopped, Shipped, Undone, Closed, Imported, Halted, Moved, Forgotten, Drafted,
     )
 }  # fmt: skip
 

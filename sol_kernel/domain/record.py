@@ -54,6 +54,8 @@ class Record:
     halted: ev.Halted | None = None
     moved: ev.Moved | None = None
     forgotten: Forgotten | None = None
+    drafted: ev.Drafted | None = None
+    worked_beside_hidden_tests: bool = False  # a round began while the spec had acceptance tests, or a draft
 
     @property
     def checkout(self) -> str:
@@ -133,8 +135,10 @@ class Record:
 
     @property
     def grade(self) -> Grade | None:
-        """None until the latest round is judged."""
-        return grade_of(self.judgement, self.spec) if self.judgement else None
+        """None until the latest round is judged, and for a draft, which changes nothing."""
+        if not self.judgement or self.origin is Origin.DRAFT:
+            return None
+        return grade_of(self.judgement, self.spec)
 
     @property
     def left_its_task_undone(self) -> bool:
@@ -187,6 +191,8 @@ class Record:
             found.update(worked.reply.degradations)
         if self.judgement:
             found.update(self.judgement.degradations)
+        if self.worked_beside_hidden_tests and Degradation.UNCONFINED in found:
+            found[Degradation.ACCEPT_READABLE] = "an unconfined worker could read the acceptance tests in the ledger"
         usage = self.usage
         if self.worked and usage.cost is None:
             found[Degradation.COST_UNKNOWN] = "no price, or no usage, is known for some of the work"
@@ -216,7 +222,7 @@ def fold(episode: str, events: Sequence[tuple[float, Event]]) -> Record:
 def _apply(record: Record, event: Event) -> None:
     match event:
         case ev.Began():
-            record.rounds.append(Round(began=event, at=record.updated_at))
+            _begin(record, event)
         case ev.Spent():
             record.spent.append(event)
         case ev.Worked():
@@ -253,8 +259,18 @@ def _apply(record: Record, event: Event) -> None:
             record.halted = event
         case ev.Moved():
             record.moved = event
+        case ev.Drafted():
+            record.drafted = event
         case Forgotten():
             record.forgotten = event
+
+
+def _begin(record: Record, event: ev.Began) -> None:
+    """Start a round. A waiver was for work that the orchestrator had seen, so none carries over."""
+    record.rounds.append(Round(began=event, at=record.updated_at))
+    record.spec = replace(record.spec, waive=())
+    if record.spec.has_hidden_tests:
+        record.worked_beside_hidden_tests = True
 
 
 def _acknowledge(record: Record, event: ev.Acknowledged) -> None:
@@ -262,6 +278,8 @@ def _acknowledge(record: Record, event: ev.Acknowledged) -> None:
     worked = record.worked
     if not worked:
         return
+    if event.tree != worked.capture.tree:
+        record.spec = replace(record.spec, waive=())
     latest = record.rounds[-1]
     capture = replace(worked.capture, tree=event.tree)
     latest.worked = replace(worked, capture=capture, outside_changes=event.outside_changes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec.structs import asdict, replace
@@ -45,9 +46,22 @@ class Spec(Value, frozen=True, kw_only=True):
         return any(globs.singles_out(path, pattern) for pattern in self.allow)
 
     @property
+    def has_hidden_tests(self) -> bool:
+        return bool(self.accept or self.draft)
+
+    @property
     def given(self) -> dict[str, Any]:
         """The fields that are set, so that a replay's key survives a release that adds an argument."""
         return {name: value for name, value in asdict(self).items() if value}
+
+
+def amended(spec: Spec, changes: Mapping[str, Any]) -> Spec:
+    """Return the spec with these fields replaced. Waivers add up, unless an empty list takes them all back."""
+    new = replace(spec, **changes)
+    if changes.get("waive"):
+        new = replace(new, waive=tuple(dict.fromkeys((*spec.waive, *new.waive))))
+    was_approved = new.draft == new.accept
+    return replace(new, draft=None) if was_approved else new
 
 
 def masked(spec: Spec, masker: Masker) -> Spec:

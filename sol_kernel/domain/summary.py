@@ -56,6 +56,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     cost: float | None = None
     imported: bool = False
     origin: str = Origin.DELEGATED
+    grade: str | None = None
 
     @property
     def is_clean(self) -> bool:
@@ -107,6 +108,7 @@ def summarise(record: Record) -> Summary:
         cache_write_tokens=usage.cache_write,
         cost=usage.cost,
         origin=record.origin,
+        grade=record.grade,
     )
 
 

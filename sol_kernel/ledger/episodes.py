@@ -6,13 +6,15 @@ import functools
 import json
 import sqlite3
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from sol_kernel.base import disk
-from sol_kernel.base.codes import RefusalCode
+from sol_kernel.base.codes import Grade, RefusalCode
 from sol_kernel.base.money import Cost
 from sol_kernel.base.places import checkout_key
 from sol_kernel.base.refusal import Refusal, nearest
@@ -80,7 +82,8 @@ class Ledger(Log):
         """Return the episode's state. Raises a Refusal if it is unknown, damaged or from a newer release."""
         events = self.events(episode)
         if not events:
-            latest = [summary.id for summary in self.summaries(limit=_EPISODES_SUGGESTED)]
+            rows = self.query("SELECT id FROM episodes ORDER BY number DESC LIMIT ?", _EPISODES_SUGGESTED)
+            latest = [other for (other,) in rows]
             raise Refusal(RefusalCode.UNKNOWN_EPISODE, f"There is no episode {episode!r}.", nearest(episode, latest))
         if not isinstance(events[0].event, ev.Opened):
             raise Refusal(RefusalCode.STORAGE, f"The ledger lacks the start of {episode}.", "Run `sol-kernel doctor`.")
@@ -102,7 +105,29 @@ class Ledger(Log):
     def summaries(self, *, limit: int = _NO_LIMIT) -> list[Summary]:
         """Return the latest episodes, oldest first."""
         rows = self.query("SELECT summary FROM episodes ORDER BY number DESC LIMIT ?", limit)
-        return [_summary_from(text) for (text,) in reversed(rows)]
+        return self._graded([text for (text,) in reversed(rows)])
+
+    def _graded(self, stored: list[str]) -> list[Summary]:
+        """Return these rows. One that was written without a grade gets it from its events, and keeps it."""
+        summaries = []
+        updates = []
+        for text in stored:
+            fields = json.loads(text)
+            summary = msgspec.convert(fields, Summary)
+            if "grade" not in fields:
+                with suppress(Refusal):  # it is damaged, which is reported when someone opens it
+                    summary = replace(summary, grade=self._grade_of(summary))
+                    updates.append((disk.encode(summary), summary.id, text))
+            summaries.append(summary)
+        if updates:
+            with suppress(Refusal), self.transaction() as db:  # it only saves time
+                db.executemany("UPDATE episodes SET summary = ? WHERE id = ? AND summary = ?", updates)
+        return summaries
+
+    def _grade_of(self, summary: Summary) -> Grade | None:
+        if summary.is_clean:
+            return self.record(summary.id).grade
+        return Grade.BLOCKED if summary.blockers else None
 
     def delegations_changed_after(self, seq: int, *, limit: int) -> list[Summary]:
         """Return the latest delegated episodes that were written to since that event, oldest first."""
@@ -115,7 +140,7 @@ class Ledger(Log):
 
     def summary(self, episode: str) -> Summary | None:
         text = self.value("SELECT summary FROM episodes WHERE id = ?", episode)
-        return _summary_from(text) if text else None
+        return self._graded([text])[0] if text else None
 
     def ids(self, checkout: Path, limit: int = _NO_LIMIT) -> list[str]:
         """Return the checkout's latest episodes and the imported ones, oldest first."""

@@ -8,6 +8,7 @@ from sol_kernel.domain import events as ev
 from sol_kernel.domain.config import Model
 from sol_kernel.domain.events import Event
 from sol_kernel.domain.findings import Judgement, Review, TestDelta
+from sol_kernel.domain.grades import grade_of
 from sol_kernel.domain.jobs import Environment
 from sol_kernel.domain.spec import Spec
 from sol_kernel.domain.trees import EMPTY, Capture, Snapshot
@@ -15,8 +16,11 @@ from sol_kernel.domain.trees import EMPTY, Capture, Snapshot
 FORGOTTEN = "(forgotten)"
 
 
-def redacted(event: Event) -> Event:
-    """Return the event without its text. An unknown kind raises, so that none keeps its text by an oversight."""
+def redacted(event: Event, spec: Spec) -> Event:
+    """Return the event without its text. An unknown kind raises, so that none keeps its text by an oversight.
+
+    `spec` is the episode's latest, by which a judgement that was stored without a grade gets one while it still can.
+    """
     match event:
         case ev.Opened():
             return _opened(event)
@@ -26,7 +30,9 @@ def redacted(event: Event) -> Event:
             reply = replace(event.reply, text="", served=None)
             return ev.Worked(reply=reply, capture=Capture(tree=EMPTY), seconds=event.seconds)
         case ev.Judged():
-            return ev.Judged(judgement=_judgement(event.judgement))
+            return ev.Judged(judgement=_judgement(event.judgement, spec))
+        case ev.Drafted():
+            return ev.Drafted()
         case ev.Amended():
             return ev.Amended(spec=_spec(event.spec))
         case ev.Prepared():
@@ -75,7 +81,7 @@ def _opened(opened: ev.Opened) -> ev.Opened:
     )
 
 
-def _judgement(judgement: Judgement) -> Judgement:
+def _judgement(judgement: Judgement, spec: Spec) -> Judgement:
     return Judgement(
         findings=tuple(replace(finding, subjects=()) for finding in judgement.findings),
         degradations=judgement.degradations,
@@ -86,6 +92,8 @@ def _judgement(judgement: Judgement) -> Judgement:
         seconds=judgement.seconds,
         tests=_tests(judgement.tests) if judgement.tests else None,
         proven=judgement.proven,
+        earned=grade_of(judgement, spec) if judgement.is_clean else judgement.earned,
+        waived=tuple(replace(finding, subjects=()) for finding in judgement.waived),
     )
 
 

@@ -17,12 +17,14 @@ from sol_kernel.checks.check_runner import CheckRunner
 from sol_kernel.checks.local import local_runner
 from sol_kernel.domain import events as ev
 from sol_kernel.domain.findings import Finding, Judgement
+from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
 from sol_kernel.judge.candidate import Candidate, JudgingTerms
 from sol_kernel.judge.description import describe_change
 from sol_kernel.judge.gates import STOPS_THE_CHECK
 from sol_kernel.judge.judging import judge
 from sol_kernel.lifecycle.maskers import masker_of
+from sol_kernel.lifecycle.preflight import check_to_run
 from sol_kernel.lifecycle.review import review_change
 from sol_kernel.lifecycle.workshop import Workshop
 from sol_kernel.sandbox.process import Sandbox
@@ -73,8 +75,9 @@ def judging_terms(record: Record) -> JudgingTerms:
 
 
 def runner_of_round(workshop: Workshop, record: Record, sandbox: Sandbox) -> CheckRunner | None:
-    """None if the episode has no check."""
-    if not record.check:
+    """None if the episode has nothing to run."""
+    check = check_to_run(record.check, needs_python=record.spec.has_hidden_tests or record.origin is Origin.DRAFT)
+    if not check:
         return None
     # A failure holds for the round in which it ran. A timeout or a crash holds only until the next amendment.
     reuse = Reuse(
@@ -84,7 +87,7 @@ def runner_of_round(workshop: Workshop, record: Record, sandbox: Sandbox) -> Che
     return local_runner(
         workshop.workbench,
         sandbox,
-        check=record.check,
+        check=check,
         base=record.base,
         environment=record.environment,
         settings=record.opened.terms.sandbox,
@@ -133,10 +136,23 @@ def _diff_since_last_round(store: Store, record: Record, masker: Masker) -> str:
 
 def _findings_of_the_round(record: Record) -> Iterator[Finding]:
     assert record.worked
+    yield from findings_of_the_worker(record)
+    is_empty = record.tree == record.base or record.left_its_task_undone
+    if record.worked.capture.too_large:
+        yield Finding(code=Blocker.TOO_LARGE, note=record.worked.capture.too_large)
+    elif is_empty and record.ending is not Ending.DECLINED:
+        yield Finding(code=Blocker.EMPTY_CHANGE)
+
+
+def findings_of_the_worker(record: Record) -> Iterator[Finding]:
+    """What stands against the way in which the work was made, whatever the work is."""
+    assert record.worked
     ending = record.worked.reply.ending
     opened = record.opened
     if ending is Ending.CHECK_CANNOT_START:
         yield Finding(code=Blocker.CHECK_CANNOT_START)
+    elif ending is Ending.DECLINED:
+        yield Finding(code=Blocker.WORKER_DECLINED)
     elif ending is not Ending.FINISHED:
         yield Finding(code=Blocker.WORKER_UNFINISHED, note=ending)
     elif opened.pin and opened.pin.first_tool and opened.pin.first_tool not in record.tools_called:
@@ -149,7 +165,3 @@ def _findings_of_the_round(record: Record) -> Iterator[Finding]:
         yield Finding(code=Blocker.WRONG_MODEL, subjects=other_models)
     if record.outside_changes:
         yield Finding(code=Blocker.INTEGRITY, subjects=record.outside_changes)
-    if record.worked.capture.too_large:
-        yield Finding(code=Blocker.TOO_LARGE, note=record.worked.capture.too_large)
-    elif record.tree == record.base or record.left_its_task_undone:
-        yield Finding(code=Blocker.EMPTY_CHANGE)

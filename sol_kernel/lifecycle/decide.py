@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
 from sol_kernel.base import disk, runtime
 from sol_kernel.base.codes import CloseReason, Outcome, RefusalCode
-from sol_kernel.base.fence import clip, listed
 from sol_kernel.base.places import Places
 from sol_kernel.base.refusal import Refusal, bad_input
 from sol_kernel.checks.environment import has_drifted, prepare
@@ -19,21 +19,21 @@ from sol_kernel.domain.config import Check
 from sol_kernel.domain.config_files import PROJECT_FILE, read_project
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
-from sol_kernel.domain.spec import masked
+from sol_kernel.domain.spec import Spec, amended
 from sol_kernel.ledger import budget
 from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.lifecycle.bound import bind_package
 from sol_kernel.lifecycle.delegation import delegate, start_round
+from sol_kernel.lifecycle.feedback import feedback_on
 from sol_kernel.lifecycle.hold import HeldEpisode, undecided
-from sol_kernel.lifecycle.maskers import masker_of
+from sol_kernel.lifecycle.maskers import masked_spec, masker_of
+from sol_kernel.lifecycle.preflight import check_to_run
 from sol_kernel.lifecycle.request import Request
 from sol_kernel.lifecycle.services import Services
 from sol_kernel.lifecycle.wait import settled
 from sol_kernel.workers.kinds import worker_of
 from sol_kernel.workers.protocol import can_resume
 from sol_kernel.workspace.snapshot import Scanner
-
-_LONGEST_OUTPUT_IN_FEEDBACK = 4000
 
 
 async def correct(services: Services, episode: str, text: str) -> str:
@@ -49,10 +49,10 @@ async def correct(services: Services, episode: str, text: str) -> str:
         caps = budget.caps(record.opened.terms.budget, record.opened.lineage)
         if shortfall := budget.shortfall(ledger, caps, worker.round_price):
             raise Refusal(RefusalCode.OVER_BUDGET, shortfall, "Delegate with start_from and a new budget.")
-        began = ev.Began(correction=masker_of(record).mask(text), feedback=_feedback(record))
+        began = ev.Began(correction=masker_of(record).mask(text), feedback=feedback_on(record))
         if not can_resume(services.places.memory(record.id, record.id)):
             return await delegate(services, _restart(record, began))
-        events = [began, *await _fresh_dependencies(services.workbench, services.scanner, record)]
+        events = [began, *await _fresh_dependencies(services.workbench, services.scanner, record, record.spec)]
         if not worker.confined and not record.outside_changes:  # edits between rounds are the orchestrator's
             events.append(await runtime.offload(services.watcher.watch_again, record))
         _go_on(services, held, events)
@@ -66,7 +66,7 @@ def _restart(record: Record, began: ev.Began) -> Request:
         raise Refusal(RefusalCode.BLOCKED, problem, "Look at it, and acknowledge() it first.")
     opened = record.opened
     return Request(
-        spec=replace(record.spec, model=record.model),
+        spec=replace(record.spec, model=record.model, waive=()),
         lineage=replace(opened.lineage, parent=record.id, link="correction", corrections=record.corrections + 1),
         starts=(record,),
         began=began,
@@ -89,33 +89,18 @@ def corrected_with(ledger: Ledger, episode: str, text: str) -> str | None:
     return record.id
 
 
-def _feedback(record: Record) -> str:
-    """The evidence, for the worker. With a holdout, no text from the check: tested code could copy it there."""
-    judgement = record.judgement
-    if not judgement or judgement.is_clean:
-        return ""
-    if record.spec.holdout and judgement.ran:
-        return "\n".join(finding.message for finding in judgement.findings)
-    lines = []
-    for finding in judgement.findings:
-        title = f"{finding.message} {finding.note}".strip()
-        lines.append(listed(title, finding.subjects) if finding.subjects else title)
-    lines.append(clip(judgement.output, _LONGEST_OUTPUT_IN_FEEDBACK, tail=0.9))
-    return "\n".join(lines).strip()
-
-
-async def amend(services: Services, episode: str, changes: Mapping[str, tuple[str, ...]]) -> None:
+async def amend(services: Services, episode: str, changes: Mapping[str, Any]) -> None:
     """Replace these fields of the spec, and start judging the same work again."""
     async with undecided(services.places, services.ledger, episode) as held:
         record = held.record
         if changes.get("must_pass") and not record.check:
             raise bad_input("must_pass needs a check.", "Delegate again with one, and with start_from.")
         check = _check_as_it_is_now(services, record)
-        amended = ev.Amended(
-            spec=masked(replace(record.spec, **changes), masker_of(record)),
-            known_failures=check.known_failures if check else (),
+        spec = masked_spec(amended(record.spec, changes), masker_of(record))
+        amendment = ev.Amended(spec=spec, known_failures=check.known_failures if check else ())
+        _go_on(
+            services, held, [amendment, *await _fresh_dependencies(services.workbench, services.scanner, record, spec)]
         )
-        _go_on(services, held, [amended, *await _fresh_dependencies(services.workbench, services.scanner, record)])
 
 
 def _check_as_it_is_now(services: Services, record: Record) -> Check | None:
@@ -140,14 +125,15 @@ def _go_on(services: Services, held: HeldEpisode, events: Sequence[ev.Event]) ->
     start_round(services, held.record.id, held.hand_over())
 
 
-async def _fresh_dependencies(workbench: Workbench, scanner: Scanner, record: Record) -> list[ev.Event]:
+async def _fresh_dependencies(workbench: Workbench, scanner: Scanner, record: Record, spec: Spec) -> list[ev.Event]:
     """An event if the user has installed something since. After an unconfined worker, the worker may have too."""
     if record.watched and not await runtime.offload(has_drifted, record.environment):
         return []
     terms = record.opened.terms
     now = await runtime.offload(scanner.snapshot, terms.limits.untracked_file_mb)
     snapshot = replace(record.opened.snapshot, installed=now.installed)
-    fresh = await runtime.offload(prepare, workbench, snapshot, record.check, terms.sandbox)
+    check = check_to_run(record.check, needs_python=spec.has_hidden_tests)
+    fresh = await runtime.offload(prepare, workbench, snapshot, check, terms.sandbox)
     return [] if fresh == record.environment else [ev.Prepared(environment=fresh)]
 
 

@@ -10,7 +10,8 @@ import functools
 
 from sol_kernel.base import disk, runtime
 from sol_kernel.domain.findings import Judgement
-from sol_kernel.lifecycle import drive, move, recover, work
+from sol_kernel.domain.origin import Origin
+from sol_kernel.lifecycle import drafting, drive, move, recover, work
 from sol_kernel.lifecycle.assess import assess
 from sol_kernel.lifecycle.open import open_episode, opening_event
 from sol_kernel.lifecycle.preflight import preflight
@@ -18,6 +19,7 @@ from sol_kernel.lifecycle.request import Request
 from sol_kernel.lifecycle.route import Plan, route
 from sol_kernel.lifecycle.running import RunningEpisode
 from sol_kernel.lifecycle.services import Services
+from sol_kernel.lifecycle.starting_point import with_inherited_tests
 from sol_kernel.sandbox.probe import find_sandbox
 
 
@@ -38,6 +40,8 @@ async def run_round(services: Services, episode: str, running: RunningEpisode) -
         if not record.worked:
             attempt = await work.attempt(services.workshop, record, sandbox, running, stoppers.of_the_worker)
             record = await work.keep(services.workshop, services.watcher, record, attempt)  # captures the tree
+        if record.origin is Origin.DRAFT:
+            return await drafting.examine(services.workshop, record, sandbox, stoppers.cancelled)
         return await assess(services.workshop, record, sandbox, stoppers.cancelled)  # gates, check, analyses, review
 
 
@@ -46,7 +50,11 @@ async def make_plan(services: Services, request: Request) -> Plan:
     await runtime.offload(recover.tidy, services.journal, services.views, services.ledger)
     if request.spec.start_from:
         move.follow_episode(services, request.spec.start_from)
-    report = await preflight(services.places, services.scanner, services.workbench, request.spec.check)
+    request = with_inherited_tests(services.ledger, request, services.checkout)
+    needs_python = request.spec.has_hidden_tests or request.origin is Origin.DRAFT
+    report = await preflight(
+        services.places, services.scanner, services.workbench, request.spec.check, needs_python=needs_python
+    )
     return await route(request, report, services.router, services.ledger)
 
 

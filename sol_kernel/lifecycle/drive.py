@@ -12,8 +12,10 @@ from sol_kernel.base.codes import Ending, Outcome
 from sol_kernel.checks.check_runner import CheckRunner
 from sol_kernel.domain import events as ev
 from sol_kernel.domain.findings import Judgement
+from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.spec import Spec
+from sol_kernel.judge.judging import prefetch, prefetch_more
 from sol_kernel.judge.ruling import cannot_start
 from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.lifecycle.assess import failed_judgement, runner_of_round
@@ -23,6 +25,7 @@ from sol_kernel.sandbox.process import Sandbox
 from sol_kernel.workspace.store import StoreDamaged
 
 _ABANDONING = (Ending.TIMEOUT, Ending.SPAWN_FAILED, Ending.PIN_BROKEN)
+_DRAFTED = "drafted"  # why the episode of a draft closes: it has nothing to decide on
 _CANCEL_POLL_SECONDS = 0.5
 
 RunRound = Callable[[RunningEpisode], Awaitable[Judgement]]
@@ -83,6 +86,8 @@ def _record(ledger: Ledger, episode: str, judgement: Judgement) -> Record:
         events.append(ev.Closed(outcome=record.cancelling.outcome, reason=record.cancelling.reason))
     elif record.ending and record.ending in _ABANDONING:
         events.append(ev.Closed(outcome=Outcome.ABANDON, reason=record.ending))
+    elif record.origin is Origin.DRAFT:
+        events.append(ev.Closed(outcome=Outcome.ABANDON, reason=_DRAFTED))
     return ledger.append(episode, *events)
 
 
@@ -91,7 +96,8 @@ async def beside_the_round(
     services: Services, record: Record, sandbox: Sandbox, running: RunningEpisode
 ) -> AsyncIterator[Stoppers]:
     """Watch for a cancellation, and check the base while the worker works, so that its result is ready."""
-    run = None if record.worked else runner_of_round(services.workshop, record, sandbox)
+    awaits_work = not record.worked and record.origin is not Origin.DRAFT
+    run = runner_of_round(services.workshop, record, sandbox) if awaits_work else None
     stoppers = Stoppers(
         cancelled=runtime.spawn(_until_cancelled(services.ledger, record.id, running.nudge)),
         check_cannot_start=runtime.spawn(_prefetch_base_check(run, record.spec)),
@@ -119,7 +125,8 @@ async def _prefetch_base_check(run: CheckRunner | None, spec: Spec) -> Ending:
     if run:
         # An error here is met again when the work is judged, and need not cost the worker its round.
         with suppress(Exception):
-            base, _ = await run.every_step(run.base)
-            if cannot_start(base, spec.owns):
+            base = await prefetch(run, spec)
+            if base and cannot_start(base, spec.owns):
                 return Ending.CHECK_CANNOT_START
+            await prefetch_more(run, spec, base)
     return await asyncio.Future()

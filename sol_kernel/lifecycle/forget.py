@@ -37,8 +37,9 @@ async def forget(services: Services, episode: str) -> None:
 
 def _erase_text(ledger: Ledger, episode: str) -> None:
     with ledger.transaction(durable=True):
-        if not ledger.record(episode).forgotten:
-            replacements = {seq: redacted(event) for seq, _, event in ledger.events(episode)}
+        record = ledger.record(episode)
+        if not record.forgotten:
+            replacements = {seq: redacted(event, record.spec) for seq, _, event in ledger.events(episode)}
             vouching = ledger.overwrite(episode, {**replacements, **dict.fromkeys(ledger.events_of_checks(episode))})
             ledger.append(episode, vouching)
 

@@ -10,6 +10,7 @@ from sol_kernel.base import disk
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.places import Places
 from sol_kernel.base.refusal import Refusal
+from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
 from sol_kernel.ledger.episodes import Ledger
 
@@ -48,6 +49,9 @@ async def undecided(places: Places, ledger: Ledger, episode: str) -> AsyncIterat
 
 
 def _require_undecided(record: Record) -> None:
+    if record.origin is Origin.DRAFT:
+        problem = f"{record.id} is a draft of tests, and has no work to decide on."
+        raise Refusal(RefusalCode.CLOSED, problem, "Pass the draft as `accept`, or draft again.")
     if record.closed:
         remedy = f"To go on from its work, delegate with start_from={record.id!r}."
         if record.closed.successor:

@@ -20,7 +20,14 @@ from sol_kernel.domain.trees import Capture, Snapshot
 from sol_kernel.lifecycle import preflight, recover
 from sol_kernel.lifecycle.delegation import start_round
 from sol_kernel.lifecycle.given_change import GivenChange, Wanted, store_change
-from sol_kernel.lifecycle.open import masking_degradation, new_id, record_opening, require_a_check, without_secrets
+from sol_kernel.lifecycle.open import (
+    masking_degradation,
+    new_id,
+    record_opening,
+    require_a_check,
+    with_required_grade,
+    without_secrets,
+)
 from sol_kernel.lifecycle.preflight import PreflightReport
 from sol_kernel.lifecycle.services import Services
 from sol_kernel.lifecycle.starting_point import holdout_files
@@ -53,6 +60,7 @@ async def judge_given(services: Services, spec: Spec, wanted: Wanted) -> str:
         project=project,
         check_names=preflight.chosen_checks(checkout, project, spec.check),
         inspection=Inspection(),
+        needs_python=spec.has_hidden_tests,
         snapshot=Snapshot(
             tree=change.base, left_out=now.left_out if uses_working_files else {}, installed=now.installed
         ),
@@ -80,6 +88,7 @@ def _opening_event(store: Store, asked: Spec, change: GivenChange, report: Prefl
     ((name, prepared),) = report.checks.items()
     require_a_check(prepared.check, must_pass=asked.must_pass, holdout=asked.holdout)
     spec = without_secrets(asked, report, prepared.environment)
+    holdout = holdout_files(store, change.base, spec.holdout)
     terms = ev.Terms(
         model=Model(),
         check=prepared.check,
@@ -93,7 +102,7 @@ def _opening_event(store: Store, asked: Spec, change: GivenChange, report: Prefl
         checkout=str(report.checkout),
         origin=Origin.JUDGED,
         subject=change.description,
-        spec=replace(spec, check=name, holdout=holdout_files(store, change.base, spec.holdout)),
+        spec=replace(with_required_grade(spec, report.project), check=name, holdout=holdout),
         decision=_NO_MODEL,
         terms=terms,
         snapshot=report.snapshot,

@@ -25,6 +25,7 @@ from sol_kernel.judge.candidate import Candidate
 from sol_kernel.judge.judging import judge_merged
 from sol_kernel.lifecycle.assess import judging_terms
 from sol_kernel.lifecycle.maskers import masker_of
+from sol_kernel.lifecycle.preflight import check_to_run
 from sol_kernel.lifecycle.workshop import Workshop
 from sol_kernel.sandbox.probe import find_sandbox
 
@@ -35,6 +36,11 @@ _LONGEST_OUTPUT = 2000
 class _Failure:
     findings: Sequence[Finding]
     output: str
+
+
+def check_at_ship(record: Record) -> Check | None:
+    """None if the episode has nothing that merged work could fail."""
+    return check_to_run(record.check, needs_python=bool(record.spec.accept))
 
 
 class MergedCheck:
@@ -68,7 +74,8 @@ class MergedCheck:
         together = self._records[:count]
         allowed = tuple(path for record in together for path in record.spec.allow)
         for record in together:
-            if not record.check:
+            check = check_at_ship(record)
+            if not check:
                 continue
             candidate = Candidate(
                 base=self._checkout.tree,
@@ -76,7 +83,7 @@ class MergedCheck:
                 spec=replace(record.spec, allow=allowed),
                 store=self._workshop.workbench.store,
             )
-            run = await self._runner(record, record.check)
+            run = await self._runner(record, check)
             ruling, result = await judge_merged(candidate, judging_terms(record), run)
             findings = ruling.findings or _fixes_undone(record, result)
             if findings:

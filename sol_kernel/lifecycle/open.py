@@ -8,17 +8,18 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from sol_kernel.base import disk, runtime
-from sol_kernel.base.codes import CloseReason, Degradation, Outcome, RefusalCode
+from sol_kernel.base.codes import CloseReason, Degradation, Grade, Outcome, RefusalCode
 from sol_kernel.base.places import Places
 from sol_kernel.base.refusal import Refusal, bad_input
 from sol_kernel.base.secret_rules.hit import MASK
 from sol_kernel.domain import events as ev
-from sol_kernel.domain.config import Check
+from sol_kernel.domain.config import Check, Project
 from sol_kernel.domain.jobs import Environment
-from sol_kernel.domain.spec import Spec, masked
+from sol_kernel.domain.origin import Origin
+from sol_kernel.domain.spec import Spec
 from sol_kernel.ledger import budget
 from sol_kernel.ledger.episodes import Ledger
-from sol_kernel.lifecycle.maskers import masker_for
+from sol_kernel.lifecycle.maskers import masked_spec, masker_for
 from sol_kernel.lifecycle.preflight import PreflightReport
 from sol_kernel.lifecycle.request import Request
 from sol_kernel.lifecycle.route import Plan
@@ -91,7 +92,7 @@ def opening_event(ledger: Ledger, store: Store, request: Request, plan: Plan, ep
     if start.parent and not lineage.link:
         lineage = replace(lineage, parent=start.parent, link="start-from")
     config = report.config
-    reviewer = report.inspection.usable.get(config.review_model or "")
+    reviewer = report.inspection.usable.get(config.review_model or "") if request.origin is Origin.DELEGATED else None
     terms = ev.Terms(
         model=worker.model,
         check=prepared.check,
@@ -115,7 +116,8 @@ def opening_event(ledger: Ledger, store: Store, request: Request, plan: Plan, ep
     return ev.Opened(
         lifecycle=ev.LIFECYCLE,
         checkout=str(report.checkout),
-        spec=start.spec,
+        origin=request.origin,
+        spec=with_required_grade(start.spec, report.project),
         decision=plan.decision,
         terms=terms,
         snapshot=report.snapshot,
@@ -134,7 +136,14 @@ def without_secrets(spec: Spec, report: PreflightReport, environment: Environmen
     """A task may quote the key of any model, and not only that of the one chosen."""
     configured = [worker_for(selector, model) for selector, model in report.config.models.items()]
     workers = [*configured, *report.inspection.usable.values()]
-    return masked(spec, masker_for(workers, report.config.sandbox, environment))
+    return masked_spec(spec, masker_for(workers, report.config.sandbox, environment))
+
+
+def with_required_grade(spec: Spec, project: Project) -> Spec:
+    """The task's own `require` outranks that of sol.toml."""
+    if spec.require or not project.require:
+        return spec
+    return replace(spec, require=Grade(project.require))
 
 
 def masking_degradation(asked: Spec, stored: Spec) -> dict[Degradation, str]:

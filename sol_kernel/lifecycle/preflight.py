@@ -14,6 +14,7 @@ from sol_kernel.base.fence import one_line
 from sol_kernel.base.places import Places
 from sol_kernel.base.refusal import Refusal, bad_input, choose
 from sol_kernel.base.wording import counted
+from sol_kernel.checks.check_runner import BARE_PYTHON
 from sol_kernel.checks.environment import prepare
 from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.config import Check, Config, Model, Project
@@ -76,9 +77,18 @@ class PreflightReport:
 
 
 async def preflight(
-    places: Places, scanner: Scanner, workbench: Workbench, check: str | None, *, every_check: bool = False
+    places: Places,
+    scanner: Scanner,
+    workbench: Workbench,
+    check: str | None,
+    *,
+    every_check: bool = False,
+    needs_python: bool = False,
 ) -> PreflightReport:
-    """Raises a Refusal that names what to change. With no `check`, it takes the only one, or else `every_check`."""
+    """Raises a Refusal that names what to change. With no `check`, it takes the only one, or else `every_check`.
+
+    `needs_python` says that there are tests to run even if no check is asked for.
+    """
     checkout = workbench.checkout
     scanner.require_checkout()
     config = read_config(places.config)
@@ -92,7 +102,14 @@ async def preflight(
         raise Refusal(RefusalCode.NO_USABLE_MODEL, problem, "Fix one of those, or add another.")
     snapshot = await runtime.offload(scanner.snapshot, config.limits.untracked_file_mb)
     return await report_on(
-        places, workbench, config=config, project=project, check_names=names, inspection=inspection, snapshot=snapshot
+        places,
+        workbench,
+        config=config,
+        project=project,
+        check_names=names,
+        inspection=inspection,
+        snapshot=snapshot,
+        needs_python=needs_python,
     )
 
 
@@ -114,13 +131,15 @@ async def report_on(
     check_names: Iterable[str],
     inspection: Inspection,
     snapshot: Snapshot,
+    needs_python: bool,
 ) -> PreflightReport:
     """Prove the sandbox, and prepare each check for the snapshot. Raises a Refusal if one of those fails."""
     sandbox = await find_sandbox(config.sandbox.backend, places.cache)
     checks = {}
     for name in check_names:
         chosen = project.checks.get(name)
-        environment = await runtime.offload(prepare, workbench, snapshot, chosen, config.sandbox)
+        to_run = check_to_run(chosen, needs_python=needs_python)
+        environment = await runtime.offload(prepare, workbench, snapshot, to_run, config.sandbox)
         checks[name] = PreparedCheck(check=chosen, environment=environment)
     return PreflightReport(
         checkout=workbench.checkout,
@@ -133,6 +152,11 @@ async def report_on(
         checks=checks,
         degradations={**sandbox.degradations, **_degradations(config, inspection, snapshot, checks.values())},
     )
+
+
+def check_to_run(check: Check | None, *, needs_python: bool) -> Check | None:
+    """The check, or else what stands in for one where acceptance tests must run without it."""
+    return check or (BARE_PYTHON if needs_python else None)
 
 
 def reasons_for(models: Mapping[str, str]) -> str:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from sol_kernel.domain import events as ev
 from sol_kernel.domain.config import Budgets, Config
+from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.pin import Pin
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.spec import Spec
@@ -16,6 +17,7 @@ from sol_kernel.domain.spec import Spec
 @dataclass(frozen=True, kw_only=True)
 class Request:
     spec: Spec
+    origin: Origin = Origin.DELEGATED
     key: str | None = None  # finds the episode again, for a replay
     lineage: ev.Lineage = field(default_factory=ev.Lineage)
     starts: tuple[Record, ...] = ()  # work to build on, beside the spec's `start_from`

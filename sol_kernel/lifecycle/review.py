@@ -77,6 +77,8 @@ async def _ask(workshop: Workshop, record: Record, sandbox: Sandbox, patch: str)
     degradations = {}
     if not reviewer.confined:
         degradations[Degradation.REVIEWER_NOT_READ_ONLY] = "the host runs the reviewer with your permissions"
+        if record.spec.has_hidden_tests:
+            degradations[Degradation.ACCEPT_READABLE] = "an unconfined reviewer could read the acceptance tests"
     return Review(remarks=_remarks_in(text), degradations=degradations)
 
 

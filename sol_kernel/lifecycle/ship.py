@@ -14,9 +14,10 @@ from sol_kernel.domain.record import Record
 from sol_kernel.domain.trees import Standing
 from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.lifecycle.hold import undecided
-from sol_kernel.lifecycle.merged_check import MergedCheck
+from sol_kernel.lifecycle.merged_check import MergedCheck, check_at_ship
 from sol_kernel.lifecycle.rebase import conflict_refusal, rebase, require_files
 from sol_kernel.lifecycle.recover import recover_write
+from sol_kernel.lifecycle.saved_tests import with_saved_tests
 from sol_kernel.lifecycle.services import Services
 from sol_kernel.workspace.journal import Journal, concerning
 from sol_kernel.workspace.merge import Conflict
@@ -26,8 +27,11 @@ from sol_kernel.workspace.store import Store
 _MOST_CHECKS = 3  # of merged work, while the checkout keeps changing
 
 
-async def ship(services: Services, episodes: Sequence[str]) -> None:
-    """Land all of these episodes, in order, or none. Raises a Refusal for a blocker, a conflict or a failed check."""
+async def ship(services: Services, episodes: Sequence[str], *, save_accept: str | None = None) -> None:
+    """Land all of these episodes, in order, or none. Raises a Refusal for a blocker, a conflict or a failed check.
+
+    `save_accept` is the path of a new file, which gets the last episode's acceptance tests.
+    """
     ledger = services.ledger
     async with services.journal.lock.held(), AsyncExitStack() as holding:
         await runtime.offload(recover_write, services.journal, ledger)
@@ -39,7 +43,7 @@ async def ship(services: Services, episodes: Sequence[str]) -> None:
                 records.append(held.record)
         if not records:
             return
-        trees, rechecked = await _checked_trees(services, records)
+        trees, rechecked = await _checked_trees(services, records, save_accept)
 
         def commit(token: str, standing: Standing) -> None:
             with ledger.transaction(durable=True):
@@ -95,20 +99,24 @@ def _refusing_failed_writes(*, on_conflict: str) -> Iterator[None]:
         raise Refusal(RefusalCode.STORAGE, problem, remedy, where) from error
 
 
-async def _checked_trees(services: Services, records: list[Record]) -> tuple[list[str], bool]:
-    """The checkout's tree, then the tree after each episode; and whether the last had to be checked again."""
+async def _checked_trees(services: Services, records: list[Record], save_accept: str | None) -> tuple[list[str], bool]:
+    """The checkout's tree, then the tree after each episode; and whether the work was merged and checked again."""
     limit = records[0].opened.terms.limits.untracked_file_mb
     now = await runtime.offload(services.scanner.snapshot, limit)
     for _ in range(_MOST_CHECKS):
         trees = await runtime.offload(_stacked, services.ledger, services.store, now.tree, records)
         is_as_judged = len(records) == 1 and trees[-1] == records[0].tree  # merging changed nothing
-        if is_as_judged or not any(record.check for record in records):
+        if save_accept:
+            trees[-1] = await runtime.offload(
+                with_saved_tests, services.store, services.checkout, trees[-1], record=records[-1], path=save_accept
+            )
+        elif is_as_judged or not any(map(check_at_ship, records)):
             return trees, False
         await MergedCheck(services.workshop, now, records, trees).require_pass()
         checked = now
         now = await runtime.offload(services.scanner.snapshot, limit)
         if now.tree == checked.tree:
-            return trees, True
+            return trees, not is_as_judged
     problem = f"The checkout changed during each of {_MOST_CHECKS} checks of the merged work."
     raise Refusal(RefusalCode.BUSY, problem, "Nothing was written. Pause what is writing there, or have git ignore it.")
 

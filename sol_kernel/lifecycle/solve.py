@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sol_kernel.base import runtime
-from sol_kernel.base.codes import SET_UP_BLOCKERS, CloseReason, Ending, Outcome
+from sol_kernel.base.codes import SET_UP_BLOCKERS, Blocker, CloseReason, Ending, Outcome
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.domain import events as ev
 from sol_kernel.domain.evidence import CORRECTIONS_BEFORE_RETHINK
@@ -33,6 +33,7 @@ class _Distance(NamedTuple):
     """How far work is from clean. Less is nearer."""
 
     stopped_before_the_check: bool
+    lacks_more_than_a_test: bool
     problems: int
 
 
@@ -133,9 +134,9 @@ class Solver:
             return await delegate(self._services, dataclasses.replace(request, supersedes=record.id))
 
     def _rule_out(self, record: Record) -> None:
-        """Keep this episode's model from being tried again. One that was only unavailable has not failed."""
+        """Keep this episode's model from being tried again. One that was unavailable, or declined, has not failed."""
         request = self._request
-        if record.ending in _UNAVAILABLE:
+        if record.ending in (*_UNAVAILABLE, Ending.DECLINED):
             self._request = dataclasses.replace(request, avoid=(*request.avoid, record.model))
         else:
             failed = (*request.failed, record.model)
@@ -156,6 +157,8 @@ def _reason_to_stop(record: Record, *, cancelled: bool) -> str | None:
         return "the packet has no blocker"
     if cancelled or record.cancelling or not record.judgement:
         return "it was cancelled"
+    if record.ending is Ending.DECLINED:
+        return "the worker declined: it says that the task cannot be done honestly"
     if record.ending in _FINAL_ENDINGS:
         return f"the worker ended with {record.ending}"
     for finding in record.findings:
@@ -168,6 +171,7 @@ def _distance(record: Record) -> _Distance:
     check_ran = record.judgement is not None and record.judgement.ran
     return _Distance(
         stopped_before_the_check=bool(record.findings) and not check_ran,
+        lacks_more_than_a_test=any(finding.code is not Blocker.GRADE_TOO_LOW for finding in record.findings),
         problems=sum(len(finding.subjects) or 1 for finding in record.findings),
     )
 

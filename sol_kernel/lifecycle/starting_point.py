@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -68,6 +69,18 @@ def starting_point(
     )
 
 
+def with_inherited_tests(ledger: Ledger, request: Request, checkout: Path) -> Request:
+    """A task that starts from unshipped work keeps that work's acceptance tests, unless it has its own."""
+    spec = request.spec
+    if not spec.start_from or request.lineage.link == "correction":
+        return request
+    earlier = _episode_to_build_on(ledger, spec.start_from, checkout)
+    if earlier.landed or spec.accept:
+        return request
+    inherited = replace(spec, accept=earlier.spec.accept, draft=spec.draft or earlier.spec.draft)
+    return dataclasses.replace(request, spec=inherited)
+
+
 def _union(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(dict.fromkeys((*first, *second)))
 
@@ -75,6 +88,8 @@ def _union(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
 def _episode_to_build_on(ledger: Ledger, episode: str, checkout: Path) -> Record:
     record = ledger.record(episode)
     require_files(record)
+    if record.origin is Origin.DRAFT:
+        raise bad_input(f"{episode} is a draft of tests, which no worker may see.", "Pass the draft as `accept`.")
     if record.checkout != str(checkout):
         raise bad_input(f"{episode} belongs to another checkout.", "Start from one of this checkout's episodes.")
     if not record.settled:

@@ -13,12 +13,15 @@ from sol_kernel.base import disk, globs, runtime
 from sol_kernel.base.codes import Ending, RefusalCode
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.domain import events as ev
+from sol_kernel.domain.filekinds import owns_a_place_for_tests
+from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.rounds import Reply
 from sol_kernel.domain.trees import Capture
 from sol_kernel.ledger.budget import write_off
 from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.lifecycle.bound import bind_package, run_bound
+from sol_kernel.lifecycle.draft_prompt import DRAFT_FILE, draft_prompt
 from sol_kernel.lifecycle.integrity import Watcher
 from sol_kernel.lifecycle.maskers import masker_of
 from sol_kernel.lifecycle.running import RunningEpisode
@@ -61,7 +64,7 @@ async def attempt(
     reply = None
     try:
         binding = await runtime.offload(bind_package, workshop.places, workshop.ledger, record)
-        prompt = _prompt(workshop.ledger, record)
+        prompt = await runtime.offload(_prompt, workshop.ledger, workshop.workbench.store, record)
         async with workshop.order_for(
             record, worker, sandbox, role="worker", prompt=prompt, show=show, adopting=running.adopted
         ) as order:
@@ -152,16 +155,20 @@ def _capture(workshop: Workshop, record: Record, reply: Reply) -> Capture:
     return capture(workbench.store, view, record.tree, ignores, never_work)
 
 
-def _prompt(ledger: Ledger, record: Record) -> str:
+def _prompt(ledger: Ledger, store: Store, record: Record) -> str:
+    if record.origin is Origin.DRAFT:
+        return draft_prompt(store, record)
     began = record.rounds[-1].began
     correction = prompts.correction_prompt(began.correction, began.feedback, record.spec) if began.correction else ""
     if len(record.rounds) > 1:  # the worker remembers the task
         return correction
+    may_add_tests = owns_a_place_for_tests(record.spec.owns, store.paths(record.tree), record.opened.terms.tests)
     task = prompts.task_prompt(
         record.spec,
         record.check,
         brief=not record.opened.terms.model.tools,
         continuing=record.opened.start != record.base,
+        may_add_tests=may_add_tests,
     )
     earlier = [f"An earlier correction: {text}" for text in _earlier_corrections(ledger, record)]
     return "\n\n".join(filter(None, [task, *earlier, correction]))
@@ -178,6 +185,8 @@ def _earlier_corrections(ledger: Ledger, record: Record) -> list[str]:
 
 def _owned_files(store: Store, record: Record) -> list[str]:
     """For a model without tools: the files to show it, and those that it may create."""
+    if record.origin is Origin.DRAFT:
+        return [DRAFT_FILE]
     spec = record.spec
     existing = [path for path in store.paths(record.tree) if globs.covered(path, spec.owns)]
     named = [path for path in spec.owns if path != "." and not globs.is_glob(path)]

@@ -36,8 +36,12 @@ _CREDENTIAL = re.compile(
 )
 _TEMPLATE = re.compile(r"[._-](?:example|sample|template|dist)\b", re.IGNORECASE)
 _DRIVER = re.compile(
-    r"^\s*(?:%(?:re)?load_ext\s+sol_kernel|%%?delegate\b|(?:import|from)\s+[\w, ]*\bsol_kernel\b)", re.MULTILINE
+    r"""^\s*(?:
+        %(?:re)?load_ext\s+sol_kernel | %%?(?:delegate|judge|accept|draft)\b | (?:import|from)\s+[\w, ]*\bsol_kernel\b
+    )""",
+    re.MULTILINE | re.VERBOSE,
 )
+_DRIVER_WORDS = (b"sol_kernel", b"%delegate", b"%judge", b"%%accept", b"%%draft")
 
 
 _BYTES_SEARCHED_FOR_SECRETS = 64 * 1024
@@ -55,7 +59,7 @@ def looks_like_credentials(name: str, path: Path, masker: Masker) -> bool:
 def drives_the_work(path: Path) -> bool:
     """Return whether a notebook delegates. Such a one changes at every save, and its outputs quote packets."""
     data = path.read_bytes()
-    if b"sol_kernel" not in data and b"%delegate" not in data:
+    if not any(word in data for word in _DRIVER_WORDS):
         return False
     with suppress(ValueError, LookupError, TypeError):
         cells = json.loads(data)["cells"]

@@ -12,7 +12,7 @@ from support.shop import refused
 
 from sol_kernel import Episode, Sol
 from sol_kernel.api import arguments
-from sol_kernel.api.commands import AMENDABLE_OPTIONS, COMMANDS, MAGICS, SUBCOMMANDS, TASK_OPTIONS, Kind, Option
+from sol_kernel.api.commands import AMEND_OPTIONS, COMMANDS, MAGICS, SUBCOMMANDS, TASK_OPTIONS, Kind, Option
 from sol_kernel.cli.handlers import HANDLERS
 from sol_kernel.domain.spec import Spec
 
@@ -25,17 +25,17 @@ def test_the_static_type_names_the_options_of_the_table():
 
 
 def test_a_spec_holds_the_task_and_the_options_of_the_table():
-    assert set(Spec.__struct_fields__) == {"task", *NAMES}
+    assert set(Spec.__struct_fields__) == {"task", "draft", "waive", *NAMES}
 
 
 def test_amend_takes_the_amendable_options():
     parameters = set(inspect.signature(Episode.amend).parameters) - {"self", "replay"}
-    assert parameters == {option.name for option in AMENDABLE_OPTIONS}
+    assert parameters == {option.name for option in AMEND_OPTIONS}
 
 
 @each_task_option
 def test_an_option_is_checked_into_the_type_of_its_field(option, tmp_path):
-    samples = {Kind.NUMBER: 2, Kind.COUNT: 2, Kind.SWITCH: True}
+    samples = {Kind.NUMBER: 2, Kind.COUNT: 2, Kind.SWITCH: True, Kind.SOURCE: "assert 1", Kind.GRADE: "Confirmed"}
     options = {"owns": "src", option.name: samples.get(option.kind, "word")}
     spec = arguments.make_spec(tmp_path, "A task.", options)
     assert option.name in spec.given

@@ -42,3 +42,21 @@ async def test_every_lifecycles_episodes_are_carried_to_their_end():
                 assert (checkout / "state").read_text() == "wrong\n"
             assert sol.services.ledger.verify() == []
             sol.close()
+
+
+async def test_episodes_that_were_stored_without_a_grade_get_one_and_keep_it_when_forgotten():
+    with golden.project() as checkout:
+        services = Services(checkout, Places.current())
+        with closing(sqlite3.connect(services.ledger.path)) as db:
+            db.executescript((golden.FOLDER / "lifecycle-1.sql").read_text())
+            db.execute("DELETE FROM episodes WHERE state = 'running'")
+            db.commit()
+        sol = sol_kernel.attach(checkout)
+        rows = sol.corpus().rows
+        assert {row.grade for row in rows} == {"confirmed"}
+        assert {row.origin for row in rows} == {"delegated"}
+        await sol.forget(rows[-1].id)
+        assert sol.episode(rows[-1].id).packet.grade == "confirmed"
+        assert sol.corpus().rows[-1].grade == "confirmed"
+        assert sol.services.ledger.verify() == []
+        sol.close()

@@ -1,0 +1,37 @@
+"""What a worker is told of the evidence against its work. It never quotes a test that the worker may not see."""
+
+from __future__ import annotations
+
+from sol_kernel.base.codes import Blocker
+from sol_kernel.base.fence import clip, listed
+from sol_kernel.domain.findings import Finding
+from sol_kernel.domain.record import Record
+
+_LONGEST_OUTPUT = 4000
+# These get a fixed text. Their own is written for the orchestrator, and their subjects may quote its tests.
+_FOR_THE_WORKER = {
+    Blocker.ACCEPT_FAILED: "Acceptance tests that you cannot see did not pass. Read the task again, and do all of it.",
+    Blocker.ACCEPT_NOT_RUN: "Acceptance tests that you cannot see could not be run.",
+    Blocker.GRADE_TOO_LOW: "Add a test that fails without your change, and passes with it. There is none yet.",
+}
+
+
+def feedback_on(record: Record) -> str:
+    """Empty for clean work. With a holdout it has no text from the check: tested code could copy the holdout there."""
+    judgement = record.judgement
+    if not judgement or judgement.is_clean:
+        return ""
+    may_quote = not (record.spec.holdout and judgement.ran)
+    lines = [_told(finding, may_quote=may_quote) for finding in judgement.findings]
+    if may_quote and not judgement.output_is_private:
+        lines.append(clip(judgement.output, _LONGEST_OUTPUT, tail=0.9))
+    return "\n".join(lines).strip()
+
+
+def _told(finding: Finding, *, may_quote: bool) -> str:
+    if finding.code in _FOR_THE_WORKER:
+        return _FOR_THE_WORKER[finding.code]
+    if not may_quote:
+        return finding.message
+    title = f"{finding.message} {finding.note}".strip()
+    return listed(title, finding.subjects) if finding.subjects else title
