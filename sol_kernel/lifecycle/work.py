@@ -64,10 +64,11 @@ async def attempt(
     reply = None
     try:
         binding = await runtime.offload(bind_package, workshop.places, workshop.ledger, record)
-        prompt = await runtime.offload(_prompt, workshop.ledger, workshop.workbench.store, record)
         async with workshop.order_for(
-            record, worker, sandbox, role="worker", prompt=prompt, show=show, adopting=running.adopted
+            record, worker, sandbox, role="worker", prompt="", show=show, adopting=running.adopted
         ) as order:
+            # Only now, since opening the view repairs a damaged store.
+            order.prompt = await runtime.offload(_prompt, workshop.ledger, workshop.workbench.store, record)
             if not worker.model.tools:
                 order.files = await runtime.offload(_owned_files, workshop.workbench.store, record)
             reply = order.reply(await _supervise(order, binding, record, stoppers))

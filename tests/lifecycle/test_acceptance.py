@@ -52,7 +52,7 @@ async def test_finished_work_is_questioned_without_a_check_and_again_when_it_is_
     assert packet.grade == "unverified"
     packet = await episode.amend(accept=f"{ACCEPT}from shop.tax import vat\nassert vat(5) == 1\n")
     assert packet.facts["grade"] == "confirmed"
-    assert [section["title"] for section in packet.facts["sections"]][0] == "acceptance tests"
+    assert packet.facts["sections"][0]["title"] == "acceptance tests"
     assert MARK not in json.dumps(packet.facts["sections"])
     shop.sh("swap 20 10 src/shop/tax.py")
     with refused("merged-check-failed", "accept-failed"):
@@ -146,7 +146,7 @@ async def test_solve_asks_for_a_test_once_the_work_passes(shop):
     shop.sh("rm tests/test_price.py")
     test = "from shop.price import total\\ndef test_two():\\n    assert total([(1, 2)]) == 2\\n"
     shop.worker(
-        f"if grep -q 'fails without your change' $SOL_PROMPT_FILE; then printf '{test}' > tests/test_new.py; "
+        f"if grep -q 'There is none yet' $SOL_PROMPT_FILE; then printf '{test}' > tests/test_new.py; "
         "elif grep -q 'not accepted' $SOL_PROMPT_FILE; then rm tests/test_new.py; "
         "else fix; echo 'def test_no(): assert 0' > tests/test_new.py; fi"
     )
