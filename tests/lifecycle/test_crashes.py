@@ -18,7 +18,7 @@ from sol_kernel.domain import events
 from sol_kernel.ledger import log
 
 STEPS = [
-    *("rename", "receipt", "began", "admitted", "checked", "reserve", "spent", "reserve", "spent", "worked"),
+    *("rename", "receipt", "began", *["admitted", "checked"] * 2, *["reserve", "spent"] * 2, "worked"),
     *("admitted", "checked", "judged", "replace", *["rename"] * 4, "closed", "replace", *["rename"] * 4, "undone"),
 ]
 
@@ -27,7 +27,7 @@ STEPS = [
 def test_the_durable_steps_are_the_ones_that_are_killed_at(quick, server):
     crashes.arrange(quick, server)
     steps = crashes.run_until_killed(quick)
-    assert len(steps) == len(STEPS)
+    assert len(steps) == len(STEPS), steps
     assert steps[-15:] == STEPS[-15:]
 
 
@@ -62,16 +62,16 @@ def test_no_recorded_check_runs_twice(quick, server, backend, after, admissions)
     """The check itself counts its runs, by connecting to a listener."""
     with type(server)() as counter:
         count = f"import urllib.request as u; u.urlopen('{counter.url}/chat/completions', b'{{}}')"
-        quick.check(["sh", "-c", f'grep -q "qty for" {PRICE} && {quick.python} -c "{count}"'])
+        quick.check(["sh", "-c", f'test -e src/done && {quick.python} -c "{count}"'])
         quick.configure(sandbox={"network": True})
         gate = quick.gate()
-        quick.worker(f"{gate.wait}; fix")
+        quick.worker(f"{gate.wait}; touch src/done")  # no Python changes, so no analysis adds a run
         if after == "admitted":
             counter.steps = [Hang()]  # the kernel is killed while this run waits for its answer
         trigger = f"""
 def step(name):
     steps.append(name)
-    if name == "checked":  # of the base, which so ends before the worker does
+    if steps.count("checked") == 2:  # both runs of the base, which so end before the worker does
         open({str(gate.file)!r}, "w").close()
     if name == {after!r} and name != "admitted" and "worked" in steps:
         os.kill(os.getpid(), signal.SIGKILL)
@@ -90,7 +90,13 @@ def step(name):
 
 def test_a_ship_cut_short_spares_what_the_user_edited_since(quick, server):
     crashes.arrange(quick, server)
-    crashes.run_until_killed(quick, STEPS.index("closed"))
+    after_the_last_rename_of_the_ship = """
+def step(name):
+    steps.append(name)
+    if steps[-5:] == ["replace", *["rename"] * 4]:
+        os.kill(os.getpid(), signal.SIGKILL)
+"""
+    crashes.run_until_killed(quick, -1, prepare=after_the_last_rename_of_the_ship)
     assert crashes.state(quick) == crashes.AFTER
     quick.write({PRICE: "mine"})
     with pytest.warns(UserWarning, match="price.py"):

@@ -1,12 +1,13 @@
 """Tests that a model drafts."""
 
+import asyncio
 import json
 import pickle
 
 import pytest
 from support.host import Host
 from support.model_server import Say, Shell
-from support.shop import PRICE, TASK, command, refused
+from support.shop import PRICE, TASK, command, refused, until
 
 from sol_kernel.domain.summary import accepted
 from sol_kernel.lifecycle.draft_prompt import DRAFT_FILE
@@ -120,3 +121,24 @@ async def test_every_kind_of_worker_can_draft(shop, server, tmp_path, monkeypatc
     if kind == "hosted":
         _, packet = await shop.run(accept=draft)
         assert "accept-readable" in packet.degradations
+
+
+@pytest.mark.slow
+def test_a_draft_and_a_judged_change_outlive_their_kernel_and_pay_nothing_more(quick, kernel):
+    gate = quick.gate()
+    quick.models({"local/script": command(f"{writing(GOOD)}\n{gate.wait}", price=0.25)})
+    quick.check(["sh", "-c", gate.wait])
+    quick.sh("save; echo new > notes.txt")
+    kernel.run(
+        "import asyncio, sol_kernel\nsol = sol_kernel.attach()\nawait sol.judge()\n"
+        f"drafting = asyncio.ensure_future(sol.draft_tests({TASK!r}))"
+    )
+    until(lambda: len(quick.sol.episodes()) == 2 and DRAFT_FILE in quick.sol.episodes()[1].progress().files)
+    kernel.restart()
+    gate.open()
+    judged, drafted = quick.sol.episodes()
+    assert asyncio.run(judged.wait(60)).blockers == []
+    asyncio.run(drafted.wait(60))
+    assert drafted.draft.verdicts == {"test_counts": "assertion"}
+    assert "interrupted" in repr(drafted.draft)
+    assert len(quick.events("spent")) == 2

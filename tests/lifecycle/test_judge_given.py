@@ -44,6 +44,7 @@ async def test_a_branch_is_judged_without_a_config_then_shipped_and_undone(quick
     corpus = quick.sol.corpus()
     assert accepted(corpus.rows[0]) is None
     assert corpus.summary() == []
+    assert "1 episode" in repr(corpus)
     assert corpus.estimated_savings() is None
     await episode.undo()
     assert quick.digest() == before

@@ -115,9 +115,10 @@ async def test_saving_the_driving_notebook_changes_nothing(quick):
     quick.sh("save")
     episode, _ = await quick.run()
     save(2)
+    runs = quick.events("admitted")
     await episode.close("ship")
     assert episode.record.shipped.rechecked is False
-    assert len(quick.events("admitted")) == 2
+    assert quick.events("admitted") == runs
 
 
 async def test_a_change_that_keeps_size_and_time_is_seen(quick, backend):
