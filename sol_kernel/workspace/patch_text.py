@@ -19,7 +19,7 @@ _MAIL_START = re.compile(rb"(?m)^(?=From [0-9a-f]{40,64} Mon Sep 17 00:00:00 200
 _FIRST_GIT_HEADER = re.compile(rb"(?m)^diff --git ")
 _END_OF_MESSAGE = re.compile(rb"(?m)^---$")
 _HEADER = re.compile(rb"(?m)^(?:diff --git |\+\+\+ ).*")
-_NAMES = re.compile(rb'(?m)^--- "?([^\t\n"]+).*\n\+\+\+ "?([^\t\n"]+).*\n@@ ')
+_NAMES = re.compile(rb'(?m)^--- "?([^\t\n"]++).*\n\+\+\+ "?([^\t\n"]++).*\n@@ ')
 _GIT_PREFIX = re.compile(rb'(?m)^(?:diff --git "?(\w)/.* "?(?!\1)\w/|(?:--- "?a|\+\+\+ "?b)/)')
 _RENAME = re.compile(rb"(?m)^(?:rename|copy) from (.+)\n(?:rename|copy) to (.+)")
 _BINARY_WITHOUT_BYTES = re.compile(rb"(?m)^Binary files .* differ$")
