@@ -47,6 +47,7 @@ async def test_neither_worker_nor_reviewer_sees_the_tests_and_forgetting_removes
     assert [path for path in stored if f"({MARK}, 2)".encode() in path.read_bytes()] == []
 
 
+@pytest.mark.slow
 async def test_finished_work_is_questioned_without_a_check_and_again_when_it_is_merged(shop):
     episode, packet = await shop.run(check="none")
     assert packet.grade == "unverified"
