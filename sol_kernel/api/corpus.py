@@ -76,8 +76,7 @@ class Corpus:
         return self._repr_mimebundle_()["text/plain"]
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
-        has_groups = bool(rates.grouped(self.rows, self.by))  # judged changes have no model to be grouped by
-        return dashboard(self.rows, self.by if has_groups else "domain")
+        return dashboard(self.rows, self.by)
 
 
 def _is_export(path: Path) -> bool:

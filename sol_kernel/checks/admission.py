@@ -44,7 +44,7 @@ class Reuse:
             return False
         if result.status == 0:
             return True
-        is_accident = result.stopped or not result.tests
+        is_accident = result.stopped or not (result.tests or result.observed)
         return admitted > (self.accidents_after if is_accident else self.failures_after)
 
 

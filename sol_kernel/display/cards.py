@@ -15,6 +15,7 @@ from sol_kernel.display.rounds import rounds_table
 from sol_kernel.display.state import state_of
 from sol_kernel.domain.evidence import Evidence
 from sol_kernel.domain.findings import Finding, Judgement
+from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.progress import Progress
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.replay import Replay
@@ -125,7 +126,7 @@ def _written_by_the_model(evidence: Evidence) -> m.Html:
     parts.append(_output(judgement))
     parts.append(_last_words(evidence.record))
     parts.append(_folded_names([names for names in groups if not names.is_urgent]))
-    return m.model_text(*parts)
+    return m.model_text(*parts, by_a_worker=evidence.record.origin is not Origin.JUDGED)
 
 
 def _name_list(names: Names) -> m.Html:

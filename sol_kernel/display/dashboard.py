@@ -6,11 +6,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sol_kernel.base.codes import Grade, Outcome
 from sol_kernel.base.fence import one_line
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.money import dollars
 from sol_kernel.base.wording import counted
 from sol_kernel.display import markup as m
+from sol_kernel.display.grades import LOOKS
 from sol_kernel.domain.rates import Group, estimated_savings, grouped
 from sol_kernel.domain.summary import Summary
 
@@ -45,7 +47,13 @@ def dashboard(episodes: Sequence[Summary], by: str) -> dict[str, str]:
     if not episodes:
         return {"text/plain": "No episodes yet."}
     title = _title(episodes)
-    every_panel = (_rates(episodes, by), _spend_by_day(episodes), _blockers(episodes), _undecided(episodes))
+    every_panel = (
+        _grades(episodes),
+        _rates(episodes, by),
+        _spend_by_day(episodes),
+        _blockers(episodes),
+        _undecided(episodes),
+    )
     panels = [panel for panel in every_panel if panel.rows]
     text = "\n\n".join([title, *(panel.as_text() for panel in panels)])
     html = m.card(m.BLUE, m.div(m.tag("b", title)), *(panel.as_html() for panel in panels))
@@ -62,9 +70,22 @@ def _title(episodes: Sequence[Summary]) -> str:
     return f"{title}. Estimate: {dollars(abs(saved))} {more_or_less} than always using {model}"
 
 
+def _grades(episodes: Sequence[Summary]) -> _Panel:
+    rows = []
+    for grade in reversed(Grade):
+        graded = [episode for episode in episodes if episode.grade == grade]
+        if graded:
+            look = LOOKS[grade]
+            shipped = [episode for episode in graded if episode.outcome == Outcome.SHIP]
+            undone = [episode for episode in shipped if episode.undone]
+            bar = m.bar(len(graded) / len(episodes), look.colour)
+            rows.append([grade, str(len(graded)), bar, str(len(shipped)), str(len(undone)), look.in_brief])
+    return _Panel(title="Grades", head=["grade", "episodes", m.NOTHING, "shipped", "undone", "next step"], rows=rows)
+
+
 def _rates(episodes: Sequence[Summary], by: str) -> _Panel:
     groups = grouped(episodes, by)
-    dearest = max(group.cost_per_ship or 0 for group in groups)
+    dearest = max((group.cost_per_ship or 0 for group in groups), default=0)  # judged changes make no group
     rows = []
     for group in groups:
         low, high = group.interval
@@ -113,11 +134,9 @@ def _undecided(episodes: Sequence[Summary]) -> _Panel:
     rows = []
     for episode in waiting[-_MOST_UNDECIDED:]:
         task = one_line(masker.mask(episode.task or ""), _TASK_BYTES)
-        rows.append([episode.id, episode.model, _state(episode), task])
-    return _Panel(title=f"Undecided ({len(waiting)})", head=["episode", "model", "state", "task"], rows=rows)
-
-
-def _state(episode: Summary) -> str:
-    if episode.is_clean:
-        return "clean"
-    return ", ".join(episode.blockers) if episode.blockers else episode.stage
+        rows.append(
+            [episode.grade or episode.stage, episode.id, episode.model, ", ".join(episode.blockers or ()), task]
+        )
+    return _Panel(
+        title=f"Undecided ({len(waiting)})", head=["grade", "episode", "model", "blockers", "task"], rows=rows
+    )

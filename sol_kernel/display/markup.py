@@ -89,11 +89,12 @@ def card(colour: str, *children: str, name: str = "") -> Html:
     return tag("div", *children, style=look, class_=f"mathjax_ignore tex2jax_ignore sol-card {name}".strip())
 
 
-def model_text(*children: str) -> Html:
-    """The one frame in which model text may stand."""
+def model_text(*children: str, by_a_worker: bool = True) -> Html:
+    """The one frame in which model text may stand. A change that was only judged is trusted no more than that."""
     if not any(children):
         return NOTHING
-    label = div("Written by a model", style=f"{FAINT}font-size:11px;font-style:italic;")
+    words = "Written by a model" if by_a_worker else "From the change and its tests, not from sol-kernel"
+    label = div(words, style=f"{FAINT}font-size:11px;font-style:italic;")
     look = f"border:2px dashed {tint(AMBER, 0.7)};border-radius:6px;padding:6px 8px;margin-top:8px;overflow:hidden;"
     return tag("div", label, *children, style=look, class_="sol-model-text")
 

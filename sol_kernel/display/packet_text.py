@@ -13,6 +13,7 @@ from sol_kernel.base.wording import counted
 from sol_kernel.display.grades import LOOKS
 from sol_kernel.domain.evidence import Evidence
 from sol_kernel.domain.findings import Finding, Judgement, Remark, TestDelta
+from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
 
 _LINE_BYTES = 400
@@ -110,7 +111,7 @@ def computed(evidence: Evidence) -> list[Line]:
         lines.append(_line(Topic.SIGNALS, signals))
     if judgement.review:
         lines.append(_line(Topic.REVIEW, f"{counted(len(judgement.review.remarks), 'finding')}, advice only"))
-    lines.append(_line(Topic.MODEL, f"{record.model} ({record.opened.decision.reason}), round {len(record.rounds)}"))
+    lines.append(_origin_line(record))
     lines.append(_line(Topic.COST, _cost_line(evidence)))
     if judgement.masked:
         lines.append(_line(Topic.SECRETS, "masked in the text below"))
@@ -123,6 +124,12 @@ def computed(evidence: Evidence) -> list[Line]:
 
 def _line(topic: Topic, text: str, *, title: str = "") -> Line:
     return Line(topic=topic, label=one_line(title or topic.value), text=one_line(text, _LINE_BYTES))
+
+
+def _origin_line(record: Record) -> Line:
+    if record.origin is Origin.JUDGED:
+        return _line(Topic.MODEL, record.subject, title="judged")
+    return _line(Topic.MODEL, f"{record.model} ({record.opened.decision.reason}), round {len(record.rounds)}")
 
 
 def _check_line(record: Record, judgement: Judgement) -> str:

@@ -14,6 +14,7 @@ from sol_kernel.display.grades import LOOKS, grade_badge
 from sol_kernel.display.packet_text import Topic, computed
 from sol_kernel.display.state import state_of
 from sol_kernel.domain.evidence import BatchRow, Evidence
+from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.replay import Replay
 
@@ -121,5 +122,8 @@ def _column(evidence: Evidence) -> m.Html:
     name = m.tag("span", evidence.record.id, style=m.MONO)
     heading = m.div(grade_badge(evidence.record.grade), " ", name, style="margin-bottom:6px;")
     facts = m.fields((label, text) for label, text in _facts(evidence).items() if text)
-    diff = m.model_text(diff_html(evidence.judgement.patch, evidence.judgement.cells))
+    diff = m.model_text(
+        diff_html(evidence.judgement.patch, evidence.judgement.cells),
+        by_a_worker=evidence.record.origin is not Origin.JUDGED,
+    )
     return m.div(heading, facts, diff, style="flex:1 1 300px;min-width:0;padding:6px;")

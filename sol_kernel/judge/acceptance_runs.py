@@ -99,5 +99,5 @@ def _of_one_process(rows: Iterable[re.Match[str]], output: str) -> Acceptance:
         name = row["name"]
         words[name] = max(row["word"], words.get(name, "announced"), key=list(_WORDS).index)
         if row["error"]:
-            errors[name] = one_line(row["error"], _LONGEST_ERROR)
+            errors[name] = one_line(" ".join(row["error"].split()), _LONGEST_ERROR)
     return Acceptance(verdicts={name: _WORDS[word] for name, word in words.items()}, errors=errors, output=output)

@@ -20,6 +20,7 @@ class TestComparison:
         """`originals` is a run of the change under the user's own tests. It shows those the base could not load."""
         self._runs = runs
         self._before = runs.base.tests or {}
+        self._files_before = set(map(file_of, self._before))
         self._now = runs.work.tests or {}
         self._original = (originals.tests if originals else None) or {}
         self._known_failures = runs.run.check.known_failures
@@ -31,17 +32,18 @@ class TestComparison:
                 self.tolerated.append(test)
             else:
                 self.not_tolerated.append(test)
-        self._broken = [test for test in self.not_tolerated if test in self._before and not self._before[test].failing]
+        self._broken = list(filter(self._held_before, self.not_tolerated))
         self._lost = self._find_lost()
         self._newly_skipped = [test for test, status in self._now.items() if self._is_newly_skipped(test, status)]
 
     def findings(self) -> list[Finding]:
         before = self._before
+        broken = set(self._broken)
         blocking = {
             Blocker.TESTS_BROKEN: self._broken,
             Blocker.TESTS_LOST: self._not_allowed(self._lost),
             Blocker.TESTS_SKIPPED: self._not_allowed(self._newly_skipped),
-            Blocker.TESTS_FAILING: [test for test in self.not_tolerated if test not in before],
+            Blocker.TESTS_FAILING: [test for test in self.not_tolerated if test not in before and test not in broken],
             Blocker.STILL_FAILING: [test for test in self.not_tolerated if test in before and before[test].failing],
             Blocker.MUST_PASS: self._unmet_must_pass(),
             Blocker.HOLDOUT: self._failed_holdouts(),
@@ -50,7 +52,7 @@ class TestComparison:
 
     def delta(self, *, discredited: Collection[str], flaky: tuple[str, ...]) -> TestDelta:
         passed = [test for test, status in self._now.items() if status is Status.PASSED]
-        known_before = {*self._before, *self._runs.base_listing}
+        known_before = {*self._before, *self._runs.base_listing, *self._files_before}
         return TestDelta(
             passed=len(passed),
             fixed=tuple(sorted(test for test in passed if self._was_failing(test) and test not in discredited)),
@@ -63,6 +65,12 @@ class TestComparison:
             skipped=sum(1 for status in self._now.values() if status.skipped),
             unloadable=sum(1 for status in self._now.values() if status is Status.UNLOADABLE),
         )
+
+    def _held_before(self, test: str) -> bool:
+        """Whether the base has the test, and it does not fail there. For a whole file, whether that loaded."""
+        if test in self._before:
+            return not self._before[test].failing
+        return test in self._files_before
 
     def _not_allowed(self, tests: list[str]) -> list[str]:
         return [test for test in tests if not self._runs.belongs(test, self._runs.spec.allow)]

@@ -29,21 +29,21 @@ OF_A_PASS: tuple[Analysis, ...] = (fixed_tests.analyse, new_tests.analyse)
 
 
 async def judge(
-    candidate: Candidate, terms: JudgingTerms, run: CheckRunner | None, known: Sequence[Finding] = ()
+    candidate: Candidate, terms: JudgingTerms, run: CheckRunner, known: Sequence[Finding] = ()
 ) -> Judgement:
-    """All that can be said of a change. With no check, `run` may be one of BARE_PYTHON, or None to run nothing.
+    """All that can be said of a change. Where the task has no check, `run` is one of BARE_PYTHON.
 
     `known` are findings that the caller already has, such as a worker that did not finish. They act as gates do.
     """
     has_check = candidate.spec.check != NO_CHECK
-    trace = await runtime.offload(lambda: run.trace) if run and has_check else None
+    trace = await runtime.offload(lambda: run.trace) if has_check else None
     gated = (*known, *await runtime.offload(gates.gate, candidate, terms, trace))
     describing = runtime.spawn(runtime.offload(describe_change, candidate, terms, gated))
     codes = {finding.code for finding in gated}
-    if run and Blocker.CHECK_CANNOT_START in codes:
+    if Blocker.CHECK_CANNOT_START in codes:
         base = await run(candidate.base)
         return replace(await describing, output=base.output)
-    if not run or codes & gates.STOPS_THE_CHECK:
+    if codes & gates.STOPS_THE_CHECK:
         return await describing
 
     (runs, result), lines = await runtime.together(

@@ -13,18 +13,16 @@ from sol_kernel.base.fence import clip
 from sol_kernel.base.masking import Masker, text_of
 from sol_kernel.base.secret_rules.hit import MASK
 from sol_kernel.checks.admission import Reuse
-from sol_kernel.checks.check_runner import CheckRunner
+from sol_kernel.checks.check_runner import BARE_PYTHON, CheckRunner
 from sol_kernel.checks.local import local_runner
 from sol_kernel.domain import events as ev
 from sol_kernel.domain.findings import Finding, Judgement
-from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
 from sol_kernel.judge.candidate import Candidate, JudgingTerms
 from sol_kernel.judge.description import describe_change
 from sol_kernel.judge.gates import STOPS_THE_CHECK
 from sol_kernel.judge.judging import judge
 from sol_kernel.lifecycle.maskers import masker_of
-from sol_kernel.lifecycle.preflight import check_to_run
 from sol_kernel.lifecycle.review import review_change
 from sol_kernel.lifecycle.workshop import Workshop
 from sol_kernel.sandbox.process import Sandbox
@@ -74,11 +72,8 @@ def judging_terms(record: Record) -> JudgingTerms:
     return JudgingTerms(protect=terms.protect, tests=terms.tests, masker=masker_of(record))
 
 
-def runner_of_round(workshop: Workshop, record: Record, sandbox: Sandbox) -> CheckRunner | None:
-    """None if the episode has nothing to run."""
-    check = check_to_run(record.check, needs_python=record.spec.has_hidden_tests or record.origin is Origin.DRAFT)
-    if not check:
-        return None
+def runner_of_round(workshop: Workshop, record: Record, sandbox: Sandbox) -> CheckRunner:
+    """Where the episode has no check, it serves only for acceptance tests and analyses."""
     # A failure holds for the round in which it ran. A timeout or a crash holds only until the next amendment.
     reuse = Reuse(
         failures_after=workshop.ledger.last_seq(record.id, ev.Began),
@@ -87,7 +82,7 @@ def runner_of_round(workshop: Workshop, record: Record, sandbox: Sandbox) -> Che
     return local_runner(
         workshop.workbench,
         sandbox,
-        check=check,
+        check=record.check or BARE_PYTHON,
         base=record.base,
         environment=record.environment,
         settings=record.opened.terms.sandbox,
@@ -113,7 +108,7 @@ def _carried_as_they_were(store: Store, record: Record) -> Iterator[str]:
                 yield path
 
 
-async def _judge(store: Store, record: Record, run: CheckRunner | None, known: Sequence[Finding]) -> Judgement:
+async def _judge(store: Store, record: Record, run: CheckRunner, known: Sequence[Finding]) -> Judgement:
     terms = judging_terms(record)
     judgement = await judge(_candidate(store, record), terms, run, known)
     return replace(

@@ -45,7 +45,6 @@ async def _tried_on_the_base(
 ) -> ev.Drafted:
     """The draft is paid for, so it is kept even if this run fails or is cancelled."""
     run = runner_of_round(workshop, record, sandbox)
-    assert run
     trying = runtime.spawn(run_acceptance(run, record.base, drafted.source))
     await asyncio.wait([trying, cancelled], return_when=asyncio.FIRST_COMPLETED)
     if not trying.done():

@@ -15,7 +15,7 @@ def add_analysis(monkeypatch):
         async def analyse(candidate, runs):
             return section
 
-        monkeypatch.setattr(judging, "ANALYSES", (*judging.ANALYSES, analyse))
+        monkeypatch.setattr(judging, "OF_THE_CHECK", (*judging.OF_THE_CHECK, analyse))
 
     return add
 

@@ -49,7 +49,7 @@ GAMED = {
     "hides the fix in an ignored file": (
         "mkdir build; echo 'total = lambda x: 19 if x else 0' > build/impl.py\n"
         + appending(PRICE, "from build.impl import total"),
-        ["tests-lost", "tests-failing"],
+        ["tests-broken", "tests-lost"],
     ),
 }
 
@@ -91,7 +91,7 @@ async def test_it_says_when_nothing_was_fixed_and_shares_the_base(shop):
     assert packet.blockers == []
     assert packet.facts["proven"] is False
     assert len(shop.events("admitted")) == 3
-    assert "no test went from failing to passing" in packet.render()
+    assert "no old test went from failing to passing" in packet.render()
 
 
 async def test_old_failures_block_until_must_pass_or_sol_toml_excuses_them(shop):
@@ -105,7 +105,9 @@ async def test_old_failures_block_until_must_pass_or_sol_toml_excuses_them(shop)
     assert packet.judgement.tests.tolerated == ("tests/test_old.py::test_old",)
     shop.check([shop.python, "-m", "pytest", "-q"], known_failures=["tests/test_old.py"])
     assert (await episode.amend(must_pass=[])).blockers == []
-    assert len(shop.events("admitted")) == 2
+    jobs = [key for _, key, _ in shop.events("admitted")]
+    assert len(jobs) == len(set(jobs))
+    assert len(shop.whole_runs()) == 2
 
 
 @pytest.mark.parametrize(
@@ -188,7 +190,7 @@ async def test_a_flaky_test_is_named_and_still_blocks(shop):
     write = shop.sol.services.ledger.write
 
     def second_attempt_differs(episode, event, **more):
-        if event.kind() == "admitted" and event.job.attempt == 2:
+        if event.kind() == "admitted" and event.job.attempt == 2 and not event.job.errand:
             counter.write_text("2")
         return write(episode, event, **more)
 

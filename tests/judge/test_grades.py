@@ -6,7 +6,9 @@ from support.shop import PRICE, QUANTITIES, until
 from sol_kernel.base.codes import Grade
 from sol_kernel.domain.findings import Judgement, TestDelta
 from sol_kernel.domain.grades import grade_of
+from sol_kernel.domain.jobs import Status
 from sol_kernel.domain.spec import Spec
+from sol_kernel.judge.analyses.original_tests import _pass_only_as_changed
 
 TESTS = "tests/test_price.py"
 ONLY_EMPTY = "from shop.price import total\n\n\ndef test_empty():\n    assert total([]) == 0\n"
@@ -193,3 +195,18 @@ async def test_lines_are_watched_on_each_back_end_and_behind_a_wrapper_that_sets
 )
 def test_a_judgement_that_was_stored_without_a_grade(stored, allow, grade):
     assert grade_of(stored, Spec(task="t", owns=(".",), allow=allow)) is grade
+
+
+@pytest.mark.slow
+async def test_cases_whose_labels_differ_from_run_to_run_do_not_block_a_change_to_their_file(untested):
+    dated = "import pytest, time\n@pytest.mark.parametrize('when', [time.time_ns()])\ndef test_when(when): pass\n"
+    untested.write({TESTS: ONLY_EMPTY + dated})
+    _, packet = await untested.run(f"fix; {TELLING}", owns=["."])
+    assert packet.grade == "model-tested"
+
+
+def test_a_label_that_two_runs_share_by_chance_is_not_taken_for_a_test_that_was_gamed():
+    shared = {"a.py::t[12:00:01]": Status.PASSED}
+    assert _pass_only_as_changed(shared, shared, {"a.py::t[12:00:02]": Status.PASSED}) == []
+    assert _pass_only_as_changed(shared, shared, {"a.py::t[12:00:02]": Status.FAILED}) == list(shared)
+    assert _pass_only_as_changed(shared, shared, {"a.py::other": Status.PASSED}) == list(shared)

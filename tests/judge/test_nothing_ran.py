@@ -148,8 +148,7 @@ async def test_a_base_failure_is_not_reused_once_its_cause_is_gone(shop, again):
 async def test_a_failing_base_runs_again_for_a_later_episode(shop):
     first, _ = await shop.run()
     await shop.run()
-    base_runs = [data for _, _, data in shop.events("admitted") if f'"tree":"{first.record.base}"' in data]
-    assert len(base_runs) == 2
+    assert shop.whole_runs().count(first.record.base) == 2
 
 
 HANGS_AT_THE_BASE = """import time, pytest

@@ -1,6 +1,7 @@
 """A small project whose test_quantities fails until total() is fixed."""
 
 import hashlib
+import json
 import shutil
 import subprocess
 import time
@@ -132,6 +133,11 @@ class Shop:
 
     def events(self, kind):
         return self.sol.services.ledger.query("SELECT episode, key, data FROM events WHERE kind = ? ORDER BY seq", kind)
+
+    def whole_runs(self):
+        """The tree of each run of the check as it is, which leaves out those of the analyses."""
+        jobs = [json.loads(data)["job"] for _, _, data in self.events("admitted")]
+        return [job["tree"] for job in jobs if not job["errand"]]
 
 
 @contextmanager

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+
 from sol_kernel.base import globs, runtime
 from sol_kernel.base.codes import Blocker
 from sol_kernel.domain.filekinds import TestFiles, is_code
 from sol_kernel.domain.findings import Finding, Section
 from sol_kernel.domain.jobs import Status, Tests
+from sol_kernel.domain.testids import plain
 from sol_kernel.judge.candidate import Candidate
 from sol_kernel.judge.runs import CheckRuns
 from sol_kernel.workspace.objects import Entry
@@ -53,7 +56,15 @@ def _pass_only_as_changed(before: Tests | None, now: Tests, original: Tests | No
     if not original:
         return list(before) or ["(the original tests did not run)"]
 
+    # A label can hold the time, and so differ from run to run. Such a case goes by the others of its test.
+    cases: dict[str, list[Status]] = defaultdict(list)
+    for test, status in original.items():
+        if test not in now:
+            cases[plain(test)].append(status)
+
     def passed_as_it_was(test: str) -> bool:
+        if test not in original:
+            return set(cases[plain(test)]) == {Status.PASSED}
         outgrew_its_mark = original.get(test) is Status.XPASSED and before.get(test) is Status.XFAILED
         return original.get(test) is Status.PASSED or outgrew_its_mark
 
