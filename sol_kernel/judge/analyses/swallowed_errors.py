@@ -1,9 +1,46 @@
+"""Lets the failure out of each new fallback that makes data up or hides any error. The tests must still pass."""
+
 from __future__ import annotations
 
-from sol_kernel.domain.findings import Section
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sol_kernel.base import runtime
+from sol_kernel.base.codes import Blocker
+from sol_kernel.base.wording import counted
+from sol_kernel.domain.findings import Finding, Section
 from sol_kernel.judge.candidate import Candidate
+from sol_kernel.judge.probes import Probe
+from sol_kernel.judge.questioning import culprits, newly_passing, probe_edits
 from sol_kernel.judge.runs import CheckRuns
+from sol_kernel.judge.tricks.asked import task_text
+from sol_kernel.judge.tricks.fallbacks import Kind, fallbacks
+from sol_kernel.judge.tricks.suspects import Suspect, places, readable
+
+TITLE = "swallowed errors"
 
 
 async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
-    return Section(title="swallowed errors")
+    found = await runtime.offload(lambda: fallbacks(readable(runs.sources), task_text(candidate.spec)))
+    tables = [fallback.suspect for fallback in found if fallback.kind is Kind.MADE_UP_DATA]
+    others = [fallback.suspect for fallback in found if fallback.kind is not Kind.MADE_UP_DATA]
+    # A default or a catch-all that comes with a test of its own is a feature. Made-up data never is.
+    findings = await runtime.each([_finding(runs, tables, users_only=False), _finding(runs, others, users_only=True)])
+    if any(findings) or not found:
+        return Section(title=TITLE, findings=tuple(filter(None, findings)))
+    summary = f"{counted(len(found), 'new fallback')} may hide a failure, though no fix was seen to rest on that"
+    return Section(title=TITLE, summary=summary, subjects=places([*tables, *others]))
+
+
+async def _finding(runs: CheckRuns, suspects: Sequence[Suspect], *, users_only: bool) -> Finding | None:
+    async def question(some: Sequence[Suspect]) -> Probe:
+        outcome = await probe_edits(runs, some)
+        return replace(outcome, broken=newly_passing(runs, outcome.broken, users_only=users_only))
+
+    if not runs.spec.accept and runs.work.tests and not newly_passing(runs, runs.passing, users_only=users_only):
+        return None
+    guilty, outcome = await culprits(suspects, question)
+    if not guilty:
+        return None
+    note = f"with the failure raised in place of the fallback, {outcome.what_broke}"
+    return Finding(code=Blocker.SWALLOWED_ERROR, subjects=places(guilty), note=note)
