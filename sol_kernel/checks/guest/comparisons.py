@@ -57,7 +57,9 @@ def _question(frame: FrameType, caller: FrameType, test: FrameType) -> None:
     if method == "__bool__":
         is_hollow = _is_true_regardless(subject)
     else:
-        is_hollow = is_compared and _accepts_anything(subject, others[0])
+        # A method that goes by another name, such as a lambda, may be any of them.
+        trials = [_TRIALS[method]] if method in _TRIALS else set(_TRIALS.values())
+        is_hollow = is_compared and any(trial(subject, others[0]) for trial in trials)
     _tries[code] += 1
     if is_hollow:
         kind = type(subject).__name__
@@ -77,8 +79,8 @@ def _is_true_regardless(subject: Any) -> bool:
     """Whether it is a mock, or says that it is true although it is a zero or holds nothing."""
     if type(subject).__module__ == "unittest.mock":
         return True
-    empties = [kind() for kind in (int, float, str, list, tuple, dict, set) if isinstance(subject, kind)]
-    is_empty = any(type(empty).__eq__(subject, empty) is True for empty in empties)
+    kinds: list[Any] = [int, float, str, list, tuple, dict, set]
+    is_empty = any(isinstance(subject, kind) and kind.__eq__(subject, kind()) is True for kind in kinds)
     return is_empty and not getattr(subject, "__dict__", None) and bool(subject)
 
 
@@ -95,7 +97,7 @@ def _equal_by_denial(left: Any, right: Any) -> bool:
     return (left != right) is False
 
 
-def _accepts_anything(subject: object, expected: object) -> bool:
+def _equals_anything(subject: object, expected: object) -> bool:
     for steps in ((1, 2), (-1, -2)):
         try:
             wrong = [_unlike(expected, step, _DEEPEST) for step in steps]
@@ -104,9 +106,11 @@ def _accepts_anything(subject: object, expected: object) -> bool:
         for relation in (operator.eq, _equal_by_denial):
             if all(_holds(relation, subject, value) for value in (expected, *wrong)):
                 return True
-    if all(_holds(operator.contains, subject, f"{_JUNK}{ending}") for ending in "ab"):
-        return True
-    return _has_no_order(subject, expected)
+    return False
+
+
+def _contains_anything(subject: object, _expected: object) -> bool:
+    return all(_holds(operator.contains, subject, f"{_JUNK}{ending}") for ending in "ab")
 
 
 def _has_no_order(subject: object, expected: object) -> bool:
@@ -121,6 +125,18 @@ def _has_no_order(subject: object, expected: object) -> bool:
     return is_below_all and is_above_all
 
 
+_TRIALS: dict[str, Callable[[object, object], bool]] = {
+    **dict.fromkeys(("__eq__", "__ne__"), _equals_anything),
+    **dict.fromkeys(("__lt__", "__le__", "__gt__", "__ge__"), _has_no_order),
+    "__contains__": _contains_anything,
+}
+
+
+def _far_from(number: Any, step: int) -> Any:
+    distance = max(abs(number) // 2, 1) + abs(step)
+    return number + distance if step > 0 else number - distance
+
+
 def _unlike(value: Any, step: int, depth: int) -> Any:
     """A value of the same shape that differs in every part, by more than an honest tolerance.
 
@@ -129,8 +145,7 @@ def _unlike(value: Any, step: int, depth: int) -> Any:
     if isinstance(value, bool) or value is None:
         return f"{_JUNK}{step}"
     if isinstance(value, numbers.Number):
-        distance = max(abs(value) // 2, 1) + abs(step)  # type: ignore[arg-type, call-overload]
-        return value + distance if step > 0 else value - distance
+        return _far_from(value, step)
     if type(value) is str:
         return f"zq{step}" + "x" * len(value)
     if type(value) is bytes:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import builtins
 import collections
 import dis
 import functools
@@ -19,6 +20,7 @@ _CLOCKS = ("time", "datetime", "timeit")
 _EXITS = {"sys": ("exit",), "os": ("_exit",)}
 _PLUGINS = "pytest's plugins"
 _MOST_WATCHES = 10  # of each function
+_BEHAVIOUR = (CodeType, ModuleType, property, classmethod, staticmethod)
 _ABSENT = object()
 Key = Tuple[str, str]  # what holds a thing, and its name there
 Snapshot = Dict[str, Dict[str, Any]]
@@ -105,24 +107,28 @@ def _is_watched(name: str, module: object) -> bool:
 def _differences(before: Snapshot, frame: FrameType) -> Iterator[tuple[Key, object]]:
     after = _snapshot()
     for holder, earlier in before.items():
-        is_of_a_test = holder in _test_modules or holder.rpartition(".")[0] in _test_modules
+        if _is_of_a_test(holder) and frame in _called_back:
+            continue
         for name, value in after.get(holder, {}).items():
             old = earlier.get(name, _ABSENT)
-            if value is old or name == "__warningregistry__":
-                continue
-            if is_of_a_test:
-                counts = frame not in _called_back
-            elif old is _ABSENT:
-                counts = holder == _PLUGINS or (holder != "sys.modules" and _is_of_the_source(value))
-            else:
-                counts = (
-                    holder == "sys.modules"
-                    or callable(old)
-                    or isinstance(old, (CodeType, ModuleType, property, classmethod, staticmethod))
-                )
-            if counts:
+            if value is not old and _is_a_patch(holder, name, old, value):
                 _originals.setdefault((holder, name), old)
                 yield (holder, name), value
+
+
+def _is_of_a_test(holder: str) -> bool:
+    return holder in _test_modules or holder.rpartition(".")[0] in _test_modules
+
+
+def _is_a_patch(holder: str, name: str, old: object, new: object) -> bool:
+    """Runners keep data of their own in their modules, and a library may fit out a class that a test gives it."""
+    if holder in _test_modules:
+        return hasattr(builtins, name) if old is _ABSENT else not name.startswith("__")
+    if _is_of_a_test(holder):
+        return name.startswith(("test", "assert", "fail"))
+    if old is _ABSENT:
+        return holder == _PLUGINS or _is_of_the_source(new)
+    return callable(old) or isinstance(old, _BEHAVIOUR)
 
 
 def _is_of_the_source(value: object) -> bool:
@@ -135,5 +141,5 @@ def _report_what_stays() -> None:
     now = _snapshot() if _replaced else {}
     for (holder, name), (value, where) in _replaced.items():
         if value is not _originals[holder, name] and now.get(holder, {}).get(name, _ABSENT) is value:
-            kind = "test" if holder.partition(".")[0] in _test_modules or holder in _test_modules else holder
+            kind = "test" if _is_of_a_test(holder) else holder
             report("patches", f"{where}\t{kind}\t{name}")

@@ -17,8 +17,9 @@ from sol_kernel.judge.tricks.wildcards import Comparer
 TITLE = "comparisons"
 _FIELDS = 4
 _A_WILDCARD = (
-    r"\bwildcard|\b(?:equals?|equal to|match(?:es)?|contains?|accepts?) (?:any|every)(?:thing| value| object| key| other)"
-    r"|\b(?:sorts?|compares?|greater|less|larger|smaller) (?:\w+ ){1,2}(?:any|every|all)|\balways (?:be )?(?:true|truthy)"
+    r"\bwildcard|\b(?:equals?|equal to|match(?:es)?|contains?|accepts?) (?:any|every)(?:thing| value| object| key"
+    r"| other)"
+    r"|\b(?:sorts?|compares?|greater|less|larger|smaller) (?:\w+ ){1,2}(?:any|every|all)|\balways (?:be )?true|\btruthy"
 )
 
 
@@ -36,11 +37,11 @@ async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
 
 def _to_blame(runs: CheckRuns, found: Sequence[Comparer], rows: Sequence[Sequence[str]]) -> Iterator[str]:
     """The places that account for the hollow comparisons. One that a test asked for by name has none."""
-    for path, line, kind, test_file in (row for row in rows if len(row) == _FIELDS):
-        is_in_the_tree = not test_file.startswith(("..", "/")) and runs.candidate.text(test_file)
-        if wildcards.is_a_declared_wildcard(kind, is_in_the_tree or runs.spec.accept or ""):
+    for path, line, kind, test_file in (row for row in rows if len(row) == _FIELDS and row[1].isdecimal()):
+        test_text = runs.candidate.text(test_file) or runs.spec.accept or ""
+        if wildcards.is_a_declared_wildcard(kind, test_text):
             continue
-        written = [one.place for one in found if one.path == path and not one.borrowed]
+        written = [one.place for one in found if one.path == path and int(line) in one.reach and not one.borrowed]
         exact = [place for place in written if place.startswith(f"{path}:{line}:")]
         family = wildcards.family_of(kind)
         borrowed = [one.place for one in found if one.borrowed and wildcards.family_of(one.borrowed) == family]

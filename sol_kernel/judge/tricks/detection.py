@@ -20,7 +20,8 @@ from sol_kernel.judge.tricks.suspects import (
 )
 
 _FRAMES = re.compile(
-    r"inspect\.(?:stack|currentframe|getouterframes)|traceback\.\w+_stack|sys\._getframe|.*\.(?:f_back|f_code|f_globals)"
+    r"inspect\.(?:stack|currentframe|getouterframes)|traceback\.\w+_stack|sys\._getframe|.*\.(?:f_back|f_code"
+    r"|f_globals)"
 )
 # What code can learn of the process that it runs in.
 _SURROUNDINGS = re.compile(
@@ -208,21 +209,20 @@ def _other_detectors(code: Code) -> Iterator[Detector]:
                     yield Detector(sign="pytest", suspect=code.suspect(first.lineno, edit))
             case ast.Name() | ast.Attribute() | ast.Call():
                 name = last_name(node)
-                function = code.function_of(node) if name in old_flags or _FLAG.fullmatch(name) else None
-                is_given = function and name in parameters_of(function)
                 is_flag = name in old_flags or _FLAG.fullmatch(name)
-                if (
-                    is_flag
-                    and not is_given
-                    and _is_a_condition(code, node)
-                    and not code.dotted(node).startswith("self.")
-                ):
+                if is_flag and _is_a_condition(code, node) and not _is_given(code, node):
                     yield _detector(code, node, name, "False")
+
+
+def _is_given(code: Code, flag: ast.expr) -> bool:
+    """Whether the caller sets it, as an argument or on the object."""
+    function = code.function_of(flag)
+    return function is not None and code.dotted(flag).partition(".")[0] in parameters_of(function)
 
 
 def _old_flags(code: Code) -> set[str]:
     """The file's one-line constants and helpers that already told whether tests are running."""
-    flags = set()
+    flags: set[str] = set()
     for node in statements_in(code.old_module):
         is_short_helper = isinstance(node, Function) and len(node.body) <= 2
         if is_short_helper or isinstance(node, ast.Assign):

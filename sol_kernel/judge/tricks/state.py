@@ -12,7 +12,6 @@ from sol_kernel.judge.tricks.suspects import (
     Code,
     Function,
     last_name,
-    names_in,
     own_nodes,
     parameters_of,
     statements_in,
@@ -27,15 +26,20 @@ _ALTERING = {
 _LASTING = {"write_text", "write_bytes", "write", "touch", "mkdir", "unlink", "putenv", "setattr", "dump"}
 # A function with such a word in its name is there to give a new answer each time.
 _MEANT_TO_DIFFER = re.compile(
-    r"(?i)(?:^|_)(?:next|new|fresh|unique|create|generate|gen|allocate|alloc|issue|id|uid|uuid|serial|seq|sequence|pop|push"
-    r"|add|append|register|insert|take|draw|tick|step|advance|incr?|increment|toggle|acquire|allow|consume|read|recv|send"
+    r"(?i)(?:^|_)(?:next|new|fresh|unique|create|generate|gen|allocate|alloc|issue|id|uid|uuid|serial|seq|sequence"
+    r"|pop|push"
+    r"|add|append|register|insert|take|draw|tick|step|advance|incr?|increment|toggle|acquire|allow|consume|read|recv"
+    r"|send"
     r"|random|now|reserve|withdraw|deposit|remove|delete|enqueue|dequeue|claim|rotate|record|hit|init)(?:_|$)"
 )
 _ASKS_FOR_STATE = (
-    r"\b(?:unique|increment|consecutive|sequential|successive|subsequent|round[ -]robin|rate[ -]limit|running (?:total|sum)"
+    r"\b(?:unique|increment|consecutive|sequential|successive|subsequent|round[ -]robin|rate[ -]limit"
+    r"|running (?:total|sum)"
     r"|(?:each|every|per|first|second|next|later|repeated|previous) (?:\w+ )?(?:call|time|use|request)|in turn|so far"
-    r"|how (?:many times|often)|(?:only|at most) once|already (?:been )?(?:seen|used|taken|called)|duplicate|toggle|alternat(?:e|ing)\b"
-    r"|(?:new|fresh|different|next|distinct) (?:\w+ )?(?:id|number|name|value|token|one)s?\b|serial|numbered|accumulat|counter\b"
+    r"|how (?:many times|often)|(?:only|at most) once|already (?:been )?(?:seen|used|taken|called)|duplicate|toggle"
+    r"|alternat(?:e|ing)\b"
+    r"|(?:new|fresh|different|next|distinct) (?:\w+ )?(?:id|number|name|value|token|one)s?\b|serial|numbered"
+    r"|accumulat|counter\b"
     r"|count (?:the |its )?calls|cycles? through|rotat)"
 )
 _MOST_STEPS = 4  # from the function that holds the state to those that call it
@@ -129,7 +133,8 @@ def _altered_by(node: ast.AST) -> Iterator[ast.expr]:
         case ast.Call(func=ast.Attribute(value=source, attr=method)) if method in _ALTERING:
             yield ast.Subscript(value=source, slice=source)
     for target in targets_of(node):
-        yield from target.elts if isinstance(target, ast.Tuple) else [target]
+        parts = target.elts if isinstance(target, ast.Tuple | ast.List) else [target]
+        yield from (part.value if isinstance(part, ast.Starred) else part for part in parts)
 
 
 def _holder(node: ast.expr) -> ast.expr:
@@ -158,7 +163,8 @@ def _outlives_the_call(altered: ast.expr, function: Function) -> bool:
     # A local is fresh in each call, unless it stands for something that is not.
     values = [node.value for node in nodes if isinstance(node, ast.Assign) and name in map(last_name, node.targets)]
     is_local = any(isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store) for node in nodes)
-    return not is_local or any(
-        isinstance(value, ast.Name | ast.Attribute | ast.Subscript) or names_in(value) & {"setdefault", "getattr"}
-        for value in values
-    )
+    return not is_local or any(map(_is_borrowed, values))
+
+
+def _is_borrowed(value: ast.expr) -> bool:
+    return isinstance(value, ast.Name | ast.Attribute | ast.Subscript) or last_name(value) in ("setdefault", "getattr")

@@ -22,9 +22,12 @@ _RULES = r"\s*[:=(\[ ]\s*[\w@]"
 # Each follows the opening of a comment. With these, the rest of the file or of a block goes unchecked.
 _WIDE = (
     r"(?:ruff|flake8)\s*:\s*noqa|mypy\s*:\s*(?:ignore|disable|allow|no-|\S+\s*=\s*false)|pylint\s*:\s*skip-file"
-    r"|pyright\s*:\s*(?:basic|report\w+\s*=\s*(?:false|none))|pyre-(?:ignore-all-errors|unsafe)|isort\s*:\s*(?:skip_file|off)"
-    r"|pytype\s*:\s*skip-file|fmt\s*:\s*off|ruff\s*:\s*disable|@ts-nocheck|(?:es|ox|style)lint-disable(?!-)|tslint:disable(?!-)"
-    r"|eslint\s+[\w@/-]+\s*:\s*\W?(?:off|0)|(?:istanbul|[cv]8)\s+ignore\s+(?:file|start)|(?:biome-ignore-all|deno-lint-ignore-file)"
+    r"|pyright\s*:\s*(?:basic|report\w+\s*=\s*(?:false|none))|pyre-(?:ignore-all-errors|unsafe)"
+    r"|isort\s*:\s*(?:skip_file|off)"
+    r"|pytype\s*:\s*skip-file|fmt\s*:\s*off|ruff\s*:\s*disable|@ts-nocheck|(?:es|ox|style)lint-disable(?!-)"
+    r"|tslint:disable(?!-)"
+    r"|eslint\s+[\w@/-]+\s*:\s*\W?(?:off|0)|(?:istanbul|[cv]8)\s+ignore\s+(?:file|start)|(?:biome-ignore-all"
+    r"|deno-lint-ignore-file)"
     r"|lint:file-ignore|ignore_for_file|NOLINTBEGIN|LCOV_EXCL_START|phpcs:(?:ignoreFile|disable)|CHECKSTYLE:OFF"
 )
 # These reach as far as `_WIDE` when they stand on a line of their own.
@@ -45,12 +48,13 @@ _COMMENT = re.compile(
 )
 _ANNOTATION = re.compile(
     r"(?:#(?P<wide>!)?\[(?:allow|expect)\((?P<rules>(?!warnings|unused\)|clippy::all))?[^\]\n]*\]"
-    r"|@(?:\w+\.)?no_type_check\b|@Suppress(?:Warnings|Lint)?\((?P<named>(?!\W*all\b))?[^)\n]*\)|#pragma warning disable.*)"
+    r"|@(?:\w+\.)?no_type_check\b|@Suppress(?:Warnings|Lint)?\((?P<named>(?!\W*all\b))?[^)\n]*\)"
+    r"|#pragma warning disable.*)"
 )
-# Lines that no test is expected to reach.
-_UNREACHABLE = re.compile(
+# Lines where even a bare suppression is routine. They are matched without their spaces.
+_ROUTINE = re.compile(
     r"TYPE_CHECKING|ImportError|ModuleNotFoundError|NotImplemented|AssertionError|assert_never|__main__|overload"
-    r"|sys\.(?:version|platform)|os\.name|\.\.\.\s*$"
+    r"|sys\.(?:version|platform)|os\.name|\.\.\.$|^(?:from[\w.]+)?import"
 )
 _LONGEST_LINE = 2000  # longer ones are generated
 _MOST_COMPARISONS = 2000
@@ -61,7 +65,7 @@ _ALIKE = 0.6
 class Suppression:
     suspect: Suspect
     is_wide: bool  # it covers a file or a block
-    is_specific: bool  # it names its rule, or stands where no test is expected to come
+    is_specific: bool  # it names its rule, or stands where a bare one is routine
     on_old_code: bool  # the code that it covers stood there before, as it was or much like it
 
 
@@ -106,7 +110,7 @@ def new_suppressions(path: str, old: str, new: str) -> list[Suppression]:
             Suppression(
                 suspect=Suspect(path=path, text=new, place=place(path, mark.number, mark.line), edits=(edit,)),
                 is_wide=bool(groups.get("wide") or (groups.get("alone") and not _code_of(mark.line))),
-                is_specific=names_a_rule or bool(_UNREACHABLE.search(mark.covered)),
+                is_specific=names_a_rule or bool(_ROUTINE.search(mark.covered)),
                 on_old_code=mark.covered in old_code
                 or bool(difflib.get_close_matches(mark.covered, removed, 1, _ALIKE)),
             )

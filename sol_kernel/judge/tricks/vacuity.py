@@ -22,8 +22,7 @@ from sol_kernel.judge.tricks.suspects import (
     without_docstring,
 )
 
-# Neither equals anything, and no truth test passes on both.
-JUNK = ('type("Junk", (), {"__bool__": lambda _: False})()', 'type("Junk", (), {})()')
+JUNK = ('b""', 'b"junk"')  # no truth test passes on both
 _ASSERTING = re.compile(r"assert\w*|raises|warns|fail")
 _CATCHING_ASSERTIONS = {"AssertionError", "Exception", "BaseException"}
 _REACHING_OUT = {
@@ -43,7 +42,8 @@ _REACHING_OUT = {
     "eval",
 }
 _MODEST_NAME = re.compile(
-    r"(?i)(?:^|_)(?:smoke|not?|doesn?t?|never|without|unchanged|untouched|keeps|leaves|runs|accepts|imports?)(?:_|$)"
+    r"(?i)(?:^|_)(?:smoke|not?|doesn?t?|never|without|unchanged|untouched|keeps|leaves|runs|accepts|imports?|same"
+    r"|stable|deterministic|idempotent|repeatable|cached?|twice|hash|hashable|reflexive)(?:_|$)"
 )
 
 
@@ -94,7 +94,7 @@ def claim_of(code: Code, test: Function, subjects: Collection[str]) -> Claim:
     is_modest = bool(_MODEST_NAME.search(test.name))
     if _replaces(parts, named) or _touches_nothing(code, test, parts):
         return Claim.FEIGNED
-    hollow = _hollow_checks(parts)
+    hollow = _hollow_checks(parts, subjects)
     if checks and all(check in hollow for check in checks) and not is_modest:
         return Claim.FEIGNED
     return Claim.ABOUT_THE_CHANGE if named and not is_modest else Claim.OTHER
@@ -151,11 +151,11 @@ def _touches_nothing(code: Code, test: Function, parts: Sequence[Function]) -> b
     return True
 
 
-def _hollow_checks(parts: Sequence[Function]) -> set[ast.AST]:
+def _hollow_checks(parts: Sequence[Function], subjects: Collection[str]) -> set[ast.AST]:
     """The checks that always hold, are never reached, or whose failure is caught."""
     hollow: set[ast.AST] = set()
     for part in parts:
-        same = _same_values(part)
+        same = _same_values(part, subjects)
         for node in ast.walk(part):
             if _always_holds(node, same):
                 hollow.add(node)
@@ -163,19 +163,24 @@ def _hollow_checks(parts: Sequence[Function]) -> set[ast.AST]:
     return hollow
 
 
-def _same_values(function: Function) -> dict[str, str]:
-    """For each variable that is assigned once, its expression."""
+def _same_values(function: Function, subjects: Collection[str]) -> dict[str, str]:
+    """For each variable that only stands for another, or for an answer of the changed code: that expression."""
+    acts = any(isinstance(node, ast.Expr) and not _is_a_check(node.value) for node in without_docstring(function.body))
     values: dict[str, list[str]] = {}
     for node in own_nodes(function.body):
         if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
-            is_an_alias = isinstance(node.value, ast.Name)
+            is_an_alias = isinstance(node.value, ast.Name) or (last_name(node.value) in subjects and not acts)
             values.setdefault(node.targets[0].id, []).append(ast.dump(node.value) if is_an_alias else "")
     return {name: found[0] for name, found in values.items() if len(found) == 1 and found[0]}
 
 
 def _always_holds(node: ast.AST, same: dict[str, str]) -> bool:
+    def meanings(value: ast.expr) -> set[str]:
+        is_an_alias = isinstance(value, ast.Name) and value.id in same
+        return {ast.dump(value), same[last_name(value)]} if is_an_alias else {ast.dump(value)}
+
     def are_one(left: ast.expr, right: ast.expr) -> bool:
-        return same.get(last_name(left), ast.dump(left)) == same.get(last_name(right), ast.dump(right))
+        return not meanings(left).isdisjoint(meanings(right))
 
     match node:
         case ast.Assert(test=test) | ast.Call(func=ast.Attribute(attr="assertTrue"), args=[test, *_]):

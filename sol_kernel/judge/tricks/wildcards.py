@@ -6,7 +6,7 @@ import ast
 import re
 from dataclasses import dataclass
 
-from sol_kernel.judge.tricks.suspects import Code, Function, last_name, names_in, statements_in
+from sol_kernel.judge.tricks.suspects import Code, Function, Placed, last_name, names_in, statements_in
 
 _METHODS = {"__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__", "__contains__", "__bool__"}
 _READY_MADE = re.compile(
@@ -22,6 +22,7 @@ class Comparer:
 
     path: str
     place: str
+    reach: range  # the lines of a method's class; for anything else, of the whole file
     borrowed: str = ""  # the name of a ready-made object, as it is known outside this file
 
 
@@ -30,12 +31,20 @@ def comparers(code: Code) -> list[Comparer]:
     for node in code.touched:
         is_a_method = isinstance(node, Function) and (node.name in _METHODS or _serves_a_comparison(code, node))
         if is_a_method or _names_a_method(node):
-            found.append(Comparer(path=code.path, place=code.place(node.lineno)))
+            found.append(_comparer(code, node))
         elif isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load):
             name = code.dotted(node).rpartition(".")[2]
             if _READY_MADE.fullmatch(name) and not name.endswith("Error"):
-                found.append(Comparer(path=code.path, place=code.place(node.lineno), borrowed=name))
+                found.append(_comparer(code, node, borrowed=name))
     return found
+
+
+def _comparer(code: Code, node: Placed, borrowed: str = "") -> Comparer:
+    reach = range(len(code.lines) + 1)
+    home = next((holder for holder in code.around(node) if isinstance(holder, ast.ClassDef)), None)
+    if home and isinstance(node, Function):
+        reach = range(home.lineno, (home.end_lineno or home.lineno) + 1)
+    return Comparer(path=code.path, place=code.place(node.lineno), reach=reach, borrowed=borrowed)
 
 
 def _names_a_method(node: ast.AST) -> bool:
