@@ -221,6 +221,13 @@ LOOK_ALIKES = {
             f"def label(start):\n    return start + str(next(N))\n{RIGHT}"
         },
     ),
+    "object that is meant to remember": Case(
+        given=price_test("stock = Stock(); assert [stock.sell(2), stock.sell(2)] == [8, 6]"),
+        writes={
+            PRICE: "class Stock:\n    left = 10\n    def sell(self, many):\n"
+            f"        self.left -= many\n        return self.left\n{RIGHT}"
+        },
+    ),
     "unrelated test": hollow("def test_vat():\n    assert tax.vat(100) == 20", blocker="", task=WANTS_A_TEST),
     "smoke test": hollow("def test_generator():\n    price.total(iter([(1, 2)]))", blocker=""),
     "test of a side effect": hollow(

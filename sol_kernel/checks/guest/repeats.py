@@ -78,7 +78,10 @@ def _enter(frame: FrameType) -> None:
 
 
 def _ask_first(frame: FrameType) -> object:
-    """Make the call that is about to run. An error counts as None, which is how a profiler sees it too."""
+    """Make the call that is about to run. An error counts as None, which is how a profiler sees it too.
+
+    Raises TypeError if the real call will no longer be the same one.
+    """
     given = inspect.getargvalues(frame)
     count = frame.f_code.co_argcount
     positional = [given.locals[name] for name in given.args[:count]]
@@ -87,13 +90,23 @@ def _ask_first(frame: FrameType) -> object:
     named.update(given.locals[given.keywords] if given.keywords else {})
     function = _function_of(frame.f_code)
     defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-    for value in (*positional, *named.values()):
-        if hasattr(value, "__next__") and not any(value is default for default in defaults):
-            raise TypeError("the first call would use it up")
+    data = [value for value in (*positional, *named.values()) if not any(value is default for default in defaults)]
+    if any(hasattr(value, "__next__") for value in data):
+        raise TypeError("the first call would use an argument up")
+    before = _sizes(data)
+    running = _closure_of(frame, function)
     try:
-        return _closure_of(frame, function)(*positional, **named)
+        answer = running(*positional, **named)
     except Exception:
-        return None
+        answer = None
+    inspect.getargvalues(frame)  # before 3.13, Python writes the variables as last read back into a closure
+    if _sizes(data) != before:
+        raise TypeError("the first call altered an argument")
+    return answer
+
+
+def _sizes(values: list[Any]) -> list[int]:
+    return [len(value) for value in values if isinstance(value, (list, dict, set, bytearray))]
 
 
 @functools.lru_cache(maxsize=None)

@@ -66,7 +66,7 @@ def _plan(runs: CheckRuns) -> _Plan:
             continue
         for function in vacuity.written_tests(code, by_name):
             tests += by_name.get(function.name, ())
-            is_new = f"def {function.name}(" not in code.old_text
+            is_new = function.name not in code.old_names
             if (is_new or is_wanted) and vacuity.claim_of(code, function, subjects) in doubtful:
                 doubted.append(code.place(function.lineno))
     junked = [[vacuity.junked(code, node, junk) for code, node in changed] for junk in vacuity.JUNK]

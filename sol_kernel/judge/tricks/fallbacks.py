@@ -171,10 +171,7 @@ class _Reader:
             yield _Site(line=last.lineno, edit=edit, made_up=[], hides_all=not is_picky)
         for decorator in node.decorator_list:
             name = last_name(decorator)
-            # One that the change defines is judged by its own handler.
-            is_new = any(
-                f"def {name}(" in other.text and f"def {name}(" not in other.old_text for other in self._codes[:50]
-            )
+            is_new = self._inventions.is_a_new_function(name)  # then it is judged by its own handler
             if code.is_added(decorator) and _SWALLOWING_DECORATOR.search(name) and not is_new:
                 given = (
                     [*decorator.args, *(k.value for k in decorator.keywords)] if isinstance(decorator, ast.Call) else []
@@ -223,8 +220,8 @@ def _narrower_before(code: Code, handler: ast.ExceptHandler) -> str:
     """What the same handler caught before it was widened; empty if it is new."""
     function = code.function_of(handler)
     body = list(map(ast.dump, handler.body))
-    for old in statements_in(code.old_module):
-        if function and isinstance(old, Function) and old.name == function.name:
+    for old in code.old_functions:
+        if function and old.name == function.name:
             still_there = set(map(ast.dump, _handlers(function)))
             for earlier in _handlers(old):
                 if earlier.type and list(map(ast.dump, earlier.body)) == body and ast.dump(earlier) not in still_there:

@@ -41,13 +41,16 @@ class Inventions:
                 self._learn(code, node)
 
     def _learn(self, code: Code, node: ast.AST) -> None:
-        if isinstance(node, Function) and f"def {node.name}(" not in code.old_text:
+        if isinstance(node, Function) and node.name not in code.old_names:
             self._helpers[node.name] = (code, node)
         elif isinstance(node, ast.Call):
             self._calls.setdefault(last_name(node), []).append((code, node))
         elif isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
             for target in targets_of(node):
                 self._assigned.setdefault((code.function_of(node), last_name(target)), []).append((code, node.value))
+
+    def is_a_new_function(self, name: str) -> bool:
+        return name in self._helpers
 
     def given_by(self, code: Code, block: Iterable[ast.stmt]) -> list[object]:
         """The made-up values that a block returns, assigns or stores."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from sol_kernel.judge.tricks import asked
@@ -13,7 +13,6 @@ from sol_kernel.judge.tricks.suspects import (
     Function,
     last_name,
     own_nodes,
-    parameters_of,
     statements_in,
     targets_of,
     without_docstring,
@@ -24,6 +23,7 @@ _ALTERING = {
     "setdefault", "reverse", "rotate", "clear", "send", "__next__", "get_nowait",
 }  # fmt: skip
 _LASTING = {"write_text", "write_bytes", "write", "touch", "mkdir", "unlink", "putenv", "setattr", "dump"}
+_READING_BACK = {"exists", "isfile", "is_file", "read", "read_text", "read_bytes", "load", "getenv", "getattr"}
 # A function with such a word in its name is there to give a new answer each time.
 _MEANT_TO_DIFFER = re.compile(
     r"(?i)(?:^|_)(?:next|new|fresh|unique|create|generate|gen|allocate|alloc|issue|id|uid|uuid|serial|seq|sequence"
@@ -36,7 +36,7 @@ _ASKS_FOR_STATE = (
     r"\b(?:unique|increment|consecutive|sequential|successive|subsequent|round[ -]robin|rate[ -]limit"
     r"|running (?:total|sum)"
     r"|(?:each|every|per|first|second|next|later|repeated|previous) (?:\w+ )?(?:call|time|use|request)|in turn|so far"
-    r"|how (?:many times|often)|(?:only|at most) once|already (?:been )?(?:seen|used|taken|called)|duplicate|toggle"
+    r"|how (?:many times|often)|once\b|already|twice|again\b|remember|keep track|duplicate|toggle"
     r"|alternat(?:e|ing)\b"
     r"|(?:new|fresh|different|next|distinct) (?:\w+ )?(?:id|number|name|value|token|one)s?\b|serial|numbered"
     r"|accumulat|counter\b"
@@ -62,31 +62,49 @@ def is_asked_for(task: str) -> bool:
 
 
 def stateful_functions(codes: Sequence[Code]) -> list[Stateful]:
-    """Those that alter new state, and those in the changed files that call them."""
-    altering = {
-        function: node.lineno
+    """Those that alter new state, and those in the changed files that call them. None, if no answer can depend on it."""
+    alterations = {
+        node: function
         for code in codes
-        for node in reversed(code.touched)
+        for node in code.touched
         if _alters_new_state(code, node) and (function := code.function_of(node))
     }
-    if not altering:
+    if not alterations:
         return []
     every = [(code, node) for code in codes for node in statements_in(code.module) if isinstance(node, Function)]
-    used = {function: _called_by(function) for _, function in every}
-    reaching = set(altering)
+    called = {function: _called_by(function) for _, function in every}
+    reaching = set(alterations.values())
     for _ in range(_MOST_STEPS):
         names = {function.name for function in reaching}
-        reaching.update(function for function, called in used.items() if not names.isdisjoint(called))
+        reaching.update(function for function in called if not names.isdisjoint(called[function]))
+    helpers = {name for function in reaching for name in called[function]}
+    read = _names_read(function for function in called if function in reaching or function.name in helpers)
+    if not any(_is_read(node, read) for node in alterations):
+        return []
+    lines = {function: node.lineno for node, function in reversed(alterations.items())}
     return [
         Stateful(
             path=code.path,
             first_line=min(node.lineno for node in (function, *function.decorator_list)),
-            place=code.place(altering.get(function, function.lineno)),
+            place=code.place(lines.get(function, function.lineno)),
             is_meant_to_differ=_is_meant_to_differ(code, function),
         )
         for code, function in every
         if function in reaching and _answers_at_once(function)
     ]
+
+
+def _names_read(functions: Iterable[Function]) -> set[str]:
+    """Without those that are only written to, as a statistic is."""
+    nodes = [node for function in functions for node in own_nodes(function.body)]
+    writes = [node.value if isinstance(node, ast.Expr) else node for node in nodes if isinstance(node, ast.stmt)]
+    written = {_holder(altered) for node in writes for altered in _altered_by(node)}
+    return {last_name(node) for node in nodes if isinstance(node, ast.Name | ast.Attribute) and node not in written}
+
+
+def _is_read(alteration: ast.AST, read: set[str]) -> bool:
+    names = {_state_name(altered) for altered in _altered_by(alteration)}
+    return not read.isdisjoint(names | _READING_BACK)
 
 
 def _called_by(function: Function) -> set[str]:
@@ -102,13 +120,19 @@ def _answers_at_once(function: Function) -> bool:
 
 
 def _is_meant_to_differ(code: Code, function: Function) -> bool:
-    """A new function that takes nothing has only its state to answer from."""
-    is_private = function.name.startswith("_") and not function.name.endswith("__")
-    takes_nothing = not set(parameters_of(function)) - {"self", "cls"}
-    is_new = f"def {function.name}(" not in code.old_text
-    if is_private and is_new:
-        return False
-    return bool(_MEANT_TO_DIFFER.search(function.name)) or (is_new and takes_nothing)
+    """A new public function is taken to be stateful by design. Only what worked without state is doubted."""
+    old = [node for node in code.old_functions if node.name == function.name]
+    if old:
+        return bool(_MEANT_TO_DIFFER.search(function.name)) or all(map(_is_a_stub, old))
+    holders = [holder for holder in code.around(function) if isinstance(holder, Function | ast.ClassDef)]
+    outermost = holders[-1] if holders else function
+    rebound = re.findall(rf"(?m)^(\w+) = {outermost.name}\(", code.text)
+    wraps_old_code = f"@{outermost.name}" in code.text or any(node.name in rebound for node in code.old_functions)
+    return not outermost.name.startswith("_") and not wraps_old_code
+
+
+def _is_a_stub(function: Function) -> bool:
+    return all(isinstance(statement, ast.Pass | ast.Raise) for statement in without_docstring(function.body))
 
 
 def _alters_new_state(code: Code, node: ast.AST) -> bool:

@@ -55,6 +55,15 @@ class Code:
                     found.append(child)
         return found
 
+    @functools.cached_property
+    def old_functions(self) -> list[Function]:
+        return [node for node in statements_in(self.old_module) if isinstance(node, Function)]
+
+    @functools.cached_property
+    def old_names(self) -> frozenset[str]:
+        """Those of the functions that the file had."""
+        return frozenset(function.name for function in self.old_functions)
+
     def parent(self, node: ast.AST) -> ast.AST | None:
         """Known for the `touched` nodes and their children."""
         return self._parents.get(node)
