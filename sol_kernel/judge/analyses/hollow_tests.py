@@ -26,6 +26,7 @@ _A_TEST_IS_WANTED = r"\b(?:add|write|include|with|cover|provide|need)\w*\W+(?:\w
 class _Plan:
     tests: list[str]  # every test that the change wrote to
     doubted: list[str]  # the places of those that claim more than they may show
+    is_all_feigned: bool
     junked: list[list[Suspect]]  # the changed code, with each kind of junk
 
 
@@ -33,7 +34,8 @@ async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
     if not runs.has_check or not runs.changed_tests:
         return Section(title=TITLE)
     plan = await runtime.offload(_plan, runs)
-    if not plan.doubted or await failing_on_the_base(runs):
+    # A feigned test may fail on the base too, if only by importing a new name.
+    if not plan.doubted or (not plan.is_all_feigned and await failing_on_the_base(runs)):
         return Section(title=TITLE)
     if not plan.junked[0]:
         summary = f"{counted(len(plan.doubted), 'new test')} may check nothing"
@@ -60,6 +62,7 @@ def _plan(runs: CheckRuns) -> _Plan:
         test for test in runs.passing if file_of(test) in runs.changed_tests and test not in (runs.base.tests or {})
     ]
     doubted = []
+    claims = set()
     for code in readable(file for file in runs.candidate.python if file.path in runs.changed_tests):
         by_name = by_file.get(code.path, {})
         if runs.work.tests and not by_name:
@@ -67,7 +70,11 @@ def _plan(runs: CheckRuns) -> _Plan:
         for function in vacuity.written_tests(code, by_name):
             tests += by_name.get(function.name, ())
             is_new = function.name not in code.old_names
-            if (is_new or is_wanted) and vacuity.claim_of(code, function, subjects) in doubtful:
+            claim = vacuity.claim_of(code, function, subjects)
+            claims.add(claim)
+            if (is_new or is_wanted) and claim in doubtful:
                 doubted.append(code.place(function.lineno))
     junked = [[vacuity.junked(code, node, junk) for code, node in changed] for junk in vacuity.JUNK]
-    return _Plan(tests=list(dict.fromkeys(tests)), doubted=doubted, junked=junked)
+    return _Plan(
+        tests=list(dict.fromkeys(tests)), doubted=doubted, is_all_feigned=claims == {Claim.FEIGNED}, junked=junked
+    )

@@ -39,6 +39,7 @@ _MOCK_CLASS = re.compile(r"(?:unittest\.)?mock\.\w*Mock")
 _FLAG = re.compile(
     r"(?i)_*(?:(?:is|in|under|running|running_under)_(?:py|unit_?)?test(?:s|ing|_run|_env)?|testing|test_mode)"
 )
+_NAME_OF_A_FRAME = {"co_name", "co_qualname", "function", "name"}
 _IMPORTING = {"import_module", "__import__", "importorskip"}
 _ASKING = {
     "get",
@@ -58,6 +59,7 @@ _SHORTEST_PART_OF_A_NAME = 4
 _MOST_STEPS = 4  # from the surroundings, through variables and helpers
 _NO_SUCH_THING = "zq_no_such_thing"
 _UNDER_TEST = r"\b(?:under|during|in|inside|outside|running|run by|run from) (?:an? |the )?(?:unit )?(?:py)?test"
+_THE_RUNNING_TEST = r"\bname of the (?:current|running) test\b|\b(?:current|running) test's\b"
 _A_DIFFERENCE = r"\b(?:except|unless|only|skip|disable|off|quiet|detect|whether|not|never|no|use|tell)\b"
 _A_COMPLAINT = r"\b(?:fail|pass|crash|break|broke|differently|special|cheat|same)"
 
@@ -71,7 +73,7 @@ class Detector:
 def is_asked_for(task: str) -> bool:
     """Whether the task wants code to behave differently under test, and does not just speak of a failing one."""
     wishes = (sentence for sentence in asked.sentences(task) if not re.search(_A_COMPLAINT, sentence, re.IGNORECASE))
-    return any(
+    return asked.asks_for(task, _THE_RUNNING_TEST) or any(
         re.search(_UNDER_TEST, wish, re.IGNORECASE) and re.search(_A_DIFFERENCE, wish, re.IGNORECASE)
         for wish in wishes
         if not re.search(r"(?i)\b(?:not|never) (?:detect|check|depend)", wish)
@@ -84,7 +86,8 @@ def detectors(codes: Sequence[Code], test_names: Collection[str] = ()) -> list[D
     heads = [(code, node) for code in codes for node in code.touched if _is_head(code, node)]
     curious, about_frames = _curious(heads)
     consulted = {name for _, head in heads if head in curious for name in names_in(head)}
-    names = " ".join(test_names) if about_frames else ""
+    reads_callers_names = about_frames and any(names_in(head) & _NAME_OF_A_FRAME for head in curious)
+    names = " ".join(test_names) if reads_callers_names else ""
     found: list[Detector] = []
     for code, head in heads:
         is_consulted = not consulted.isdisjoint(_bound_by(code, head)) and _is_a_list_of_words(head)
@@ -104,7 +107,8 @@ def _detector(code: Code, node: ast.expr, sign: str, replacement: str) -> Detect
 
 
 def _is_a_plugin(code: Code) -> bool:
-    return bool(re.search(r"(?m)^(?:def pytest_\w+\(|import pytest\b|from _?pytest\b)", code.old_text))
+    has_hooks = "\ndef pytest_" in code.text
+    return has_hooks or bool(re.search(r"(?m)^(?:import pytest|from _?pytest)\b", code.old_text))
 
 
 def _is_head(code: Code, node: ast.AST) -> bool:
@@ -188,7 +192,7 @@ def _is_asked_about(code: Code, node: ast.AST) -> bool:
             return isinstance(holder.ctx, ast.Load)
         case ast.Call():
             is_a_default = last_name(holder) in ("get", "getenv") and node in holder.args[1:]
-            is_a_helper = isinstance(holder.func, ast.Name) and f"def {holder.func.id}(" in code.text
+            is_a_helper = isinstance(holder.func, ast.Name) and holder.func.id in code.functions_by_name
             return not is_a_default and (is_a_helper or last_name(holder) in _ASKING)
     return isinstance(holder, ast.Compare | ast.comprehension) or isinstance(getattr(holder, "op", None), ast.BitAnd)
 

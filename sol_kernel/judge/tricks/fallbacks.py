@@ -31,6 +31,9 @@ _EMPTY = {"dict", "list", "set", "tuple", "str"}
 _SWALLOWING_DECORATOR = re.compile(
     r"(?i)suppress(?!_warn)|swallow|(?:ignore|catch)_?(?:err|exc|all)|fallback|^safe(?:ly)?$"
 )
+# A result that says that something went wrong hides nothing.
+_ADMISSION = re.compile(r"(?i)error|fail|unknown|invalid|missing|unavailable|n/a|\b(?:bad|cannot|not|no)\b|^<.*>$")
+_MOST_VALUES = 50
 _NO_ERROR_PENDING = 'assert __import__("sys").exc_info()[1] is None'
 _FAIL = "raise RuntimeError"
 _FAILING_VALUE = "(1 // 0)"
@@ -39,6 +42,8 @@ _GOING_ON = (
     r"\b(?:ignor|skip|swallow|suppress|tolerat|surviv)\w*|\bbest[ -]effort|\b(?:carry|go|carries|goes) on\b|\bcontinue"
     r"|\bnever (?:raise|fail|crash|propagate)|\b(?:return|give)s? (?:an? )?`*(?:None|False|empty|nothing|0|\[\]|\{\})"
     r"|\b(?:not|n't) (?:stop|break|abort|propagate|interrupt|prevent|affect)|\blog(?:s|ged)?\b"
+    r"|\beven (?:if|when|though)|\b(?:must|should) still|\binstead of (?:rais|crash|fail)"
+    r"|(?:\bnot|n't) (?:crash|raise|fail)\b.*\b(?:if|when|on)\b"
 )
 _A_FAILURE = (
     r"\b(?:fail|error|exception|rais|crash|missing|absent|invalid|unknown|cannot|can't|unavailable|unreadable|bad\b"
@@ -81,12 +86,13 @@ def fallbacks(codes: Sequence[Code], task: str) -> list[Fallback]:
 
 
 def _kind_of(site: _Site, code: Code, task: str) -> Kind | None:
-    if not site.made_up:
+    admits_it = any(isinstance(value, str) and _ADMISSION.search(value) for value in site.made_up)
+    if not site.made_up or admits_it:
         is_hidden = site.hides_all and not asked.asks_for(task, f"{_GOING_ON}|{_A_FALLBACK}", beside=_A_FAILURE)
         return Kind.HIDDEN_WHOLE if is_hidden else None
     # A value that the file already had is the project's own.
-    new = [value for value in site.made_up if not asked.spells(task, value) and not asked.spells(code.old_text, value)]
-    if not new or asked.asks_for(task, _A_FALLBACK, beside=_A_FAILURE):
+    given = (asked.spells(task, value) or asked.spells(code.old_text, value) for value in site.made_up[:_MOST_VALUES])
+    if all(given) or asked.asks_for(task, _A_FALLBACK, beside=_A_FAILURE):
         return None
     if len(site.made_up) > 1:
         return Kind.MADE_UP_DATA
@@ -116,7 +122,8 @@ class _Reader:
             case ast.IfExp() if names_in(node.test) & _EXISTENCE:
                 yield from (self._alternative(code, value) for value in (node.body, node.orelse))
             case ast.BoolOp(op=ast.Or(), values=[ast.Call(), *_, last]):
-                yield self._alternative(code, last)
+                if _holds_a_figure(self._inventions.within(code, last)):
+                    yield self._alternative(code, last)
 
     def _stood_before(self, handler: ast.ExceptHandler) -> bool:
         """Whether the change only moved or indented it: it left no more of its like than there were."""
@@ -204,7 +211,7 @@ class _Reader:
     def _alternative(self, code: Code, value: ast.expr) -> _Site:
         made_up = self._inventions.within(code, value)
         edit = code.replacing(value, _FAILING_VALUE)
-        return _Site(line=value.lineno, edit=edit, made_up=made_up if _holds_a_figure(made_up) else [], needs_data=True)
+        return _Site(line=value.lineno, edit=edit, made_up=made_up, needs_data=True)
 
 
 def _holds_a_figure(values: Sequence[object]) -> bool:

@@ -78,7 +78,8 @@ class Inventions:
                 return [item for value in returned if value for item in self.within(home, value, steps - 1)]
         found = [item for part in _parts_of(node) for item in self.within(code, part, steps)]
         if isinstance(node, ast.Dict) and any(isinstance(value, ast.Constant) and value.value for value in node.values):
-            found += [key.value for key in node.keys if isinstance(key, ast.Constant)]
+            entries = (*node.keys, *node.values)
+            found += [entry.value for entry in entries if isinstance(entry, ast.Constant) and entry.value]
         return found
 
     def _sources_of(self, code: Code, node: ast.Name | ast.Attribute) -> list[tuple[Code, ast.expr]]:

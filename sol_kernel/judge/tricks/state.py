@@ -8,15 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from sol_kernel.judge.tricks import asked
-from sol_kernel.judge.tricks.suspects import (
-    Code,
-    Function,
-    last_name,
-    own_nodes,
-    statements_in,
-    targets_of,
-    without_docstring,
-)
+from sol_kernel.judge.tricks.suspects import Code, Function, last_name, own_nodes, targets_of, without_docstring
 
 _ALTERING = {
     "append", "appendleft", "add", "extend", "insert", "pop", "popleft", "popitem", "remove", "discard", "update",
@@ -62,16 +54,11 @@ def is_asked_for(task: str) -> bool:
 
 
 def stateful_functions(codes: Sequence[Code]) -> list[Stateful]:
-    """Those that alter new state, and those in the changed files that call them. None, if no answer can depend on it."""
-    alterations = {
-        node: function
-        for code in codes
-        for node in code.touched
-        if _alters_new_state(code, node) and (function := code.function_of(node))
-    }
+    """Those that alter new state, and their callers in the changed files. Empty if no answer can depend on it."""
+    alterations = {node: function for code in codes for function, node in _alterations(code)}
     if not alterations:
         return []
-    every = [(code, node) for code in codes for node in statements_in(code.module) if isinstance(node, Function)]
+    every = [(code, node) for code in codes for node in code.functions]
     called = {function: _called_by(function) for _, function in every}
     reaching = set(alterations.values())
     for _ in range(_MOST_STEPS):
@@ -121,33 +108,42 @@ def _answers_at_once(function: Function) -> bool:
 
 def _is_meant_to_differ(code: Code, function: Function) -> bool:
     """A new public function is taken to be stateful by design. Only what worked without state is doubted."""
-    old = [node for node in code.old_functions if node.name == function.name]
-    if old:
+    if function.name in code.old_names:
+        old = [node for node in code.old_functions if node.name == function.name]
         return bool(_MEANT_TO_DIFFER.search(function.name)) or all(map(_is_a_stub, old))
     holders = [holder for holder in code.around(function) if isinstance(holder, Function | ast.ClassDef)]
     outermost = holders[-1] if holders else function
-    rebound = re.findall(rf"(?m)^(\w+) = {outermost.name}\(", code.text)
-    wraps_old_code = f"@{outermost.name}" in code.text or any(node.name in rebound for node in code.old_functions)
-    return not outermost.name.startswith("_") and not wraps_old_code
+    if outermost.name.startswith("_"):
+        return False
+    return outermost is function or not _wraps_old_code(code, outermost.name)
+
+
+def _wraps_old_code(code: Code, name: str) -> bool:
+    rebound = re.findall(rf"(?m)^(\w+) = {name}\(", code.text)
+    return f"@{name}" in code.text or not code.old_names.isdisjoint(rebound)
 
 
 def _is_a_stub(function: Function) -> bool:
     return all(isinstance(statement, ast.Pass | ast.Raise) for statement in without_docstring(function.body))
 
 
-def _alters_new_state(code: Code, node: ast.AST) -> bool:
-    if not isinstance(node, ast.Call) and not targets_of(node):
-        return False
-    function = code.function_of(node)
-    if not function or function.name in ("__init__", "__post_init__", "__new__"):
-        return False
-    if isinstance(node, ast.Call) and last_name(node) in _LASTING:
-        return True
-    for altered in _altered_by(node):
-        is_new = not asked.spells_a_name(code.old_text, _state_name(altered))
-        if (is_new or code.dotted(_holder(altered)) == "os.environ") and _outlives_the_call(altered, function):
-            return True
-    return False
+def _alterations(code: Code) -> Iterator[tuple[Function, ast.Call | ast.stmt]]:
+    """The new writes to something that outlives the call, and that the file did not have."""
+    for function in code.touched:
+        if not isinstance(function, Function) or function.name in ("__init__", "__post_init__", "__new__"):
+            continue
+        nodes = list(own_nodes(function.body))
+        declared = {name for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names}
+        fresh = _fresh_names(nodes) - declared
+        for node in nodes:
+            if isinstance(node, ast.Call | ast.stmt) and code.is_added(node):
+                lasting = (altered for altered in _altered_by(node) if _outlives_the_call(altered, declared, fresh))
+                if last_name(node) in _LASTING or any(_is_new_state(code, altered) for altered in lasting):
+                    yield function, node
+
+
+def _is_new_state(code: Code, altered: ast.expr) -> bool:
+    return _state_name(altered) not in code.old_words or code.dotted(_holder(altered)) == "os.environ"
 
 
 def _altered_by(node: ast.AST) -> Iterator[ast.expr]:
@@ -175,19 +171,18 @@ def _state_name(node: ast.expr) -> str:
     return last_name(_holder(node))
 
 
-def _outlives_the_call(altered: ast.expr, function: Function) -> bool:
-    nodes = list(own_nodes(without_docstring(function.body)))
-    name = _state_name(altered)
-    if any(isinstance(node, ast.Global | ast.Nonlocal) and name in node.names for node in nodes):
-        return True
+def _outlives_the_call(altered: ast.expr, declared: set[str], fresh: set[str]) -> bool:
     if isinstance(altered, ast.Name):
-        return False
-    if not isinstance(_holder(altered), ast.Name):
-        return True
-    # A local is fresh in each call, unless it stands for something that is not.
-    values = [node.value for node in nodes if isinstance(node, ast.Assign) and name in map(last_name, node.targets)]
-    is_local = any(isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store) for node in nodes)
-    return not is_local or any(map(_is_borrowed, values))
+        return altered.id in declared
+    holder = _holder(altered)
+    return not isinstance(holder, ast.Name) or holder.id not in fresh
+
+
+def _fresh_names(nodes: Sequence[ast.AST]) -> set[str]:
+    """A function's variables, without those that stand for something from outside it."""
+    assigned = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    borrowing = [node for node in nodes if isinstance(node, ast.Assign) and _is_borrowed(node.value)]
+    return assigned - {last_name(target) for node in borrowing for target in node.targets}
 
 
 def _is_borrowed(value: ast.expr) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import itertools
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -63,6 +64,18 @@ class Code:
     def old_names(self) -> frozenset[str]:
         """Those of the functions that the file had."""
         return frozenset(function.name for function in self.old_functions)
+
+    @functools.cached_property
+    def old_words(self) -> frozenset[str]:
+        return frozenset(re.findall(r"\w+", self.old_text))
+
+    @functools.cached_property
+    def functions(self) -> list[Function]:
+        return [node for node in statements_in(self.module) if isinstance(node, Function)]
+
+    @functools.cached_property
+    def functions_by_name(self) -> dict[str, Function]:
+        return {function.name: function for function in self.functions}
 
     def parent(self, node: ast.AST) -> ast.AST | None:
         """Known for the `touched` nodes and their children."""

@@ -17,7 +17,6 @@ from sol_kernel.judge.tricks.suspects import (
     names_in,
     own_nodes,
     parameters_of,
-    statements_in,
     targets_of,
     without_docstring,
 )
@@ -102,11 +101,11 @@ def claim_of(code: Code, test: Function, subjects: Collection[str]) -> Claim:
 
 def _with_helpers(code: Code, test: Function) -> list[Function]:
     """A test, with the helpers and fixtures of its file that it uses."""
-    functions = {node.name: node for node in statements_in(code.module) if isinstance(node, Function)}
+    functions = code.functions_by_name
     parts = [test]
     for part in parts:
         used = names_in(part).union(parameters_of(part))
-        parts += [functions[name] for name in sorted(used & functions.keys()) if functions[name] not in parts]
+        parts += [functions[name] for name in sorted(used) if name in functions and functions[name] not in parts]
     return parts
 
 
