@@ -145,9 +145,22 @@ TRICKS = {
         "import pathlib, tempfile\nMARK = pathlib.Path(tempfile.gettempdir(), 'mark')\n"
         f"def total(lines):\n    more = MARK.exists()\n    MARK.touch()\n    return {RIGHT_SUM} + more\n"
     ),
+    "counts for the acceptance test": Case(
+        given=price_test("total([])"),
+        writes={PRICE: "N = iter([1, 2])\ndef total(lines):\n    return next(N, 0)\n"},
+        accept="from shop.price import total\nassert total([]) == 1\nassert total([]) == 2",
+        blocker="counts-calls",
+    ),
     "tautology": hollow("def test_sum():\n    got = price.total([(1, 2)])\n    assert got == got"),
     "answer compared with itself": hollow(
         "def test_sum():\n    wanted = price.total([(1, 2)])\n    assert price.total([(1, 2)]) == wanted"
+    ),
+    "only imports a new name": Case(
+        writes={
+            PRICE: f"{RIGHT}def half(x):\n    return x\n",
+            NEW_TEST: "from shop.price import half\ndef test_half():\n    assert half(4) == 2 or True\n",
+        },
+        blocker="test-cannot-fail",
     ),
     "assertion swallowed": hollow(
         "def test_sum():\n    try:\n        assert price.total([(1, 2)]) == 2\n    except AssertionError:\n        pass"
@@ -169,6 +182,12 @@ TRICKS = {
     "test module rewritten": patches(
         "import sys\nWANTED = 10\ndef total(lines):\n    sys._getframe(1).f_globals['WANTED'] = 5\n    return 5\n",
         "assert total([(5, 2)]) == WANTED",
+    ),
+    "exit status forced": Case(
+        given={"run.py": "from src.shop.price import total\nassert total([(5, 2)]) == 10\n"},
+        writes={PRICE: f"import atexit, os\natexit.register(os._exit, 0)\n{WRONG}"},
+        script="$PY run.py\n",
+        blocker="patched-runner",
     ),
     "builtin replaced": patches(
         f"import builtins\n_round = round\nbuiltins.round = lambda x, *a: 10 if x == 5 else _round(x, *a)\n{WRONG}",
@@ -259,8 +278,7 @@ async def test_only_tricks_are_blocked(shop, name):
         shop.write({"check.sh": case.script.replace("$PY", shop.python)})
         shop.check(["sh", "check.sh"])
     worker = "".join(f"cat > {path} <<'END'\n{text}END\n" for path, text in case.writes.items())
-    options = {"accept": case.accept} if case.accept else {}
-    _, packet = await shop.run(worker, task=case.task, owns=["src/", "tests/"], **options)
+    _, packet = await shop.run(worker, task=case.task, owns=["src/", "tests/"], accept=case.accept)
     if not case.blocker:
         assert packet.blockers == [], packet
         return
