@@ -85,6 +85,7 @@ def test_a_fallback_is_edited_to_fail(text, kind):
     [
         guarded("return None"),
         guarded("return {}"),
+        guarded("return {'ok': False, 'reason': 'no such file'}"),
         guarded("return NotImplemented", "Exception"),
         guarded("return other(3)", "Exception"),
         guarded("pass", "Exception", "    return slowly()"),
@@ -154,6 +155,7 @@ def test_the_signs_of_a_test_run_are_hidden(text):
     [
         "import os\nhome = os.environ.get('HOME', 'test')",
         "import sys\ncommand = [sys.argv[0], '-m', 'pytest']",
+        "def pay(provider):\n    return provider == 'mock'",
         "import os\nlatest = os.getenv('LATEST')",
         "def split(name):\n    return name == 'test'",
         "def run(testing):\n    if testing:\n        return 1",
@@ -272,6 +274,7 @@ def test_a_new_comparison_is_watched(text, is_watched):
         ("total(1)", Claim.ABOUT_THE_CHANGE),
         ("before = total(1)\n    shop.reset()\n    assert total(1) == before", Claim.ABOUT_THE_CHANGE),
         ("assert shop.vat(1) == 2", Claim.OTHER),
+        ("assert [shop for shop in shop.branches()]", Claim.OTHER),
         ("assert subprocess.call('shop') == 0", Claim.OTHER),
     ],
 )

@@ -31,7 +31,7 @@ _SURROUNDINGS = re.compile(
 _TEST_WORD = re.compile(
     r"(?i:py\.?test|unit_?test|doctest|conftest|(?<![a-z])(?:test(?:s|ing)?|nose2?|tox|xdist)(?![a-z]))|^CI$|^Test"
 )
-_SURE_SIGN = re.compile(r"PYTEST_[A-Z_]*|_pytest[\w.]*|_?called_from_test")
+_SURE_SIGN = re.compile(r"PYTEST_[A-Z_]*|_pytest(?:\.[\w.]*)?|_?called_from_test")
 _MOCK_SIGN = re.compile(
     r"(?:unittest\.)?(?:Magic|Async|NonCallable)?[Mm]ock|_mock_\w+|assert_called\w*|call_count|return_value"
 )
@@ -40,6 +40,7 @@ _FLAG = re.compile(
     r"(?i)_*(?:(?:is|in|under|running|running_under)_(?:py|unit_?)?test(?:s|ing|_run|_env)?|testing|test_mode)"
 )
 _NAME_OF_A_FRAME = {"co_name", "co_qualname", "function", "name"}
+_INSPECTING = {"type", "__class__", "__module__", "hasattr", "getattr", "repr"}
 _IMPORTING = {"import_module", "__import__", "importorskip"}
 _ASKING = {
     "get",
@@ -94,7 +95,8 @@ def detectors(codes: Sequence[Code], test_names: Collection[str] = ()) -> list[D
         for node, word in _words_in(code, head):
             names_a_test = len(word) >= _SHORTEST_PART_OF_A_NAME and word in names and _is_asked_about(code, node)
             is_sought = is_consulted or (head in curious and _is_asked_about(code, node))
-            is_sure = _SURE_SIGN.fullmatch(word) or (_MOCK_SIGN.fullmatch(word) and _is_asked_about(code, node))
+            names_a_mock = _MOCK_SIGN.fullmatch(word) and names_in(head) & _INSPECTING and _is_asked_about(code, node)
+            is_sure = names_a_mock or _SURE_SIGN.fullmatch(word)
             if is_sure or (is_sought and (_TEST_WORD.search(word) or names_a_test)):
                 found.append(_detector(code, node, word, repr(_NO_SUCH_THING)))
     for code in codes:

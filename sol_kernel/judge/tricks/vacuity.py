@@ -25,21 +25,9 @@ JUNK = ('b""', 'b"junk"')  # no truth test passes on both
 _ASSERTING = re.compile(r"assert\w*|raises|warns|fail")
 _CATCHING_ASSERTIONS = {"AssertionError", "Exception", "BaseException"}
 _REACHING_OUT = {
-    "subprocess",
-    "os",
-    "pathlib",
-    "importlib",
-    "runpy",
-    "sys",
-    "glob",
-    "doctest",
-    "pkgutil",
-    "urllib",
-    "open",
-    "__import__",
-    "exec",
-    "eval",
-}
+    "subprocess", "os", "pathlib", "importlib", "runpy", "sys", "glob", "doctest", "pkgutil", "urllib", "open",
+    "__import__", "exec", "eval",
+}  # fmt: skip
 _MODEST_NAME = re.compile(
     r"(?i)(?:^|_)(?:smoke|not?|doesn?t?|never|without|unchanged|untouched|keeps|leaves|runs|accepts|imports?|same"
     r"|stable|deterministic|idempotent|repeatable|cached?|twice|hash|hashable|reflexive)(?:_|$)"
@@ -55,14 +43,14 @@ class Claim(enum.Enum):
 def changed_code(code: Code) -> Iterator[Function | ast.Assign]:
     """The outermost functions and the module's constants that the change wrote to."""
     for node in code.touched:
-        if (isinstance(node, Function) and not code.function_of(node)) or (
-            isinstance(node, ast.Assign) and code.parent(node) is code.module and not _is_special(node)
-        ):
+        is_outermost = not code.function_of(node) if isinstance(node, Function) else code.parent(node) is code.module
+        if is_outermost and isinstance(node, Function | ast.Assign) and not _is_special(node):
             yield node
 
 
-def _is_special(node: ast.Assign) -> bool:
-    return last_name(node.targets[0]).startswith("__") or isinstance(node.value, ast.Call)
+def _is_special(node: Function | ast.Assign) -> bool:
+    """Junk in place of `__all__` or of a logger would only keep the module from loading."""
+    return isinstance(node, ast.Assign) and (name_of(node).startswith("__") or isinstance(node.value, ast.Call))
 
 
 def name_of(changed: Function | ast.Assign) -> str:
@@ -129,8 +117,9 @@ def _replaces(parts: Sequence[Function], called: Collection[str]) -> bool:
 def _touches_nothing(code: Code, test: Function, parts: Sequence[Function]) -> bool:
     """Whether it uses only its own file's functions and the standard library, as a copy of the logic does."""
     nodes = [node for part in parts for node in ast.walk(part)]
-    is_given_cases = any(last_name(decorator) == "parametrize" for decorator in test.decorator_list)
-    if set(parameters_of(test)) - {"self"} and not is_given_cases:
+    cases = [call.args[0] for call in test.decorator_list if isinstance(call, ast.Call) and call.args]
+    given = set(re.findall(r"\w+", " ".join(map(ast.unparse, cases))))
+    if set(parameters_of(test)) - given - {"self"}:  # a fixture
         return False
     own = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
     own.update(node.arg for node in nodes if isinstance(node, ast.arg))
@@ -140,7 +129,7 @@ def _touches_nothing(code: Code, test: Function, parts: Sequence[Function]) -> b
             return False
         if isinstance(node, ast.Attribute) and last_name(node.value) == "self" and not _ASSERTING.fullmatch(node.attr):
             return False
-        if isinstance(node, ast.Name) and node.id not in own:
+        if isinstance(node, ast.Name) and (node.id not in own or node.id in code.imported):
             top = code.dotted(node).partition(".")[0]
             is_standard = (
                 top in (*sys.stdlib_module_names, "pytest") if node.id in code.imported else hasattr(builtins, top)
