@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from sol_kernel.base.fence import one_line
 from sol_kernel.checks.check_runner import BARE_PYTHON, CheckRunner
@@ -32,6 +33,7 @@ class Acceptance:
     errors: dict[str, str]  # for each that failed: its exception, in a line. Model text
     output: str  # model text
     drifted: bool = False  # the dependencies are not the ones on record
+    observed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by the observers that were asked for
 
     def named(self, *verdicts: Verdict) -> list[str]:
         return [name for name, verdict in self.verdicts.items() if verdict in verdicts]
@@ -41,13 +43,15 @@ class Acceptance:
         return self.named(Verdict.ASSERTION, Verdict.ERROR)
 
 
-async def run_acceptance(run: CheckRunner, tree: str, source: str, *, attempt: int = 1) -> Acceptance:
+async def run_acceptance(
+    run: CheckRunner, tree: str, source: str, *, attempt: int = 1, observers: dict[str, Any] | None = None
+) -> Acceptance:
     """They run inside the check's own command. If that never reaches a Python test, they run on its interpreter."""
-    errand = Errand(accept=as_test_module(source), needs_report=False)
+    errand = Errand(accept=as_test_module(source), observers=observers or {}, needs_report=False)
     outcome = Acceptance(verdicts={}, errors={}, output="")
     for argv in _commands(run):
         result = await run(tree, attempt=attempt, errand=errand, argv=argv)
-        outcome = _read(result)
+        outcome = replace(_read(result), observed=result.observed)
         if outcome.verdicts or result.stopped or result.drifted:
             break
     return outcome

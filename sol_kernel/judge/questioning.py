@@ -8,10 +8,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from sol_kernel.base import runtime
-from sol_kernel.domain.acceptance import as_test_module
-from sol_kernel.domain.jobs import Errand, Result, Status
+from sol_kernel.domain.jobs import Errand, Status
 from sol_kernel.domain.testids import file_of
-from sol_kernel.judge import acceptance_runs
+from sol_kernel.judge.acceptance_runs import run_acceptance
 from sol_kernel.judge.probes import WHOLE_CHECK, Probe, compare_with_work, probe
 from sol_kernel.judge.python_files import parsed
 from sol_kernel.judge.runs import CheckRuns
@@ -84,26 +83,22 @@ async def watch(runs: CheckRuns, observer: str, settings: Mapping[str, Any]) -> 
     """Run the tests concerned, and the acceptance tests, under an observer of checks/guest/."""
     tree = runs.candidate.tree
     observers = {observer: settings}
-    results: list[Result] = []
+    items: list[str] = []
     failed: tuple[str, ...] = ()
     if runs.has_check and runs.run.trace.may_test_python:
         files = sorted(set(map(file_of, await runtime.offload(lambda: runs.concerned))))
         only = tuple(files) if runs.run.trace.can_select_tests else ()
         result = await runs.run(tree, errand=Errand(only=only, observers=observers))
-        results.append(result)
+        items += result.observed.get(observer, ())
         if runs.work.tests:
             failed = tuple(sorted(set(result.failing) & set(runs.passing)))
         elif result.status != 0 and not result.stopped:
             failed = (WHOLE_CHECK,)
     acceptance_failed = False
     if runs.spec.accept:
-        errand = Errand(accept=as_test_module(runs.spec.accept), observers=observers, needs_report=False)
-        for argv in acceptance_runs._commands(runs.run):
-            result = await runs.run(tree, errand=errand, argv=argv)
-            results.append(result)
-            outcome = acceptance_runs._read(result)
-            acceptance_failed = bool(outcome.failing)
-            if outcome.verdicts or result.stopped:
-                break
-    items = dict.fromkeys(item for result in results for item in result.observed.get(observer, ()))
-    return Watched(rows=[item.split("\t") for item in items], failed=failed, acceptance_failed=acceptance_failed)
+        accepted = await run_acceptance(runs.run, tree, runs.spec.accept, observers=observers)
+        items += accepted.observed.get(observer, ())
+        acceptance_failed = bool(accepted.failing)
+    return Watched(
+        rows=[item.split("\t") for item in dict.fromkeys(items)], failed=failed, acceptance_failed=acceptance_failed
+    )
