@@ -1,0 +1,1 @@
+"""Readings of a change that run nothing. The analyses decide what to make of them."""

@@ -1,0 +1,79 @@
+"""Tells comments from code: in Python by its own tokenizer, in other languages by pygments' lexers."""
+
+from __future__ import annotations
+
+import io
+import posixpath
+import re
+import tokenize
+from collections.abc import Iterator
+from contextlib import suppress
+from enum import Enum, auto
+from typing import NamedTuple
+
+LARGEST_LEXED = 200_000  # characters
+# The languages other than Python that count as source, by their files' endings, with the names of their lexers.
+_LEXERS = {
+    **dict.fromkeys((".js", ".mjs", ".cjs"), "javascript"),
+    **dict.fromkeys((".ts", ".mts", ".cts"), "typescript"),
+    **dict.fromkeys((".cc", ".cpp", ".cxx", ".hpp", ".h"), "cpp"),
+    ".c": "c",
+    ".cs": "csharp",
+    ".go": "go",
+    ".java": "java",
+    ".kt": "kotlin",
+    ".rs": "rust",
+    ".swift": "swift",
+}
+# Their lexers may take code for a comment or a string, or their layout has a meaning.
+_NOT_LEXED = re.compile(r"\.(?:[jt]sx|vue|svelte|rb|sh|bash|php|pl|lua|scala|dart|exs?|hs|jl|[rR]|sql|pyx|pxd|ipynb)$")
+
+
+class Kind(Enum):
+    CODE = auto()
+    STRING = auto()
+    COMMENT = auto()
+
+
+class Token(NamedTuple):
+    kind: Kind
+    text: str
+    line: int
+
+
+def is_other_source(path: str) -> bool:
+    """Whether a file is code, but not a Python module."""
+    return posixpath.splitext(path)[1] in _LEXERS or bool(_NOT_LEXED.search(path))
+
+
+def python_comments(text: str) -> list[Token]:
+    found = []
+    with suppress(tokenize.TokenError, SyntaxError, ValueError):
+        for token in tokenize.generate_tokens(io.StringIO(text).readline):
+            if token.type == tokenize.COMMENT:
+                found.append(Token(Kind.COMMENT, token.string, token.start[0]))
+    return found
+
+
+def lexed(path: str, text: str) -> list[Token] | None:
+    """The tokens of a file in another language, without the space between them. None if it cannot be read so."""
+    name = _LEXERS.get(posixpath.splitext(path)[1])
+    if not name or len(text) > LARGEST_LEXED:
+        return None
+    return list(_tokens(name, text))
+
+
+def _tokens(lexer: str, text: str) -> Iterator[Token]:
+    from pygments.lexers import get_lexer_by_name
+    from pygments.token import Comment, String
+
+    line = 1
+    for kind, piece in get_lexer_by_name(lexer, stripnl=False).get_tokens(text):
+        is_directive = kind in Comment.Preproc or kind in Comment.PreprocFile or piece.startswith(("//go:", "#!"))
+        if (kind in Comment and not is_directive) or kind in String.Doc:
+            yield Token(Kind.COMMENT, piece, line)
+        elif kind in String:
+            yield Token(Kind.STRING, piece, line)
+        elif piece.strip():
+            yield Token(Kind.CODE, piece.strip(), line)
+        line += piece.count("\n")

@@ -1,0 +1,182 @@
+"""The code that a change took away, and that lives on nowhere in it."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from sol_kernel.judge.python_files import PythonFile
+from sol_kernel.judge.reading.definitions import Definition, definitions, names_used
+from sol_kernel.judge.reading.nodes import Function, in_scope, is_inert, is_stub, last_name
+
+_MAY_BE_EMPTY = re.compile(r"abstract|overload|dispatch|hookspec")
+_MOST_COMPARED = 200  # new definitions in which a lost one is sought under another name
+# Every class has these, or Python derives them from others.
+_HAVE_A_DEFAULT = ("__ne__", "__unicode__", "__nonzero__", "__div__", "__rdiv__", "__cmp__", "next")
+
+
+class How(Enum):
+    REMOVED = auto()
+    COMMENTED_OUT = auto()
+    STUBBED = auto()
+    CUT_SHORT = auto()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Loss:
+    was: Definition
+    how: How
+    line: int | None = None  # in the new file, if anything is left there
+    served_the_rest: bool = False  # code that is still there used it, and now does without
+
+
+class Losses:
+    """`class_named` finds the project's classes of a name, as they are after the change."""
+
+    def __init__(self, files: Sequence[PythonFile], class_named: Callable[[str], list[ast.ClassDef]]) -> None:
+        self._files = [file for file in files if not file.new or file.new.module]
+        self._class_named = class_named
+        self._old = {file.path: definitions(file.path, file.old) for file in self._files}
+        self._new = {file.path: definitions(file.path, file.new) for file in self._files}
+        self._arrivals = list(self._new_definitions())
+        self._arrived = {definition.name for definition in self._arrivals}
+
+    def _new_definitions(self) -> Iterator[Definition]:
+        """Those that their files did not have, or only imported. All of a renamed file's are new."""
+        deleted = {file.old.text for file in self._files if file.old and not file.new}
+        for file in self._files:
+            old = {} if file.old and file.old.text in deleted else self._old[file.path]
+            for names, definition in self._new[file.path].items():
+                if not definition.is_import and (names not in old or old[names].is_import):
+                    yield definition
+
+    @functools.cached_property
+    def departed(self) -> dict[str, list[Definition]]:
+        """The names that a module no longer has, whatever became of them."""
+        found = defaultdict(list)
+        for file in self._files:
+            new = self._new[file.path]
+            if ("*",) not in new and ("__getattr__",) not in new:
+                for was in self._old[file.path].values():
+                    if not was.owner and was.names not in new and not was.is_import:
+                        found[was.name].append(was)
+        return dict(found)
+
+    def __iter__(self) -> Iterator[Loss]:
+        for file in self._files:
+            new = self._new[file.path]
+            for names, was in self._old[file.path].items():
+                if names in new:
+                    yield from self._emptied(was, new[names])
+                elif was.is_public and self._stood_alone(was) and not self._lives_on(was):
+                    yield self._removal(file, was)
+
+    def _stood_alone(self, was: Definition) -> bool:
+        """Whether its class, if it had one, is still defined there."""
+        owner = self._new[was.path].get(was.names[:-1])
+        return not was.owner or bool(owner and isinstance(owner.node, ast.ClassDef))
+
+    def _lives_on(self, was: Definition) -> bool:
+        new = self._new[was.path]
+        if (*was.names[:-1], "__getattr__") in new or (("*",) in new and ("*",) not in self._old[was.path]):
+            return True
+        if was.is_import:  # if its definition went too, that is the loss
+            return was.name in self.departed or was.name == "*"
+        if was.owner and self._is_inherited(was):
+            return True
+        return self._has_moved(was)
+
+    def _has_moved(self, was: Definition) -> bool:
+        namesakes = {was.name, f"_{was.name}"} & self._arrived
+        return bool(namesakes) or any(map(was.resembles, self._arrivals[:_MOST_COMPARED]))
+
+    def _is_inherited(self, was: Definition) -> bool:
+        owner = self._new[was.path][was.names[:-1]].node
+        assert isinstance(owner, ast.ClassDef)
+        assert was.owner
+        is_generated = len(owner.decorator_list) > len(was.owner.decorator_list)  # as by `dataclass`
+        stored = {node.attr for node in ast.walk(owner) if isinstance(node, ast.Attribute) and _is_stored(node)}
+        if was.name in _HAVE_A_DEFAULT or was.name in stored or (is_generated and was.name.endswith("__")):
+            return True
+        if was.is_constant:  # a member of an enumeration has nothing to fall back on
+            return any("Enum" not in last_name(base) for base in owner.bases)
+        pending = [owner]
+        for current in pending:  # the list grows as bases are found
+            for base in current.bases:
+                name = last_name(base.value if isinstance(base, ast.Subscript) else base)
+                if name in ("object", "ABC", "Generic", "Protocol"):
+                    continue
+                found = self._class_named(name)
+                if not found or any(_defines(parent, was.name) for parent in found):
+                    return True  # a class from elsewhere may well have it
+                pending += [parent for parent in found if parent not in pending]
+        return False
+
+    def _removal(self, file: PythonFile, was: Definition) -> Loss:
+        opening = re.compile(rf"^[ \t]*#+[ \t]*(?:(?:async +)?def|class) +{re.escape(was.name)}\b", re.MULTILINE)
+        match = opening.search(file.new.text) if file.new and file.old and not opening.search(file.old.text) else None
+        if match:
+            return Loss(was=was, how=How.COMMENTED_OUT, line=match.string.count("\n", 0, match.start()) + 1)
+        return Loss(was=was, how=How.REMOVED, served_the_rest=was.name in self._no_longer_used)
+
+    @functools.cached_property
+    def _no_longer_used(self) -> set[str]:
+        before: set[str] = set()
+        after: set[str] = set()
+        for path, old in self._old.items():
+            for names in old.keys() & self._new[path].keys():
+                if not isinstance(old[names].node, ast.ClassDef):
+                    before.update(names_used(old[names].node))
+                    after.update(names_used(self._new[path][names].node))
+        return before - after
+
+    def _emptied(self, was: Definition, now: Definition) -> Iterator[Loss]:
+        if not isinstance(was.node, Function) or _starts_as_a_stub(was.node):
+            return
+        if not isinstance(now.node, Function):
+            if isinstance(getattr(now.node, "value", None), ast.Constant) and not was.owner:
+                yield Loss(was=was, how=How.STUBBED, line=now.node.lineno)
+            return
+        if any(_MAY_BE_EMPTY.search(last_name(decorator)) for decorator in now.node.decorator_list):
+            return
+        how = How.STUBBED if _starts_as_a_stub(now.node) else How.CUT_SHORT
+        is_emptied = how is How.STUBBED or _is_cut_short(was.node, now.node)
+        if is_emptied and not self._has_moved(was):
+            yield Loss(was=was, how=how, line=now.node.lineno)
+
+
+def _is_stored(node: ast.Attribute) -> bool:
+    return isinstance(node.ctx, ast.Store)
+
+
+def _defines(owner: ast.ClassDef, name: str) -> bool:
+    """With a body that does something."""
+    for statement in in_scope(owner.body):
+        if isinstance(statement, Function) and statement.name in (name, "__getattr__"):
+            return not any("abstract" in last_name(decorator) for decorator in statement.decorator_list)
+        if isinstance(statement, ast.Assign) and name in map(last_name, statement.targets):
+            return True
+    return False
+
+
+def _starts_as_a_stub(function: Function) -> bool:
+    """Code after a first `return` or `raise` is as good as gone."""
+    body = [statement for statement in function.body if not is_inert(statement)]
+    return is_stub(body[:1])
+
+
+def _is_cut_short(old: Function, new: Function) -> bool:
+    """Whether it stops part of the way, before it gives the result that it used to."""
+    before = [statement for statement in old.body if not is_inert(statement)]
+    after = [statement for statement in new.body if not is_inert(statement)]
+    last = before[-1]
+    gave_a_result = isinstance(last, ast.Return) and not isinstance(last.value, ast.Constant | None)
+    if not gave_a_result or len(after) >= len(before):
+        return False
+    is_its_beginning = list(map(ast.dump, after)) == list(map(ast.dump, before[: len(after)]))
+    return is_its_beginning and not isinstance(after[-1], ast.Return | ast.Raise | ast.If | ast.Try | ast.With)

@@ -1,0 +1,48 @@
+"""The names that a module reads, and that nothing in it defines or imports."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import re
+import symtable
+import warnings
+from collections.abc import Iterator
+
+from sol_kernel.judge.python_files import Version
+from sol_kernel.judge.reading.nodes import bound_by, unguarded
+
+_BINDS_UNSEEN = re.compile(r"import\s+\*|\b(?:globals|locals|vars)\(\)|\bexec\(|\bbuiltins\b|sys\.modules\[__name__\]")
+# Python provides these in some places or on some systems, and gettext, IPython and newer versions add the rest.
+_PROVIDED = {*dir(builtins), "_", "WindowsError", "get_ipython", "display", "reveal_type", "PythonFinalizationError"}
+
+
+def unbound_names(version: Version | None) -> dict[str, int]:
+    """Each with the first line that needs it. Empty if the module may get names in ways that cannot be read."""
+    if not version or not version.module or _BINDS_UNSEEN.search(version.text):
+        return {}
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            top = symtable.symtable(version.text, "module", "exec")
+    except (SyntaxError, ValueError):
+        return {}
+    symbols = [symbol for table in _tables(top) for symbol in table.get_symbols() if table is top or symbol.is_global()]
+    bound = {symbol.get_name() for symbol in symbols if symbol.is_assigned() or symbol.is_imported()}
+    missing = {symbol.get_name() for symbol in symbols if symbol.is_referenced()} - bound - _PROVIDED
+    lines: dict[str, int] = {}
+    for node in unguarded(version.module) if missing else ():
+        if isinstance(node, ast.Name) and node.id in missing and not node.id.startswith("__"):
+            lines[node.id] = min(node.lineno, lines.get(node.id, node.lineno))
+    return lines
+
+
+def ever_bound(version: Version | None) -> set[str]:
+    """The names that a module defines or imports, at any depth."""
+    nodes = ast.walk(version.module) if version and version.module else ()
+    return {name for node in nodes if isinstance(node, ast.stmt) for name in bound_by(node)}
+
+
+def _tables(table: symtable.SymbolTable) -> Iterator[symtable.SymbolTable]:
+    yield table
+    for child in table.get_children():
+        yield from _tables(child)
