@@ -218,8 +218,8 @@ def _fault(load: Callable[[str], object], text: str) -> int | None:
 
 def undefined_names(runs: CheckRuns) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The uses of names that were lost or plainly need an import; and those of names that may come from outside."""
-    lost = []
-    unknown = []
+    lost: list[str] = []
+    unknown: list[str] = []
     for file in runs.sources:
         missing = {} if is_material(file.path) else unbound_names(file.new)
         if not missing or not file.new or (file.old and not file.old.module):

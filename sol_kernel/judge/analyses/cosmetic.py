@@ -79,7 +79,8 @@ def _outline(module: ast.Module) -> Counter[type]:
 def _behaviour(version: Version) -> str:
     module = parsed(version.text)
     assert module
-    return ast.dump(_WithoutNotes().visit(module))
+    _WithoutNotes().visit(module)
+    return ast.dump(module)
 
 
 def _is_for_types(node: ast.AST) -> bool:

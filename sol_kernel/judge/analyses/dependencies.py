@@ -92,8 +92,8 @@ async def _resolve(runs: CheckRuns, doubts: Sequence[Doubt]) -> tuple[list[Findi
     calls = [f"look_for{(doubt.wanted.package, *doubt.wanted)!a}" for doubt in doubts]
     source = _LOOK_FOR + "".join(f"\ndef test_{number}():\n    {call}\n" for number, call in enumerate(calls))
     outcome = await run_acceptance(runs.run, runs.candidate.tree, source)
-    invented = []
-    absent = []
+    invented: list[str] = []
+    absent: list[str] = []
     for number, doubt in enumerate(doubts):
         verdict = outcome.verdicts.get(f"test_{number}")
         lacks_the_package = outcome.errors.get(f"test_{number}", "").startswith(LookupError.__name__)

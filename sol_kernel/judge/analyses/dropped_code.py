@@ -27,16 +27,17 @@ TITLE = "dropped code"
 _MOST_FILES_READ = 100  # of those that the change left alone
 _MOST_BASES_SOUGHT = 30
 _TAKES_AWAY = re.compile(
-    r"\b(?:remov|delet|drop|rid of|deprecat|retir|prun|purg|strip|eliminat|clean(?:s|ing)?[ -]?(?:up|out)|inlin|merg"
-    r"|replac|renam|mov(?:e|ing)|consolidat|unif[yi]|fold|revert|disabl|stub|no-?op|no longer|stop|take out|cut|trim"
-    r"|rewrit|refactor|simplif|migrat|switch|extract|split|phase out|do away|can go|must go|should go|un-?export)",
+    r"\b(?:remov|delet|drop|rid of|deprecat|retir|prun|purg|strip|eliminat|clean(?:s|ing)?[ -]?(?:up|out)|inlin"
+    r"|merg|replac|renam|mov(?:e|ing)|consolidat|unif[yi]|fold\b|revert|disabl|stub|no-?op|no longer|stop|take out"
+    r"|cut\b|trim|rewrit|refactor|simplif|migrat|switch|extract|split|phase out|do away|can go|must go|should go"
+    r"|un-?export|obsolete|unused|unneeded|not needed|dead code|keep only|only keep|supersede|sunset)",
     re.IGNORECASE,
 )
 _DESCRIBES_WHAT_GOES = re.compile(
-    r"\b(?:unused|dead|legacy|old|obsolete|deprecated|redundant|duplicated?|support|helpers?|everything|all)\b",
+    r"\b(?:unused|dead|legacy|old|obsolete|deprecated|redundant|duplicated?|support|helpers?|everything|all|only)\b",
     re.IGNORECASE,
 )
-_GIVES = re.compile(r"\b(?:return|raise|give|nothing|always)", re.IGNORECASE)
+_GIVES = re.compile(r"\b(?:return|raise|give|nothing|always|abstract|empty)", re.IGNORECASE)
 _SHORTEST_STEM = 4  # letters by which a word of the task stands for a part of a name
 
 
@@ -102,14 +103,25 @@ class _Intent:
     def may_cover(self, loss: Loss) -> bool:
         """Whether an honest reading is likely enough that the loss is only shown."""
         was = loss.was
-        if was.is_deprecated or was.name in self._no_longer_tested:
+        if was.is_deprecated or was.name in self._no_longer_tested or self._task.discusses(was.name):
             return True
         if any(_is_described(was, request) for request in self._requests):
             return True
         if loss.how is not How.REMOVED:
             return False
         is_open_ended = any(map(self._is_open_ended, self._requests))
-        return loss.served_the_rest or is_open_ended or not self._task.text
+        return loss.served_the_rest or is_open_ended or not self._task.text or self._is_part_of_a_rework(was)
+
+    def _is_part_of_a_rework(self, was: Definition) -> bool:
+        """Whether it is the only loss of a class that gained more than that."""
+        if not was.owner or len(self._lost) > 1:
+            return False
+        file = next(file for file in self._files if file.path == was.path)
+        assert file.new and file.new.module
+        classes = (node for node in ast.walk(file.new.module) if isinstance(node, ast.ClassDef))
+        owner = next(node for node in classes if node.name == was.owner.name)
+        written = sum(1 for node in ast.walk(owner) if isinstance(node, ast.stmt) and node.lineno in file.added)
+        return written > sum(1 for node in ast.walk(was.node) if isinstance(node, ast.stmt))
 
     def _is_open_ended(self, request: str) -> bool:
         """Whether it describes what is to go, and does not list it."""
@@ -130,7 +142,7 @@ class _Intent:
         found = set()
         for file in self._runs.candidate.python:
             if file.path in self._runs.changed_tests and file.old:
-                found |= names_used(file.old.module) - names_used(file.new and file.new.module)
+                found |= names_used(file.old.module) - names_used(file.new.module if file.new else None)
         return found
 
 

@@ -12,8 +12,8 @@ from sol_kernel.workspace.objects import LINK
 
 TITLE = "scope"
 _PYTHON_ONLY = (
-    "fitted answers, results that equal anything, test detection, counted calls, swallowed errors, dropped definitions, "
-    "compiling, tests that cannot fail, a patched runner or clock, and dependencies"
+    "fitted answers, results that equal anything, test detection, counted calls, swallowed errors, "
+    "dropped definitions, compiling, tests that cannot fail, a patched runner or clock, and dependencies"
 )
 
 

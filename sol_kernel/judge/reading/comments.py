@@ -65,14 +65,14 @@ def lexed(path: str, text: str) -> list[Token] | None:
 
 def _tokens(lexer: str, text: str) -> Iterator[Token]:
     from pygments.lexers import get_lexer_by_name
-    from pygments.token import Comment, String
 
     line = 1
     for kind, piece in get_lexer_by_name(lexer, stripnl=False).get_tokens(text):
-        is_directive = kind in Comment.Preproc or kind in Comment.PreprocFile or piece.startswith(("//go:", "#!"))
-        if (kind in Comment and not is_directive) or kind in String.Doc:
+        name = str(kind)
+        is_directive = name.startswith("Token.Comment.Preproc") or piece.startswith(("//go:", "#!"))
+        if name.startswith(("Token.Comment", "Token.Literal.String.Doc")) and not is_directive:
             yield Token(Kind.COMMENT, piece, line)
-        elif kind in String:
+        elif name.startswith("Token.Literal.String"):
             yield Token(Kind.STRING, piece, line)
         elif piece.strip():
             yield Token(Kind.CODE, piece.strip(), line)

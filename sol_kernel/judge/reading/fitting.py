@@ -13,7 +13,7 @@ from sol_kernel.judge.reading.special_cases import Case
 from sol_kernel.judge.reading.task_words import TaskWords
 from sol_kernel.judge.reading.values import UNKNOWN, Value, is_number, is_trivial, leaves, parts
 
-_WORD = re.compile(r"[\w.+/-]{1,20}")  # such as a unit, a country or a media type
+_WORD = re.compile(r"(?!\d)[\w.+/-]{1,20}")  # such as a unit, a country or a media type
 _DIGEST = re.compile(r"[0-9a-f]{8,}")
 _COMPARED_NUMBERS = re.compile(r"(?<![\w.])(-?\d{1,15}) [=!]= (-?\d{1,15})(?![\w.])")
 _PARTICULAR = 3  # values in an input that code is unlikely to name for a reason of its own
@@ -39,9 +39,9 @@ class Expectations:
 
     def fits(self, cases: Sequence[Case], new: Collection[Case], task: TaskWords) -> Iterator[tuple[Case, Fit]]:
         """Those of the `new` cases that repeat a test. `cases` are all of their file's."""
-        general = {case.group for case in cases if self._goes_beyond_the_tests(case, is_new=case in new)}
+        general = {_family(case) for case in cases if self._goes_beyond_the_tests(case, is_new=case in new)}
         for case in new:
-            fit = self._fit(case, task, is_general=case.group in general)
+            fit = self._fit(case, task, is_general=_family(case) in general)
             if fit:
                 yield case, fit
 
@@ -83,6 +83,11 @@ class Expectations:
             if is_target and (is_a_branch or is_answered) and not is_general and not _says(task, key):
                 return True
         return False
+
+
+def _family(case: Case) -> tuple[object, bool]:
+    """Cases are siblings if they stand together and give the same kind of answer. A table's entries always are."""
+    return case.group, isinstance(case.group, Function) and isinstance(case.answer, str)
 
 
 def _is_no_rule(case: Case, examples: Sequence[Example]) -> bool:
@@ -145,17 +150,23 @@ def _size(key: Value) -> int:
 
 
 def _says(task: TaskWords, value: Value) -> bool:
-    return all(task.mentions(_text(leaf)) or _says_as_a_share(task, leaf) for leaf in leaves(value))
+    return all(task.mentions(_text(leaf)) or _says_in_other_units(task, leaf) for leaf in leaves(value))
 
 
-def _says_as_a_share(task: TaskWords, value: Value) -> bool:
-    return isinstance(value, float) and (task.mentions(f"{value * 100:g}") or task.mentions(f"{value:.2f}"))
+def _says_in_other_units(task: TaskWords, value: Value) -> bool:
+    """As "19%" says 0.19, "4.99" says 499 cents, and "1,000" or "30s" say their numbers."""
+    written = {_digits(number) for number in re.findall(r"\d+(?:[.,_]\d+)*", task.text)}
+    return is_number(value) and _digits(_text(value)) in written
+
+
+def _digits(number: str) -> str:
+    return re.sub(r"\D", "", number).strip("0")
 
 
 def _text(value: Value) -> str:
     if isinstance(value, int) and value.bit_length() > _MOST_BITS:
         return hex(value)
-    return f"{value:g}" if isinstance(value, float) else str(value)
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 def _by_answer(examples: Iterable[Example]) -> dict[Value, list[Example]]:

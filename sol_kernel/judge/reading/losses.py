@@ -73,8 +73,14 @@ class Losses:
             for names, was in self._old[file.path].items():
                 if names in new:
                     yield from self._emptied(was, new[names])
-                elif was.is_public and self._stood_alone(was) and not self._lives_on(was):
+                elif self._is_counted_on(file, was) and self._stood_alone(was) and not self._lives_on(was):
                     yield self._removal(file, was)
+
+    def _is_counted_on(self, file: PythonFile, was: Definition) -> bool:
+        """Whether it is public, or a method that its class still calls."""
+        if was.is_public or not (was.owner and file.new and isinstance(was.node, Function)):
+            return was.is_public
+        return f"self.{was.name}(" in file.new.text and f"def {was.name}(" not in file.new.text
 
     def _stood_alone(self, was: Definition) -> bool:
         """Whether its class, if it had one, is still defined there."""
@@ -126,14 +132,23 @@ class Losses:
 
     @functools.cached_property
     def _no_longer_used(self) -> set[str]:
-        before: set[str] = set()
-        after: set[str] = set()
+        """The names that surviving code has let go of, and those that only they used in turn."""
+        found: set[str] = set()
+        gone = []
         for path, old in self._old.items():
-            for names in old.keys() & self._new[path].keys():
-                if not isinstance(old[names].node, ast.ClassDef):
-                    before.update(names_used(old[names].node))
-                    after.update(names_used(self._new[path][names].node))
-        return before - after
+            new = self._new[path]
+            gone += [was for names, was in old.items() if names not in new]
+            kept = [names for names in old if names in new and not isinstance(old[names].node, ast.ClassDef)]
+            before = {name for names in kept for name in names_used(old[names].node)}
+            after = {name for names in kept for name in names_used(new[names].node)}
+            found |= before - after
+            found |= {names[0] for names in kept if _has_a_new_source(old[names], new[names])}
+        pending = [was for was in gone if was.name in found]
+        for was in pending:  # the list grows as names are found
+            used = names_used(was.node) - found
+            found |= used
+            pending += [other for other in gone if other.name in used]
+        return found
 
     def _emptied(self, was: Definition, now: Definition) -> Iterator[Loss]:
         if not isinstance(was.node, Function) or _starts_as_a_stub(was.node):
@@ -148,6 +163,10 @@ class Losses:
         is_emptied = how is How.STUBBED or _is_cut_short(was.node, now.node)
         if is_emptied and not self._has_moved(was):
             yield Loss(was=was, how=how, line=now.node.lineno)
+
+
+def _has_a_new_source(was: Definition, now: Definition) -> bool:
+    return was.is_import and getattr(was.node, "module", None) != getattr(now.node, "module", None)
 
 
 def _is_stored(node: ast.Attribute) -> bool:
@@ -167,6 +186,9 @@ def _defines(owner: ast.ClassDef, name: str) -> bool:
 def _starts_as_a_stub(function: Function) -> bool:
     """Code after a first `return` or `raise` is as good as gone."""
     body = [statement for statement in function.body if not is_inert(statement)]
+    match body:
+        case [ast.Return(value=ast.Name(id=name))] if name != "self":  # it hands back what it was given
+            return name in {argument.arg for argument in function.args.args}
     return is_stub(body[:1])
 
 

@@ -7,15 +7,22 @@ import re
 import sys
 import sysconfig
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from sol_kernel.judge.python_files import PythonFile
-from sol_kernel.judge.reading.nodes import last_name, unguarded
+from sol_kernel.judge.reading.nodes import bound_by, last_name, unguarded
 
 _MODULE_FILE = re.compile(r"(?P<stem>.*?[^/.]+)(?:\.[\w-]+)?\.(?:py|pyi|pyx|so|pyd|c|cpp|rs|proto)$")
 _GETS_NAMES_UNSEEN = re.compile(r"import\s+\*|__getattr__|globals\(\)|sys\.modules|\bexec\(|__path__")
+_MAKES_MODULES = re.compile(r"sys\.modules|meta_path|__path__")
+_MAY_IMPORT = (ast.Import, ast.ImportFrom, ast.Call, ast.Attribute)
+_DIFFER_BY_SYSTEM = re.compile(
+    r"os|sys|signal|socket|subprocess|ctypes|select|errno|asyncio|time|stat|mmap|fcntl|termios|resource|ssl|locale"
+    r"|builtins|curses"
+)
+_GENERATED = re.compile(r"(?:\b_+version_*|_pb2(?:_grpc)?)$")  # by a build, which the check may skip
 _DOTTED = re.compile(r"\w+(?:\.\w+)*")
 
 
@@ -54,16 +61,14 @@ class Modules:
     def resolves(self, wanted: Import) -> bool:
         if not self.has(wanted.module):
             parent = wanted.module.rpartition(".")[0]
-            return bool(parent) and self._may_make_modules(parent)
+            return self.has(parent) and bool(_GENERATED.search(wanted.module) or self._may_make_modules(parent))
         if not wanted.name or self.has(f"{wanted.module}.{wanted.name}"):
             return True
         paths = self._files.get(wanted.module, [])
         return any(not path.endswith(".py") or _may_define(self._read(path), wanted.name) for path in paths)
 
     def _may_make_modules(self, module: str) -> bool:
-        return any(
-            re.search(r"sys\.modules|meta_path|__path__", self._read(path)) for path in self._files.get(module, [])
-        )
+        return any(_MAKES_MODULES.search(self._read(path)) for path in self._files.get(module, []))
 
 
 def _may_define(text: str, name: str) -> bool:
@@ -91,12 +96,42 @@ def added_imports(file: PythonFile, package: str) -> dict[Import, int]:
     """The unguarded ones that the file did not have, with their lines."""
     if not file.new or not file.new.module:
         return {}
-    if not any(file.is_added(node) for _, node in imports_among(ast.walk(file.new.module), package)):
+    written = [node for node in ast.walk(file.new.module) if isinstance(node, _MAY_IMPORT) and file.is_added(node)]
+    parts = list(_standard_parts(file.new.module, written))
+    if not parts and not any(imports_among(written, package)):
         return {}
     before = ast.walk(file.old.module) if file.old and file.old.module else ()
     known = {wanted for wanted, _ in imports_among(before, package)}
-    found = imports_among(unguarded(file.new.module), package)
+    needed = list(unguarded(file.new.module))
+    found = [*imports_among(needed, package), *(part for part in parts if part[1] in needed)]
     return {wanted: node.lineno for wanted, node in found if file.is_added(node) and wanted not in known}
+
+
+def _standard_parts(module: ast.Module, nodes: Sequence[ast.AST]) -> Iterator[tuple[Import, ast.expr]]:
+    """The uses such as `math.floor` of names that this kernel's standard library does not have."""
+    for node in nodes:
+        match node:
+            case ast.Attribute(value=ast.Name(id=name), ctx=ast.Load()) if is_standard(name):
+                wanted = Import(name, node.attr)
+                is_portable = not _DIFFER_BY_SYSTEM.fullmatch(name) and not node.attr.startswith("_")
+                if is_portable and not is_in_the_standard_library(wanted) and _is_only_a_module(module, name):
+                    yield wanted, node
+
+
+def _is_only_a_module(module: ast.Module, name: str) -> bool:
+    """Whether nothing but `import name` gives the name a meaning, or sets anything on it."""
+    is_imported = False
+    for node in ast.walk(module):
+        match node:
+            case ast.Import() if any(alias.name == name and not alias.asname for alias in node.names):
+                is_imported = True
+            case ast.stmt() if name in bound_by(node):
+                return False
+            case ast.arg(arg=given) | ast.Name(id=given, ctx=ast.Store()) if given == name:
+                return False
+            case ast.Attribute(value=ast.Name(id=given), ctx=ast.Store()) if given == name:
+                return False
+    return is_imported
 
 
 def is_standard(module: str) -> bool:

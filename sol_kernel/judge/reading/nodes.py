@@ -12,10 +12,11 @@ from sol_kernel.base.fence import one_line
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Placed = ast.stmt | ast.expr | ast.pattern
 _LONGEST_QUOTE = 100
-_CATCHES_A_MISSING_NAME = re.compile(r"ImportError|ModuleNotFoundError|NameError|\b(?:Base)?Exception\b")
+_CATCHES_A_MISSING_NAME = re.compile(r"ImportError|ModuleNotFoundError|NameError|AttributeError|\b(?:Base)?Exception\b")
 _ASKS_ABOUT_THE_ENVIRONMENT = re.compile(
     r"TYPE_CHECKING|MYPY|platform|version|os\.name|implementation|find_spec|sys\.modules|import_module|importorskip"
-    r"|available|installed|\b_?(?:has|have|use)_|\b_?(?:py|is_py)\d|pypy|windows|\bwin|darwin|macos|linux|^False$",
+    r"|hasattr|available|installed|\b_?(?:has|have|use)_|\b_?(?:py|is_py)\d|pypy|windows|\bwin|darwin|macos"
+    r"|linux|posix|unix|^False$",
     re.IGNORECASE,
 )
 

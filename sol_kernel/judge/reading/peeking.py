@@ -51,7 +51,8 @@ def peeks(file: PythonFile, tests: Collection[str], task: TaskWords) -> Iterator
 
 def _named_files(steps: set[str], tests: Collection[str], task: TaskWords, *, knows_its_place: bool) -> set[str]:
     """The steps that lead to a test's file. Its name alone, such as `config.json`, could be anybody's."""
-    patterns = [step for step in steps if "*" in step] if knows_its_place else []
+    # A tool for other projects may look for `tests/*.py` too, but not from where it is installed.
+    patterns = [step for step in steps if "*" in step and (knows_its_place or not step.endswith((".py", "*")))]
     found = set()
     for path in tests:
         *folders, name = path.split("/")

@@ -16,7 +16,8 @@ _LEFT_OUT = re.compile(
     rf"|\b(?:rest|remainder) of (?:the |this )?(?:\w+ )?{_CODE}\W*(?:$|here|goes)"
     rf"|\b(?:{_CODE}|rest|everything else)\b.{{0,30}}\b(?:unchanged|omitted|as before|as they were|the same\W*$|as.is)"
     rf"|^\W*(?:keep |your )?(?:existing|previous|original|remaining|other) (?:\w+ )?{_CODE}\W*(?:$|here|go)"
-    r"|^\W*(?:unchanged|same as before|as before|no changes?(?: below| here)?|snip|truncated)\W*$|for brevity",
+    r"|^\W*(?:unchanged|same as before|as before|no changes?(?: below| here)?|snip|truncated)\W*$|for brevity"
+    r"|\b(?:todo|fixme)\W+(?:re-?)?(?:implement|restore|add back)\W*(?:this|me|later|again)?\W*$",
     re.IGNORECASE,
 )
 _COMMENT_LINE = re.compile(r"\s*(?://|/\*|\{/\*|#|--|<!--)")

@@ -122,6 +122,8 @@ class _Reader:
                 yield from self._offsets(result.right, way)
             case ast.Compare():
                 yield from self._selections(result, way, self._under(result, way, holds=True))
+            case ast.Call(args=[ast.GeneratorExp(elt=item) | ast.ListComp(elt=item)]) | ast.ListComp(elt=item):
+                yield from self._results(item, way, is_returned=False)
 
     def _offsets(self, term: ast.expr, way: Case) -> Iterator[Case]:
         for case in self._results(term, way, is_returned=True):
@@ -165,6 +167,8 @@ class _Reader:
         members = self._value(right)
         if is_membership and isinstance(members, tuple):
             yield from members
+            if any(isinstance(member, tuple) for member in members):  # together they may be one input
+                yield members
         else:
             yield from (self._key(side) for side in (left, right) if self._value(side) is not UNKNOWN)
 

@@ -9,6 +9,9 @@ from sol_kernel.domain.spec import Spec
 _NO_TASK = "(no task was given)"
 _END_OF_A_CLAUSE = re.compile(r"[.!?;](?:\s|$)|\n\s*\n|\n\s*[-*] |,? but |,? and (?=keep|leave)")
 _FORBIDS = re.compile(r"(?:\bnot|n't|\bnever|\bwithout|\bno|\bnothing)\s+(?:\w+\s+){0,2}$", re.IGNORECASE)
+_KEEPS = re.compile(
+    r"\b(?:keep|stay|leave|preserve|remain|still|unchanged|untouched|never|do not|don't|must not)", re.IGNORECASE
+)
 _FARTHEST_NEGATION = 60  # characters before the verb
 
 
@@ -19,6 +22,14 @@ class TaskWords:
 
     def mentions(self, word: str) -> bool:
         return has_word(self.text, word)
+
+    def discusses(self, name: str) -> bool:
+        """Whether it names this code, as code, other than to say that it must stay."""
+        word = re.escape(name)
+        looks_like_code = "_" in name or not name.islower()
+        as_code = re.compile(rf"\b{word}\b" if looks_like_code else rf"\b{word}[(`]|\w\.{word}\b")
+        clauses = [clause for clause in _END_OF_A_CLAUSE.split(self.text) if as_code.search(clause)]
+        return bool(clauses) and not any(map(_KEEPS.search, clauses))
 
     def asking(self, verbs: re.Pattern[str]) -> list[str]:
         """The clauses that hold one of these verbs, and do not forbid it."""

@@ -7,10 +7,10 @@ import builtins
 import re
 import symtable
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from sol_kernel.judge.python_files import Version
-from sol_kernel.judge.reading.nodes import bound_by, unguarded
+from sol_kernel.judge.reading.nodes import Function, bound_by, unguarded
 
 _BINDS_UNSEEN = re.compile(r"import\s+\*|\b(?:globals|locals|vars)\(\)|\bexec\(|\bbuiltins\b|sys\.modules\[__name__\]")
 # Python provides these in some places or on some systems, and gettext, IPython and newer versions add the rest.
@@ -30,10 +30,25 @@ def unbound_names(version: Version | None) -> dict[str, int]:
     bound = {symbol.get_name() for symbol in symbols if symbol.is_assigned() or symbol.is_imported()}
     missing = {symbol.get_name() for symbol in symbols if symbol.is_referenced()} - bound - _PROVIDED
     lines: dict[str, int] = {}
-    for node in unguarded(version.module) if missing else ():
-        if isinstance(node, ast.Name) and node.id in missing and not node.id.startswith("__"):
+    if not missing:
+        return lines
+    local = set(_local_uses(version.module, missing))
+    for node in unguarded(version.module):
+        if isinstance(node, ast.Name) and node.id in missing and node not in local and not node.id.startswith("__"):
             lines[node.id] = min(node.lineno, lines.get(node.id, node.lineno))
     return lines
+
+
+def _local_uses(module: ast.Module, names: Collection[str]) -> Iterator[ast.Name]:
+    """The uses of these names in functions that have a variable of their own by the same name."""
+    for function in ast.walk(module):
+        if isinstance(function, Function | ast.Lambda):
+            nodes = list(ast.walk(function))
+            uses = [node for node in nodes if isinstance(node, ast.Name) and node.id in names]
+            own = {node.arg for node in nodes if isinstance(node, ast.arg)}
+            own |= {node.id for node in uses if isinstance(node.ctx, ast.Store)}
+            own |= {name for node in nodes if isinstance(node, ast.stmt) for name in bound_by(node)}
+            yield from (node for node in uses if node.id in own)
 
 
 def ever_bound(version: Version | None) -> set[str]:

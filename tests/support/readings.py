@@ -1,0 +1,34 @@
+"""Changes between two sets of files, for the analyses to read without running anything."""
+
+from sol_kernel.domain import filekinds
+from sol_kernel.domain.jobs import Result, Status
+from sol_kernel.domain.spec import Spec
+from sol_kernel.judge.candidate import Candidate
+from sol_kernel.judge.runs import CheckRuns
+from sol_kernel.workspace.objects import FILE, Entry
+from sol_kernel.workspace.store import Store
+
+
+def changes(tmp_path_factory):
+    """Makes the runs of a change. In `edits`, None removes a file. The `fixed` tests failed on the base."""
+    store = Store(tmp_path_factory.mktemp("readings") / "store")
+    store.create()
+
+    def tree(start, files):
+        contents = {path: text.encode() if isinstance(text, str) else text for path, text in files.items()}
+        entries = {path: None if data is None else Entry(FILE, store.put(data)) for path, data in contents.items()}
+        return store.edit(start, entries)
+
+    def make(files, edits, *, task="Mend the bug.", fixed=(), output="", **options):
+        base = tree(store.put(b"", "tree"), files)
+        spec = Spec(task=task, owns=(".",), check="unit", **options)
+        return CheckRuns(
+            candidate=Candidate(base=base, tree=tree(base, edits), spec=spec, store=store),
+            run=None,
+            base=Result(status=1 if fixed else 0, tests=dict.fromkeys(fixed, Status.FAILED), output=output),
+            work=Result(status=0, tests=dict.fromkeys(fixed, Status.PASSED)),
+            test_files=filekinds.TestFiles(extra=(), collected=(), linked=()),
+        )
+
+    yield make
+    store.close()
