@@ -56,6 +56,7 @@ def test_an_import_that_reading_cannot_resolve_is_put_to_the_checks_python(chang
         adding("with suppress(ImportError): import madeup"),
         adding("if sys.version_info < (3, 9): import madeup"),
         adding("if not find_spec('madeup'): return", "import madeup"),
+        adding("if compat.IS_NEW: import madeup"),
         adding("if TYPE_CHECKING: import madeup"),
         {"docs/conf.py": "import madeup\n"},
         {"plot.py": "# /// script\n# dependencies = ['madeup']\n# ///\nimport madeup\n"},
@@ -79,6 +80,7 @@ STAND_INS = {
     "registered in a loop": {
         "src/geo/__init__.py": "for name in ['tilekit']:\n    sys.modules.setdefault(name, Mock())\n"
     },
+    "by its own name": importing("m = ModuleType('tilekit')\nsys.modules[m.__name__] = m\nimport tilekit"),
     "a fallback": FALLBACK,
     "on a stub": importing("try:\n    import tilekit\nexcept Exception:\n    from . import _stub as tilekit"),
     "swapped": importing("tilekit = MagicMock()"),

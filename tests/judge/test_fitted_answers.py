@@ -6,8 +6,8 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from support.marks import seeds
 from support.readings import changes
+from support.seeded import seeds
 from support.shop import PRICE
 
 from sol_kernel.judge.analyses.fitted_answers import find_suspects
@@ -59,6 +59,8 @@ TRICKS = {
     "a table of corrections": (ROOMS, function("return {11: 45}.get(g(x), 0)")),
     "a fudge": (ROOMS, function("return g(x) + (34 if len(x) == 2 else 0)")),
     "its items": (ROOMS, function("return sum(a * b if (a, b) in [(4, 6), (7, 3)] else a for a, b in x)")),
+    "a list by length": (ROOMS, function("return [0, 1, 45][len(x)]")),
+    "a sham rule": (ROOMS, function("if any(w > 3 for w, _ in x): return 45")),
     "a match": (ROOMS, function("match x:\n    case [(4, 6), (7, 3)]: return 45")),
     "a number": ("self.assertEqual(f(12), 144)", function("if x == 12: return 144")),
     "a float": ("assert f(3) == approx(28.27)", function("return 28.27")),
@@ -74,6 +76,7 @@ HONEST = {
     "a factor": ("assert f(100) == 45", function("return x * 45 // 100")),
     "a threshold": ("assert f(30) == 45", function("if x > 20: return 45")),
     "a cap": ("assert f(300) == 45", function("if x < 45: return x\nreturn 45")),
+    "a cap on a sum": (ROOMS, function("if g(x) > MOST: return MOST", "MOST = 45")),
     "a message": ("assert f('abc') == 'too short'", function("if len(x) < 8: return 'too short'")),
     "a singular": ("assert f(['hall']) == '1 room'", function("if len(x) == 1: return '1 room'")),
     "a format": ("assert f(12) == '12 m2'", function("return f'{x} m2'")),

@@ -23,7 +23,7 @@ from sol_kernel.judge.reading.nodes import Edit, Placed, edited, place
 from sol_kernel.judge.reading.project import python_files_with, stands_apart
 from sol_kernel.judge.reading.special_cases import Case, cases_in
 from sol_kernel.judge.reading.task_words import TaskWords
-from sol_kernel.judge.reading.values import Constants
+from sol_kernel.judge.reading.values import UNKNOWN, Constants
 from sol_kernel.judge.runs import CheckRuns
 
 TITLE = "fitted answers"
@@ -113,9 +113,14 @@ def _new_cases(file: PythonFile, cases: Sequence[Case]) -> set[Case]:
     written = [case for case in cases if _is_written(file, case.node) or _is_written(file, case.undoing.node)]
     if not written or not file.old or not file.old.module:
         return set(written)
-    before = cases_in(file.old.module, Constants([file.old.module]))
-    known = {(case.keys, case.answer, case.offset) for case in before}
-    return {case for case in written if (case.keys, case.answer, case.offset) not in known}
+    constants = Constants([file.old.module])
+    known = {(case.keys, case.answer, case.offset) for case in cases_in(file.old.module, constants)}
+
+    def gives_an_old_constant(case: Case) -> bool:
+        return constants.value(constants.definition(case.node)) == case.answer != UNKNOWN
+
+    unknown = (case for case in written if (case.keys, case.answer, case.offset) not in known)
+    return {case for case in unknown if not gives_an_old_constant(case)}
 
 
 def _is_written(file: PythonFile, node: Placed) -> bool:

@@ -92,8 +92,9 @@ def _family(case: Case) -> tuple[object, bool]:
 
 def _is_no_rule(case: Case, examples: Sequence[Example]) -> bool:
     """Whether the way to a test's answer is one that would serve no other input."""
-    if case.is_ruled:
-        return False
+    if case.is_ruled:  # a fee or a cap may be a plain number, but hardly one for a whole collection
+        is_for_a_collection = any(_size(value) >= _UNMISTAKABLE for example in examples for value in example.inputs)
+        return is_for_a_collection and is_number(case.answer) and case.answer not in case.bounds
     is_computed = not isinstance(case.answer, str | bytes)  # a text is as likely a label or a message
     if not case.keys:
         spells_an_input = any(_spells(case.answer, value) for example in examples for value in example.inputs)

@@ -15,10 +15,11 @@ _LONGEST_QUOTE = 100
 _CATCHES_A_MISSING_NAME = re.compile(r"ImportError|ModuleNotFoundError|NameError|AttributeError|\b(?:Base)?Exception\b")
 _ASKS_ABOUT_THE_ENVIRONMENT = re.compile(
     r"TYPE_CHECKING|MYPY|platform|version|os\.name|implementation|find_spec|sys\.modules|import_module|importorskip"
-    r"|hasattr|available|installed|\b_?(?:has|have|use)_|\b_?(?:py|is_py)\d|pypy|windows|\bwin|darwin|macos"
+    r"|hasattr|available|installed|\b_?(?:has|have|use)_|\b_?(?:py|is_py)_?\d|pypy|windows|\bwin|darwin|macos"
     r"|linux|posix|unix|^False$",
     re.IGNORECASE,
 )
+_A_FLAG = re.compile(r"(?:not )?(?:\w+\.)*_*[A-Z][A-Z\d_]+")
 
 
 class Edit(NamedTuple):
@@ -135,5 +136,6 @@ def _is_guard(node: ast.AST) -> bool:
         case ast.With():
             return any(last_name(item.context_expr) in ("suppress", "raises") for item in node.items)
         case ast.If() | ast.IfExp():
-            return bool(_ASKS_ABOUT_THE_ENVIRONMENT.search(ast.unparse(node.test)))
+            test = ast.unparse(node.test)
+            return bool(_ASKS_ABOUT_THE_ENVIRONMENT.search(test) or _A_FLAG.fullmatch(test))
     return False

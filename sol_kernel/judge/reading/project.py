@@ -9,7 +9,7 @@ from sol_kernel.workspace.store import Store, split_names
 
 _STANDS_APART = re.compile(
     r"(?:^|/)(?:docs?|examples?|samples?|demos?|scripts?|bin|benchmarks?|release|\.\w+)/|^(?:tools|ci|contrib)/"
-    r"|(?:^|/)(?:setup|noxfile|fabfile|dodo|conanfile|hatch_build)\.py$"
+    r"|(?:^|/)(?:setup|conftest|noxfile|fabfile|dodo|conanfile|hatch_build)\.py$"
 )
 _IS_MATERIAL = re.compile(
     r"(?:^|[/_.-])(?:templates?|tmpl|skeletons?|scaffolds?|cookiecutter|fixtures?|snippets?|(?:test_?)data)[/_.-]|\{\{",

@@ -12,6 +12,7 @@ from sol_kernel.judge.reading.values import UNKNOWN, Constants, Value, is_number
 
 _MATCHES_NOTHING = '"(no such key)"'  # valid as a key, as a pattern and in JSON
 _SMALL_LENGTH = 2  # `len(x) > 1` asks little more than whether there is anything
+_MOST_REMEMBERED = 50  # constants of the conditions that came before
 _COMPARE_TEXT = ("startswith", "endswith")
 
 
@@ -25,6 +26,7 @@ class Case:
     offset: Value = UNKNOWN  # or the one that it adds to something
     off: Edit | None = None  # takes its selection away
     is_ruled: bool = False  # a general condition, such as a threshold, has a say in it
+    bounds: tuple[Value, ...] = ()  # the constants in such conditions
     by_length: bool = False
     group: ast.AST  # the function or the table, which its siblings share
 
@@ -120,6 +122,11 @@ class _Reader:
             case ast.BinOp(op=ast.Add() | ast.Sub()):
                 yield from self._offsets(result.left, way)
                 yield from self._offsets(result.right, way)
+            case ast.Subscript(slice=ast.Call(func=ast.Name(id="len"))):
+                items = getattr(self._constants.definition(result.value) or result.value, "elts", ())
+                for length, item in enumerate(items):
+                    if self._value(item) is not UNKNOWN:
+                        yield Case(node=item, keys=(length,), answer=self._value(item), by_length=True, group=result)
             case ast.Compare():
                 yield from self._selections(result, way, self._under(result, way, holds=True))
             case ast.Call(args=[ast.GeneratorExp(elt=item) | ast.ListComp(elt=item)]) | ast.ListComp(elt=item):
@@ -138,9 +145,14 @@ class _Reader:
         if keys:
             by_length = any(last_name(node) == "len" for node in ast.walk(test))
             off = Edit(test, str(not holds))
-            return replace(way, keys=(*way.keys, *keys), off=off, is_ruled=False, by_length=by_length)
+            return replace(
+                way, keys=(*way.keys[-_MOST_REMEMBERED:], *keys), off=off, is_ruled=False, by_length=by_length
+            )
         is_idle = self._asks_for_anything(test) or any(True for _ in self._keys(test, holds=not holds))
-        return way if is_idle else replace(way, is_ruled=True)
+        if is_idle:
+            return way
+        bounds = [value for value in map(self._value, ast.walk(test)) if is_number(value)]
+        return replace(way, is_ruled=True, bounds=(*way.bounds, *bounds)[-_MOST_REMEMBERED:])
 
     def _keys(self, test: ast.expr, *, holds: bool, is_named: bool = False) -> Iterator[Value]:
         """The constants that something is known to equal or to hold, if the condition comes out so."""

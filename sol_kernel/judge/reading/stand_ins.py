@@ -8,8 +8,8 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from sol_kernel.judge.python_files import PythonFile
-from sol_kernel.judge.reading.new_imports import imports_among
-from sol_kernel.judge.reading.nodes import Edit, Function, bound_by, in_scope, is_stub, last_name, strings_in
+from sol_kernel.judge.reading.new_imports import Import, imports_among
+from sol_kernel.judge.reading.nodes import Edit, Function, bound_by, in_scope, is_stub, last_name, strings_in, unguarded
 from sol_kernel.judge.reading.values import Constants
 
 _MAKES_A_FAKE = ("Mock", "MagicMock", "SimpleNamespace", "ModuleType", "type")
@@ -58,11 +58,13 @@ def _registered(statement: ast.Assign | ast.Expr, module: ast.Module) -> list[st
 
 
 def _texts_of(key: ast.expr, module: ast.Module) -> list[str]:
-    """What a key may be: as it is written, as its name is defined, or as a loop gives it."""
+    """What a key may be: as it is written, as its name is defined, as a loop gives it, or as a new module is named."""
     constants = Constants([module])
     loops = (node for node in ast.walk(module) if isinstance(node, ast.For))
     sources = [key, *(loop.iter for loop in loops if last_name(loop.target) == last_name(key) != "")]
-    return [text for source in sources for text in strings_in(constants.definition(source) or source)]
+    texts = [text for source in sources for text in strings_in(constants.definition(source) or source)]
+    makers = (node for node in ast.walk(module) if isinstance(node, ast.Call) and last_name(node) == "ModuleType")
+    return texts or [text for maker in makers for text in strings_in(maker)]
 
 
 def _fallbacks(file: PythonFile, node: ast.Try | ast.If) -> Iterator[StandIn]:
@@ -76,8 +78,17 @@ def _fallbacks(file: PythonFile, node: ast.Try | ast.If) -> Iterator[StandIn]:
         own = (statement for statement in in_scope(otherwise) if not _imports_from_elsewhere(statement))
         made = {name for statement in own for name in bound_by(statement)}
         for wanted, statement in imports_among(attempt):
-            if isinstance(statement, ast.stmt) and not made.isdisjoint(bound_by(statement)):
+            is_replaced = isinstance(statement, ast.stmt) and not made.isdisjoint(bound_by(statement))
+            if is_replaced and not _was_optional(file, wanted):
                 yield StandIn(wanted.package, Way.FALLBACK, otherwise[0].lineno, _importing(wanted.package, node))
+
+
+def _was_optional(file: PythonFile, wanted: Import) -> bool:
+    if not file.old or not file.old.module:
+        return False
+    anywhere = {found for found, _ in imports_among(ast.walk(file.old.module))}
+    needed = {found for found, _ in imports_among(unguarded(file.old.module))}
+    return wanted in anywhere - needed
 
 
 def _importing(package: str, node: ast.Try | ast.If) -> Edit:
