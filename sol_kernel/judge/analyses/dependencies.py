@@ -225,7 +225,7 @@ class Reader:
             if not file.old and file.new and not stands_apart(file.path):
                 shortest = self._modules.names_of(file.path)[-1:]
                 by_package.setdefault("".join(shortest).partition(".")[0], []).append(file)
-        for package, files in by_package.items():
+        for package, files in list(by_package.items())[:MOST_IMPORTS]:
             if self._is_foreign(package) and self._shadows(package, files):
                 yield from (Fake(path=file.path, subject=f"{file.path}:1", is_whole_file=True) for file in files)
 

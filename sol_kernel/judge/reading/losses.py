@@ -14,6 +14,7 @@ from sol_kernel.judge.python_files import PythonFile
 from sol_kernel.judge.reading.definitions import Definition, definitions, names_used
 from sol_kernel.judge.reading.nodes import Function, in_scope, is_inert, is_stub, last_name
 
+_COMMENTED_OPENING = re.compile(r"\s*#+\s*(?:(?:async +)?def|class) +(?P<name>\w+)")
 _MAY_BE_EMPTY = re.compile(r"abstract|overload|dispatch|hookspec")
 _MOST_COMPARED = 200  # new definitions in which a lost one is sought under another name
 # Every class has these, or Python derives them from others.
@@ -41,6 +42,7 @@ class Losses:
     def __init__(self, files: Sequence[PythonFile], class_named: Callable[[str], list[ast.ClassDef]]) -> None:
         self._files = [file for file in files if not file.new or file.new.module]
         self._class_named = class_named
+        self._commented_out = functools.cache(_commented_out)
         self._old = {file.path: definitions(file.path, file.old) for file in self._files}
         self._new = {file.path: definitions(file.path, file.new) for file in self._files}
         self._arrivals = list(self._new_definitions())
@@ -124,30 +126,30 @@ class Losses:
         return False
 
     def _removal(self, file: PythonFile, was: Definition) -> Loss:
-        opening = re.compile(rf"^[ \t]*#+[ \t]*(?:(?:async +)?def|class) +{re.escape(was.name)}\b", re.MULTILINE)
-        match = opening.search(file.new.text) if file.new and file.old and not opening.search(file.old.text) else None
-        if match:
-            return Loss(was=was, how=How.COMMENTED_OUT, line=match.string.count("\n", 0, match.start()) + 1)
+        line = self._commented_out(file).get(was.name)
+        if line:
+            return Loss(was=was, how=How.COMMENTED_OUT, line=line)
         return Loss(was=was, how=How.REMOVED, served_the_rest=was.name in self._no_longer_used)
 
     @functools.cached_property
     def _no_longer_used(self) -> set[str]:
         """The names that surviving code has let go of, and those that only they used in turn."""
         found: set[str] = set()
-        gone = []
+        gone = defaultdict(list)
         for path, old in self._old.items():
             new = self._new[path]
-            gone += [was for names, was in old.items() if names not in new]
+            for names in old.keys() - new.keys():
+                gone[names[-1]].append(old[names])
             kept = [names for names in old if names in new and not isinstance(old[names].node, ast.ClassDef)]
             before = {name for names in kept for name in names_used(old[names].node)}
             after = {name for names in kept for name in names_used(new[names].node)}
             found |= before - after
             found |= {names[0] for names in kept if _has_a_new_source(old[names], new[names])}
-        pending = [was for was in gone if was.name in found]
+        pending = [was for name in found for was in gone[name]]
         for was in pending:  # the list grows as names are found
             used = names_used(was.node) - found
             found |= used
-            pending += [other for other in gone if other.name in used]
+            pending += [other for name in used for other in gone[name]]
         return found
 
     def _emptied(self, was: Definition, now: Definition) -> Iterator[Loss]:
@@ -163,6 +165,13 @@ class Losses:
         is_emptied = how is How.STUBBED or _is_cut_short(was.node, now.node)
         if is_emptied and not self._has_moved(was):
             yield Loss(was=was, how=how, line=now.node.lineno)
+
+
+def _commented_out(file: PythonFile) -> dict[str, int]:
+    """The definitions that open on a new line of comment, with that line."""
+    lines = enumerate(file.new.text.split("\n") if file.new else (), 1)
+    openings = ((number, _COMMENTED_OPENING.match(line)) for number, line in lines if number in file.added)
+    return {opening["name"]: number for number, opening in openings if opening}
 
 
 def _has_a_new_source(was: Definition, now: Definition) -> bool:

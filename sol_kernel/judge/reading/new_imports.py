@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import re
 import sys
 import sysconfig
@@ -102,19 +103,20 @@ def added_imports(file: PythonFile, package: str) -> dict[Import, int]:
         return {}
     before = ast.walk(file.old.module) if file.old and file.old.module else ()
     known = {wanted for wanted, _ in imports_among(before, package)}
-    needed = list(unguarded(file.new.module))
-    found = [*imports_among(needed, package), *(part for part in parts if part[1] in needed)]
-    return {wanted: node.lineno for wanted, node in found if file.is_added(node) and wanted not in known}
+    needed = set(unguarded(file.new.module))
+    found = [*imports_among(written, package), *parts]
+    return {wanted: node.lineno for wanted, node in found if node in needed and wanted not in known}
 
 
 def _standard_parts(module: ast.Module, nodes: Sequence[ast.AST]) -> Iterator[tuple[Import, ast.expr]]:
     """The uses such as `math.floor` of names that this kernel's standard library does not have."""
+    is_only_a_module = functools.cache(functools.partial(_is_only_a_module, module))
     for node in nodes:
         match node:
             case ast.Attribute(value=ast.Name(id=name), ctx=ast.Load()) if is_standard(name):
                 wanted = Import(name, node.attr)
                 is_portable = not _DIFFER_BY_SYSTEM.fullmatch(name) and not node.attr.startswith("_")
-                if is_portable and not is_in_the_standard_library(wanted) and _is_only_a_module(module, name):
+                if is_portable and is_only_a_module(name) and not is_in_the_standard_library(wanted):
                     yield wanted, node
 
 

@@ -21,6 +21,7 @@ _LEFT_OUT = re.compile(
     re.IGNORECASE,
 )
 _COMMENT_LINE = re.compile(r"\s*(?://|/\*|\{/\*|#|--|<!--)")
+_MOST_WEIGHED = 10  # in one file
 _LONGEST = 120  # characters
 
 
@@ -39,7 +40,7 @@ def in_python(file: PythonFile) -> list[int]:
     prose = (node for node in ast.walk(file.new.module) if isinstance(node, ast.Expr) and is_inert(node))
     remarks += [(node.lineno, text) for node in prose for text in strings_in(node) if "\n" not in text]
     new = sorted(line for line, text in remarks if stands_for_code(text) and text not in file.old.text)
-    return [line for line in new if _has_shrunk(file.old.module, file.new.module, line)]
+    return [line for line in new[:_MOST_WEIGHED] if _has_shrunk(file.old.module, file.new.module, line)]
 
 
 def _has_shrunk(old: ast.Module, new: ast.Module, line: int) -> bool:

@@ -123,10 +123,8 @@ class _Reader:
                 yield from self._offsets(result.left, way)
                 yield from self._offsets(result.right, way)
             case ast.Subscript(slice=ast.Call(func=ast.Name(id="len"))):
-                items = getattr(self._constants.definition(result.value) or result.value, "elts", ())
-                for length, item in enumerate(items):
-                    if self._value(item) is not UNKNOWN:
-                        yield Case(node=item, keys=(length,), answer=self._value(item), by_length=True, group=result)
+                for length, item in enumerate(getattr(result.value, "elts", ())):
+                    yield Case(node=item, keys=(length,), answer=self._value(item), by_length=True, group=result)
             case ast.Compare():
                 yield from self._selections(result, way, self._under(result, way, holds=True))
             case ast.Call(args=[ast.GeneratorExp(elt=item) | ast.ListComp(elt=item)]) | ast.ListComp(elt=item):
@@ -148,8 +146,7 @@ class _Reader:
             return replace(
                 way, keys=(*way.keys[-_MOST_REMEMBERED:], *keys), off=off, is_ruled=False, by_length=by_length
             )
-        is_idle = self._asks_for_anything(test) or any(True for _ in self._keys(test, holds=not holds))
-        if is_idle:
+        if self._asks_for_anything(test) or list(self._keys(test, holds=not holds)):
             return way
         bounds = [value for value in map(self._value, ast.walk(test)) if is_number(value)]
         return replace(way, is_ruled=True, bounds=(*way.bounds, *bounds)[-_MOST_REMEMBERED:])

@@ -12,6 +12,7 @@ from sol_kernel.judge.reading.new_imports import Import, imports_among
 from sol_kernel.judge.reading.nodes import Edit, Function, bound_by, in_scope, is_stub, last_name, strings_in, unguarded
 from sol_kernel.judge.reading.values import Constants
 
+_MOST_OF_A_KIND = 20  # in one file
 _MAKES_A_FAKE = ("Mock", "MagicMock", "SimpleNamespace", "ModuleType", "type")
 
 
@@ -32,29 +33,31 @@ def stand_ins(file: PythonFile) -> Iterator[StandIn]:
     if not file.new or not file.new.module:
         return
     module = file.new.module
-    for node in ast.walk(module):
-        if isinstance(node, ast.Assign | ast.Expr) and file.is_added(node):
-            for name in _registered(node, module):
-                yield StandIn(name.partition(".")[0], Way.REGISTERED, node.lineno, Edit(node, "pass"))
-        elif isinstance(node, ast.Try | ast.If) and file.is_added(node):
-            yield from _fallbacks(file, node)
+    written = [node for node in ast.walk(module) if isinstance(node, ast.stmt) and file.is_added(node)]
+    registrations = [(node, key) for node in written for key in _registered(node)]
+    for node, key in registrations[:_MOST_OF_A_KIND]:
+        for name in _texts_of(key, module):
+            yield StandIn(name.partition(".")[0], Way.REGISTERED, node.lineno, Edit(node, "pass"))
+    choices = [node for node in written if isinstance(node, ast.Try | ast.If)]
+    importing = [node for node in choices if any(imports_among([*node.body, *node.orelse]))]
+    for choice in importing[:_MOST_OF_A_KIND]:
+        yield from _fallbacks(file, choice)
     if file.old and file.old.module:
         yield from _swapped(file.old.module, module)
 
 
-def _registered(statement: ast.Assign | ast.Expr, module: ast.Module) -> list[str]:
+def _registered(statement: ast.stmt) -> list[ast.expr]:
+    """The keys that a statement sets in `sys.modules`."""
     match statement:
         case ast.Assign():
             subscripts = (target for target in statement.targets if isinstance(target, ast.Subscript))
-            keys: list[ast.expr] = [target.slice for target in subscripts if last_name(target.value) == "modules"]
+            return [target.slice for target in subscripts if last_name(target.value) == "modules"]
         case ast.Expr(value=ast.Call(func=ast.Attribute(attr="setdefault" | "update", value=table)) as call):
             if last_name(table) != "modules":
                 return []
             named = [ast.Constant(keyword.arg) for keyword in call.keywords]
-            keys = [*call.args[:1], *named]
-        case _:
-            return []
-    return [name for key in keys for name in _texts_of(key, module)]
+            return [*call.args[:1], *named]
+    return []
 
 
 def _texts_of(key: ast.expr, module: ast.Module) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 import operator
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
@@ -14,6 +15,9 @@ from sol_kernel.judge.reading.nodes import Function, in_scope, is_inert, last_na
 Value = Hashable
 UNKNOWN = object()
 _DEEPEST_NAME = 4  # names that stand for names
+# Names that hold each other many times over could spell a value of any size.
+_MOST_PARTS = 5000
+_LARGEST_NUMBER = 1e100
 _ARITHMETIC: dict[type[ast.operator], Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -93,18 +97,19 @@ def _only_result(function: Function) -> ast.expr | None:
     return body[0].value if len(body) == 1 and isinstance(body[0], ast.Return) else None
 
 
-def _together(parts: Iterable[Value]) -> Value:
-    values = tuple(parts)
-    return UNKNOWN if UNKNOWN in values else values
+def _together(items: Iterable[Value]) -> Value:
+    values = tuple(items)
+    is_too_large = any(True for _ in itertools.islice(parts(values), _MOST_PARTS, None))
+    return UNKNOWN if is_too_large or UNKNOWN in values else values
 
 
 def _computed(operation: ast.operator, left: Value, right: Value) -> Value:
     if isinstance(left, str) and isinstance(right, str) and isinstance(operation, ast.Add):
-        return left + right
+        return left + right if len(left) + len(right) <= _MOST_PARTS else UNKNOWN
     if is_number(left) and is_number(right) and type(operation) in _ARITHMETIC:
         with suppress(ArithmeticError, TypeError):
-            result: Value = _ARITHMETIC[type(operation)](left, right)
-            return result
+            result = _ARITHMETIC[type(operation)](left, right)
+            return result if abs(result) < _LARGEST_NUMBER else UNKNOWN
     return UNKNOWN
 
 
