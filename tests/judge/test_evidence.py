@@ -105,7 +105,7 @@ async def test_old_failures_block_until_must_pass_or_sol_toml_excuses_them(shop)
     assert packet.judgement.tests.tolerated == ("tests/test_old.py::test_old",)
     shop.check([shop.python, "-m", "pytest", "-q"], known_failures=["tests/test_old.py"])
     assert (await episode.amend(must_pass=[])).blockers == []
-    jobs = [key for _, key, _ in shop.events("admitted")]
+    jobs = [key for _, key, _ in shop.events("checked")]
     assert len(jobs) == len(set(jobs))
     assert len(shop.whole_runs()) == 2
 
