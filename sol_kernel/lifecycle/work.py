@@ -22,6 +22,7 @@ from sol_kernel.ledger.budget import write_off
 from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.lifecycle.bound import bind_package, run_bound
 from sol_kernel.lifecycle.draft_prompt import DRAFT_FILE, draft_prompt
+from sol_kernel.lifecycle.hidden_files import hidden_files
 from sol_kernel.lifecycle.integrity import Watcher
 from sol_kernel.lifecycle.maskers import masker_of
 from sol_kernel.lifecycle.running import RunningEpisode
@@ -150,7 +151,7 @@ def _capture(workshop: Workshop, record: Record, reply: Reply) -> Capture:
     never_work = {
         *record.environment.snapshots,
         *record.environment.linked,
-        *record.spec.holdout,
+        *hidden_files(workbench.store, record),
         *workshop.places.inside(workbench.checkout),
     }
     return capture(workbench.store, view, record.tree, ignores, never_work)
@@ -192,4 +193,5 @@ def _owned_files(store: Store, record: Record) -> list[str]:
     existing = [path for path in store.paths(record.tree) if globs.covered(path, spec.owns)]
     named = [path for path in spec.owns if path != "." and not globs.is_glob(path)]
     to_create = [path for path in named if not store.lookup(record.tree, path)]
-    return [path for path in (*existing, *to_create) if path not in spec.holdout]
+    hidden = hidden_files(store, record)
+    return [path for path in (*existing, *to_create) if path not in hidden]

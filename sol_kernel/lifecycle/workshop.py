@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Literal
@@ -16,6 +16,7 @@ from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.record import Record
 from sol_kernel.ledger.budget import LedgerMeter
 from sol_kernel.ledger.episodes import Ledger
+from sol_kernel.lifecycle.hidden_files import hidden_files
 from sol_kernel.lifecycle.maskers import masker_of
 from sol_kernel.sandbox.process import Sandbox
 from sol_kernel.workers.protocol import Worker, WorkOrder
@@ -48,7 +49,8 @@ class Workshop:
         name = f"{record.id}-review-{len(record.reviews)}" if reviewing else record.id
         # An overlay exists only inside one sandbox. An unconfined worker has none, and a package's server has its own.
         overlay = sandbox.overlays and worker.confined and not record.opened.pin
-        opening = self._view(record, role, overlay=overlay, adopting=adopting)
+        hidden = await runtime.offload(hidden_files, self.workbench.store, record)
+        opening = self._view(record, role, hidden, overlay=overlay, adopting=adopting)
         async with (
             runtime.entered(opening) as view,
             runtime.entered(confine(self.workbench, view, record.environment, terms.sandbox)) as sandbox_spec,
@@ -69,9 +71,11 @@ class Workshop:
                 adopting=adopting,
             )
 
-    def _view(self, record: Record, role: Role, *, overlay: bool, adopting: bool) -> AbstractContextManager[View]:
+    def _view(
+        self, record: Record, role: Role, hidden: Collection[str], *, overlay: bool, adopting: bool
+    ) -> AbstractContextManager[View]:
         views = self.workbench.views
         if adopting and (left := views.left_by(record.id)):
             return nullcontext(left)
         episode = record.id if role == "worker" else None
-        return views.open(record.tree, record.base, overlay=overlay, hidden=record.spec.holdout, episode=episode)
+        return views.open(record.tree, record.base, overlay=overlay, hidden=hidden, episode=episode)

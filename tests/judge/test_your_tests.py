@@ -129,3 +129,14 @@ async def test_code_cannot_get_around_them(untested, escape):
 async def test_those_that_never_run_are_not_blamed_on_the_worker(untested):
     _, packet = await untested.run("fix", accept="import pytest\npytest.importorskip('absent')\nassert 1")
     assert packet.blockers == ["accept-not-run"]
+
+
+@pytest.mark.slow
+async def test_the_files_that_the_user_keeps_them_in_are_hidden_from_the_worker(untested):
+    driver = f"import sol_kernel\nsol_kernel.attach().delegate('...', accept={ACCEPT!r})\n"
+    untested.write({"mine/asserts.py": ACCEPT.replace("\n", "\r\n"), "run.py": driver})
+    untested.sh("save")
+    look = "{ grep -r . . --exclude-dir=.git; git cat-file --batch-all-objects --batch; } | grep -aq '== 4[2]'"
+    _, packet = await untested.run(f"{look} || fix", owns=["."], accept=ACCEPT)
+    assert packet.grade == "confirmed"
+    assert packet.judgement.files == (PRICE,)
