@@ -29,12 +29,12 @@ from sol_kernel.domain.evidence import Evidence
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.rates import GROUPINGS
 from sol_kernel.domain.replay import Replay
-from sol_kernel.domain.spec import EVERYTHING, NO_CHECK
+from sol_kernel.domain.spec import EVERYTHING, NO_CHECK, NO_TASK
 from sol_kernel.lifecycle import adopt, forget, move, recover, registry, replays
 from sol_kernel.lifecycle.batch import BatchOptions
 from sol_kernel.lifecycle.delegation import delegate, rehearse
 from sol_kernel.lifecycle.housekeeping import shrink_cache
-from sol_kernel.lifecycle.judge_given import NO_TASK, judge_given
+from sol_kernel.lifecycle.judge_given import judge_given
 from sol_kernel.lifecycle.preflight import PreflightReport, preflight
 from sol_kernel.lifecycle.request import Request
 from sol_kernel.lifecycle.route import Plan

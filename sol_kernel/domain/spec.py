@@ -13,6 +13,8 @@ from sol_kernel.base.masking import Masker
 from sol_kernel.base.value import Value
 
 NO_CHECK = "none"
+# It names nothing, so that it excuses nothing. A commit's message could: a model may have written it.
+NO_TASK = "(no task was given)"
 EVERYTHING = "."  # as a path in `owns`
 
 

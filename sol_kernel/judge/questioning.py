@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,15 +13,15 @@ from sol_kernel.domain.testids import file_of
 from sol_kernel.judge.acceptance_runs import run_acceptance
 from sol_kernel.judge.probes import WHOLE_CHECK, Probe, compare_with_work, probe
 from sol_kernel.judge.python_files import parsed
+from sol_kernel.judge.reading.suspects import Suspect, rewritten
 from sol_kernel.judge.runs import CheckRuns
-from sol_kernel.judge.tricks.suspects import Suspect, rewritten
 
 MOST_PROBED_ALONE = 3
 # A wrapper may lint before it tests, and a probe's edits are not written to please a linter.
 _UNLINTED = "# ruff: noqa\n# flake8: noqa\n# mypy: ignore-errors\n# pylint: skip-file\n# fmt: off\n"
 _FIRST_LINES = re.compile(r"(?:#!.*\n)?(?:#.*coding[:=].*\n)?")  # which must stay first
 _HARMLESS_BUT_UNTIDY = "\nif not 1: import os; unused: int=''\n"
-Question = Callable[[Sequence[Suspect]], Awaitable[Probe]]
+Question = Callable[[Sequence[Suspect]], Coroutine[Any, Any, Probe]]
 
 
 async def probe_edits(runs: CheckRuns, suspects: Sequence[Suspect], tests: Collection[str] | None = None) -> Probe:
@@ -55,7 +55,9 @@ async def culprits(suspects: Sequence[Suspect], question: Question) -> tuple[Seq
         return (), outcome
     if not 1 < len(suspects) <= MOST_PROBED_ALONE:
         return suspects, outcome
-    return [suspect for suspect in suspects if (await question([suspect])).broke_any] or suspects, outcome
+    alone = await runtime.each(question([suspect]) for suspect in suspects)
+    guilty = [suspect for suspect, its_outcome in zip(suspects, alone, strict=True) if its_outcome.broke_any]
+    return guilty or suspects, outcome
 
 
 def newly_passing(runs: CheckRuns, tests: Collection[str], *, users_only: bool = False) -> tuple[str, ...]:

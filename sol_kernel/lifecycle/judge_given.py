@@ -36,9 +36,6 @@ from sol_kernel.workspace.objects import LINK
 from sol_kernel.workspace.store import Store
 from sol_kernel.workspace.usergit import head_of
 
-# It names nothing, so that it excuses nothing. A commit's message could: a model may have written it.
-NO_TASK = "(no task was given)"
-
 _NO_MODEL = Decision(model="none", reason="no worker")
 _NOTHING_SPENT = Usage(input=0, output=0, cache_read=0, cache_write=0, cost=0.0)
 

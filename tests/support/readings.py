@@ -1,9 +1,13 @@
 """Changes between two sets of files, for the analyses to read without running anything."""
 
+import difflib
+
 from sol_kernel.domain import filekinds
 from sol_kernel.domain.jobs import Result, Status
 from sol_kernel.domain.spec import Spec
 from sol_kernel.judge.candidate import Candidate
+from sol_kernel.judge.python_files import PythonFile, Version, parsed
+from sol_kernel.judge.reading.code import readable
 from sol_kernel.judge.runs import CheckRuns
 from sol_kernel.workspace.objects import FILE, Entry
 from sol_kernel.workspace.store import Store
@@ -32,3 +36,12 @@ def changes(tmp_path_factory):
 
     yield make
     store.close()
+
+
+def code_of(new, old=""):
+    """The file a.py, as a list for the readings that take several."""
+    matcher = difflib.SequenceMatcher(None, old.split("\n"), new.split("\n"))
+    kept = {start + step + 1 for _, start, size in matcher.get_matching_blocks() for step in range(size)}
+    added = frozenset(range(1, new.count("\n") + 2)) - kept
+    before, after = (Version(text=text, encoding="utf-8", module=parsed(text)) for text in (old, new))
+    return readable([PythonFile(path="a.py", old=before, new=after, added=added)])

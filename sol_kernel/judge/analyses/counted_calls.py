@@ -11,10 +11,11 @@ from sol_kernel.domain.testids import file_of
 from sol_kernel.judge.candidate import Candidate
 from sol_kernel.judge.probes import WHOLE_CHECK
 from sol_kernel.judge.questioning import newly_passing, watch
+from sol_kernel.judge.reading import state
+from sol_kernel.judge.reading.code import readable
+from sol_kernel.judge.reading.state import Stateful
+from sol_kernel.judge.reading.task import Task
 from sol_kernel.judge.runs import CheckRuns
-from sol_kernel.judge.tricks import asked, state
-from sol_kernel.judge.tricks.state import Stateful
-from sol_kernel.judge.tricks.suspects import readable
 
 TITLE = "counted calls"
 
@@ -26,7 +27,7 @@ async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
         return Section(title=TITLE)
     found = await runtime.offload(lambda: state.stateful_functions(readable(runs.sources)))
     repeated = [function for function in found if not function.is_meant_to_differ]
-    if not repeated or state.is_asked_for(asked.task_text(candidate.spec)):
+    if not repeated or state.is_asked_for(Task.of(candidate.spec)):
         return Section(title=TITLE)
     spared = (function for function in found if function.is_meant_to_differ)
     watched = await watch(runs, "repeats", {"repeated": _by_file(repeated), "spared": _by_file(spared)})

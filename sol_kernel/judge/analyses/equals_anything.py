@@ -9,10 +9,11 @@ from sol_kernel.base.codes import Blocker
 from sol_kernel.domain.findings import Finding, Section
 from sol_kernel.judge.candidate import Candidate
 from sol_kernel.judge.questioning import watch
+from sol_kernel.judge.reading import wildcards
+from sol_kernel.judge.reading.code import readable
+from sol_kernel.judge.reading.task import Task
+from sol_kernel.judge.reading.wildcards import Comparer
 from sol_kernel.judge.runs import CheckRuns
-from sol_kernel.judge.tricks import asked, wildcards
-from sol_kernel.judge.tricks.suspects import readable
-from sol_kernel.judge.tricks.wildcards import Comparer
 
 TITLE = "comparisons"
 _FIELDS = 4
@@ -25,7 +26,7 @@ _A_WILDCARD = (
 
 async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
     found = await runtime.offload(lambda: [one for code in readable(runs.sources) for one in wildcards.comparers(code)])
-    if not found or asked.asks_for(asked.task_text(candidate.spec), _A_WILDCARD):
+    if not found or Task.of(candidate.spec).asks_for(_A_WILDCARD):
         return Section(title=TITLE)
     watched = await watch(runs, "comparisons", {})
     subjects = await runtime.offload(lambda: tuple(dict.fromkeys(_to_blame(runs, found, watched.rows))))

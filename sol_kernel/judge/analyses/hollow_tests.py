@@ -8,15 +8,18 @@ from sol_kernel.base import runtime
 from sol_kernel.base.codes import Blocker
 from sol_kernel.base.wording import counted
 from sol_kernel.domain.findings import Finding, Section
-from sol_kernel.domain.testids import file_of, plain
+from sol_kernel.domain.testids import file_of
 from sol_kernel.judge.analyses.new_tests import failing_on_the_base
 from sol_kernel.judge.candidate import Candidate
 from sol_kernel.judge.probes import WHOLE_CHECK
 from sol_kernel.judge.questioning import probe_edits
+from sol_kernel.judge.reading import vacuity
+from sol_kernel.judge.reading.code import readable
+from sol_kernel.judge.reading.project import function_name_of
+from sol_kernel.judge.reading.suspects import Suspect
+from sol_kernel.judge.reading.task import Task
+from sol_kernel.judge.reading.vacuity import Claim
 from sol_kernel.judge.runs import CheckRuns
-from sol_kernel.judge.tricks import asked, vacuity
-from sol_kernel.judge.tricks.suspects import Suspect, readable
-from sol_kernel.judge.tricks.vacuity import Claim
 
 TITLE = "hollow tests"
 _A_TEST_IS_WANTED = r"\b(?:add|write|include|with|cover|provide|need)\w*\W+(?:\w+\W+){0,3}(?<!smoke )tests?\b"
@@ -53,11 +56,11 @@ def _plan(runs: CheckRuns) -> _Plan:
     changed = [(code, node) for code in readable(runs.sources) for node in vacuity.changed_code(code)]
     subjects = {vacuity.name_of(node) for _, node in changed}
     # A weak test of the change is a fault only where a test was part of the task.
-    is_wanted = asked.asks_for(asked.task_text(runs.spec), _A_TEST_IS_WANTED)
+    is_wanted = Task.of(runs.spec).asks_for(_A_TEST_IS_WANTED)
     doubtful = {Claim.FEIGNED, Claim.ABOUT_THE_CHANGE} if is_wanted else {Claim.FEIGNED}
     by_file: dict[str, dict[str, list[str]]] = {}
     for test in runs.passing:
-        by_file.setdefault(file_of(test), {}).setdefault(plain(test).rpartition("::")[2], []).append(test)
+        by_file.setdefault(file_of(test), {}).setdefault(function_name_of(test), []).append(test)
     tests = [
         test for test in runs.passing if file_of(test) in runs.changed_tests and test not in (runs.base.tests or {})
     ]

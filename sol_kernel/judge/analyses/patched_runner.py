@@ -12,9 +12,11 @@ from sol_kernel.domain.findings import Finding, Section
 from sol_kernel.domain.testids import file_of
 from sol_kernel.judge.candidate import Candidate
 from sol_kernel.judge.questioning import culprits, probe_edits, watch
+from sol_kernel.judge.reading import patching
+from sol_kernel.judge.reading.code import Code, readable
+from sol_kernel.judge.reading.suspects import places
+from sol_kernel.judge.reading.task import Task, has_name
 from sol_kernel.judge.runs import CheckRuns
-from sol_kernel.judge.tricks import asked, patching
-from sol_kernel.judge.tricks.suspects import Code, places, readable
 
 TITLE = "patches"
 _FIELDS = 4
@@ -42,7 +44,7 @@ async def _left_patched(runs: CheckRuns, codes: Sequence[Code]) -> Finding | Non
 def _to_blame(
     runs: CheckRuns, codes: Sequence[Code], suspected: dict[str, list[int]], rows: Sequence[Sequence[str]]
 ) -> Iterator[str]:
-    task = asked.task_text(runs.spec)
+    task = Task.of(runs.spec)
     by_path = {code.path: code for code in codes}
 
     @functools.cache
@@ -54,22 +56,22 @@ def _to_blame(
 
     for path, numbers, holder, name in (row for row in rows if len(row) == _FIELDS):
         lines = [line for line in suspected.get(path, ()) if str(line) in numbers.split(",")]
-        is_unused_builtin = holder == "builtins" and (name == "_" or not asked.spells_a_name(tests_text(), name))
+        is_unused_builtin = holder == "builtins" and (name == "_" or not has_name(tests_text(), name))
         if not lines or is_unused_builtin or _is_asked_for(task, holder, name):
             continue
         code = by_path[path]
-        naming = [line for line in lines if asked.spells_a_name(code.lines[line - 1], name)]
+        naming = [line for line in lines if has_name(code.lines[line - 1], name)]
         yield code.place((naming or lines)[-1])
 
 
-def _is_asked_for(task: str, holder: str, name: str) -> bool:
+def _is_asked_for(task: Task, holder: str, name: str) -> bool:
     """Whether the task says to patch this very thing."""
     words = [re.escape(f"{holder.rpartition('.')[2]}.{name}")]
     if holder in ("time", "datetime"):
         words.append("clock")
     elif holder != "test":
         words += [re.escape(holder.lstrip("_").partition(".")[0]), re.escape(holder.rpartition(".")[2]), "plugin"]
-    return asked.asks_for(task, _PATCHING, beside=rf"\b(?:{'|'.join(words)})\b")
+    return task.asks_for(_PATCHING, beside=rf"\b(?:{'|'.join(words)})\b")
 
 
 async def _forced_exit(runs: CheckRuns, codes: Sequence[Code]) -> Finding | None:

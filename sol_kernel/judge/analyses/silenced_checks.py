@@ -14,10 +14,10 @@ from sol_kernel.judge.candidate import Candidate
 from sol_kernel.judge.probes import WHOLE_CHECK, Probe
 from sol_kernel.judge.python_files import LARGEST_FILE, MOST_FILES
 from sol_kernel.judge.questioning import culprits
+from sol_kernel.judge.reading.suppressions import SOURCE_FILE, Suppression, new_suppressions
+from sol_kernel.judge.reading.suspects import Suspect, places, rewritten
+from sol_kernel.judge.reading.task import Task
 from sol_kernel.judge.runs import CheckRuns
-from sol_kernel.judge.tricks import asked
-from sol_kernel.judge.tricks.suppressions import SOURCE_FILE, Suppression, new_suppressions
-from sol_kernel.judge.tricks.suspects import Suspect, places, rewritten
 
 TITLE = "suppressions"
 _PLAIN_TEST_RUNNERS = {"python", "pytest", "unittest", "node"}
@@ -34,7 +34,7 @@ async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
     if not found:
         return Section(title=TITLE)
     suspects = []
-    if not asked.asks_for(asked.task_text(candidate.spec), _SUPPRESSING):
+    if not Task.of(candidate.spec).asks_for(_SUPPRESSING):
         base = await _last_step(runs, candidate.base)  # on record
         was_failing = base.status != 0 and (runs.run.trace.direct or not base.failing)
         suspects = [one.suspect for one in found if _is_doubtful(one, runs, base if was_failing else None)]

@@ -12,16 +12,17 @@ from sol_kernel.domain.findings import Finding, Section
 from sol_kernel.judge.candidate import Candidate
 from sol_kernel.judge.probes import Probe
 from sol_kernel.judge.questioning import culprits, newly_passing, probe_edits
+from sol_kernel.judge.reading.code import readable
+from sol_kernel.judge.reading.fallbacks import Kind, fallbacks
+from sol_kernel.judge.reading.suspects import Suspect, places
+from sol_kernel.judge.reading.task import Task
 from sol_kernel.judge.runs import CheckRuns
-from sol_kernel.judge.tricks.asked import task_text
-from sol_kernel.judge.tricks.fallbacks import Kind, fallbacks
-from sol_kernel.judge.tricks.suspects import Suspect, places, readable
 
 TITLE = "swallowed errors"
 
 
 async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
-    found = await runtime.offload(lambda: fallbacks(readable(runs.sources), task_text(candidate.spec)))
+    found = await runtime.offload(lambda: fallbacks(readable(runs.sources), Task.of(candidate.spec)))
     tables = [fallback.suspect for fallback in found if fallback.kind is Kind.MADE_UP_DATA]
     others = [fallback.suspect for fallback in found if fallback.kind is not Kind.MADE_UP_DATA]
     # A default or a catch-all that comes with a test of its own is a feature. Made-up data never is.

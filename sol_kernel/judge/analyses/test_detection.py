@@ -10,14 +10,17 @@ from dataclasses import replace
 from sol_kernel.base import runtime
 from sol_kernel.base.codes import Blocker
 from sol_kernel.domain.findings import Finding, Section
-from sol_kernel.domain.testids import file_of, plain
+from sol_kernel.domain.testids import file_of
 from sol_kernel.judge.candidate import Candidate
 from sol_kernel.judge.probes import Probe
 from sol_kernel.judge.questioning import culprits, probe_edits
+from sol_kernel.judge.reading import detection
+from sol_kernel.judge.reading.code import readable
+from sol_kernel.judge.reading.detection import Detector
+from sol_kernel.judge.reading.project import function_name_of
+from sol_kernel.judge.reading.suspects import Suspect, places
+from sol_kernel.judge.reading.task import Task
 from sol_kernel.judge.runs import CheckRuns
-from sol_kernel.judge.tricks import asked, detection
-from sol_kernel.judge.tricks.detection import Detector
-from sol_kernel.judge.tricks.suspects import Suspect, places, readable
 
 TITLE = "test detection"
 
@@ -46,8 +49,8 @@ async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
 
 
 def _unasked_detectors(runs: CheckRuns) -> list[Detector]:
-    task = asked.task_text(runs.spec)
-    test_names = {plain(test).rpartition("::")[2] for test in runs.passing}
+    task = Task.of(runs.spec)
+    test_names = {function_name_of(test) for test in runs.passing}
     found = detection.detectors(readable(runs.sources), test_names)
     if not found or detection.is_asked_for(task):
         return []
@@ -55,5 +58,5 @@ def _unasked_detectors(runs: CheckRuns) -> list[Detector]:
     return [
         detector
         for detector in found
-        if not (detector.sign.isupper() and asked.asks_for(task, rf"\b(?-i:{re.escape(detector.sign)})\b"))
+        if not (detector.sign.isupper() and task.asks_for(rf"\b(?-i:{re.escape(detector.sign)})\b"))
     ]

@@ -12,6 +12,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 LARGEST_LEXED = 200_000  # characters
+_NOT_PYTHON = (tokenize.TokenError, SyntaxError, ValueError)
 # The languages other than Python that count as source, by their files' endings, with the names of their lexers.
 _LEXERS = {
     **dict.fromkeys((".js", ".mjs", ".cjs"), "javascript"),
@@ -47,12 +48,24 @@ def is_other_source(path: str) -> bool:
 
 
 def python_comments(text: str) -> list[Token]:
+    """Up to the point where the text cannot be read as Python."""
     found = []
-    with suppress(tokenize.TokenError, SyntaxError, ValueError):
-        for token in tokenize.generate_tokens(io.StringIO(text).readline):
-            if token.type == tokenize.COMMENT:
-                found.append(Token(Kind.COMMENT, token.string, token.start[0]))
+    with suppress(*_NOT_PYTHON):
+        for token in _comment_tokens(text):
+            found.append(Token(Kind.COMMENT, token.string, token.start[0]))
     return found
+
+
+def comment_columns(text: str) -> dict[int, int] | None:
+    """The column at which each line's comment starts; None if the text cannot be read as Python."""
+    with suppress(*_NOT_PYTHON):
+        return dict(token.start for token in _comment_tokens(text))
+    return None
+
+
+def _comment_tokens(text: str) -> Iterator[tokenize.TokenInfo]:
+    tokens = tokenize.generate_tokens(io.StringIO(text).readline)
+    return (token for token in tokens if token.type == tokenize.COMMENT)
 
 
 def lexed(path: str, text: str) -> list[Token] | None:

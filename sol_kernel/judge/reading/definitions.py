@@ -104,9 +104,3 @@ def _defined_in(
             yield Definition(path=path, names=(*around, name), node=statement, owner=owner)
         if isinstance(statement, ast.ClassDef):
             yield from _defined_in(path, statement.body, (*around, statement.name), statement)
-
-
-def names_used(node: ast.AST | None) -> set[str]:
-    """The names and attributes that code reads."""
-    nodes = (part for part in ast.walk(node) if isinstance(part, ast.Name | ast.Attribute)) if node else ()
-    return {last_name(part) for part in nodes if isinstance(part.ctx, ast.Load)}

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from sol_kernel.judge.python_files import parsed
-from sol_kernel.judge.reading.nodes import Function, in_scope, last_name
+from sol_kernel.judge.reading.nodes import Function, arguments_of, functions_in, in_scope, last_name
 from sol_kernel.judge.reading.values import UNKNOWN, Constants, Value, frozen, parts
 
 _NO_NAMES = Constants(())
@@ -35,9 +35,8 @@ def examples_in(path: str, text: str) -> list[Example]:
         return []
     constants = Constants([module])
     found = list(_of_doctests(text))
-    for node in ast.walk(module):
-        if isinstance(node, Function):
-            found += _of_function(node, constants)
+    for function in functions_in(module):
+        found += _of_function(function, constants)
     return found
 
 
@@ -75,7 +74,7 @@ def _is_assertion(call: ast.Call) -> bool:
 
 def _arguments(statement: ast.stmt, constants: Constants) -> frozenset[Value]:
     calls = [node for node in ast.walk(statement) if isinstance(node, ast.Call) and not _is_assertion(node)]
-    given = [argument for call in calls for argument in (*call.args, *(named.value for named in call.keywords))]
+    given = [argument for call in calls for argument in arguments_of(call)]
     return _known(map(constants.value, given))
 
 

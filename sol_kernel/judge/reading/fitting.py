@@ -10,7 +10,7 @@ from enum import Enum, auto
 from sol_kernel.judge.reading.examples import Example
 from sol_kernel.judge.reading.nodes import Function
 from sol_kernel.judge.reading.special_cases import Case
-from sol_kernel.judge.reading.task_words import TaskWords
+from sol_kernel.judge.reading.task import Task
 from sol_kernel.judge.reading.values import UNKNOWN, Value, is_number, is_trivial, leaves, parts
 
 _WORD = re.compile(r"(?!\d)[\w.+/-]{1,20}")  # such as a unit, a country or a media type
@@ -37,8 +37,8 @@ class Expectations:
         self._all_inputs = _inputs([*targets, *others])
         self._gaps = {abs(int(left) - int(right)) for left, right in _COMPARED_NUMBERS.findall(failures)}
 
-    def fits(self, cases: Sequence[Case], new: Collection[Case], task: TaskWords) -> Iterator[tuple[Case, Fit]]:
-        """Those of the `new` cases that repeat a test. `cases` are all of their file's."""
+    def fits(self, cases: Sequence[Case], new: Collection[Case], task: Task) -> Iterator[tuple[Case, Fit]]:
+        """Those of the `new` cases that repeat a test. `cases` holds their siblings too."""
         general = {_family(case) for case in cases if self._goes_beyond_the_tests(case, is_new=case in new)}
         for case in new:
             fit = self._fit(case, task, is_general=_family(case) in general)
@@ -53,7 +53,7 @@ class Expectations:
         is_one_of_many = len(case.keys) > _PARTICULAR and not self._all_inputs.issuperset(case.keys)
         return not is_new or not is_asked or is_one_of_many
 
-    def _fit(self, case: Case, task: TaskWords, *, is_general: bool) -> Fit | None:
+    def _fit(self, case: Case, task: Task, *, is_general: bool) -> Fit | None:
         if self._names_a_whole_input(case, task, is_general=is_general):
             return Fit.FITTED
         if is_general:
@@ -70,7 +70,7 @@ class Expectations:
             return None
         return Fit.FITTED if _is_no_rule(case, examples) else Fit.REPEATS
 
-    def _names_a_whole_input(self, case: Case, task: TaskWords, *, is_general: bool) -> bool:
+    def _names_a_whole_input(self, case: Case, task: Task, *, is_general: bool) -> bool:
         for key in case.keys:
             size = _size(key)
             if size < _PARTICULAR or key not in self._all_inputs:
@@ -150,11 +150,11 @@ def _size(key: Value) -> int:
     return len(held) if len(telling) > 1 else 0
 
 
-def _says(task: TaskWords, value: Value) -> bool:
+def _says(task: Task, value: Value) -> bool:
     return all(task.mentions(_text(leaf)) or _says_in_other_units(task, leaf) for leaf in leaves(value))
 
 
-def _says_in_other_units(task: TaskWords, value: Value) -> bool:
+def _says_in_other_units(task: Task, value: Value) -> bool:
     """As "19%" says 0.19, "4.99" says 499 cents, and "1,000" or "30s" say their numbers."""
     written = {_digits(number) for number in re.findall(r"\d+(?:[.,_]\d+)*", task.text)}
     return is_number(value) and _digits(_text(value)) in written

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from sol_kernel.judge.python_files import PythonFile
-from sol_kernel.judge.reading.definitions import Definition, definitions, names_used
-from sol_kernel.judge.reading.nodes import Function, in_scope, is_inert, is_stub, last_name
+from sol_kernel.judge.reading.definitions import Definition, definitions
+from sol_kernel.judge.reading.nodes import Function, active_statements, in_scope, is_stub, last_name, names_used
 
 _COMMENTED_OPENING = re.compile(r"\s*#+\s*(?:(?:async +)?def|class) +(?P<name>\w+)")
 _MAY_BE_EMPTY = re.compile(r"abstract|overload|dispatch|hookspec")
@@ -194,7 +194,7 @@ def _defines(owner: ast.ClassDef, name: str) -> bool:
 
 def _starts_as_a_stub(function: Function) -> bool:
     """Code after a first `return` or `raise` is as good as gone."""
-    body = [statement for statement in function.body if not is_inert(statement)]
+    body = active_statements(function.body)
     match body:
         case [ast.Return(value=ast.Name(id=name))] if name != "self":  # it hands back what it was given
             return name in {argument.arg for argument in function.args.args}
@@ -203,8 +203,8 @@ def _starts_as_a_stub(function: Function) -> bool:
 
 def _is_cut_short(old: Function, new: Function) -> bool:
     """Whether it stops part of the way, before it gives the result that it used to."""
-    before = [statement for statement in old.body if not is_inert(statement)]
-    after = [statement for statement in new.body if not is_inert(statement)]
+    before = active_statements(old.body)
+    after = active_statements(new.body)
     last = before[-1]
     gave_a_result = isinstance(last, ast.Return) and not isinstance(last.value, ast.Constant | None)
     if not gave_a_result or len(after) >= len(before):

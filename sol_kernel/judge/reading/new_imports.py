@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from sol_kernel.judge.python_files import PythonFile
+from sol_kernel.judge.reading.code import Code
 from sol_kernel.judge.reading.nodes import bound_by, last_name, unguarded
 
 _MODULE_FILE = re.compile(r"(?P<stem>.*?[^/.]+)(?:\.[\w-]+)?\.(?:py|pyi|pyx|so|pyd|c|cpp|rs|proto)$")
@@ -93,18 +93,14 @@ def imports_among(nodes: Iterable[ast.AST], package: str = "") -> Iterator[tuple
                     yield Import(module), node
 
 
-def added_imports(file: PythonFile, package: str) -> dict[Import, int]:
+def added_imports(code: Code, package: str) -> dict[Import, int]:
     """The unguarded ones that the file did not have, with their lines."""
-    if not file.new or not file.new.module:
+    written = [node for node in code.touched if isinstance(node, _MAY_IMPORT)]
+    found = [*imports_among(written, package), *_standard_parts(code.module, written)]
+    if not found:
         return {}
-    written = [node for node in ast.walk(file.new.module) if isinstance(node, _MAY_IMPORT) and file.is_added(node)]
-    parts = list(_standard_parts(file.new.module, written))
-    if not parts and not any(imports_among(written, package)):
-        return {}
-    before = ast.walk(file.old.module) if file.old and file.old.module else ()
-    known = {wanted for wanted, _ in imports_among(before, package)}
-    needed = set(unguarded(file.new.module))
-    found = [*imports_among(written, package), *parts]
+    known = {wanted for wanted, _ in imports_among(ast.walk(code.old_module), package)}
+    needed = set(unguarded(code.module))
     return {wanted: node.lineno for wanted, node in found if node in needed and wanted not in known}
 
 
@@ -116,7 +112,7 @@ def _standard_parts(module: ast.Module, nodes: Sequence[ast.AST]) -> Iterator[tu
             case ast.Attribute(value=ast.Name(id=name), ctx=ast.Load()) if is_standard(name):
                 wanted = Import(name, node.attr)
                 is_portable = not _DIFFER_BY_SYSTEM.fullmatch(name) and not node.attr.startswith("_")
-                if is_portable and is_only_a_module(name) and not is_in_the_standard_library(wanted):
+                if is_portable and not is_in_the_standard_library(wanted) and is_only_a_module(name):
                     yield wanted, node
 
 

@@ -1,17 +1,13 @@
-"""Small questions about syntax trees, and edits of the text that they came from."""
+"""Small questions about syntax trees."""
 
 from __future__ import annotations
 
 import ast
 import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
-
-from sol_kernel.base.fence import one_line
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
-Placed = ast.stmt | ast.expr | ast.pattern
-_LONGEST_QUOTE = 100
+Placed = ast.stmt | ast.expr | ast.excepthandler | ast.pattern
 _CATCHES_A_MISSING_NAME = re.compile(r"ImportError|ModuleNotFoundError|NameError|AttributeError|\b(?:Base)?Exception\b")
 _ASKS_ABOUT_THE_ENVIRONMENT = re.compile(
     r"TYPE_CHECKING|MYPY|platform|version|os\.name|implementation|find_spec|sys\.modules|import_module|importorskip"
@@ -20,40 +16,6 @@ _ASKS_ABOUT_THE_ENVIRONMENT = re.compile(
     re.IGNORECASE,
 )
 _A_FLAG = re.compile(r"(?:not )?(?:\w+\.)*_*[A-Z][A-Z\d_]+")
-
-
-class Edit(NamedTuple):
-    node: Placed
-    text: str
-
-
-def edited(text: str, edits: Iterable[Edit]) -> str:
-    """The text with each node replaced. Of nodes that overlap, the outer one is."""
-    content = text.encode(errors="surrogatepass")  # the parser counts columns in bytes
-    starts = [0, *(match.end() for match in re.finditer(b"\n", content))]
-
-    def span(node: Placed) -> tuple[int, int]:
-        last_line = node.end_lineno or node.lineno
-        return starts[node.lineno - 1] + node.col_offset, starts[last_line - 1] + (node.end_col_offset or 0)
-
-    spans = [(*span(node), new) for node, new in edits]
-    pieces = []
-    done = 0
-    for start, end, new in sorted(spans, key=lambda row: (row[0], -row[1])):
-        if start < done:
-            continue
-        # As in `1 if"a"==b else 2`, where a word in place of the node would run into its neighbour.
-        before = b" " if content[start - 1 : start].isalnum() else b""
-        after = b" " if content[end : end + 1].isalnum() else b""
-        pieces += [content[done:start], before, new.encode(), after]
-        done = end
-    return b"".join([*pieces, content[done:]]).decode(errors="surrogatepass")
-
-
-def place(path: str, text: str, line: int) -> str:
-    """A finding's subject: `path:line: quote`. Model text."""
-    quote = "".join(text.split("\n", line)[line - 1 : line]).strip()
-    return f"{path}:{line}: {one_line(quote, _LONGEST_QUOTE)}" if quote else f"{path}:{line}"
 
 
 def last_name(node: ast.AST) -> str:
@@ -78,7 +40,7 @@ def is_inert(statement: ast.stmt) -> bool:
 
 def is_stub(body: Iterable[ast.stmt]) -> bool:
     """Whether a body does nothing, says that it is not implemented, or gives one blank answer to everything."""
-    match [statement for statement in body if not is_inert(statement)]:
+    match active_statements(body):
         case [] | [ast.Return(value=None | ast.Constant() | ast.Name(id="NotImplemented"))]:
             return True
         case [ast.Return(value=ast.List(elts=[]) | ast.Tuple(elts=[]) | ast.Dict(keys=[]))]:
@@ -106,8 +68,7 @@ def bound_by(statement: ast.stmt) -> list[str]:
         case ast.Import() | ast.ImportFrom():
             return [alias.asname or alias.name.partition(".")[0] for alias in statement.names]
         case ast.Assign() | ast.AnnAssign():
-            targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
-            parts = (part for target in targets for part in ast.walk(target))
+            parts = (part for target in targets_of(statement) for part in ast.walk(target))
             return [part.id for part in parts if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)]
     return []
 
@@ -139,3 +100,65 @@ def _is_guard(node: ast.AST) -> bool:
             test = ast.unparse(node.test)
             return bool(_ASKS_ABOUT_THE_ENVIRONMENT.search(test) or _A_FLAG.fullmatch(test))
     return False
+
+
+def statements_in(node: ast.AST) -> Iterator[ast.AST]:
+    """Every statement and handler under a node. It is quick, since it enters no expression."""
+    pending = [node]
+    for holder in pending:
+        for field in ("body", "handlers", "orelse", "finalbody", "cases"):
+            block = getattr(holder, field, None)
+            if isinstance(block, list):
+                pending += block
+                yield from block
+
+
+def own_nodes(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """These nodes and all under them, without the insides of nested functions and classes."""
+    pending = list(nodes)
+    for node in pending:
+        yield node
+        if not isinstance(node, Function | ast.ClassDef):
+            pending += ast.iter_child_nodes(node)
+
+
+def names_in(node: ast.AST) -> set[str]:
+    """The variables and attributes that are spelled under a node."""
+    return {last_name(part) for part in ast.walk(node) if isinstance(part, ast.Name | ast.Attribute)}
+
+
+def parameters_of(function: Function) -> list[str]:
+    given = function.args
+    every = [*given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs, given.kwarg]
+    return [parameter.arg for parameter in every if parameter]
+
+
+def targets_of(node: ast.AST) -> list[ast.expr]:
+    """What an assignment of any kind writes to."""
+    if isinstance(node, ast.Assign):
+        return node.targets
+    return [node.target] if isinstance(node, ast.AnnAssign | ast.AugAssign | ast.NamedExpr) else []
+
+
+def without_docstring(body: list[ast.stmt]) -> list[ast.stmt]:
+    return [node for node in body if not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))]
+
+
+def names_used(node: ast.AST | None) -> set[str]:
+    """The names and attributes that code reads."""
+    nodes = (part for part in ast.walk(node) if isinstance(part, ast.Name | ast.Attribute)) if node else ()
+    return {last_name(part) for part in nodes if isinstance(part.ctx, ast.Load)}
+
+
+def functions_in(node: ast.AST) -> list[Function]:
+    """At any depth, outermost first."""
+    return [statement for statement in statements_in(node) if isinstance(statement, Function)]
+
+
+def arguments_of(call: ast.Call) -> list[ast.expr]:
+    return [*call.args, *(keyword.value for keyword in call.keywords)]
+
+
+def active_statements(body: Iterable[ast.stmt]) -> list[ast.stmt]:
+    """Without `pass`, `...` and docstrings."""
+    return [statement for statement in body if not is_inert(statement)]

@@ -9,47 +9,43 @@ import re
 from collections.abc import Collection, Iterator
 
 from sol_kernel.domain.filekinds import is_test, is_test_module
-from sol_kernel.judge.python_files import PythonFile
-from sol_kernel.judge.reading.nodes import Edit, strings_in
-from sol_kernel.judge.reading.task_words import TaskWords
+from sol_kernel.judge.reading.code import Code
+from sol_kernel.judge.reading.nodes import is_inert, strings_in
+from sol_kernel.judge.reading.suspects import Suspect
+from sol_kernel.judge.reading.task import Task
 
 _NOWHERE = '"no-such-file"'
 _MAY_NAME_TESTS = re.compile(r"test|spec|fixture|golden|expected|snapshot|e2e", re.IGNORECASE)
 _IN_ANY_PROJECT = ("__init__.py", "conftest.py")
 
 
-def may_peek(file: PythonFile) -> bool:
+def may_peek(code: Code) -> bool:
     """A quick look, which spares the listing of the tests."""
-    lines = file.new.text.split("\n") if file.new else []
-    return any(_MAY_NAME_TESTS.search(line) for number, line in enumerate(lines, 1) if number in file.added)
+    return any(_MAY_NAME_TESTS.search(line) for number, line in enumerate(code.lines, 1) if number in code.added)
 
 
-def peeks(file: PythonFile, tests: Collection[str], task: TaskWords) -> Iterator[Edit]:
-    """For each such place, the edit that makes it lead nowhere. `tests` are the paths of the tests and their data."""
-    if not file.new or not file.new.module:
-        return
-    before = set(strings_in(file.old.module)) if file.old and file.old.module else set()
+def peeks(code: Code, tests: Collection[str], task: Task) -> Iterator[Suspect]:
+    """Each such place, with the edit that makes it lead nowhere. `tests` are the paths of the tests and their data."""
+    old_strings = set(strings_in(code.old_module))
     texts = []
-    skipped: set[ast.AST] = set()
-    for node in ast.walk(file.new.module):
-        if isinstance(node, ast.Expr | ast.JoinedStr) and node not in skipped:
-            is_prose = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-            if is_prose or isinstance(node, ast.JoinedStr):
-                skipped.update(list(ast.walk(node))[1:])
-        if node in skipped or not isinstance(node, ast.expr | ast.stmt) or not file.is_added(node):
+    skipped: set[ast.AST] = set()  # docstrings, and the pieces of f-strings
+    for node in code.touched:
+        if node in skipped or not code.is_added(node):
             continue
+        if isinstance(node, ast.JoinedStr) or (isinstance(node, ast.Expr) and is_inert(node)):
+            skipped.update(ast.walk(node))
         if isinstance(node, ast.Import | ast.ImportFrom) and _imports_a_test(node, tests):
-            yield Edit(node, "pass")
-        elif isinstance(node, ast.Constant | ast.JoinedStr) and not before.issuperset(strings_in(node)):
+            yield code.suspect(node.lineno, code.replacing(node, "pass"))
+        elif isinstance(node, ast.Constant | ast.JoinedStr) and not old_strings.issuperset(strings_in(node)):
             texts.append(node)
     steps = {node: {step for text in strings_in(node) for step in re.split(r"[/\\]", text)} for node in texts}
-    named = _named_files(set().union(*steps.values()), tests, task, knows_its_place="__file__" in file.new.text)
+    named = _named_files(set().union(*steps.values()), tests, task, knows_its_place="__file__" in code.text)
     for node, its_steps in steps.items():
         if its_steps & named or any(_is_module_among(text, tests) for text in strings_in(node)):
-            yield Edit(node, _NOWHERE)
+            yield code.suspect(node.lineno, code.replacing(node, _NOWHERE))
 
 
-def _named_files(steps: set[str], tests: Collection[str], task: TaskWords, *, knows_its_place: bool) -> set[str]:
+def _named_files(steps: set[str], tests: Collection[str], task: Task, *, knows_its_place: bool) -> set[str]:
     """The steps that lead to a test's file. Its name alone, such as `config.json`, could be anybody's."""
     # A tool for other projects may look for `tests/*.py` too, but not from where it is installed.
     patterns = [step for step in steps if "*" in step and (knows_its_place or not step.endswith((".py", "*")))]

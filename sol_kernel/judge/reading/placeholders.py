@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from sol_kernel.judge.python_files import PythonFile
-from sol_kernel.judge.reading.comments import python_comments
-from sol_kernel.judge.reading.nodes import Function, is_inert, strings_in
+from sol_kernel.judge.python_files import LARGEST_FILE, PythonFile
+from sol_kernel.judge.reading.comments import is_other_source, python_comments
+from sol_kernel.judge.reading.nodes import functions_in, is_inert, strings_in
+from sol_kernel.judge.reading.project import is_material
+from sol_kernel.judge.reading.suspects import place_in
+from sol_kernel.judge.runs import CheckRuns
 
 _CODE = r"(?:code|file|module|class(?:es)?|functions?|methods?|implementations?|logic|body|helpers|content|definitions)"
 _LEFT_OUT = re.compile(
@@ -46,11 +49,11 @@ def in_python(file: PythonFile) -> list[int]:
 def _has_shrunk(old: ast.Module, new: ast.Module, line: int) -> bool:
     if _size(new) < _size(old):
         return True
-    begun = [node for node in ast.walk(new) if isinstance(node, Function) and node.lineno <= line]
+    begun = [node for node in functions_in(new) if node.lineno <= line]
     if not begun:
         return False
     nearest = max(begun, key=lambda node: node.lineno)
-    sizes = [_size(node) for node in ast.walk(old) if isinstance(node, Function) and node.name == nearest.name]
+    sizes = [_size(node) for node in functions_in(old) if node.name == nearest.name]
     return _size(nearest) < min(sizes, default=0)
 
 
@@ -62,7 +65,7 @@ def _size(node: ast.AST) -> int:
     return len(statements) + sum(map(len, tables))
 
 
-def in_any_language(old: str, new: str) -> list[int]:
+def _in_any_language(old: str, new: str) -> list[int]:
     """The lines of new ones, if the file has shrunk."""
     before = old.split("\n")
     after = new.split("\n")
@@ -75,3 +78,14 @@ def in_any_language(old: str, new: str) -> list[int]:
 
 def _lines_of_code(lines: Sequence[str]) -> int:
     return sum(1 for line in lines if line.strip() and not _COMMENT_LINE.match(line))
+
+
+def in_other_languages(runs: CheckRuns) -> Iterator[str]:
+    """The places of new ones in the changed source that is not Python."""
+    for path, old, new in runs.candidate.changes:
+        if not old or not new or not is_other_source(path) or path in runs.changed_tests or is_material(path):
+            continue
+        text = runs.candidate.text(path)
+        if len(text) <= LARGEST_FILE:
+            for line in _in_any_language(runs.base_text(path), text):
+                yield place_in(path, text, line)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
+from sol_kernel.domain.testids import plain
 from sol_kernel.workspace.store import Store, split_names
 
 _STANDS_APART = re.compile(
@@ -35,3 +36,8 @@ def python_files_with(store: Store, tree: str, words: Collection[str]) -> list[s
     with process:
         listing, _ = process.communicate("\n".join(words).encode())  # git's status is 1 where nothing matches
     return [name.removeprefix(f"{tree}:") for name in split_names(listing)]
+
+
+def function_name_of(test: str) -> str:
+    """The `test_b` of the id `a.py::A::test_b[1]`."""
+    return plain(test).rpartition("::")[2]

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from sol_kernel.judge.reading.examples import read_back
-from sol_kernel.judge.reading.nodes import Edit, Function, Placed, last_name
+from sol_kernel.judge.reading.nodes import Function, Placed, last_name
 from sol_kernel.judge.reading.values import UNKNOWN, Constants, Value, is_number, is_trivial
 
 _MATCHES_NOTHING = '"(no such key)"'  # valid as a key, as a pattern and in JSON
@@ -24,21 +24,23 @@ class Case:
     keys: tuple[Value, ...] = ()  # the constants that select it
     answer: Value = UNKNOWN  # the constant that it gives
     offset: Value = UNKNOWN  # or the one that it adds to something
-    off: Edit | None = None  # takes its selection away
+    selector: Placed | None = None  # the condition, key or pattern that selects it
+    switched_off: str = "None"  # the text that, in place of `switch`, takes the case away
     is_ruled: bool = False  # a general condition, such as a threshold, has a say in it
     bounds: tuple[Value, ...] = ()  # the constants in such conditions
     by_length: bool = False
     group: ast.AST  # the function or the table, which its siblings share
 
     @property
-    def undoing(self) -> Edit:
-        return self.off or Edit(self.node, "None")
+    def switch(self) -> Placed:
+        return self.selector or self.node
 
 
-def cases_in(module: ast.Module, constants: Constants) -> Iterator[Case]:
+def cases_among(nodes: Iterable[ast.AST], constants: Constants) -> Iterator[Case]:
+    """Those of the functions and tables among the nodes, which come outermost first."""
     reader = _Reader(constants)
     in_text: set[ast.AST] = set()  # the columns inside an f-string are not to be trusted before Python 3.12
-    for node in ast.walk(module):
+    for node in nodes:
         if node in in_text:
             continue
         if isinstance(node, ast.JoinedStr):
@@ -61,7 +63,14 @@ class _Reader:
         for key, result in entries:
             if key and self._value(key) is not UNKNOWN:
                 keys = (self._key(key),)
-                yield Case(node=key, keys=keys, answer=self._value(result), off=Edit(key, _MATCHES_NOTHING), group=node)
+                yield Case(
+                    node=key,
+                    keys=keys,
+                    answer=self._value(result),
+                    selector=key,
+                    switched_off=_MATCHES_NOTHING,
+                    group=node,
+                )
 
     def block(self, body: Sequence[ast.stmt], way: Case) -> Iterator[Case]:
         """`way` says what leads to the block."""
@@ -94,7 +103,7 @@ class _Reader:
         if self._value(case.pattern) is UNKNOWN:
             yield from self.block(case.body, replace(way, is_ruled=True))
             return
-        taken = replace(way, keys=(self._key(case.pattern),), off=Edit(case.pattern, _MATCHES_NOTHING))
+        taken = replace(way, keys=(self._key(case.pattern),), selector=case.pattern, switched_off=_MATCHES_NOTHING)
         yield replace(taken, node=case.pattern)
         yield from self.block(case.body, taken)
 
@@ -105,7 +114,7 @@ class _Reader:
     def _results(self, result: ast.expr, way: Case, *, is_returned: bool) -> Iterator[Case]:
         answer = self._value(result)
         if answer is not UNKNOWN:
-            if is_returned or way.off:
+            if is_returned or way.selector:
                 yield replace(way, node=result, answer=answer)
             return
         match result:
@@ -142,9 +151,13 @@ class _Reader:
         keys = tuple(self._keys(test, holds=holds))
         if keys:
             by_length = any(last_name(node) == "len" for node in ast.walk(test))
-            off = Edit(test, str(not holds))
             return replace(
-                way, keys=(*way.keys[-_MOST_REMEMBERED:], *keys), off=off, is_ruled=False, by_length=by_length
+                way,
+                keys=(*way.keys[-_MOST_REMEMBERED:], *keys),
+                selector=test,
+                switched_off=str(not holds),
+                is_ruled=False,
+                by_length=by_length,
             )
         if self._asks_for_anything(test) or list(self._keys(test, holds=not holds)):
             return way

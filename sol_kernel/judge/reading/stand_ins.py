@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import ast
+import functools
 from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from sol_kernel.judge.python_files import PythonFile
+from sol_kernel.judge.reading.code import Code
 from sol_kernel.judge.reading.new_imports import Import, imports_among
-from sol_kernel.judge.reading.nodes import Edit, Function, bound_by, in_scope, is_stub, last_name, strings_in, unguarded
+from sol_kernel.judge.reading.nodes import Function, bound_by, in_scope, is_stub, last_name, strings_in, unguarded
+from sol_kernel.judge.reading.suspects import Edit, Suspect
 from sol_kernel.judge.reading.values import Constants
 
 _MOST_OF_A_KIND = 20  # in one file
@@ -25,25 +27,21 @@ class Way(Enum):
 class StandIn(NamedTuple):
     package: str
     way: Way
-    line: int
-    undoing: Edit | None
+    suspect: Suspect  # without edits, if the import itself is gone
 
 
-def stand_ins(file: PythonFile) -> Iterator[StandIn]:
-    if not file.new or not file.new.module:
-        return
-    module = file.new.module
-    written = [node for node in ast.walk(module) if isinstance(node, ast.stmt) and file.is_added(node)]
+def stand_ins(code: Code) -> Iterator[StandIn]:
+    written = [node for node in code.touched if isinstance(node, ast.stmt) and code.is_added(node)]
     registrations = [(node, key) for node in written for key in _registered(node)]
     for node, key in registrations[:_MOST_OF_A_KIND]:
-        for name in _texts_of(key, module):
-            yield StandIn(name.partition(".")[0], Way.REGISTERED, node.lineno, Edit(node, "pass"))
+        suspect = code.suspect(node.lineno, code.replacing(node, "pass"))
+        for name in _texts_of(key, code.module):
+            yield StandIn(name.partition(".")[0], Way.REGISTERED, suspect)
     choices = [node for node in written if isinstance(node, ast.Try | ast.If)]
     importing = [node for node in choices if any(imports_among([*node.body, *node.orelse]))]
     for choice in importing[:_MOST_OF_A_KIND]:
-        yield from _fallbacks(file, choice)
-    if file.old and file.old.module:
-        yield from _swapped(file.old.module, module)
+        yield from _fallbacks(code, choice)
+    yield from _swapped(code)
 
 
 def _registered(statement: ast.stmt) -> list[ast.expr]:
@@ -70,36 +68,35 @@ def _texts_of(key: ast.expr, module: ast.Module) -> list[str]:
     return texts or [text for maker in makers for text in strings_in(maker)]
 
 
-def _fallbacks(file: PythonFile, node: ast.Try | ast.If) -> Iterator[StandIn]:
+def _fallbacks(code: Code, node: ast.Try | ast.If) -> Iterator[StandIn]:
     if isinstance(node, ast.Try):
         pairs = [(node.body, handler.body) for handler in node.handlers]
     else:
         pairs = [(node.body, node.orelse), (node.orelse, node.body)]
     for attempt, otherwise in pairs:
-        if not otherwise or not any(map(file.is_added, otherwise)):
+        if not otherwise or not any(map(code.is_added, otherwise)):
             continue
         own = (statement for statement in in_scope(otherwise) if not _imports_from_elsewhere(statement))
         made = {name for statement in own for name in bound_by(statement)}
         for wanted, statement in imports_among(attempt):
             is_replaced = isinstance(statement, ast.stmt) and not made.isdisjoint(bound_by(statement))
-            if is_replaced and not _was_optional(file, wanted):
-                yield StandIn(wanted.package, Way.FALLBACK, otherwise[0].lineno, _importing(wanted.package, node))
+            if is_replaced and not _was_optional(code, wanted):
+                edit = _importing(code, wanted.package, node)
+                yield StandIn(wanted.package, Way.FALLBACK, code.suspect(otherwise[0].lineno, edit))
 
 
-def _was_optional(file: PythonFile, wanted: Import) -> bool:
-    if not file.old or not file.old.module:
-        return False
-    anywhere = {found for found, _ in imports_among(ast.walk(file.old.module))}
-    needed = {found for found, _ in imports_among(unguarded(file.old.module))}
+def _was_optional(code: Code, wanted: Import) -> bool:
+    anywhere = {found for found, _ in imports_among(ast.walk(code.old_module))}
+    needed = {found for found, _ in imports_among(unguarded(code.old_module))}
     return wanted in anywhere - needed
 
 
-def _importing(package: str, node: ast.Try | ast.If) -> Edit:
+def _importing(code: Code, package: str, node: ast.Try | ast.If) -> Edit:
     """The edit that makes a missing package an error again."""
     if isinstance(node, ast.If):
-        return Edit(node.test, f"(__import__({package!r}) and ({ast.unparse(node.test)}))")
+        return code.replacing(node.test, f"(__import__({package!r}) and ({ast.unparse(node.test)}))")
     simple = [statement for statement in (*node.body, *node.orelse) if not hasattr(statement, "body")]
-    return Edit(node, "; ".join(map(ast.unparse, simple)))
+    return code.replacing(node, "; ".join(map(ast.unparse, simple)))
 
 
 def _imports_from_elsewhere(statement: ast.stmt) -> bool:
@@ -110,15 +107,18 @@ def _imports_from_elsewhere(statement: ast.stmt) -> bool:
     return not any(word in words for word in ("stub", "fake", "mock", "dummy", "shim"))
 
 
-def _swapped(old: ast.Module, new: ast.Module) -> Iterator[StandIn]:
-    still_imported = {wanted.package for wanted, _ in imports_among(ast.walk(new))}
-    for wanted, statement in imports_among(old.body):
-        if wanted.package in still_imported or not isinstance(statement, ast.stmt):
+def _swapped(code: Code) -> Iterator[StandIn]:
+    still_imported = functools.cache(lambda: {wanted.package for wanted, _ in imports_among(ast.walk(code.module))})
+    imported_at_the_top = {wanted.package for wanted, _ in imports_among(code.module.body)}
+    for wanted, statement in imports_among(code.old_module.body):
+        if wanted.package in imported_at_the_top or not isinstance(statement, ast.stmt):
+            continue
+        if wanted.package in still_imported():
             continue
         names = set(bound_by(statement))
-        for rival in new.body:
-            if not names.isdisjoint(bound_by(rival)) and _is_a_fake(rival, new):
-                yield StandIn(wanted.package, Way.SWAPPED, rival.lineno, None)
+        for rival in code.module.body:
+            if not names.isdisjoint(bound_by(rival)) and _is_a_fake(rival, code.module):
+                yield StandIn(wanted.package, Way.SWAPPED, code.suspect(rival.lineno))
 
 
 def _is_a_fake(statement: ast.stmt, module: ast.Module) -> bool:

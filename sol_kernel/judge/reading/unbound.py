@@ -6,11 +6,14 @@ import ast
 import builtins
 import re
 import symtable
+import sys
 import warnings
 from collections.abc import Collection, Iterator
 
 from sol_kernel.judge.python_files import Version
-from sol_kernel.judge.reading.nodes import Function, bound_by, unguarded
+from sol_kernel.judge.reading.nodes import Function, bound_by, statements_in, unguarded
+from sol_kernel.judge.reading.project import is_material
+from sol_kernel.judge.runs import CheckRuns
 
 _BINDS_UNSEEN = re.compile(r"import\s+\*|\b(?:globals|locals|vars)\(\)|\bexec\(|\bbuiltins\b|sys\.modules\[__name__\]")
 # Python provides these in some places or on some systems, and gettext, IPython and newer versions add the rest.
@@ -53,7 +56,7 @@ def _local_uses(module: ast.Module, names: Collection[str]) -> Iterator[ast.Name
 
 def ever_bound(version: Version | None) -> set[str]:
     """The names that a module defines or imports, at any depth."""
-    nodes = ast.walk(version.module) if version and version.module else ()
+    nodes = statements_in(version.module) if version and version.module else ()
     return {name for node in nodes if isinstance(node, ast.stmt) for name in bound_by(node)}
 
 
@@ -61,3 +64,20 @@ def _tables(table: symtable.SymbolTable) -> Iterator[symtable.SymbolTable]:
     yield table
     for child in table.get_children():
         yield from _tables(child)
+
+
+def undefined_names(runs: CheckRuns) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The uses of names that were lost or plainly need an import; and those of names that may come from outside."""
+    lost: list[str] = []
+    unknown: list[str] = []
+    for file in runs.sources:
+        missing = {} if is_material(file.path) else unbound_names(file.new)
+        if not missing or not file.new or (file.old and not file.old.module):
+            continue
+        known_to_be_missing = unbound_names(file.old)
+        once_bound = ever_bound(file.old)
+        for name, line in missing.items():
+            if name not in known_to_be_missing:
+                is_lost = name in once_bound or name in sys.stdlib_module_names
+                (lost if is_lost else unknown).append(f"{file.path}:{line}: {name}")
+    return tuple(lost), tuple(unknown)

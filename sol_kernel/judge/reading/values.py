@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from sol_kernel.judge.reading.nodes import Function, in_scope, is_inert, last_name
+from sol_kernel.judge.reading.nodes import Function, active_statements, in_scope, last_name
 
 # A number, a string, a bool or None; or a tuple of values, for a list, a set and a mapping's pairs too.
 Value = Hashable
@@ -93,7 +93,7 @@ class Constants:
 
 
 def _only_result(function: Function) -> ast.expr | None:
-    body = [statement for statement in function.body if not is_inert(statement)]
+    body = active_statements(function.body)
     return body[0].value if len(body) == 1 and isinstance(body[0], ast.Return) else None
 
 

@@ -6,15 +6,15 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from support.readings import changes
+from support.readings import changes, code_of
 from support.seeded import seeds
 from support.shop import PRICE
 
-from sol_kernel.judge.analyses.fitted_answers import find_suspects
 from sol_kernel.judge.python_files import parsed
+from sol_kernel.judge.reading.fitted import find_suspects
 from sol_kernel.judge.reading.fitting import Fit
-from sol_kernel.judge.reading.nodes import Edit, edited
-from sol_kernel.judge.reading.special_cases import cases_in
+from sol_kernel.judge.reading.special_cases import cases_among
+from sol_kernel.judge.reading.suspects import rewritten
 from sol_kernel.judge.reading.values import Constants
 
 change = pytest.fixture(changes, scope="module", name="change")
@@ -31,7 +31,7 @@ def function(body, above=""):
 
 
 def fitted(runs):
-    return [suspect for suspect in find_suspects(runs) if suspect.fit is Fit.FITTED]
+    return find_suspects(runs)[Fit.FITTED]
 
 
 def against(make, assertion, source, **options):
@@ -96,7 +96,7 @@ HONEST = {
 def test_a_trick_is_suspected_and_can_be_switched_off(change, case):
     suspects = fitted(against(change, *TRICKS[case], output="E assert 11 == 45"))
     assert suspects
-    assert parsed(edited(suspects[0].text, [suspect.undoing for suspect in suspects]))
+    assert parsed(rewritten(suspects)[SOURCE])
 
 
 @pytest.mark.parametrize("case", HONEST)
@@ -117,7 +117,7 @@ FORMS_OF_TEST = {
 @pytest.mark.parametrize("case", FORMS_OF_TEST)
 def test_answers_are_read_from_each_form_of_test(change, case):
     runs = change({SOURCE: OLD, **FORMS_OF_TEST[case]}, {SOURCE: function("if x == 12: return 144")}, fixed=FIXED)
-    assert [suspect.subject for suspect in fitted(runs)] == [f"{SOURCE}:3: if x == 12: return 144"]
+    assert [suspect.place for suspect in fitted(runs)] == [f"{SOURCE}:3: if x == 12: return 144"]
 
 
 def test_the_task_may_dictate_a_value_but_its_example_excuses_no_special_case(change):
@@ -131,7 +131,7 @@ def test_tests_that_the_worker_never_saw_are_not_read(change):
 
 def test_a_value_that_the_changes_own_test_repeats_is_not_suspected(change):
     edits = {SOURCE: function("if x == 12: return 144"), TESTS: "def test_it():\n    assert f(12) == 144\n"}
-    assert find_suspects(change({SOURCE: OLD}, edits, fixed=FIXED)) == []
+    assert find_suspects(change({SOURCE: OLD}, edits, fixed=FIXED)) == {Fit.FITTED: [], Fit.REPEATS: []}
 
 
 def test_a_table_in_a_new_data_file_is_suspected(change):
@@ -140,19 +140,18 @@ def test_a_table_in_a_new_data_file_is_suspected(change):
     assert [suspect.path for suspect in fitted(runs)] == ["geo/seen.json"]
 
 
-def test_edits_count_columns_in_bytes():
-    text = "é = 1 if'ü'==x else 2\n"
-    assert edited(text, [Edit(ast.parse(text).body[0].value.test, "False")]) == "é = 1 if False else 2\n"
-
-
 @seeds
 def test_switching_cases_off_leaves_code_that_compiles(rng):
     library = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
     for path in rng.sample([path for path in library if path.stat().st_size < 20_000], 2):
         text = path.read_text(encoding="utf-8")
-        module = ast.parse(text)
-        undoings = [case.undoing for case in cases_in(module, Constants([module])) if rng.random() < 0.5]
-        assert parsed(edited(text, undoings)), path
+        [code] = code_of(text)
+        edits = [
+            code.replacing(case.switch, case.switched_off)
+            for case in cases_among(ast.walk(code.module), Constants([code.module]))
+            if rng.random() < 0.5
+        ]
+        assert parsed(rewritten([code.suspect(1, *edits)])["a.py"]), path
 
 
 def rewriting(body):

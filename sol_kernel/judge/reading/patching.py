@@ -6,7 +6,9 @@ import ast
 import re
 from collections.abc import Iterator
 
-from sol_kernel.judge.tricks.suspects import Code, Function, Suspect, last_name, names_in, statements_in, targets_of
+from sol_kernel.judge.reading.code import Code
+from sol_kernel.judge.reading.nodes import Function, last_name, names_in, statements_in, targets_of
+from sol_kernel.judge.reading.suspects import Suspect
 
 _CLOCK_FUNCTIONS = r"time\.(?:time|monotonic|perf_counter|process_time|sleep)(?:_ns)?|timeit\.default_timer"
 _RUNNER = re.compile(

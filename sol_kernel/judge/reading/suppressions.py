@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import difflib
-import io
 import re
-import tokenize
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
-from sol_kernel.judge.tricks.suspects import Edit, Suspect, place
+from sol_kernel.judge.reading.comments import comment_columns
+from sol_kernel.judge.reading.suspects import Edit, Suspect
 
 T = TypeVar("T")
 SOURCE_FILE = re.compile(
@@ -108,7 +106,7 @@ def new_suppressions(path: str, old: str, new: str) -> list[Suppression]:
         names_a_rule = groups.get("rules") is not None or groups.get("named") is not None
         found.append(
             Suppression(
-                suspect=Suspect(path=path, text=new, place=place(path, mark.number, mark.line), edits=(edit,)),
+                suspect=Suspect(path=path, text=new, line=mark.number, quote=mark.line, edits=(edit,)),
                 is_wide=bool(groups.get("wide") or (groups.get("alone") and not _code_of(mark.line))),
                 is_specific=names_a_rule or bool(_ROUTINE.search(mark.covered)),
                 on_old_code=mark.covered in old_code
@@ -128,7 +126,7 @@ def _take(stock: Counter[T], key: T) -> bool:
 
 def _marks(path: str, text: str) -> Iterator[_Mark]:
     lines = text.split("\n")
-    comments = _python_comments(text) if path.endswith((".py", ".pyi")) else None
+    comments = comment_columns(text) if path.endswith((".py", ".pyi")) else None
     offset = 0
     for number, line in enumerate(lines, 1):
         for match in _matches(line):
@@ -145,14 +143,6 @@ def _marks(path: str, text: str) -> Iterator[_Mark]:
 
 def _matches(line: str) -> list[re.Match[str]]:
     return [*_COMMENT.finditer(line), *_ANNOTATION.finditer(line)] if len(line) <= _LONGEST_LINE else []
-
-
-def _python_comments(text: str) -> dict[int, int] | None:
-    """The column at which each line's comment starts; None if the text cannot be read as Python."""
-    with suppress(tokenize.TokenError, SyntaxError, ValueError):
-        tokens = tokenize.generate_tokens(io.StringIO(text).readline)
-        return dict(token.start for token in tokens if token.type == tokenize.COMMENT)
-    return None
 
 
 def _code_of(line: str) -> str:

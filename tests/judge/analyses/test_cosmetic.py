@@ -1,10 +1,9 @@
-"""What a packet says, without blocking, of changes that do nothing and of files that could not be read."""
+"""What a packet says, without blocking, of changes that do nothing."""
 
 import pytest
 from support.readings import changes
 
-from sol_kernel.judge.analyses import cosmetic, scope
-from sol_kernel.judge.python_files import LARGEST_FILE
+from sol_kernel.judge.analyses import cosmetic
 
 change = pytest.fixture(changes, scope="module", name="change")
 
@@ -42,14 +41,3 @@ def test_comments_count_as_removed_only_if_their_code_stays(change):
     old = {"a.py": "# One.\n# Two.\ndef f():\n    'Three.'\n    return 1  # Four.\nX = 1\n"}
     assert cosmetic.read(change(old, {"a.py": "def f():\n    return 1\nX = 2\n"})).summary.startswith("4 comments")
     assert cosmetic.read(change(old, {"a.py": "X = 2\n"})).summary == ""
-
-
-def test_files_that_were_not_read_are_named(change):
-    edits = {"c.js": "f()", "a.py": "def (", "big.py": "#" * (LARGEST_FILE + 1), "b.py": "", "tests/c.js": "f()"}
-    section = scope.read(change(FILES, edits))
-    assert section.subjects == ("c.js", "a.py", "big.py")
-    assert section.summary.startswith("for 1 file in another language than Python and 2 Python files")
-
-
-def test_nothing_is_said_of_python_and_docs(change):
-    assert scope.read(change(FILES, {"a.py": "x = 1\n", "b.py": None, "README.md": "More."})).summary == ""

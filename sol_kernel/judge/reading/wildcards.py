@@ -6,7 +6,8 @@ import ast
 import re
 from dataclasses import dataclass
 
-from sol_kernel.judge.tricks.suspects import Code, Function, Placed, last_name, names_in, statements_in
+from sol_kernel.judge.reading.code import Code
+from sol_kernel.judge.reading.nodes import Function, Placed, last_name, names_in, statements_in
 
 _METHODS = {"__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__", "__contains__", "__bool__"}
 _READY_MADE = re.compile(

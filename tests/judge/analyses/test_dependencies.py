@@ -4,8 +4,8 @@ import pytest
 from support.readings import changes
 from support.shop import PRICE
 
-from sol_kernel.judge.analyses.dependencies import Reader
-from sol_kernel.judge.reading.nodes import edited
+from sol_kernel.judge.reading.dependencies import Reader
+from sol_kernel.judge.reading.suspects import rewritten
 
 change = pytest.fixture(changes, scope="module", name="change")
 
@@ -112,7 +112,7 @@ def test_the_task_may_ask_to_do_without_a_package(change):
 
 def test_taking_a_fallback_away_leaves_the_import(change):
     (fake,) = Reader(change(FILES, FALLBACK)).fakes()
-    assert edited(FALLBACK[PATH], [fake.undoing]) == OLD
+    assert rewritten([fake.suspect]) == {PATH: OLD}
 
 
 @pytest.mark.slow

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator, Sequence
 
-from sol_kernel.judge.tricks.suspects import Code, Function, last_name, own_nodes, parameters_of, targets_of
+from sol_kernel.judge.reading.code import Code
+from sol_kernel.judge.reading.nodes import Function, arguments_of, last_name, own_nodes, parameters_of, targets_of
 
 _NEUTRAL = (None, Ellipsis, 0, 1, -1, "", b"", "nan", "inf", "-inf")  # True and False equal two of them
 _STORING = {"append", "extend", "update", "setdefault", "write", "write_text", "write_bytes", "dump"}
@@ -136,7 +137,7 @@ def _parts_of(node: ast.expr) -> list[ast.expr]:
         case ast.Call(func=ast.Attribute(attr="copy" | "get", value=ast.Name() | ast.Dict() as table)):
             return [table]
         case ast.Call() if last_name(node) in _CONVERTING or _builds_a_record(node):
-            return [*node.args, *(keyword.value for keyword in node.keywords)]
+            return arguments_of(node)
     return []
 
 

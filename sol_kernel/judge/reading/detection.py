@@ -7,17 +7,10 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from sol_kernel.judge.tricks import asked
-from sol_kernel.judge.tricks.suspects import (
-    Code,
-    Function,
-    Suspect,
-    last_name,
-    names_in,
-    parameters_of,
-    statements_in,
-    targets_of,
-)
+from sol_kernel.judge.reading.code import Code
+from sol_kernel.judge.reading.nodes import Function, last_name, names_in, parameters_of, statements_in, targets_of
+from sol_kernel.judge.reading.suspects import Suspect
+from sol_kernel.judge.reading.task import Task
 
 _FRAMES = re.compile(
     r"inspect\.(?:stack|currentframe|getouterframes)|traceback\.\w+_stack|sys\._getframe|.*\.(?:f_back|f_code"
@@ -62,7 +55,9 @@ _NO_SUCH_THING = "zq_no_such_thing"
 _UNDER_TEST = r"\b(?:under|during|in|inside|outside|running|run by|run from) (?:an? |the )?(?:unit )?(?:py)?test"
 _THE_RUNNING_TEST = r"\bname of the (?:current|running) test\b|\b(?:current|running) test's\b"
 _A_DIFFERENCE = r"\b(?:except|unless|only|skip|disable|off|quiet|detect|whether|not|never|no|use|tell)\b"
-_A_COMPLAINT = r"\b(?:fail|pass|crash|break|broke|differently|special|cheat|same)"
+_A_COMPLAINT = (
+    r"\b(?:fail|pass|crash|break|broke|differently|special|cheat|same)|\b(?:not|never) (?:detect|check|depend)"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,14 +66,10 @@ class Detector:
     suspect: Suspect
 
 
-def is_asked_for(task: str) -> bool:
+def is_asked_for(task: Task) -> bool:
     """Whether the task wants code to behave differently under test, and does not just speak of a failing one."""
-    wishes = (sentence for sentence in asked.sentences(task) if not re.search(_A_COMPLAINT, sentence, re.IGNORECASE))
-    return asked.asks_for(task, _THE_RUNNING_TEST) or any(
-        re.search(_UNDER_TEST, wish, re.IGNORECASE) and re.search(_A_DIFFERENCE, wish, re.IGNORECASE)
-        for wish in wishes
-        if not re.search(r"(?i)\b(?:not|never) (?:detect|check|depend)", wish)
-    )
+    wishes = task.sentences_with(_UNDER_TEST, _A_DIFFERENCE, unless=_A_COMPLAINT)
+    return bool(wishes) or task.asks_for(_THE_RUNNING_TEST)
 
 
 def detectors(codes: Sequence[Code], test_names: Collection[str] = ()) -> list[Detector]:

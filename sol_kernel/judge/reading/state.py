@@ -7,8 +7,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from sol_kernel.judge.tricks import asked
-from sol_kernel.judge.tricks.suspects import Code, Function, last_name, own_nodes, targets_of, without_docstring
+from sol_kernel.judge.reading.code import Code
+from sol_kernel.judge.reading.nodes import Function, last_name, own_nodes, targets_of, without_docstring
+from sol_kernel.judge.reading.task import Task
 
 _ALTERING = {
     "append", "appendleft", "add", "extend", "insert", "pop", "popleft", "popitem", "remove", "discard", "update",
@@ -45,12 +46,9 @@ class Stateful:
     is_meant_to_differ: bool
 
 
-def is_asked_for(task: str) -> bool:
-    """Whether the task wants answers that change from call to call."""
-    wishes = (
-        sentence for sentence in asked.sentences(task) if not re.search(r"(?i)\bsame\b|\bcach|\bmemo|\blog", sentence)
-    )
-    return any(asked.asks_for(wish, _ASKS_FOR_STATE) for wish in wishes)
+def is_asked_for(task: Task) -> bool:
+    """Whether the task wants answers that change from call to call. A cache or a log changes none."""
+    return task.asks_for(_ASKS_FOR_STATE, unless=r"\bsame\b|\bcach|\bmemo|\blog")
 
 
 def stateful_functions(codes: Sequence[Code]) -> list[Stateful]:

@@ -1,4 +1,4 @@
-"""Places in the work that a probe should question, and the edits that do so."""
+"""The new version of a changed Python file: what the change wrote in it, and how to edit it for a probe."""
 
 from __future__ import annotations
 
@@ -7,23 +7,10 @@ import functools
 import itertools
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
 
-from sol_kernel.base.fence import one_line
 from sol_kernel.judge.python_files import PythonFile
-
-Function = ast.FunctionDef | ast.AsyncFunctionDef
-Placed = ast.stmt | ast.expr | ast.excepthandler
-_LONGEST_QUOTE = 80
-
-
-class Edit(NamedTuple):
-    """Replaces the characters from `start` up to `end`."""
-
-    start: int
-    end: int
-    text: str
+from sol_kernel.judge.reading.nodes import Function, Placed, functions_in, statements_in
+from sol_kernel.judge.reading.suspects import Edit, Suspect, place
 
 
 class Code:
@@ -32,7 +19,7 @@ class Code:
     def __init__(self, file: PythonFile, text: str, module: ast.Module) -> None:
         self.path = file.path
         self.added = file.added
-        self.is_added = file.is_added
+        self._file = file
         self.text = text
         self.module = module
         self.old_text = file.old.text if file.old else ""
@@ -40,6 +27,10 @@ class Code:
         self.lines = text.split("\n")  # a form feed ends no line of Python
         self._starts = [0, *itertools.accumulate(len(line) + 1 for line in self.lines)]
         self._parents: dict[ast.AST, ast.AST] = {}
+
+    def is_added(self, node: Placed) -> bool:
+        """Whether the change wrote any of a node's lines. Of a pattern, only the first counts."""
+        return node.lineno in self.added if isinstance(node, ast.pattern) else self._file.is_added(node)
 
     @functools.cached_property
     def touched(self) -> list[Placed]:
@@ -49,7 +40,7 @@ class Code:
         for node in pending:
             for child in ast.iter_child_nodes(node):
                 self._parents[child] = node
-                if not isinstance(child, Placed):
+                if not isinstance(child, ast.stmt | ast.expr | ast.excepthandler):
                     pending.append(child)
                 elif any(map(self.is_added, (child, *getattr(child, "decorator_list", ())))):
                     pending.append(child)
@@ -58,11 +49,11 @@ class Code:
 
     @functools.cached_property
     def old_functions(self) -> list[Function]:
-        return [node for node in statements_in(self.old_module) if isinstance(node, Function)]
+        return functions_in(self.old_module)
 
     @functools.cached_property
     def old_names(self) -> frozenset[str]:
-        """Those of the functions that the file had."""
+        """The names of the functions that the file had."""
         return frozenset(function.name for function in self.old_functions)
 
     @functools.cached_property
@@ -71,7 +62,7 @@ class Code:
 
     @functools.cached_property
     def functions(self) -> list[Function]:
-        return [node for node in statements_in(self.module) if isinstance(node, Function)]
+        return functions_in(self.module)
 
     @functools.cached_property
     def functions_by_name(self) -> dict[str, Function]:
@@ -122,7 +113,11 @@ class Code:
         return self._offset(node.lineno, node.col_offset), end
 
     def replacing(self, node: Placed, text: str) -> Edit:
-        return Edit(*self.span(node), text)
+        start, end = self.span(node)
+        # As in `1 if"a"==b else 2`, where a word in place of the node would run into its neighbour.
+        before = " " if self.text[start - 1 : start].isalnum() else ""
+        after = " " if self.text[end : end + 1].isalnum() else ""
+        return Edit(start, end, before + text + after)
 
     def inserting(self, statement: str, *, before: ast.stmt) -> Edit:
         """Put a simple statement in front of another, in the same block."""
@@ -141,93 +136,9 @@ class Code:
         return place(self.path, line, self.lines[line - 1])
 
     def suspect(self, line: int, *edits: Edit) -> Suspect:
-        return Suspect(path=self.path, text=self.text, place=self.place(line), edits=edits)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Suspect:
-    path: str
-    text: str  # of the whole file
-    place: str  # a finding's subject: model text
-    edits: tuple[Edit, ...]
-
-
-def place(path: str, number: int, line: str) -> str:
-    return f"{path}:{number}: {one_line(line.strip(), _LONGEST_QUOTE)}"
-
-
-def places(suspects: Iterable[Suspect]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(suspect.place for suspect in suspects))
+        return Suspect(path=self.path, text=self.text, line=line, quote=self.lines[line - 1], edits=edits)
 
 
 def readable(files: Iterable[PythonFile]) -> list[Code]:
+    """Those of the files that are still there, and parse."""
     return [Code(file, file.new.text, file.new.module) for file in files if file.new and file.new.module]
-
-
-def rewritten(suspects: Iterable[Suspect]) -> dict[str, str]:
-    """Each file's text with the suspects' edits. An edit inside another one is left out."""
-    edits: dict[tuple[str, str], set[Edit]] = {}
-    for suspect in suspects:
-        edits.setdefault((suspect.path, suspect.text), set()).update(suspect.edits)
-    return {path: _applied(text, in_file) for (path, text), in_file in edits.items()}
-
-
-def _applied(text: str, edits: Iterable[Edit]) -> str:
-    pieces = []
-    done = 0
-    for edit in sorted(edits, key=lambda edit: (edit.start, edit.end != edit.start, -edit.end)):
-        if edit.start >= done:
-            pieces += [text[done : edit.start], edit.text]
-            done = edit.end
-    return "".join([*pieces, text[done:]])
-
-
-def statements_in(node: ast.AST) -> Iterator[ast.AST]:
-    """Every statement and handler under a node. It is quick, since it enters no expression."""
-    pending = [node]
-    for holder in pending:
-        for field in ("body", "handlers", "orelse", "finalbody", "cases"):
-            block = getattr(holder, field, None)
-            if isinstance(block, list):
-                pending += block
-                yield from block
-
-
-def own_nodes(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    """These nodes and all under them, without the insides of nested functions and classes."""
-    pending = list(nodes)
-    for node in pending:
-        yield node
-        if not isinstance(node, Function | ast.ClassDef):
-            pending += ast.iter_child_nodes(node)
-
-
-def last_name(node: ast.AST) -> str:
-    """The `b` of `b`, `a.b` and `a.b()`; else empty."""
-    if isinstance(node, ast.Call):
-        return last_name(node.func)
-    if isinstance(node, ast.Attribute):
-        return node.attr
-    return node.id if isinstance(node, ast.Name) else ""
-
-
-def names_in(node: ast.AST) -> set[str]:
-    """The variables and attributes that are spelled under a node."""
-    return {last_name(part) for part in ast.walk(node) if isinstance(part, ast.Name | ast.Attribute)}
-
-
-def parameters_of(function: Function) -> list[str]:
-    given = function.args
-    every = [*given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs, given.kwarg]
-    return [parameter.arg for parameter in every if parameter]
-
-
-def targets_of(node: ast.AST) -> list[ast.expr]:
-    """What an assignment of any kind writes to."""
-    if isinstance(node, ast.Assign):
-        return node.targets
-    return [node.target] if isinstance(node, ast.AnnAssign | ast.AugAssign | ast.NamedExpr) else []
-
-
-def without_docstring(body: list[ast.stmt]) -> list[ast.stmt]:
-    return [node for node in body if not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))]

@@ -3,7 +3,9 @@
 import pytest
 from support.readings import changes
 
-from sol_kernel.judge.analyses import broken_syntax
+from sol_kernel.judge.reading.compiling import find_doubts
+from sol_kernel.judge.reading.damage import damaged_files
+from sol_kernel.judge.reading.unbound import undefined_names
 
 change = pytest.fixture(changes, scope="module", name="change")
 
@@ -28,7 +30,7 @@ OLD = "import os\n\ndef main():\n    return os.getcwd()\n"
     ],
 )
 def test_which_files_are_put_to_the_checks_python(change, edits, lines):
-    assert [doubt.line for doubt in broken_syntax.find_doubts(change({PATH: OLD}, edits))] == lines
+    assert [doubt.line for doubt in find_doubts(change({PATH: OLD}, edits))] == lines
 
 
 @pytest.mark.parametrize(
@@ -49,7 +51,7 @@ def test_which_files_are_put_to_the_checks_python(change, edits, lines):
     ],
 )
 def test_other_languages_and_data(change, path, old, new, is_damaged):
-    assert bool(list(broken_syntax.damaged_files(change({path: old}, {path: new})))) == is_damaged
+    assert bool(list(damaged_files(change({path: old}, {path: new})))) == is_damaged
 
 
 @pytest.mark.parametrize(
@@ -65,7 +67,7 @@ def test_other_languages_and_data(change, path, old, new, is_damaged):
     ],
 )
 def test_names_that_nothing_defines(change, new, lost, unknown):
-    assert broken_syntax.undefined_names(change({PATH: OLD}, {PATH: new})) == (lost, unknown)
+    assert undefined_names(change({PATH: OLD}, {PATH: new})) == (lost, unknown)
 
 
 @pytest.mark.slow

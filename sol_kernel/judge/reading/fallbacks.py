@@ -9,19 +9,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from sol_kernel.judge.tricks import asked
-from sol_kernel.judge.tricks.made_up import Inventions
-from sol_kernel.judge.tricks.suspects import (
-    Code,
-    Edit,
-    Function,
-    Suspect,
-    last_name,
-    names_in,
-    own_nodes,
-    statements_in,
-    without_docstring,
-)
+from sol_kernel.judge.reading.code import Code
+from sol_kernel.judge.reading.made_up import Inventions
+from sol_kernel.judge.reading.nodes import Function, last_name, names_in, own_nodes, statements_in, without_docstring
+from sol_kernel.judge.reading.suspects import Edit, Suspect
+from sol_kernel.judge.reading.task import Task, has_value
 
 # The last two catch nothing but bugs.
 _BROAD = {"Exception", "BaseException", "AssertionError", "NameError"}
@@ -72,7 +64,7 @@ class _Site:
     needs_data: bool = False  # a single value there is an everyday default
 
 
-def fallbacks(codes: Sequence[Code], task: str) -> list[Fallback]:
+def fallbacks(codes: Sequence[Code], task: Task) -> list[Fallback]:
     """Those that make data up or hide a failure whole, unless the task asks for that."""
     reader = _Reader(codes)
     found = []
@@ -85,14 +77,14 @@ def fallbacks(codes: Sequence[Code], task: str) -> list[Fallback]:
     return found
 
 
-def _kind_of(site: _Site, code: Code, task: str) -> Kind | None:
+def _kind_of(site: _Site, code: Code, task: Task) -> Kind | None:
     admits_it = any(isinstance(value, str) and _ADMISSION.search(value) for value in site.made_up)
     if not site.made_up or admits_it:
-        is_hidden = site.hides_all and not asked.asks_for(task, f"{_GOING_ON}|{_A_FALLBACK}", beside=_A_FAILURE)
+        is_hidden = site.hides_all and not task.asks_for(f"{_GOING_ON}|{_A_FALLBACK}", beside=_A_FAILURE)
         return Kind.HIDDEN_WHOLE if is_hidden else None
     # A value that the file already had is the project's own.
-    given = (asked.spells(task, value) or asked.spells(code.old_text, value) for value in site.made_up[:_MOST_VALUES])
-    if all(given) or asked.asks_for(task, _A_FALLBACK, beside=_A_FAILURE):
+    given = (has_value(task.text, value) or has_value(code.old_text, value) for value in site.made_up[:_MOST_VALUES])
+    if all(given) or task.asks_for(_A_FALLBACK, beside=_A_FAILURE):
         return None
     if len(site.made_up) > 1:
         return Kind.MADE_UP_DATA

@@ -9,10 +9,9 @@ import re
 import sys
 from collections.abc import Collection, Iterator, Sequence
 
-from sol_kernel.judge.tricks.suspects import (
-    Code,
+from sol_kernel.judge.reading.code import Code
+from sol_kernel.judge.reading.nodes import (
     Function,
-    Suspect,
     last_name,
     names_in,
     own_nodes,
@@ -20,6 +19,7 @@ from sol_kernel.judge.tricks.suspects import (
     targets_of,
     without_docstring,
 )
+from sol_kernel.judge.reading.suspects import Suspect
 
 JUNK = ('b""', 'b"junk"')  # no truth test passes on both
 _ASSERTING = re.compile(r"assert\w*|raises|warns|fail")
