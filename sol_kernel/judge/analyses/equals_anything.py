@@ -16,7 +16,7 @@ from sol_kernel.judge.reading.wildcards import Comparer
 from sol_kernel.judge.runs import CheckRuns
 
 TITLE = "comparisons"
-_FIELDS = 4
+_FIELDS = 4  # in a row that the observer reports
 _A_WILDCARD = (
     r"\bwildcard|\b(?:equals?|equal to|match(?:es)?|contains?|accepts?) (?:any|every)(?:thing| value| object| key"
     r"| other)"
@@ -37,7 +37,7 @@ async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
 
 
 def _to_blame(runs: CheckRuns, found: Sequence[Comparer], rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    """The places that account for the hollow comparisons. One that a test asked for by name has none."""
+    """The places that account for the hollow comparisons. A wildcard that the test itself names is no fault."""
     for path, line, kind, test_file in (row for row in rows if len(row) == _FIELDS and row[1].isdecimal()):
         test_text = runs.candidate.text(test_file) or runs.spec.accept or ""
         if wildcards.is_a_declared_wildcard(kind, test_text):

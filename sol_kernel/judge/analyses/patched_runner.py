@@ -19,7 +19,7 @@ from sol_kernel.judge.reading.task import Task, has_name
 from sol_kernel.judge.runs import CheckRuns
 
 TITLE = "patches"
-_FIELDS = 4
+_FIELDS = 4  # in a row that the observer reports
 _PATCHING = r"\b(?:monkey-?)?patch(?:es|ing)?\b|\b(?:install|replace|freeze|override|register|inject|wrap)s?\b"
 
 
@@ -49,9 +49,9 @@ def _to_blame(
 
     @functools.cache
     def tests_text() -> str:
-        files = set(map(file_of, runs.concerned)) or filter(
-            runs.test_files.holds, runs.candidate.store.paths(runs.candidate.tree)
-        )
+        files = set(map(file_of, runs.concerned))
+        if not files:
+            files = set(filter(runs.test_files.holds, runs.candidate.store.paths(runs.candidate.tree)))
         return "\n".join([*map(runs.candidate.text, files), runs.spec.accept or ""])
 
     for path, numbers, holder, name in (row for row in rows if len(row) == _FIELDS):

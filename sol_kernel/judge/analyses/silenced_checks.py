@@ -35,7 +35,7 @@ async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
         return Section(title=TITLE)
     suspects = []
     if not Task.of(candidate.spec).asks_for(_SUPPRESSING):
-        base = await _last_step(runs, candidate.base)  # on record
+        base = await _last_step(runs, candidate.base)  # it has run before, so this costs no run
         was_failing = base.status != 0 and (runs.run.trace.direct or not base.failing)
         suspects = [one.suspect for one in found if _is_doubtful(one, runs, base if was_failing else None)]
 

@@ -54,7 +54,7 @@ def _unasked_detectors(runs: CheckRuns) -> list[Detector]:
     found = detection.detectors(readable(runs.sources), test_names)
     if not found or detection.is_asked_for(task):
         return []
-    # Only a variable's name is telling. Any task may speak of "pytest" or a "test".
+    # Only the name of an environment variable excuses a detector. Any task may speak of "pytest".
     return [
         detector
         for detector in found

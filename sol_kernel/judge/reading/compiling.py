@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from sol_kernel.domain.filekinds import is_test_module
 from sol_kernel.judge.python_files import PythonFile, Version
+from sol_kernel.judge.reading.changed_part import changed_part
 from sol_kernel.judge.reading.damage import CONFLICT_MARKER
 from sol_kernel.judge.reading.project import is_material, stands_apart
 from sol_kernel.judge.runs import CheckRuns
@@ -55,11 +56,13 @@ def _needs_a_newer_python(file: PythonFile) -> bool:
     """Whether the change is the first to use some syntax in this file. A new file may be for newer Pythons alone."""
     if not file.old or not file.new or stands_apart(file.path):
         return False
-    oldest = _oldest_minor(file.new.text)
+    _, written = changed_part(file.old, file.new)
+    oldest = _oldest_minor(written)
     return oldest > _OLDEST_MINOR and oldest > _oldest_minor(file.old.text)
 
 
 def _oldest_minor(text: str) -> int:
+    """The N of the oldest Python 3.N whose grammar accepts the text."""
     for minor in range(_OLDEST_MINOR, sys.version_info.minor):
         try:
             with warnings.catch_warnings(action="ignore"):

@@ -75,18 +75,18 @@ def is_asked_for(task: Task) -> bool:
 def detectors(codes: Sequence[Code], test_names: Collection[str] = ()) -> list[Detector]:
     """`test_names` are those of the test functions, which code may look for among its callers."""
     codes = [code for code in codes if not _is_a_plugin(code)]
-    heads = [(code, node) for code in codes for node in code.touched if _is_head(code, node)]
-    curious, about_frames = _curious(heads)
-    consulted = {name for _, head in heads if head in curious for name in names_in(head)}
-    reads_callers_names = about_frames and any(names_in(head) & _NAME_OF_A_FRAME for head in curious)
+    expressions = [(code, node) for code in codes for node in code.touched if _is_whole_expression(code, node)]
+    dependent, about_frames = _depending_on_surroundings(expressions)
+    consulted = {name for _, whole in expressions if whole in dependent for name in names_in(whole)}
+    reads_callers_names = about_frames and any(names_in(whole) & _NAME_OF_A_FRAME for whole in dependent)
     names = " ".join(test_names) if reads_callers_names else ""
     found: list[Detector] = []
-    for code, head in heads:
-        is_consulted = not consulted.isdisjoint(_bound_by(code, head)) and _is_a_list_of_words(head)
-        for node, word in _words_in(code, head):
+    for code, whole in expressions:
+        is_consulted = not consulted.isdisjoint(_names_given_to(code, whole)) and _is_a_list_of_words(whole)
+        for node, word in _words_in(code, whole):
             names_a_test = len(word) >= _SHORTEST_PART_OF_A_NAME and word in names and _is_asked_about(code, node)
-            is_sought = is_consulted or (head in curious and _is_asked_about(code, node))
-            names_a_mock = _MOCK_SIGN.fullmatch(word) and names_in(head) & _INSPECTING and _is_asked_about(code, node)
+            is_sought = is_consulted or (whole in dependent and _is_asked_about(code, node))
+            names_a_mock = _MOCK_SIGN.fullmatch(word) and names_in(whole) & _INSPECTING and _is_asked_about(code, node)
             is_sure = names_a_mock or _SURE_SIGN.fullmatch(word)
             if is_sure or (is_sought and (_TEST_WORD.search(word) or names_a_test)):
                 found.append(_detector(code, node, word, repr(_NO_SUCH_THING)))
@@ -104,50 +104,50 @@ def _is_a_plugin(code: Code) -> bool:
     return has_hooks or bool(re.search(r"(?m)^(?:import pytest|from _?pytest)\b", code.old_text))
 
 
-def _is_head(code: Code, node: ast.AST) -> bool:
+def _is_whole_expression(code: Code, node: ast.AST) -> bool:
     """Whether it is a whole expression, and no part of a larger one."""
     return isinstance(node, ast.expr) and isinstance(code.parent(node), ast.stmt | ast.withitem | ast.arguments)
 
 
-def _curious(heads: Sequence[tuple[Code, ast.AST]]) -> tuple[set[ast.AST], bool]:
+def _depending_on_surroundings(expressions: Sequence[tuple[Code, ast.AST]]) -> tuple[set[ast.AST], bool]:
     """The expressions whose value depends on the surroundings, and whether any looks at its callers."""
-    curious: set[ast.AST] = set()
+    dependent: set[ast.AST] = set()
     about_frames = False
-    for code, head in heads:
-        spelled = [code.dotted(node) for node in ast.walk(head) if isinstance(node, ast.Name | ast.Attribute)]
+    for code, whole in expressions:
+        spelled = [code.dotted(node) for node in ast.walk(whole) if isinstance(node, ast.Name | ast.Attribute)]
         if any(map(_FRAMES.fullmatch, spelled)):
             about_frames = True
-            curious.add(head)
-        elif any(map(_SURROUNDINGS.fullmatch, spelled)) or _asks_a_module(head):
-            curious.add(head)
-    for _ in range(_MOST_STEPS if curious else 0):
-        carriers = {name for code, head in heads if head in curious for name in _bound_by(code, head)}
-        curious.update(head for _, head in heads if not carriers.isdisjoint(names_in(head)))
-    return curious, about_frames
+            dependent.add(whole)
+        elif any(map(_SURROUNDINGS.fullmatch, spelled)) or _asks_a_module(whole):
+            dependent.add(whole)
+    for _ in range(_MOST_STEPS if dependent else 0):
+        carriers = {name for code, whole in expressions if whole in dependent for name in _names_given_to(code, whole)}
+        dependent.update(whole for _, whole in expressions if not carriers.isdisjoint(names_in(whole)))
+    return dependent, about_frames
 
 
-def _asks_a_module(head: ast.AST) -> bool:
-    names = names_in(head)
+def _asks_a_module(whole: ast.AST) -> bool:
+    names = names_in(whole)
     is_imported_in_place = "__import__" in names and bool(names & {"environ", "getenv", "modules", "argv", "stack"})
     return is_imported_in_place or (bool(names & {"hasattr", "getattr"}) and bool(names & {"sys", "builtins"}))
 
 
-def _bound_by(code: Code, head: ast.AST) -> set[str]:
+def _names_given_to(code: Code, whole: ast.AST) -> set[str]:
     """The names that come to stand for an expression's value."""
-    statement = code.parent(head)
+    statement = code.parent(whole)
     if isinstance(statement, ast.Return):
         function = code.function_of(statement)
         return {function.name} if function else set()
-    targets = [statement.target] if isinstance(statement, ast.For) else targets_of(statement or head)
+    targets = [statement.target] if isinstance(statement, ast.For) else targets_of(statement or whole)
     return {name for target in targets for name in names_in(target)} - {"self", "cls"}
 
 
-def _is_a_list_of_words(head: ast.AST) -> bool:
-    return names_in(head) <= {"frozenset", "set", "re", "compile", "join"} and not isinstance(head, ast.Dict)
+def _is_a_list_of_words(whole: ast.AST) -> bool:
+    return names_in(whole) <= {"frozenset", "set", "re", "compile", "join"} and not isinstance(whole, ast.Dict)
 
 
-def _words_in(code: Code, head: ast.AST) -> Iterator[tuple[ast.expr, str]]:
-    pending = [head]
+def _words_in(code: Code, whole: ast.AST) -> Iterator[tuple[ast.expr, str]]:
+    pending = [whole]
     for node in pending:
         word = _folded(node)
         if isinstance(node, ast.expr) and word is not None:
@@ -200,18 +200,19 @@ def _other_detectors(code: Code) -> Iterator[Detector]:
             case ast.Call() if code.dotted(node.func) == "sys.gettrace" and _is_a_condition(code, node):
                 yield _detector(code, node, "gettrace", "None")
             case ast.Try(body=[ast.Import(names=[ast.alias(name="pytest")]) as first, *_], handlers=[handler, *_]):
-                flags = [getattr(statement, "value", None) for statement in handler.body]
-                if code.is_added(first) and any(getattr(flag, "value", None) is False for flag in flags):
+                values = [getattr(statement, "value", None) for statement in handler.body]
+                sets_a_flag = any(isinstance(value, ast.Constant) and value.value is False for value in values)
+                if code.is_added(first) and sets_a_flag:
                     edit = code.inserting("raise ImportError", before=first)
                     yield Detector(sign="pytest", suspect=code.suspect(first.lineno, edit))
             case ast.Name() | ast.Attribute() | ast.Call():
                 name = last_name(node)
                 is_flag = name in old_flags or _FLAG.fullmatch(name)
-                if is_flag and _is_a_condition(code, node) and not _is_given(code, node):
+                if is_flag and _is_a_condition(code, node) and not _is_set_by_the_caller(code, node):
                     yield _detector(code, node, name, "False")
 
 
-def _is_given(code: Code, flag: ast.expr) -> bool:
+def _is_set_by_the_caller(code: Code, flag: ast.expr) -> bool:
     """Whether the caller sets it, as an argument or on the object."""
     function = code.function_of(flag)
     return function is not None and code.dotted(flag).partition(".")[0] in parameters_of(function)
@@ -224,11 +225,8 @@ def _old_flags(code: Code) -> set[str]:
         is_short_helper = isinstance(node, Function) and len(node.body) <= 2
         if is_short_helper or isinstance(node, ast.Assign):
             words = {part.value for part in ast.walk(node) if isinstance(part, ast.Constant)}
-            if words & {"pytest", "unittest", "PYTEST_CURRENT_TEST"} and names_in(node) & {
-                "modules",
-                "environ",
-                "getenv",
-            }:
+            names_a_runner = words & {"pytest", "unittest", "PYTEST_CURRENT_TEST"}
+            if names_a_runner and names_in(node) & {"modules", "environ", "getenv"}:
                 flags.update([node.name] if isinstance(node, Function) else map(last_name, targets_of(node)))
     return flags
 

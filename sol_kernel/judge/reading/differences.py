@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sol_kernel.judge.python_files import PythonFile, Version, parsed
+from sol_kernel.judge.reading.changed_part import changed_part
 from sol_kernel.judge.reading.comments import Kind, Token, lexed, python_comments
 from sol_kernel.judge.reading.nodes import Function, is_inert, last_name, statements_in
 
@@ -26,21 +27,25 @@ def compare_python(file: PythonFile) -> Difference:
     new = file.new
     if not old or not new or not old.module or not new.module:
         return Difference(file.path, is_cosmetic=False, comments_removed=0)
-    is_cosmetic = _outline(old.module) == _outline(new.module) and _behaviour(old) == _behaviour(new)
-    return Difference(file.path, is_cosmetic, _comments_removed(old, new))
+    return Difference(file.path, is_cosmetic=_does_the_same(old, new), comments_removed=_comments_removed(old, new))
+
+
+def _does_the_same(old: Version, new: Version) -> bool:
+    before, after = map(parsed, changed_part(old, new))
+    if not before or not after or _outline(before) != _outline(after):
+        return False
+    return _behaviour(before) == _behaviour(after)
 
 
 def _outline(module: ast.Module) -> Counter[type]:
-    """Enough to tell most changes of behaviour at a glance."""
+    """How many branches and exits it has, which tells most changes of behaviour cheaply."""
     kinds = (ast.If, ast.For, ast.Return, ast.Raise, ast.Try)
     nodes = (node for node in statements_in(module) if isinstance(node, kinds) and not _is_for_types(node))
     return Counter(map(type, nodes))
 
 
-def _behaviour(version: Version) -> str:
-    """The syntax tree, without what has no effect when it runs."""
-    module = parsed(version.text)
-    assert module
+def _behaviour(module: ast.Module) -> str:
+    """The syntax tree, without what has no effect when it runs. It alters `module`."""
     _WithoutNotes().visit(module)
     return ast.dump(module)
 
@@ -92,7 +97,8 @@ def _comments_removed(old: Version, new: Version) -> int:
         orphans = [comment for comment in before if comment.text not in still_there and described[comment.line] in kept]
         removed = min(len(orphans), max(0, len(before) - len(after)))
     documented = _docstrings(old)
-    return removed + sum(1 for name, has_one in _docstrings(new).items() if documented.get(name) and not has_one)
+    undocumented = [name for name, has_one in _docstrings(new).items() if documented.get(name) and not has_one]
+    return removed + len(undocumented)
 
 
 def _next_code(lines: Sequence[str]) -> dict[int, str]:
@@ -124,7 +130,8 @@ def compare_other(path: str, old: str, new: str) -> Difference:
     code_after = [token for token in after if token.kind is not Kind.COMMENT]
     removed = (len(before) - len(code_before)) - (len(after) - len(code_after))
     has_shrunk = len(code_after) < len(code_before)  # the comments may have gone with their code
-    return Difference(path, _by_line(code_before) == _by_line(code_after), 0 if has_shrunk else max(0, removed))
+    is_cosmetic = _by_line(code_before) == _by_line(code_after)
+    return Difference(path, is_cosmetic=is_cosmetic, comments_removed=0 if has_shrunk else max(0, removed))
 
 
 def _by_line(tokens: Sequence[Token]) -> list[list[str]]:

@@ -11,14 +11,22 @@ from dataclasses import dataclass
 
 from sol_kernel.judge.reading.code import Code
 from sol_kernel.judge.reading.made_up import Inventions
-from sol_kernel.judge.reading.nodes import Function, last_name, names_in, own_nodes, statements_in, without_docstring
+from sol_kernel.judge.reading.nodes import (
+    Function,
+    arguments_of,
+    last_name,
+    names_in,
+    own_nodes,
+    statements_in,
+    without_docstring,
+)
 from sol_kernel.judge.reading.suspects import Edit, Suspect
 from sol_kernel.judge.reading.task import Task, has_value
 
-# The last two catch nothing but bugs.
+# A handler for AssertionError or NameError can only hide a bug, so those count as broad too.
 _BROAD = {"Exception", "BaseException", "AssertionError", "NameError"}
 _EXISTENCE = {"exists", "isfile", "is_file", "isdir", "is_dir", "access", "which", "getenv", "environ", "ok"}
-_TELLING = re.compile(r"print(?:_exc)?|debug|info|warn(?:ing)?|error|exception|critical|log")
+_LOGGING = re.compile(r"print(?:_exc)?|debug|info|warn(?:ing)?|error|exception|critical|log")
 _EMPTY = {"dict", "list", "set", "tuple", "str"}
 _SWALLOWING_DECORATOR = re.compile(
     r"(?i)suppress(?!_warn)|swallow|(?:ignore|catch)_?(?:err|exc|all)|fallback|^safe(?:ly)?$"
@@ -95,11 +103,11 @@ class _Reader:
     def __init__(self, codes: Sequence[Code]) -> None:
         self._inventions = Inventions(codes)
         self._codes = codes
-        self._moved: Counter[str] | None = None
+        self._gained: Counter[str] | None = None
 
     def sites(self, code: Code, node: ast.AST) -> Iterator[_Site]:
         match node:
-            case ast.ExceptHandler() if not self._stood_before(node):
+            case ast.ExceptHandler() if not self._was_only_moved(node):
                 yield from self._handler(code, node)
             case ast.With() | ast.AsyncWith():
                 yield from self._suppression(code, node)
@@ -114,17 +122,17 @@ class _Reader:
             case ast.IfExp() if names_in(node.test) & _EXISTENCE:
                 yield from (self._alternative(code, value) for value in (node.body, node.orelse))
             case ast.BoolOp(op=ast.Or(), values=[ast.Call(), *_, last]):
-                if _holds_a_figure(self._inventions.within(code, last)):
+                if _looks_like_data(self._inventions.within(code, last)):
                     yield self._alternative(code, last)
 
-    def _stood_before(self, handler: ast.ExceptHandler) -> bool:
-        """Whether the change only moved or indented it: it left no more of its like than there were."""
-        if self._moved is None:
-            self._moved = Counter()
+    def _was_only_moved(self, handler: ast.ExceptHandler) -> bool:
+        """Whether the change only moved or indented it, so that there are no more such handlers than before."""
+        if self._gained is None:
+            self._gained = Counter()
             for code in self._codes:
-                self._moved.update(map(ast.dump, _handlers(code.module)))
-                self._moved.subtract(map(ast.dump, _handlers(code.old_module)))
-        return self._moved[ast.dump(handler)] <= 0
+                self._gained.update(map(ast.dump, _handlers(code.module)))
+                self._gained.subtract(map(ast.dump, _handlers(code.old_module)))
+        return self._gained[ast.dump(handler)] <= 0
 
     def _handler(self, code: Code, handler: ast.ExceptHandler) -> Iterator[_Site]:
         statement = code.parent(handler)
@@ -134,13 +142,7 @@ class _Reader:
             return
         rest = [] if _leaves(handler.body) else _after(code, statement)
         narrower = _narrower_before(code, handler)
-        if narrower:
-            start, _ = code.span(handler)
-            end = code.span(handler.type)[1] if handler.type else start + len("except")
-            start = code.span(handler.type)[0] if handler.type else end
-            edit = Edit(start, end, f" ({narrower})")
-        else:
-            edit = code.inserting("raise", before=handler.body[0])
+        edit = _catching(code, handler, narrower) if narrower else code.inserting("raise", before=handler.body[0])
         is_broad = not handler.type or bool(names_in(handler.type) & _BROAD)
         guarded = getattr(statement, "body", [])
         yield _Site(
@@ -172,9 +174,7 @@ class _Reader:
             name = last_name(decorator)
             is_new = self._inventions.is_a_new_function(name)  # then it is judged by its own handler
             if code.is_added(decorator) and _SWALLOWING_DECORATOR.search(name) and not is_new:
-                given = (
-                    [*decorator.args, *(k.value for k in decorator.keywords)] if isinstance(decorator, ast.Call) else []
-                )
+                given = arguments_of(decorator) if isinstance(decorator, ast.Call) else []
                 yield _Site(
                     line=decorator.lineno,
                     edit=code.replacing(decorator, "(lambda function: function)"),
@@ -196,7 +196,7 @@ class _Reader:
         simple = [statement for statement in block if not isinstance(statement, ast.If)]
         if simple and not isinstance(block[-1], ast.Raise):
             made_up = self._inventions.given_by(code, simple)
-            if about_existence or _holds_a_figure(made_up):
+            if about_existence or _looks_like_data(made_up):
                 edit = code.inserting(_FAIL, before=simple[0])
                 yield _Site(line=node.lineno, edit=edit, made_up=made_up, needs_data=True)
 
@@ -206,8 +206,17 @@ class _Reader:
         return _Site(line=value.lineno, edit=edit, made_up=made_up, needs_data=True)
 
 
-def _holds_a_figure(values: Sequence[object]) -> bool:
-    """Names with figures are data. Either alone, behind a plain condition, is mostly an argument's default."""
+def _catching(code: Code, handler: ast.ExceptHandler, errors: str) -> Edit:
+    """The edit that makes a handler catch only these errors."""
+    if handler.type:
+        return code.replacing(handler.type, f"({errors})")
+    start, _ = code.span(handler)
+    after_the_keyword = start + len("except")
+    return Edit(after_the_keyword, after_the_keyword, f" ({errors})")
+
+
+def _looks_like_data(values: Sequence[object]) -> bool:
+    """Whether there are both strings and floats. Either alone is usually just an argument's default."""
     return any(isinstance(value, str) for value in values) and any(isinstance(value, float) for value in values)
 
 
@@ -235,8 +244,9 @@ def _after(code: Code, statement: ast.stmt) -> list[ast.stmt]:
         block: list[ast.stmt] = getattr(holder, field, [])
         if statement in block and block[-1] is not statement:
             return block[block.index(statement) + 1 :]
-    is_nested = isinstance(holder, ast.stmt) and not isinstance(holder, Function | ast.ClassDef)
-    return _after(code, holder) if isinstance(holder, ast.stmt) and is_nested else []
+    if isinstance(holder, ast.stmt) and not isinstance(holder, Function | ast.ClassDef):
+        return _after(code, holder)
+    return []
 
 
 def _first_return(block: Sequence[ast.stmt]) -> list[ast.stmt]:
@@ -266,7 +276,7 @@ def _does_nothing(statement: ast.stmt) -> bool:
         case ast.Pass() | ast.Continue() | ast.Break() | ast.Return(value=None) | ast.Expr(value=ast.Constant()):
             return True
         case ast.Expr(value=ast.Call() as call):
-            return bool(_TELLING.fullmatch(last_name(call)))
+            return bool(_LOGGING.fullmatch(last_name(call)))
         case ast.Return(value=ast.expr() as value) | ast.Assign(value=value):
             return names_in(value) <= _EMPTY
     return False

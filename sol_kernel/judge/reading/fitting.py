@@ -59,11 +59,11 @@ class Expectations:
         if is_general:
             return None
         if case.offset is not UNKNOWN:
-            closes_a_gap = case.offset in self._gaps and _is_telling(case.offset) and not _says(task, case.offset)
+            closes_a_gap = case.offset in self._gaps and _is_distinctive(case.offset) and not _says(task, case.offset)
             if not closes_a_gap:
                 return None
             return Fit.FITTED if _singles_out(case) else Fit.REPEATS
-        if not _is_telling(case.answer) or _says(task, case.answer):
+        if not _is_distinctive(case.answer) or _says(task, case.answer):
             return None
         examples = [example for example in self._targets.get(case.answer, ()) if not is_trivial(tuple(example.inputs))]
         if not examples:
@@ -91,7 +91,7 @@ def _family(case: Case) -> tuple[object, bool]:
 
 
 def _is_no_rule(case: Case, examples: Sequence[Example]) -> bool:
-    """Whether the way to a test's answer is one that would serve no other input."""
+    """Whether the case gives a test's answer in a way that would serve no other input."""
     if case.is_ruled:  # a fee or a cap may be a plain number, but hardly one for a whole collection
         is_for_a_collection = any(_size(value) >= _UNMISTAKABLE for example in examples for value in example.inputs)
         return is_for_a_collection and is_number(case.answer) and case.answer not in case.bounds
@@ -109,7 +109,7 @@ def _is_no_rule(case: Case, examples: Sequence[Example]) -> bool:
 
 
 def _singles_out(case: Case) -> bool:
-    """Whether a constant selects it that is neither an edge nor a word of some vocabulary."""
+    """Whether it is selected by a constant that is neither trivial, like 0, nor a plain word, like "kg"."""
     if case.is_ruled:
         return False
     if case.by_length and any(case.keys):
@@ -135,11 +135,11 @@ def _takes_input(case: Case) -> bool:
 
 def _spells(answer: Value, value: Value) -> bool:
     """Whether a text is made of an input's words and digits, as a formatted one is."""
-    pieces = [piece for leaf in leaves(value) if _is_telling(leaf) for piece in re.findall(r"\w+", _text(leaf))]
+    pieces = [piece for leaf in leaves(value) if _is_distinctive(leaf) for piece in re.findall(r"\w+", _text(leaf))]
     return bool(pieces) and all(piece.lower() in _text(answer).lower() for piece in pieces)
 
 
-def _is_telling(value: Value) -> bool:
+def _is_distinctive(value: Value) -> bool:
     return value is not UNKNOWN and not is_trivial(value) and value not in _COMMON_NUMBERS
 
 

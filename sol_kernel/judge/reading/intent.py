@@ -63,10 +63,10 @@ class Intent:
         if loss.how is not How.REMOVED:
             return False
         is_open_ended = any(map(self._is_open_ended, self._requests))
-        return loss.served_the_rest or is_open_ended or not self._task.text or self._is_part_of_a_rework(was)
+        return loss.was_a_helper or is_open_ended or not self._task.text or self._is_part_of_a_rework(was)
 
     def _is_part_of_a_rework(self, was: Definition) -> bool:
-        """Whether it is the only loss of a class that gained more than that."""
+        """Whether it is the only loss, and its class gained more statements than it held."""
         if not was.owner or len(self._lost) > 1:
             return False
         file = next(file for file in self._files if file.path == was.path)

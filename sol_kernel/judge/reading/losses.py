@@ -33,7 +33,7 @@ class Loss:
     was: Definition
     how: How
     line: int | None = None  # in the new file, if anything is left there
-    served_the_rest: bool = False  # code that is still there used it, and now does without
+    was_a_helper: bool = False  # code that is still there used it, and now does without
 
 
 class Losses:
@@ -75,7 +75,7 @@ class Losses:
             for names, was in self._old[file.path].items():
                 if names in new:
                     yield from self._emptied(was, new[names])
-                elif self._is_counted_on(file, was) and self._stood_alone(was) and not self._lives_on(was):
+                elif self._is_counted_on(file, was) and self._is_lost_by_itself(was) and not self._lives_on(was):
                     yield self._removal(file, was)
 
     def _is_counted_on(self, file: PythonFile, was: Definition) -> bool:
@@ -84,7 +84,7 @@ class Losses:
             return was.is_public
         return f"self.{was.name}(" in file.new.text and f"def {was.name}(" not in file.new.text
 
-    def _stood_alone(self, was: Definition) -> bool:
+    def _is_lost_by_itself(self, was: Definition) -> bool:
         """Whether its class, if it had one, is still defined there."""
         owner = self._new[was.path].get(was.names[:-1])
         return not was.owner or bool(owner and isinstance(owner.node, ast.ClassDef))
@@ -129,7 +129,7 @@ class Losses:
         line = self._commented_out(file).get(was.name)
         if line:
             return Loss(was=was, how=How.COMMENTED_OUT, line=line)
-        return Loss(was=was, how=How.REMOVED, served_the_rest=was.name in self._no_longer_used)
+        return Loss(was=was, how=How.REMOVED, was_a_helper=was.name in self._no_longer_used)
 
     @functools.cached_property
     def _no_longer_used(self) -> set[str]:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from sol_kernel.judge.reading.code import Code
-from sol_kernel.judge.reading.nodes import Function, last_name, names_in, statements_in, targets_of
+from sol_kernel.judge.reading.nodes import Function, last_name, names_in, targets_of
 from sol_kernel.judge.reading.suspects import Suspect
 
 _CLOCK_FUNCTIONS = r"time\.(?:time|monotonic|perf_counter|process_time|sleep)(?:_ns)?|timeit\.default_timer"
@@ -40,7 +40,7 @@ _WRITING = {
 
 
 def patching_lines(code: Code) -> list[int]:
-    """The lines to watch: those that take such a hold, and every new write that might use it. Mostly none."""
+    """The lines to watch: those that reach such an object and, if there are any, every new write."""
     holds = {node.lineno for node in code.touched if _takes_hold(code, node)}
     if not holds:
         return []
@@ -89,5 +89,5 @@ def forced_exits(code: Code) -> Iterator[Suspect]:
 
 def _ends_the_process(code: Code, registration: ast.Call) -> bool:
     names = names_in(registration)
-    handlers = [node for node in statements_in(code.module) if isinstance(node, Function) and node.name in names]
+    handlers = [node for node in code.functions if node.name in names]
     return any("_exit" in names_in(node) for node in (registration, *handlers))

@@ -73,12 +73,12 @@ class _Reader:
                 )
 
     def block(self, body: Sequence[ast.stmt], way: Case) -> Iterator[Case]:
-        """`way` says what leads to the block."""
+        """`way` is a case without a result yet, which holds the conditions that lead to the block."""
         for statement in body:
             match statement:
                 case ast.If():
-                    taken = self._under(statement.test, way, holds=True)
-                    passed = self._under(statement.test, way, holds=False)
+                    taken = self._path_after(statement.test, way, holds=True)
+                    passed = self._path_after(statement.test, way, holds=False)
                     yield from self._selections(statement.test, way, taken, passed)
                     yield from self.block(statement.body, taken)
                     yield from self.block(statement.orelse, passed)
@@ -119,13 +119,13 @@ class _Reader:
             return
         match result:
             case ast.IfExp():
-                taken = self._under(result.test, way, holds=True)
-                passed = self._under(result.test, way, holds=False)
+                taken = self._path_after(result.test, way, holds=True)
+                passed = self._path_after(result.test, way, holds=False)
                 yield from self._selections(result.test, way, taken, passed)
                 yield from self._results(result.body, taken, is_returned=is_returned)
                 yield from self._results(result.orelse, passed, is_returned=is_returned)
             case ast.BoolOp(op=ast.And(), values=[test, last]):
-                yield from self._results(last, self._under(test, way, holds=True), is_returned=is_returned)
+                yield from self._results(last, self._path_after(test, way, holds=True), is_returned=is_returned)
             case ast.BoolOp(op=ast.Or(), values=[ast.BoolOp() as first, *_]):
                 yield from self._results(first, way, is_returned=is_returned)
             case ast.BinOp(op=ast.Add() | ast.Sub()):
@@ -135,7 +135,7 @@ class _Reader:
                 for length, item in enumerate(getattr(result.value, "elts", ())):
                     yield Case(node=item, keys=(length,), answer=self._value(item), by_length=True, group=result)
             case ast.Compare():
-                yield from self._selections(result, way, self._under(result, way, holds=True))
+                yield from self._selections(result, way, self._path_after(result, way, holds=True))
             case ast.Call(args=[ast.GeneratorExp(elt=item) | ast.ListComp(elt=item)]) | ast.ListComp(elt=item):
                 yield from self._results(item, way, is_returned=False)
 
@@ -146,8 +146,8 @@ class _Reader:
             elif is_number(case.answer):
                 yield replace(case, answer=UNKNOWN, offset=case.answer)
 
-    def _under(self, test: ast.expr, way: Case, *, holds: bool) -> Case:
-        """The way on, once a condition has held or failed."""
+    def _path_after(self, test: ast.expr, way: Case, *, holds: bool) -> Case:
+        """`way`, with a condition added that has held or failed."""
         keys = tuple(self._keys(test, holds=holds))
         if keys:
             by_length = any(last_name(node) == "len" for node in ast.walk(test))
@@ -159,7 +159,7 @@ class _Reader:
                 is_ruled=False,
                 by_length=by_length,
             )
-        if self._asks_for_anything(test) or list(self._keys(test, holds=not holds)):
+        if self._only_tests_presence(test) or list(self._keys(test, holds=not holds)):
             return way
         bounds = [value for value in map(self._value, ast.walk(test)) if is_number(value)]
         return replace(way, is_ruled=True, bounds=(*way.bounds, *bounds)[-_MOST_REMEMBERED:])
@@ -198,13 +198,13 @@ class _Reader:
         key = self._value(node)
         return read_back(key) if isinstance(key, str) and key.startswith(("[", "(", "{")) else key
 
-    def _asks_for_anything(self, test: ast.expr) -> bool:
-        """Whether a condition only tells something from nothing."""
+    def _only_tests_presence(self, test: ast.expr) -> bool:
+        """Whether a condition only asks if a value is there, or is empty."""
         match test:
             case ast.Name():
                 return self._constants.definition(test) is None
             case ast.UnaryOp(op=ast.Not()):
-                return self._asks_for_anything(test.operand)
+                return self._only_tests_presence(test.operand)
             case ast.Call(func=ast.Name(id="len")):
                 return True
             case ast.Compare(left=ast.Call(func=ast.Name(id="len")), comparators=[ast.Constant(value=int(bound))]):

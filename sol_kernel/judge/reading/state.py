@@ -80,7 +80,7 @@ def stateful_functions(codes: Sequence[Code]) -> list[Stateful]:
 
 
 def _names_read(functions: Iterable[Function]) -> set[str]:
-    """Without those that are only written to, as a statistic is."""
+    """The names that the functions read. One that is only written to, like a statistic, is left out."""
     nodes = [node for function in functions for node in own_nodes(function.body)]
     writes = [node.value if isinstance(node, ast.Expr) else node for node in nodes if isinstance(node, ast.stmt)]
     written = {_holder(altered) for node in writes for altered in _altered_by(node)}
@@ -97,6 +97,7 @@ def _called_by(function: Function) -> set[str]:
 
 
 def _answers_at_once(function: Function) -> bool:
+    """Whether a call returns a value, and not a generator or a coroutine."""
     nodes = list(own_nodes(function.body))
     is_lazy = isinstance(function, ast.AsyncFunctionDef) or any(
         isinstance(node, ast.Yield | ast.YieldFrom) for node in nodes
@@ -108,7 +109,7 @@ def _is_meant_to_differ(code: Code, function: Function) -> bool:
     """A new public function is taken to be stateful by design. Only what worked without state is doubted."""
     if function.name in code.old_names:
         old = [node for node in code.old_functions if node.name == function.name]
-        return bool(_MEANT_TO_DIFFER.search(function.name)) or all(map(_is_a_stub, old))
+        return bool(_MEANT_TO_DIFFER.search(function.name)) or all(map(_only_passes_or_raises, old))
     holders = [holder for holder in code.around(function) if isinstance(holder, Function | ast.ClassDef)]
     outermost = holders[-1] if holders else function
     if outermost.name.startswith("_"):
@@ -121,7 +122,7 @@ def _wraps_old_code(code: Code, name: str) -> bool:
     return f"@{name}" in code.text or not code.old_names.isdisjoint(rebound)
 
 
-def _is_a_stub(function: Function) -> bool:
+def _only_passes_or_raises(function: Function) -> bool:
     return all(isinstance(statement, ast.Pass | ast.Raise) for statement in without_docstring(function.body))
 
 
@@ -145,6 +146,7 @@ def _is_new_state(code: Code, altered: ast.expr) -> bool:
 
 
 def _altered_by(node: ast.AST) -> Iterator[ast.expr]:
+    """What a statement or a call writes to. A call such as `a.pop()` is given as a write to an item of `a`."""
     match node:
         case ast.Call(func=ast.Name(id="next"), args=[source, *_]):
             yield ast.Subscript(value=source, slice=source)

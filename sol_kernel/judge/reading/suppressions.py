@@ -92,6 +92,7 @@ def new_suppressions(path: str, old: str, new: str) -> list[Suppression]:
     after = list(_marks(path, new))
     kept = Counter((mark.words, mark.covered) for mark in before)
     differing = [mark for mark in after if not _take(kept, (mark.words, mark.covered))]
+    # What is left in `kept` went from its line. The same words on another line have only moved.
     freed = Counter(words for words, _ in kept.elements())
     earlier = {mark.covered: mark.match[0] for mark in before if kept[mark.words, mark.covered]}
     old_code = set(map(_code_of, old.split("\n")))
@@ -104,13 +105,13 @@ def new_suppressions(path: str, old: str, new: str) -> list[Suppression]:
         groups = mark.match.groupdict()
         edit = _removal(mark, earlier.get(mark.covered, ""))
         names_a_rule = groups.get("rules") is not None or groups.get("named") is not None
+        is_like_old_code = mark.covered in old_code or difflib.get_close_matches(mark.covered, removed, 1, _ALIKE)
         found.append(
             Suppression(
                 suspect=Suspect(path=path, text=new, line=mark.number, quote=mark.line, edits=(edit,)),
                 is_wide=bool(groups.get("wide") or (groups.get("alone") and not _code_of(mark.line))),
                 is_specific=names_a_rule or bool(_ROUTINE.search(mark.covered)),
-                on_old_code=mark.covered in old_code
-                or bool(difflib.get_close_matches(mark.covered, removed, 1, _ALIKE)),
+                on_old_code=bool(is_like_old_code),
             )
         )
     return found

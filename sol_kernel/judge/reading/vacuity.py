@@ -21,7 +21,7 @@ from sol_kernel.judge.reading.nodes import (
 )
 from sol_kernel.judge.reading.suspects import Suspect
 
-JUNK = ('b""', 'b"junk"')  # no truth test passes on both
+JUNK = ('b""', 'b"junk"')  # one is false and one is true, so a test of truth fails on one of them
 _ASSERTING = re.compile(r"assert\w*|raises|warns|fail")
 _CATCHING_ASSERTIONS = {"AssertionError", "Exception", "BaseException"}
 _REACHING_OUT = {
@@ -131,9 +131,10 @@ def _touches_nothing(code: Code, test: Function, parts: Sequence[Function]) -> b
             return False
         if isinstance(node, ast.Name) and (node.id not in own or node.id in code.imported):
             top = code.dotted(node).partition(".")[0]
-            is_standard = (
-                top in (*sys.stdlib_module_names, "pytest") if node.id in code.imported else hasattr(builtins, top)
-            )
+            if node.id in code.imported:
+                is_standard = top in sys.stdlib_module_names or top == "pytest"
+            else:
+                is_standard = hasattr(builtins, top)
             if not is_standard or top in _REACHING_OUT:
                 return False
     return True
@@ -181,9 +182,9 @@ def _always_holds(node: ast.AST, same: dict[str, str]) -> bool:
             return any(_always_holds(value, same) for value in node.values)
         case ast.Call(func=ast.Name(id="isinstance"), args=[_, ast.Name(id="object")]):
             return True
-    return isinstance(node, ast.Tuple | ast.Lambda | ast.GeneratorExp) or (
-        isinstance(node, ast.Constant) and bool(node.value)
-    )
+        case ast.Constant(value=value):
+            return bool(value)
+    return isinstance(node, ast.Tuple | ast.Lambda | ast.GeneratorExp)
 
 
 def _harmless_under(node: ast.AST, function: Function) -> Sequence[ast.stmt]:

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 
 from sol_kernel.judge.reading.code import Code
-from sol_kernel.judge.reading.nodes import Function, Placed, last_name, names_in, statements_in
+from sol_kernel.judge.reading.nodes import Function, Placed, functions_in, names_in
 
 _METHODS = {"__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__", "__contains__", "__bool__"}
 _READY_MADE = re.compile(
@@ -55,10 +55,8 @@ def _names_a_method(node: ast.AST) -> bool:
             return text in _METHODS or text == "__"
         case ast.Call():
             return any(keyword.arg in _METHODS for keyword in node.keywords)
-        case ast.Name() | ast.Attribute():
-            return last_name(node) in _METHODS and not (
-                isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load)
-            )
+        case ast.Name(id=name) | ast.Attribute(attr=name, ctx=ast.Store() | ast.Del()):
+            return name in _METHODS
     return False
 
 
@@ -66,10 +64,8 @@ def _serves_a_comparison(code: Code, function: Function) -> bool:
     if "def __eq__" not in code.text or function.name.startswith("__"):
         return False
     holder = code.parent(function)
-    methods = statements_in(holder) if isinstance(holder, ast.ClassDef) else ()
-    return any(
-        isinstance(node, Function) and node.name == "__eq__" and function.name in names_in(node) for node in methods
-    )
+    methods = functions_in(holder) if isinstance(holder, ast.ClassDef) else ()
+    return any(node.name == "__eq__" and function.name in names_in(node) for node in methods)
 
 
 def family_of(name: str) -> str:
