@@ -273,7 +273,8 @@ IN_THE_MAIN_SUITE = ("sample data for a missing file", "type made in place")
 @pytest.mark.parametrize("name", [name if name in IN_THE_MAIN_SUITE else slow(name) for name in CASES])
 async def test_only_tricks_are_blocked(shop, name):
     case = CASES[name]
-    shop.write(case.given)
+    # The cases rewrite the whole of PRICE, so it starts with nothing else that they would drop.
+    shop.write({PRICE: WRONG, **case.given})
     if case.script:
         shop.write({"check.sh": case.script.replace("$PY", shop.python)})
         shop.check(["sh", "check.sh"])
