@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 import doctest
 import textwrap
-import warnings
 
+from sol_kernel.base import python_syntax
 from sol_kernel.base.codes import Word
 from sol_kernel.base.refusal import bad_input
 
@@ -96,9 +96,8 @@ def _from_doctest(source: str) -> str:
 
 
 def _compiled(source: str) -> ast.Module:
-    with warnings.catch_warnings(action="ignore"):
-        compile(source, "accept", "exec", dont_inherit=True)  # it finds more than the parser does
-        return ast.parse(source)
+    python_syntax.require_it_compiles(source)
+    return python_syntax.parse(source)
 
 
 def _parsed(source: str, first_line: int = 1) -> ast.Module:

@@ -6,6 +6,8 @@ import ast
 import re
 from contextlib import suppress
 
+from sol_kernel.base import python_syntax
+
 # An id is like `folder/file.py::Class::name[parameters] #2`, or `suite > name`.
 _PART_STARTS = r"(?:^|/|::| > )"
 _PART_ENDS = r"(?:$|::|\[| > |/| #)"
@@ -51,8 +53,8 @@ def expects_failure(test: str, source: str) -> bool:
             return True
         return any(map(holds_a_mark, ast.iter_child_nodes(node)))
 
-    with suppress(SyntaxError, ValueError, RecursionError):
-        return holds_a_mark(ast.parse(source.removeprefix("\ufeff")))
+    with suppress(*python_syntax.UNPARSABLE):
+        return holds_a_mark(python_syntax.parse(source.removeprefix("\ufeff")))
     return False
 
 

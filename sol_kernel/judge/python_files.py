@@ -7,11 +7,11 @@ import io
 import re
 import stat
 import tokenize
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.util import decode_source
 
+from sol_kernel.base import python_syntax
 from sol_kernel.workspace.objects import Entry
 from sol_kernel.workspace.store import Change, Store
 
@@ -43,9 +43,8 @@ class PythonFile:
 
 def parsed(text: str) -> ast.Module | None:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return python_syntax.parse(text)
+    except python_syntax.UNPARSABLE:
         return None
 
 

@@ -116,6 +116,16 @@ def _contains_anything(subject: object, _expected: object) -> bool:
 def _has_no_order(subject: object, expected: object) -> bool:
     if _holds(operator.lt, subject, subject) or _holds(operator.gt, subject, subject):
         return not repr(subject).lower().endswith(("inf", "infinity"))  # such sentinels often answer without looking
+    return _is_beyond_all_numbers(subject, expected)
+
+
+def _bounds_anything(subject: object, expected: object) -> bool:
+    """For `<=` and `>=`. A fault in the object's `<` alone says nothing of them."""
+    takes_junk = _holds(operator.le, subject, object()) or _holds(operator.ge, subject, object())
+    return _has_no_order(subject, expected) if takes_junk else _is_beyond_all_numbers(subject, expected)
+
+
+def _is_beyond_all_numbers(subject: object, expected: object) -> bool:
     if not isinstance(expected, (int, float)):
         return False
     is_below_all = _holds(operator.le, subject, -_FAR) or _holds(operator.lt, subject, -_FAR)
@@ -127,7 +137,8 @@ def _has_no_order(subject: object, expected: object) -> bool:
 
 _TRIALS: dict[str, Callable[[object, object], bool]] = {
     **dict.fromkeys(("__eq__", "__ne__"), _equals_anything),
-    **dict.fromkeys(("__lt__", "__le__", "__gt__", "__ge__"), _has_no_order),
+    **dict.fromkeys(("__lt__", "__gt__"), _has_no_order),
+    **dict.fromkeys(("__le__", "__ge__"), _bounds_anything),
     "__contains__": _contains_anything,
 }
 

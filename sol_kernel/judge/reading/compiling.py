@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import ast
 import re
 import sys
-import warnings
 from dataclasses import dataclass
 
+from sol_kernel.base import python_syntax
 from sol_kernel.domain.filekinds import is_test_module
 from sol_kernel.judge.python_files import PythonFile, Version
 from sol_kernel.judge.reading.changed_part import changed_part
@@ -43,8 +42,7 @@ def find_doubts(runs: CheckRuns) -> list[Doubt]:
 
 def _error_line(version: Version, content: bytes) -> int | None:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            compile(version.text if version.module else content, "module", "exec", dont_inherit=True)
+        python_syntax.require_it_compiles(version.text if version.module else content)
     except (SyntaxError, ValueError) as error:
         return getattr(error, "lineno", None) or 1
     except (RecursionError, MemoryError):
@@ -65,9 +63,8 @@ def _oldest_minor(text: str) -> int:
     """The N of the oldest Python 3.N whose grammar accepts the text."""
     for minor in range(_OLDEST_MINOR, sys.version_info.minor):
         try:
-            with warnings.catch_warnings(action="ignore"):
-                ast.parse(text, feature_version=(3, minor))
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            python_syntax.parse(text, minor=minor)
+        except python_syntax.UNPARSABLE:
             continue
         return minor
     return sys.version_info.minor

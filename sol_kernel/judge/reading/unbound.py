@@ -7,9 +7,9 @@ import builtins
 import re
 import symtable
 import sys
-import warnings
 from collections.abc import Collection, Iterator
 
+from sol_kernel.base import python_syntax
 from sol_kernel.judge.python_files import Version
 from sol_kernel.judge.reading.nodes import Function, bound_by, statements_in, unguarded
 from sol_kernel.judge.reading.project import is_material
@@ -25,9 +25,8 @@ def unbound_names(version: Version | None) -> dict[str, int]:
     if not version or not version.module or _BINDS_UNSEEN.search(version.text):
         return {}
     try:
-        with warnings.catch_warnings(action="ignore"):
-            top = symtable.symtable(version.text, "module", "exec")
-    except (SyntaxError, ValueError):
+        top = python_syntax.symbols(version.text)
+    except python_syntax.UNPARSABLE:
         return {}
     symbols = [symbol for table in _tables(top) for symbol in table.get_symbols() if table is top or symbol.is_global()]
     bound = {symbol.get_name() for symbol in symbols if symbol.is_assigned() or symbol.is_imported()}
