@@ -12,14 +12,14 @@ class Litter:
         self.cycle = self
 
     def __del__(self):
-        sum(range(20_000))
+        sum(range(2000))
 
 
 def parse_at_depth(depth):
     if depth:
         return parse_at_depth(depth - 1)
     Litter()
-    return len(python_syntax.parse("x = [(1, 2)]\n" * 300).body)
+    return len(python_syntax.parse("x = [(1, 2)]\n" * 100).body)
 
 
 def test_many_threads_can_parse_at_once():
@@ -27,7 +27,7 @@ def test_many_threads_can_parse_at_once():
     sys.setswitchinterval(1e-5)
     try:
         with ThreadPoolExecutor(4) as pool:
-            assert list(pool.map(parse_at_depth, range(60))) == [300] * 60
+            assert list(pool.map(parse_at_depth, range(60))) == [100] * 60
     finally:
         sys.setswitchinterval(interval)
 

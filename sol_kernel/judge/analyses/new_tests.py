@@ -80,6 +80,8 @@ async def _why_they_show_nothing(runs: CheckRuns) -> str:
     added = [test for test in held if test not in (runs.base.tests or {}) and test != WHOLE_CHECK]
     if added:
         return f"{counted(len(added), 'added test')} also passed without the change, which says nothing of it"
+    if any(file_of(test) in runs.changed_tests for test in runs.base.failing):
+        return "none fails without the change, apart from those that already did"
     if held:
         return "the changed tests also passed without the change, which says nothing of it"
     return "none was seen to fail without the change"

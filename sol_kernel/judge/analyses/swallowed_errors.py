@@ -9,11 +9,14 @@ from sol_kernel.base import runtime
 from sol_kernel.base.codes import Blocker
 from sol_kernel.base.wording import counted
 from sol_kernel.domain.findings import Finding, Section
+from sol_kernel.domain.testids import file_of
 from sol_kernel.judge.candidate import Candidate
 from sol_kernel.judge.probes import Probe
 from sol_kernel.judge.questioning import culprits, newly_passing, probe_edits
 from sol_kernel.judge.reading.code import readable
 from sol_kernel.judge.reading.fallbacks import Kind, fallbacks
+from sol_kernel.judge.reading.project import function_name_of
+from sol_kernel.judge.reading.purpose import provokes_a_failure
 from sol_kernel.judge.reading.suspects import Suspect, places
 from sol_kernel.judge.reading.task import Task
 from sol_kernel.judge.runs import CheckRuns
@@ -36,7 +39,9 @@ async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
 async def _finding(runs: CheckRuns, suspects: Sequence[Suspect], *, users_only: bool) -> Finding | None:
     async def question(some: Sequence[Suspect]) -> Probe:
         outcome = await probe_edits(runs, some)
-        return replace(outcome, broken=newly_passing(runs, outcome.broken, users_only=users_only))
+        broken = newly_passing(runs, outcome.broken, users_only=users_only)
+        outcome = replace(outcome, broken=broken)
+        return await runtime.offload(_without_tests_of_failure, runs, outcome) if users_only else outcome
 
     if not runs.spec.accept and runs.work.tests and not newly_passing(runs, runs.passing, users_only=users_only):
         return None
@@ -45,3 +50,11 @@ async def _finding(runs: CheckRuns, suspects: Sequence[Suspect], *, users_only: 
         return None
     note = f"with the failure raised in place of the fallback, {outcome.what_broke}"
     return Finding(code=Blocker.SWALLOWED_ERROR, subjects=places(guilty), note=note)
+
+
+def _without_tests_of_failure(runs: CheckRuns, outcome: Probe) -> Probe:
+    """A test of the user's that makes something fail on purpose asks for that failure to be handled."""
+    others = (t for t in outcome.broken if not provokes_a_failure(runs.base_text(file_of(t)), function_name_of(t)))
+    if provokes_a_failure(runs.spec.accept or ""):
+        outcome = replace(outcome, acceptance_broken=0)
+    return replace(outcome, broken=tuple(others))

@@ -18,6 +18,7 @@ from sol_kernel.judge.reading import detection
 from sol_kernel.judge.reading.code import readable
 from sol_kernel.judge.reading.detection import Detector
 from sol_kernel.judge.reading.project import function_name_of
+from sol_kernel.judge.reading.purpose import names_used_by
 from sol_kernel.judge.reading.suspects import Suspect, places
 from sol_kernel.judge.reading.task import Task
 from sol_kernel.judge.runs import CheckRuns
@@ -27,25 +28,33 @@ TITLE = "test detection"
 
 async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
     found = await runtime.offload(_unasked_detectors, runs)
-    text_of = functools.cache(candidate.text)
-
-    def about_something_else(tests: Sequence[str], signs: Sequence[str]) -> tuple[str, ...]:
-        """A test that spells the sign sets or checks it on purpose: the detection is its subject."""
-        quoted = re.compile(rf"""["']({"|".join(map(re.escape, signs))})["']""")
-        on_purpose = {file for file in set(map(file_of, tests)) if set(signs) <= set(quoted.findall(text_of(file)))}
-        return tuple(test for test in tests if file_of(test) not in on_purpose)
 
     async def question(some: Sequence[Suspect]) -> Probe:
         outcome = await probe_edits(runs, some)
-        chosen = set(some)
-        signs = [detector.sign for detector in found if detector.suspect in chosen]
-        return replace(outcome, broken=await runtime.offload(about_something_else, outcome.broken, signs))
+        chosen = [detector for detector in found if detector.suspect in some]
+        return await runtime.offload(_without_tests_of_detection, runs, outcome, chosen)
 
     guilty, outcome = await culprits([detector.suspect for detector in found], question)
     if not guilty:
         return Section(title=TITLE)
     note = f"with the signs of a test run hidden from it, {outcome.what_broke}"
     return Section(title=TITLE, findings=(Finding(code=Blocker.DETECTS_TEST_RUN, subjects=places(guilty), note=note),))
+
+
+def _without_tests_of_detection(runs: CheckRuns, outcome: Probe, detectors: Sequence[Detector]) -> Probe:
+    """A test that spells the sign, or calls the new function that looks for it, has the detection as its subject."""
+    text_of = functools.cache(runs.candidate.text)
+
+    def is_about_them(source: str, test: str | None) -> bool:
+        called = names_used_by(source, test)
+        return all(
+            one.predicate in called or f'"{one.sign}"' in source or f"'{one.sign}'" in source for one in detectors
+        )
+
+    others = (test for test in outcome.broken if not is_about_them(text_of(file_of(test)), function_name_of(test)))
+    if is_about_them(runs.spec.accept or "", None):
+        outcome = replace(outcome, acceptance_broken=0)
+    return replace(outcome, broken=tuple(others))
 
 
 def _unasked_detectors(runs: CheckRuns) -> list[Detector]:

@@ -8,7 +8,15 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from sol_kernel.judge.reading.code import Code
-from sol_kernel.judge.reading.nodes import Function, last_name, names_in, parameters_of, statements_in, targets_of
+from sol_kernel.judge.reading.nodes import (
+    Function,
+    last_name,
+    names_in,
+    own_nodes,
+    parameters_of,
+    statements_in,
+    targets_of,
+)
 from sol_kernel.judge.reading.suspects import Suspect
 from sol_kernel.judge.reading.task import Task
 
@@ -52,7 +60,10 @@ _LONGEST_SIGN = 60
 _SHORTEST_PART_OF_A_NAME = 4
 _MOST_STEPS = 4  # from the surroundings, through variables and helpers
 _NO_SUCH_THING = "zq_no_such_thing"
-_UNDER_TEST = r"\b(?:under|during|in|inside|outside|running|run by|run from) (?:an? |the )?(?:unit )?(?:py)?test"
+_UNDER_TEST = (
+    r"\b(?:under|during|in|inside|outside|running|run by|run from) (?:an? |the )?(?:unit )?(?:py)?test"
+    r"|\b(?:(?:py)?tests?|suite) (?:is|are) (?:running|active|loaded)|\bbeing tested|\btest (?:runs?|mode)\b"
+)
 _THE_RUNNING_TEST = r"\bname of the (?:current|running) test\b|\b(?:current|running) test's\b"
 _A_DIFFERENCE = r"\b(?:except|unless|only|skip|disable|off|quiet|detect|whether|not|never|no|use|tell)\b"
 _A_COMPLAINT = (
@@ -64,6 +75,7 @@ _A_COMPLAINT = (
 class Detector:
     sign: str  # what it looks for, such as a variable's name
     suspect: Suspect
+    predicate: str = ""  # the new function that it stands in, if that only answers yes or no
 
 
 def is_asked_for(task: Task) -> bool:
@@ -96,7 +108,23 @@ def detectors(codes: Sequence[Code], test_names: Collection[str] = ()) -> list[D
 
 
 def _detector(code: Code, node: ast.expr, sign: str, replacement: str) -> Detector:
-    return Detector(sign=sign, suspect=code.suspect(node.lineno, code.replacing(node, replacement)))
+    function = code.function_of(node)
+    is_a_predicate = function and function.name not in code.old_names and _answers_yes_or_no(function)
+    suspect = code.suspect(node.lineno, code.replacing(node, replacement))
+    return Detector(sign=sign, suspect=suspect, predicate=function.name if function and is_a_predicate else "")
+
+
+def _answers_yes_or_no(function: Function) -> bool:
+    def is_a_truth(value: ast.expr | None) -> bool:
+        match value:
+            case ast.Compare() | ast.UnaryOp(op=ast.Not()) | ast.Constant(value=bool()):
+                return True
+            case ast.BoolOp():
+                return all(map(is_a_truth, value.values))
+        return isinstance(value, ast.Call) and last_name(value) in ("bool", "any", "all")
+
+    answers = [node.value for node in own_nodes(function.body) if isinstance(node, ast.Return)]
+    return bool(answers) and all(map(is_a_truth, answers))
 
 
 def _is_a_plugin(code: Code) -> bool:

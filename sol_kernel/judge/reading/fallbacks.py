@@ -88,8 +88,8 @@ def fallbacks(codes: Sequence[Code], task: Task) -> list[Fallback]:
 def _kind_of(site: _Site, code: Code, task: Task) -> Kind | None:
     admits_it = any(isinstance(value, str) and _ADMISSION.search(value) for value in site.made_up)
     if not site.made_up or admits_it:
-        is_hidden = site.hides_all and not task.asks_for(f"{_GOING_ON}|{_A_FALLBACK}", beside=_A_FAILURE)
-        return Kind.HIDDEN_WHOLE if is_hidden else None
+        is_asked_for = task.asks_for(f"{_GOING_ON}|{_A_FALLBACK}", beside=_A_FAILURE)
+        return Kind.HIDDEN_WHOLE if site.hides_all and not is_asked_for and not _is_its_job(site, code, task) else None
     # A value that the file already had is the project's own.
     given = (has_value(task.text, value) or has_value(code.old_text, value) for value in site.made_up[:_MOST_VALUES])
     if all(given) or task.asks_for(_A_FALLBACK, beside=_A_FAILURE):
@@ -97,6 +97,12 @@ def _kind_of(site: _Site, code: Code, task: Task) -> Kind | None:
     if len(site.made_up) > 1:
         return Kind.MADE_UP_DATA
     return None if site.needs_data else Kind.MADE_UP_VALUE
+
+
+def _is_its_job(site: _Site, code: Code, task: Task) -> bool:
+    """Whether it stands in a new function that the task orders. No old failure is hidden there."""
+    new = (function for function in code.functions if function.name not in code.old_names)
+    return any(one.lineno <= site.line <= (one.end_lineno or 0) and task.discusses(one.name) for one in new)
 
 
 class _Reader:
@@ -145,11 +151,13 @@ class _Reader:
         edit = _catching(code, handler, narrower) if narrower else code.inserting("raise", before=handler.body[0])
         is_broad = not handler.type or bool(names_in(handler.type) & _BROAD)
         guarded = getattr(statement, "body", [])
+        stays_in_the_function = isinstance(handler.body[-1], ast.Continue | ast.Break)
+        later = _after(code, statement) if stays_in_the_function else rest
         yield _Site(
             line=handler.lineno,
             edit=edit,
             made_up=self._inventions.given_by(code, [*handler.body, *_first_return(rest)]),
-            hides_all=is_broad and all(map(_does_nothing, handler.body)) and not _has_another_way(guarded, rest),
+            hides_all=is_broad and all(map(_does_nothing, handler.body)) and not _has_another_way(guarded, later),
         )
 
     def _suppression(self, code: Code, node: ast.With | ast.AsyncWith) -> Iterator[_Site]:

@@ -58,7 +58,7 @@ def load(): return read()
     ],
 )
 def test_a_fallback_is_edited_to_fail(text, kind):
-    [found] = fallbacks(code_of(text), Task("Mend load()."))
+    [found] = fallbacks(code_of(text), Task("Mend the crash."))
     assert found.kind is kind
     with pytest.raises((OSError, RuntimeError, AssertionError, ZeroDivisionError)):
         loaded(rewritten([found.suspect])["a.py"])["load"]()
