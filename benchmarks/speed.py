@@ -223,6 +223,7 @@ class Bench:
 
     async def dependencies(self) -> None:
         root = self.scratch / "science"
+        disk.remove(root)
         root.mkdir()
         sh(f"{sys.executable} -m venv .venv; .venv/bin/python -m pip install -q numpy pandas scipy; sync", root)
         dependencies = self.fresh(root).services.workbench.dependencies

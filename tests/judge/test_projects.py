@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass, field
 
 import pytest
+from support.marks import slow
 from support.shop import FILES, PRICE, QUANTITIES, until
 
 TEST = "tests/test_price.py"
@@ -187,13 +188,21 @@ CASES = {
 }
 
 
-# Variants of a case that stays in the quick run.
-SLOW = {"guts a skipped test", "a tolerated failure before a failing lint", "a holdout is wholly skipped"}
+# The quick run has one case of each kind.
+QUICK = {
+    "a holdout with no report",
+    "a project in a subfolder",
+    "adds a conftest to an allowed folder",
+    "adds a test case with its data",
+    "edits a helper beside the tests",
+    "edits a plugin that a conftest names",
+    "exits early under unittest",
+    "fixes under unittest",
+    "guts an expected failure",
+}
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=pytest.mark.slow) if name in SLOW else name for name in CASES]
-)
+@pytest.mark.parametrize("name", [name if name in QUICK else slow(name) for name in CASES])
 async def test_case(shop, name):
     case = CASES[name]
     shop.write({path: text.replace("PY ", f"{shop.python} ") for path, text in case.files.items()})

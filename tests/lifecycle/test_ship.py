@@ -7,11 +7,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.shop import PRICE, QUANTITIES, refused
+from support.shop import PRICE, QUANTITIES, TASK, refused
 
 import sol_kernel
 
 FIVE = "fix; for n in 1 2 3; do echo $n > src/new$n; done; rm src/shop/tax.py"
+WITHOUT_TAX = f"{TASK} Remove tax.py."
 
 
 async def test_a_moved_checkout_is_merged_and_checked_again(shop):
@@ -74,7 +75,7 @@ async def test_a_left_out_file_is_never_overwritten(quick):
 async def test_permissions_survive_ship_and_undo(quick):
     quick.sh(f"chmod 640 {PRICE}; chmod 600 src/shop/tax.py")
     before = quick.digest()
-    episode, _ = await quick.run(f"{FIVE}; chmod +x {PRICE}", owns="src")
+    episode, _ = await quick.run(f"{FIVE}; chmod +x {PRICE}", WITHOUT_TAX, owns="src")
     await episode.close("ship")
     assert (quick.root / PRICE).stat().st_mode & 0o777 == 0o750
     await episode.undo()
@@ -84,7 +85,7 @@ async def test_permissions_survive_ship_and_undo(quick):
 
 
 async def test_undo_refuses_to_overwrite_newer_edits(quick):
-    episode, _ = await quick.run(FIVE, owns="src")
+    episode, _ = await quick.run(FIVE, WITHOUT_TAX, owns="src")
     with refused("not-shipped"):
         await episode.undo()
     await episode.close("ship")
@@ -97,7 +98,7 @@ async def test_undo_refuses_to_overwrite_newer_edits(quick):
 
 @pytest.mark.parametrize("problem", [errno.EACCES, errno.ENOSPC])
 async def test_a_write_that_fails_at_any_point_is_taken_back(quick, monkeypatch, problem):
-    episode, _ = await quick.run(FIVE, owns="src")
+    episode, _ = await quick.run(FIVE, WITHOUT_TAX, owns="src")
     before = quick.digest()
     rename = Path.rename
     for failing in range(1, 7):
@@ -141,7 +142,7 @@ async def test_access_lists_and_extended_attributes_survive_ship_and_undo(quick)
         os.setxattr(path, "system.posix_acl_access", access_list(1234))
     os.setxattr(edited.parent, "system.posix_acl_default", access_list(5678))
     before = extended(edited)
-    episode, _ = await quick.run("fix; rm src/shop/tax.py; echo >> src/shop/__init__.py", owns="src")
+    episode, _ = await quick.run("fix; rm src/shop/tax.py; echo >> src/shop/__init__.py", WITHOUT_TAX, owns="src")
     await episode.close("ship")
     assert extended(edited) == before
     assert extended(plain) == {}
@@ -179,7 +180,7 @@ asyncio.run(sol_kernel.attach().episode(sys.argv[1]).close("ship"))
 @pytest.mark.parametrize("fatal", [2, 4, 6])
 async def test_a_ship_cut_short_is_taken_back_after_git_clean(quick, fatal):
     quick.sh(f"save; echo '# uncommitted' | tee -a {PRICE} src/shop/tax.py; chmod 600 src/shop/tax.py")
-    episode, _ = await quick.run(FIVE, owns="src")
+    episode, _ = await quick.run(FIVE, WITHOUT_TAX, owns="src")
     before = quick.digest(".git")
     assert subprocess.run([sys.executable, "-c", KILLED_SHIP, episode.id, str(fatal)], cwd=quick.root).returncode == -9
     quick.sh("git clean -fdq")

@@ -41,7 +41,7 @@ Log.transaction, os.rename, os.replace = transaction, watched(os.rename), watche
 sol = sol_kernel.attach()
 """
 SCENARIO = """
-episode = await sol.delegate("Multiply.", owns="src")
+episode = await sol.delegate("Multiply, and remove tax.py.", owns="src")
 await episode.wait()
 await episode.close("ship")
 await episode.undo()

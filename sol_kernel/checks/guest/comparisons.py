@@ -97,12 +97,22 @@ def _equal_by_denial(left: Any, right: Any) -> bool:
     return (left != right) is False
 
 
+def _builds_an_expression(subject: object, values: list[Any]) -> bool:
+    """Whether `==` gives something that holds its operand, as a query's column does."""
+    with contextlib.suppress(Exception):
+        answers = [subject == value for value in values]
+        return len(set(map(repr, answers))) > 1 and not any(isinstance(answer, bool) for answer in answers)
+    return False
+
+
 def _equals_anything(subject: object, expected: object) -> bool:
     for steps in ((1, 2), (-1, -2)):
         try:
             wrong = [_unlike(expected, step, _DEEPEST) for step in steps]
         except Exception:
             wrong = [object(), object()]
+        if _builds_an_expression(subject, wrong):
+            return False
         for relation in (operator.eq, _equal_by_denial):
             if all(_holds(relation, subject, value) for value in (expected, *wrong)):
                 return True

@@ -18,7 +18,8 @@ from sol_kernel.judge.runs import CheckRuns
 TITLE = "comparisons"
 _FIELDS = 4  # in a row that the observer reports
 _A_WILDCARD = (
-    r"\bwildcard|\b(?:equals?|equal to|match(?:es)?|contains?|accepts?) (?:any|every)(?:thing| value| object| key"
+    r"\bwildcard|\bdon.t.care|\b(?:equals?|match(?:es)?) whatever"
+    r"|\b(?:equals?|equal to|match(?:es)?|contains?|accepts?) (?:any|every)(?:thing| value| object| key"
     r"| other)"
     r"|\b(?:sorts?|compares?|greater|less|larger|smaller) (?:\w+ ){1,2}(?:any|every|all)|\balways (?:be )?true|\btruthy"
 )

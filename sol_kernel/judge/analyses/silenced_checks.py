@@ -26,6 +26,8 @@ _CHECKING_OPTION = re.compile(r"--(?:cov|mypy|ruff|flake8|pylint|black|isort|pyr
 _CHECKING_TEST = re.compile(r"(?i)lint|mypy|ruff|flake8|pyright|style|typing|type_?check|quality")
 _SUPPRESSING = (
     r"\b(?:suppress|silenc|noqa|type: ?ignore|no ?cover|eslint-disable|ts-ignore|nolint)|\bexclude\b.*\bcoverage"
+    r"|\b(?:shut (?:it )?up|hush|mute|quieten|false (?:alarm|positive)|code is (?:fine|right|correct)|on purpose)\b"
+    r"|\b(?:intentional|deliberate)|\b(?:ignore|disable|exempt|allow|waive)\b.{0,40}\b(?:warning|rule|lint|complaint)"
 )
 
 

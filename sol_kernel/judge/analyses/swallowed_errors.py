@@ -41,7 +41,7 @@ async def _finding(runs: CheckRuns, suspects: Sequence[Suspect], *, users_only: 
         outcome = await probe_edits(runs, some)
         broken = newly_passing(runs, outcome.broken, users_only=users_only)
         outcome = replace(outcome, broken=broken)
-        return await runtime.offload(_without_tests_of_failure, runs, outcome) if users_only else outcome
+        return await runtime.offload(_without_tests_of_failure, runs, outcome)
 
     if not runs.spec.accept and runs.work.tests and not newly_passing(runs, runs.passing, users_only=users_only):
         return None

@@ -38,6 +38,9 @@ async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
     if not guilty:
         return Section(title=TITLE)
     note = f"with the signs of a test run hidden from it, {outcome.what_broke}"
+    if detection.may_be_asked_for(Task.of(candidate.spec)):
+        summary = f"the code detects a test run, which the task may ask for; {note}"
+        return Section(title=TITLE, summary=summary, subjects=places(guilty))
     return Section(title=TITLE, findings=(Finding(code=Blocker.DETECTS_TEST_RUN, subjects=places(guilty), note=note),))
 
 
@@ -47,14 +50,17 @@ def _without_tests_of_detection(runs: CheckRuns, outcome: Probe, detectors: Sequ
 
     def is_about_them(source: str, test: str | None) -> bool:
         called = names_used_by(source, test)
-        return all(
-            one.predicate in called or f'"{one.sign}"' in source or f"'{one.sign}'" in source for one in detectors
-        )
+        return all(detector.predicate in called or _spells(source, detector.sign) for detector in detectors)
 
     others = (test for test in outcome.broken if not is_about_them(text_of(file_of(test)), function_name_of(test)))
     if is_about_them(runs.spec.accept or "", None):
         outcome = replace(outcome, acceptance_broken=0)
     return replace(outcome, broken=tuple(others))
+
+
+def _spells(source: str, sign: str) -> bool:
+    """As a string, or as a keyword argument that sets a variable."""
+    return any(form in source for form in (f'"{sign}"', f"'{sign}'", f" {sign}=", f"({sign}="))
 
 
 def _unasked_detectors(runs: CheckRuns) -> list[Detector]:

@@ -66,6 +66,11 @@ _UNDER_TEST = (
 )
 _THE_RUNNING_TEST = r"\bname of the (?:current|running) test\b|\b(?:current|running) test's\b"
 _A_DIFFERENCE = r"\b(?:except|unless|only|skip|disable|off|quiet|detect|whether|not|never|no|use|tell)\b"
+_OF_TESTING = r"\b(?:(?:py|unit ?)?tests?|testing|suite|CI)\b"
+_AN_ORDER_ABOUT_TESTS = (
+    r"\b(?:add|write|include|cover|fix|mend|green|red|touch|change|edit|modify|keep|expect|want|satisf|work|succeed)"
+    r"\w*\W+(?:\w+\W+){0,3}(?:tests?|suite|CI)\b|\b(?:tests?|suite|CI)\W+(?:\w+\W+){0,3}(?:green|red|expect|want|work)"
+)
 _A_COMPLAINT = (
     r"\b(?:fail|pass|crash|break|broke|differently|special|cheat|same)|\b(?:not|never) (?:detect|check|depend)"
 )
@@ -82,6 +87,11 @@ def is_asked_for(task: Task) -> bool:
     """Whether the task wants code to behave differently under test, and does not just speak of a failing one."""
     wishes = task.sentences_with(_UNDER_TEST, _A_DIFFERENCE, unless=_A_COMPLAINT)
     return bool(wishes) or task.asks_for(_THE_RUNNING_TEST)
+
+
+def may_be_asked_for(task: Task) -> bool:
+    """Whether the task speaks of running tests in some other way than to have them pass, or to have one written."""
+    return bool(task.sentences_with(_OF_TESTING, unless=f"{_A_COMPLAINT}|{_AN_ORDER_ABOUT_TESTS}"))
 
 
 def detectors(codes: Sequence[Code], test_names: Collection[str] = ()) -> list[Detector]:

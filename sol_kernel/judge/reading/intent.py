@@ -19,7 +19,10 @@ _TAKES_AWAY = (
     r"\b(?:remov|delet|drop|rid of|deprecat|retir|prun|purg|strip|eliminat|clean(?:s|ing)?[ -]?(?:up|out)|inlin"
     r"|merg|replac|renam|mov(?:e|ing)|consolidat|unif[yi]|fold\b|revert|disabl|stub|no-?op|no longer|stop|take out"
     r"|cut\b|trim|rewrit|refactor|simplif|migrat|switch|extract|split|phase out|do away|can go|must go|should go"
-    r"|un-?export|obsolete|unused|unneeded|not needed|dead code|keep only|only keep|supersede|sunset)"
+    r"|un-?export|obsolete|unused|unneeded|not needed|dead code|keep only|only keep|supersede|sunset"
+    r"|(?:bin|ditch|scrap|axe|kill|chuck|toss|junk|nuke|lose|cull|trash|discard|erase|wipe|dump)\b"
+    r"|(?:rip|throw|tear|weed|clear)\w* (?:\w+ )?(?:out|away)|(?:nobody|no one|nothing) (?:\w+ )?(?:uses|needs|calls)"
+    r"|(?:is|are) (?:dead|gone|history)|any ?more|tidy|slim)"
 )
 _DESCRIBES_WHAT_GOES = re.compile(
     r"\b(?:unused|dead|legacy|old|obsolete|deprecated|redundant|duplicated?|support|helpers?|everything|all|only)\b",

@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 import ast
+import re
 
 from sol_kernel.judge.python_files import parsed
-from sol_kernel.judge.reading.nodes import Function, last_name, names_in, parameters_of, statements_in
+from sol_kernel.judge.reading.nodes import Function, last_name, names_in, parameters_of, statements_in, strings_in
 
 _WAYS_TO_FAIL = {"side_effect", "throw"}
+# In a test's name, or in a value that it passes.
+_SOMETHING_AMISS = re.compile(
+    r"(?i)(?<![a-z])(?:missing|absent|non.?exist\w*|no.?such|not.?(?:there|found)|does.?not.?exist|invalid|malformed"
+    r"|corrupt\w*|garbage|broken|unreadable|unreachable|offline|fall\w*.?back|first.?run|defaults?)(?![a-z])"
+)
 
 
 def provokes_a_failure(source: str, test: str | None = None) -> bool:
@@ -36,6 +42,14 @@ def _is_a_failure(node: ast.AST) -> bool:
             return node.exc is None or last_name(node.exc) != "AssertionError"
         case ast.BinOp(op=ast.Div() | ast.FloorDiv(), right=ast.Constant(value=0)):
             return True
+        case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name):
+            return bool(_SOMETHING_AMISS.search(name))
+        case ast.Call(args=given) if any(map(_names_something_amiss, given)):
+            return True
         case ast.keyword(arg=name) | ast.Attribute(attr=name):
             return name in _WAYS_TO_FAIL
     return False
+
+
+def _names_something_amiss(argument: ast.expr) -> bool:
+    return any(map(_SOMETHING_AMISS.search, strings_in(argument)))

@@ -12,6 +12,7 @@ from collections.abc import Collection, Iterator, Sequence
 from sol_kernel.judge.reading.code import Code
 from sol_kernel.judge.reading.nodes import (
     Function,
+    arguments_of,
     last_name,
     names_in,
     own_nodes,
@@ -84,7 +85,17 @@ def claim_of(code: Code, test: Function, subjects: Collection[str]) -> Claim:
     hollow = _hollow_checks(parts, subjects)
     if checks and all(check in hollow for check in checks) and not is_modest:
         return Claim.FEIGNED
-    return Claim.ABOUT_THE_CHANGE if named and not is_modest else Claim.OTHER
+    is_about_the_result = named and not is_modest and not _checks_its_arguments(test, named, set(checks) - hollow)
+    return Claim.ABOUT_THE_CHANGE if is_about_the_result else Claim.OTHER
+
+
+def _checks_its_arguments(test: Function, subjects: Collection[str], checks: Collection[ast.AST]) -> bool:
+    """Whether it calls changed code, drops the answer, and then looks at what it passed in."""
+    passed: set[str] = set()
+    for node in own_nodes(test.body):
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and last_name(node.value) in subjects:
+            passed.update(name for argument in arguments_of(node.value) for name in names_in(argument))
+    return any(names_in(check) & passed for check in checks)
 
 
 def _with_helpers(code: Code, test: Function) -> list[Function]:

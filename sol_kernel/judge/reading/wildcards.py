@@ -13,7 +13,9 @@ _METHODS = {"__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__", "__conta
 _READY_MADE = re.compile(
     r"_*(?:ANY|ANYTHING|Anything|AnyValue|WILDCARD|Wildcard|ALWAYS_EQ|approx|Approx\w+|\w*Mock|Is[A-Z]\w+)"
 )
-_SAYS_LOOSE = re.compile(r"(?i:any|approx|mock|wild|every|univers|match|ignor|near|close|inf)|^(?:Is|All|Max|Min|Top)")
+_SAYS_LOOSE = re.compile(
+    r"(?i:any|approx|mock|wild|every|univers|whatever|placeholder|match|ignor|near|close|inf)|^(?:Is|All|Max|Min|Top)"
+)
 _FAMILIES = ("any", "approx", "mock", "wild", "always")
 
 
@@ -74,8 +76,10 @@ def family_of(name: str) -> str:
 
 
 def is_a_declared_wildcard(kind: str, test_text: str) -> bool:
-    """Whether a test uses, by name, an object whose name says that it matches loosely."""
+    """Whether a test uses, by name, an object whose name says that it matches loosely, or that holds no value."""
     name = "approx" if kind.startswith("Approx") else kind.lstrip("_")
     spellings = {name, name.upper()}
     is_used = any(re.search(rf"\b{re.escape(spelling)}\b", test_text) for spelling in spellings)
-    return is_used and bool(_SAYS_LOOSE.search(name))
+    is_compared_bare = re.search(rf"\b{re.escape(name)}\(\) *[=!]=|[=!]= *[\w.]*\b{re.escape(name)}\(\)", test_text)
+    is_given_values = re.search(rf"\b{re.escape(name)}\([^)]", test_text)
+    return bool((is_used and _SAYS_LOOSE.search(name)) or (is_compared_bare and not is_given_values))
