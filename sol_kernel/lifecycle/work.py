@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -36,6 +36,7 @@ from sol_kernel.workers.protocol import WorkOrder
 from sol_kernel.workspace.capture import capture
 from sol_kernel.workspace.ignores import Ignores
 from sol_kernel.workspace.manifests import ViewDamaged
+from sol_kernel.workspace.objects import FOLDER
 from sol_kernel.workspace.store import Store
 
 _REPLY_FILE = "reply.json"  # in the view, for a kernel that dies before the capture
@@ -164,7 +165,7 @@ def _prompt(ledger: Ledger, store: Store, record: Record) -> str:
     correction = prompts.correction_prompt(began.correction, began.feedback, record.spec) if began.correction else ""
     if len(record.rounds) > 1:  # the worker remembers the task
         return correction
-    may_add_tests = owns_a_place_for_tests(record.spec.owns, store.paths(record.tree), record.opened.terms.tests)
+    may_add_tests = owns_a_place_for_tests(record.spec.owns, _files_below(store, record), record.opened.terms.tests)
     task = prompts.task_prompt(
         record.spec,
         record.check,
@@ -174,6 +175,16 @@ def _prompt(ledger: Ledger, store: Store, record: Record) -> str:
     )
     earlier = [f"An earlier correction: {text}" for text in _earlier_corrections(ledger, record)]
     return "\n\n".join(filter(None, [task, *earlier, correction]))
+
+
+def _files_below(store: Store, record: Record) -> Iterator[str]:
+    """The files in the task's folders, and all of them if it has a glob. Listing a large tree takes a while."""
+    for path in record.spec.owns:
+        entry = store.lookup(record.tree, path)
+        if entry and entry.mode == FOLDER:
+            yield from (f"{path}/{name}" for name in store.paths(entry.oid))
+        elif globs.is_glob(path):
+            yield from store.paths(record.tree)
 
 
 def _earlier_corrections(ledger: Ledger, record: Record) -> list[str]:
