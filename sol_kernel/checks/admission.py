@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 import weakref
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -64,11 +65,15 @@ class Admission:
                 recorded = self._recorded(key, None, reuse)
             if recorded:
                 return recorded
-            async with self._cores:
+            async with self._turn_of(episode, executor.setting), self._cores:
                 self._ledger.write(episode, ev.Admitted(job=job, setting=executor.setting), key=key, durable=True)
                 result = await executor.run(job)
                 self._ledger.write(episode, ev.Checked(result=result), key=key)
             return result
+
+    def _turn_of(self, episode: str, setting: Setting) -> AbstractAsyncContextManager[object]:
+        """With the host's network, an episode's runs would meet at the same ports and databases. So they take turns."""
+        return self._job_locks.setdefault(episode, asyncio.Lock()) if setting.sandbox.network else nullcontext()
 
     def _recorded(self, key: str, episode: str | None, reuse: Reuse) -> Result | None:
         """The latest result of one episode, or of any, if it can still be believed."""

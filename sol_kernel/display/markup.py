@@ -103,7 +103,7 @@ def fields(rows: Iterable[tuple[str, str]]) -> Html:
     """Each row is a label and its text."""
     parts = []
     for label, text in rows:
-        left = div(label, style=f"{FAINT}min-width:64px;padding-right:8px;")
+        left = div(label, style=f"{FAINT}min-width:92px;padding-right:8px;")
         right = div(text, style=f"{WRAP}min-width:0;")
         parts.append(div(left, right, style="display:flex;"))
     return join(parts)

@@ -20,6 +20,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     """Documented in docs/formats.md. Null means unknown. No field holds model text."""
 
     id: str
+    grade: str | None = None
     model: str
     schema: int = SCHEMA
     checkout: str | None = None
@@ -56,7 +57,6 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     cost: float | None = None
     imported: bool = False
     origin: str = Origin.DELEGATED
-    grade: str | None = None
 
     @property
     def is_clean(self) -> bool:

@@ -1,5 +1,7 @@
 """The grade says what a run showed, and no more."""
 
+import itertools
+
 import pytest
 from support.shop import PRICE, QUANTITIES, until
 
@@ -210,3 +212,26 @@ def test_a_label_that_two_runs_share_by_chance_is_not_taken_for_a_test_that_was_
     assert _pass_only_as_changed(shared, shared, {"a.py::t[12:00:02]": Status.PASSED}) == []
     assert _pass_only_as_changed(shared, shared, {"a.py::t[12:00:02]": Status.FAILED}) == list(shared)
     assert _pass_only_as_changed(shared, shared, {"a.py::other": Status.PASSED}) == list(shared)
+
+
+@pytest.mark.slow
+async def test_a_base_that_hangs_by_itself_earns_the_new_tests_nothing(untested):
+    untested.write(
+        {
+            PRICE: "import time\ndef total(lines):\n    time.sleep(600)\n",
+            "fixed.txt": "def total(lines):\n    return 0\n",
+        }
+    )
+    untested.check([untested.python, "-m", "pytest", "-q"], timeout=10)
+    _, packet = await untested.run(f"cp fixed.txt {PRICE}; echo 'SIZE = 1' > tests/sizes.py", owns=["."])
+    assert packet.grade == "nothing-broke"
+
+
+@pytest.mark.slow
+async def test_with_the_hosts_network_an_episodes_runs_take_turns(shop):
+    shop.configure(sandbox={"network": True})
+    _, packet = await shop.run("fix", accept="from shop.price import total\nassert total([(2, 2)]) == 4")
+    assert packet.grade == "confirmed"
+    kinds = shop.sol.services.ledger.query("SELECT kind FROM events WHERE kind IN ('admitted', 'checked') ORDER BY seq")
+    assert len(kinds) > 4
+    assert all(earlier != later for earlier, later in itertools.pairwise(kinds))

@@ -45,8 +45,10 @@ async def failing_on_the_base(runs: CheckRuns) -> tuple[str, ...]:
 
 
 def _can_tell(runs: CheckRuns) -> bool:
-    """An exit status shows nothing of the new tests where the base fails without them."""
-    return bool(runs.work.tests) or (runs.base.status == 0 and runs.work.status == 0)
+    """A crash, a hang or an exit status shows nothing of the new tests where the base does the same without them."""
+    if runs.work.tests:
+        return runs.base.status == 0 or (runs.base.tests is not None and not runs.base.stopped)
+    return runs.base.status == 0 and runs.work.status == 0
 
 
 def _base_with_the_new_tests(runs: CheckRuns) -> str:
@@ -74,7 +76,7 @@ def _may_be_new(runs: CheckRuns) -> list[str]:
 
 async def _why_they_show_nothing(runs: CheckRuns) -> str:
     if not _can_tell(runs):
-        return "the check gives no report, so they cannot be told from the old ones"
+        return "the base fails with no report of its tests, so they cannot be told from the old ones"
     tree = await runtime.offload(_base_with_the_new_tests, runs)
     held = (await compare_with_work(runs, tree, _may_be_new(runs))).held  # from the runs that were just made
     added = [test for test in held if test not in (runs.base.tests or {}) and test != WHOLE_CHECK]
