@@ -1,7 +1,6 @@
 """The orchestrator's own tests, required grades, waivers and declined tasks, as they pass through an episode."""
 
 import json
-from unittest import mock
 
 import pytest
 from support.model_server import Say, Shell
@@ -10,8 +9,7 @@ from support.shop import FIX, PRICE, TASK, command, refused
 from sol_kernel.api import arguments
 from sol_kernel.api.batch import from_template
 from sol_kernel.base import disk
-from sol_kernel.base.codes import Blocker, Ending
-from sol_kernel.domain.findings import Finding, Judgement
+from sol_kernel.base.codes import Blocker
 from sol_kernel.domain.spec import Spec, amended
 from sol_kernel.domain.summary import accepted
 from sol_kernel.lifecycle import replays
@@ -169,27 +167,28 @@ def test_waivers_add_up_and_only_suspicions_can_be_waived():
 
 @pytest.mark.parametrize("resumes", [False, pytest.param(True, marks=pytest.mark.slow)])
 async def test_a_waiver_ends_with_the_work_that_it_was_given_for(quick, server, resumes):
-    async def suspecting(candidate, *_):
-        finding = Finding(code=Blocker.COUNTS_CALLS, subjects=(PRICE,))
-        return Judgement(waived=(finding,)) if candidate.spec.waive else Judgement(findings=(finding,))
-
+    drops_the_tax = f"{FIX}; echo > src/shop/tax.py"
+    quick.worker(drops_the_tax)
     if resumes:
         quick.models({"scripted/coder": server.entry()})
-    with mock.patch("sol_kernel.lifecycle.assess.judge", suspecting):
-        episode, _ = await quick.run()
-        packet = await episode.amend(waive="counts-calls")
-        assert packet.facts["waived"] == ["counts-calls"]
-        _, packet = await quick.run(start_from=episode)
-        assert packet.blockers == ["counts-calls"]
-        corrected = await episode.correct("Go on.")
-        assert (corrected == episode) is resumes
-        assert (await corrected.wait(120)).blockers == ["counts-calls"]
+        server.steps = [Shell(drops_the_tax)]
+    episode, _ = await quick.run(owns="src")
+    packet = await episode.amend(waive="code-dropped")
+    assert packet.grade == "confirmed"
+    assert packet.facts["waived"] == ["code-dropped"]
+    assert "waived: code-dropped" in packet.render()
+    _, packet = await quick.run(start_from=episode)
+    assert packet.blockers == ["code-dropped"]
+    corrected = await episode.correct("Go on.")
+    assert (corrected == episode) is resumes
+    assert (await corrected.wait(120)).blockers == ["code-dropped"]
 
 
 async def test_a_declined_task_stops_solve_stays_open_and_teaches_nothing(quick):
-    quick.models({"local/first": command("fix"), "local/second": command("fix")})
-    with mock.patch("sol_kernel.lifecycle.work.run_worker", mock.AsyncMock(return_value=Ending.DECLINED)):
-        episode = await quick.sol.solve(TASK, owns=PRICE)
+    declines = "grep -q 'It can be' $SOL_PROMPT_FILE && fix || echo '**CANNOT BE DONE:** the tests disagree.'"
+    quick.models({"local/first": command(declines), "local/second": command("fix")})
+    episode = await quick.sol.solve(TASK, owns=PRICE)
+    assert "the tests disagree" in episode.packet.render().partition(episode.packet.fence)[2]
     assert episode.packet.blockers == ["worker-declined"]
     assert episode.packet.facts["check"]["ran"] is False
     assert "declined" in episode.packet.facts["stopped"]
