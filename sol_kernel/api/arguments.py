@@ -16,8 +16,10 @@ from sol_kernel.api.draft import Draft
 from sol_kernel.base import globs
 from sol_kernel.base.codes import REQUIRABLE_GRADES, SUSPICIONS, Blocker, Grade, RefusalCode
 from sol_kernel.base.refusal import Refusal, bad_input, choose, nearest
-from sol_kernel.domain.acceptance import cleaned
+from sol_kernel.domain.acceptance import as_code, cleaned
 from sol_kernel.domain.spec import NO_CHECK, Spec
+from sol_kernel.judge.python_files import Version, parsed
+from sol_kernel.judge.reading.unbound import unbound_names
 from sol_kernel.lifecycle.given_change import Wanted
 
 MAX_TEXT = 200_000
@@ -154,7 +156,12 @@ def _source(name: str, value: object) -> str:
     if isinstance(value, Draft):
         value.require_usable()
         return value.source
-    return cleaned(text(name, value))
+    source = cleaned(text(name, value))
+    code = as_code(source)
+    if undefined := unbound_names(Version(text=code, encoding="utf-8", module=parsed(code))):
+        problem = f"The acceptance tests use {next(iter(undefined))!r}, which they do not define."
+        raise bad_input(problem, "Import it there. They run apart from this kernel, and see none of its names.")
+    return source
 
 
 def _as_code(name: str, value: object) -> str:

@@ -198,7 +198,7 @@ _ADVICE = {
         "Correct it, without quoting them. If a test is wrong, amend(accept=...) replaces them.",
     ),
     Blocker.ACCEPT_NOT_RUN: (
-        "Your acceptance tests could not be run, with the change or without it.",
+        "Some of your acceptance tests did not run, with the change or without it.",
         "Read their output, and amend(accept=...) with tests that this project's Python can run.",
     ),
     Blocker.GRADE_TOO_LOW: (

@@ -10,14 +10,15 @@ from typing import Any, Protocol
 from sol_kernel.base.refusal import bad_input
 from sol_kernel.display import markup as m
 from sol_kernel.display.history import History
+from sol_kernel.domain.trees import REVIEW_PAGE_TITLE
 
-_PAGE = """<!doctype html>
+_PAGE = f"""<!doctype html>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width">
 <meta name="color-scheme" content="light dark">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>sol-kernel review</title>
-<body style="font-family:system-ui,sans-serif;margin:16px">{}</body>
+{REVIEW_PAGE_TITLE}
+<body style="font-family:system-ui,sans-serif;margin:16px">{{}}</body>
 """
 _VERDICT = """# To decide, take the # from one line. As it stands, this cell does nothing.
 # await sol.episode({id!a}).close("ship")

@@ -4,14 +4,20 @@ from __future__ import annotations
 
 import ast
 import doctest
+import re
 import textwrap
+from collections.abc import Collection, Sequence
 
 from sol_kernel.base import python_syntax
 from sol_kernel.base.codes import Word
-from sol_kernel.base.refusal import bad_input
+from sol_kernel.base.refusal import Refusal, bad_input
+
+_Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 _TEST_NAME = "test_acceptance"
 _PROMPT = ">>>"
+_CODE_BESIDE_A_DOCTEST = re.compile(r"(?m)^[ \t]*(?:assert[ (]|(?:async )?def test)")
+_CALLED_BY_A_RUNNER = re.compile(r"(?i)test|_*(?:async)?(?:set_?up|tear_?down)|__")
 _DOCTEST_MODULE = """\
 import doctest
 
@@ -57,13 +63,15 @@ def as_test_module(source: str) -> str:
     if _is_doctest(source):
         return _from_doctest(source)
     module = _parsed(source)
+    _require_that_all_runs(module)
     loose = [statement for statement in module.body if not _is_definition(statement)]
     has_tests = any(map(_is_test, module.body))
     if has_tests and not any(map(_can_fail, loose)):
         return source
     if not has_tests and not any(map(_can_fail, module.body)):
         problem = "The acceptance tests check nothing."
-        raise bad_input(problem, "Write an `assert`, a doctest with `>>>`, or a function named `test_...`.")
+        remedy = "Give their source, not a file's name: an `assert`, a doctest, or a function named `test_...`."
+        raise bad_input(problem, remedy)
     return _with_asserts_in_a_function(source, module, has_tests=has_tests)
 
 
@@ -87,6 +95,8 @@ def _from_doctest(source: str) -> str:
         examples = doctest.DocTestParser().get_examples(source, "accept")
     except ValueError as error:
         raise bad_input(f"The acceptance doctest cannot be read: {error}.", "Fix that line.") from None
+    if _CODE_BESIDE_A_DOCTEST.search(source):
+        raise _mixed_forms()
     for example in examples:
         _parsed(example.source, first_line=example.lineno + 1)
     if all(example.options.get(doctest.SKIP) for example in examples):
@@ -105,7 +115,8 @@ def _parsed(source: str, first_line: int = 1) -> ast.Module:
         module = _compiled(source)
     except SyntaxError as error:
         line = first_line + (error.lineno or 1) - 1
-        raise bad_input(f"The acceptance tests do not compile: {error.msg}, on line {line}.", "Fix that.") from None
+        problem = f"The acceptance tests do not compile: {error.msg}, on line {line}."
+        raise bad_input(problem, "They must be Python, whatever the project's language.") from None
     except (ValueError, RecursionError, MemoryError) as error:
         raise bad_input(f"The acceptance tests do not compile: {error}.", "Fix that.") from None
     for node in ast.walk(module):
@@ -115,8 +126,47 @@ def _parsed(source: str, first_line: int = 1) -> ast.Module:
     return module
 
 
+def as_code(source: str) -> str:
+    """The Python that runs: for a doctest, its examples."""
+    if not _is_doctest(source):
+        return source
+    return "".join(example.source for example in doctest.DocTestParser().get_examples(source))
+
+
+def _mixed_forms() -> Refusal:
+    return bad_input("The acceptance tests mix a doctest with other tests.", "Write them all in one of the two forms.")
+
+
+def _require_that_all_runs(module: ast.Module) -> None:
+    """Raises a Refusal for a check that no runner would reach, since the others would pass for the whole."""
+    documented = (node for node in ast.walk(module) if isinstance(node, ast.Module | _Definition))
+    if any(_PROMPT in (ast.get_docstring(node) or "") for node in documented):
+        raise _mixed_forms()
+    used = {getattr(node, "id", None) or getattr(node, "attr", None) for node in ast.walk(module)}
+    groups = [node for node in module.body if isinstance(node, ast.ClassDef) and _is_test(node)]
+    for body in (module.body, *(group.body for group in groups)):
+        for at, statement in enumerate(body):
+            why = _why_it_never_runs(statement, later=body[at + 1 :], used=used)
+            if why and _can_fail(statement):
+                raise bad_input(f"Line {statement.lineno} of the acceptance tests would never run: {why}.", "Fix that.")
+
+
+def _why_it_never_runs(statement: ast.stmt, *, later: Sequence[ast.stmt], used: Collection[str | None]) -> str:
+    if isinstance(statement, ast.If) and ast.unparse(statement.test) == "__name__ == '__main__'":
+        return "they are not run as a script"
+    if not isinstance(statement, _Definition):
+        return ""
+    if _is_test(statement):
+        is_replaced = any(isinstance(other, _Definition) and other.name == statement.name for other in later)
+        return "a later test has the same name" if is_replaced else ""
+    is_a_hook = not isinstance(statement, ast.ClassDef) and _CALLED_BY_A_RUNNER.match(statement.name)
+    if statement.name in used or statement.decorator_list or is_a_hook:
+        return ""
+    return "nothing uses it, and its name does not start with `test` or `Test`"
+
+
 def _is_definition(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
+    return isinstance(statement, _Definition)
 
 
 def _is_test(statement: ast.stmt) -> bool:

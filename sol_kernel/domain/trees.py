@@ -8,6 +8,7 @@ from sol_kernel.base.codes import Word
 from sol_kernel.base.value import Value
 
 EMPTY = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"  # git's id for the tree that holds nothing
+REVIEW_PAGE_TITLE = "<title>sol-kernel review</title>"  # a page that has it is left out of snapshots
 
 
 class LeftOut(Word):

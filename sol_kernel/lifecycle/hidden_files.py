@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import ast
+import functools
 
 from sol_kernel.base.masking import text_of
 from sol_kernel.domain.record import Record
+from sol_kernel.judge.python_files import parsed
 from sol_kernel.workspace.store import Store, split_names
 
-_MAY_HOLD_TESTS = ("*.py", "*.txt", "*.md", "*.rst", "*.doctest")
-_SIGNS_OF_A_DRIVER = ("sol_kernel", "accept=")
-_ESCAPED_IN_A_STRING = set("\"'\\")
+_ENDINGS = ("py", "txt", "md", "qmd", "rst", "doctest", "toml", "yaml", "yml", "json", "ini", "cfg", "sh")
 
 
 def hidden_files(store: Store, record: Record) -> tuple[str, ...]:
@@ -21,18 +21,34 @@ def hidden_files(store: Store, record: Record) -> tuple[str, ...]:
     return (*spec.holdout, *homes)
 
 
-def _homes_of(source: str, store: Store, tree: str) -> Iterator[str]:
-    """The file that was read for it, or the script that spells it. Code that only has the same doctest stays."""
-    lines = [line.strip() for line in source.splitlines()]
-    telling = max(lines, key=lambda line: (not line.startswith(("import ", "from ")), len(line)))
-    with store.start("grep", "-l", "-z", "-F", "-f", "-", tree, "--", *_MAY_HOLD_TESTS) as search:
-        listing, errors = search.communicate(telling.encode(errors="replace"))  # its status is 1 for no match
-    if errors:
+@functools.lru_cache(maxsize=1)  # a round asks several times
+def _homes_of(source: str, store: Store, tree: str) -> list[str]:
+    """The files that quote the tests. The project's code stays, even if it has the same doctest or assert."""
+    telling = max((line.strip() for line in source.splitlines()), key=_how_telling)
+    spellings = {telling, telling.replace('"', '\\"'), telling.replace("'", "\\'")}
+    with store.start("grep", "-l", "-z", "-F", "-f", "-", tree, "--", *(f"*.{end}" for end in _ENDINGS)) as search:
+        listing, errors = search.communicate("\n".join(spellings).encode(errors="replace"))
+    if errors:  # its status cannot tell them from finding nothing
         raise store.damaged("it cannot be searched")
-    unquoted = [line for line in lines if not _ESCAPED_IN_A_STRING.intersection(line)]
+    homes = []
     for name in split_names(listing):
         path = name.removeprefix(f"{tree}:")
         text = text_of(store.contents(tree, path) or b"").removeprefix("\ufeff")
-        is_a_driver = any(sign in text for sign in _SIGNS_OF_A_DRIVER) and all(line in text for line in unquoted)
-        if is_a_driver or text.split() == source.split():
-            yield path
+        if text.split() == source.split() or not path.endswith(".py") or not _is_its_own(telling, text):
+            homes.append(path)
+    return homes
+
+
+def _how_telling(line: str) -> tuple[bool, bool, int]:
+    is_a_check = "assert" in line or line.startswith(">>>")
+    return "import " not in line, is_a_check, len(line)
+
+
+def _is_its_own(line: str, text: str) -> bool:
+    """Whether a module has the line as code or in a docstring, and not in a comment or a string that it keeps."""
+    module = parsed(text)
+    if not module or not any(other.strip().startswith(line) for other in text.splitlines()):
+        return False
+    docstrings = {node.value for node in ast.walk(module) if isinstance(node, ast.Expr)}
+    kept = (node.value for node in ast.walk(module) if isinstance(node, ast.Constant) and node not in docstrings)
+    return not any(isinstance(value, str) and line in value for value in kept)

@@ -14,6 +14,7 @@ from pathspec import GitIgnoreSpec
 
 from sol_kernel.base import disk
 from sol_kernel.base.masking import Masker, text_of
+from sol_kernel.domain.trees import REVIEW_PAGE_TITLE
 from sol_kernel.workspace.store import Store
 from sol_kernel.workspace.usergit import IgnoreFile, outer_ignore_files
 
@@ -44,6 +45,7 @@ _DRIVER = re.compile(
 _DRIVER_WORDS = (b"sol_kernel", b"%delegate", b"%judge", b"%%accept", b"%%draft")
 
 
+_BYTES_SEARCHED_FOR_A_TITLE = 1024
 _BYTES_SEARCHED_FOR_SECRETS = 64 * 1024
 
 
@@ -54,6 +56,12 @@ def looks_like_credentials(name: str, path: Path, masker: Masker) -> bool:
     with path.open("rb") as file:
         start = file.read(_BYTES_SEARCHED_FOR_SECRETS)
     return bool(masker.find(text_of(start)))
+
+
+def is_a_review_page(path: Path) -> bool:
+    """Return whether `sol.review` wrote this page. It quotes packets, and so the tests that workers may not see."""
+    with path.open("rb") as file:
+        return REVIEW_PAGE_TITLE.encode() in file.read(_BYTES_SEARCHED_FOR_A_TITLE)
 
 
 def drives_the_work(path: Path) -> bool:

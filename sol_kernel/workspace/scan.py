@@ -19,7 +19,7 @@ from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.domain.trees import LeftOut, Snapshot
-from sol_kernel.workspace.ignores import drives_the_work, looks_like_credentials
+from sol_kernel.workspace.ignores import drives_the_work, is_a_review_page, looks_like_credentials
 from sol_kernel.workspace.objects import FOLDER, Entry
 from sol_kernel.workspace.scan_listing import Lister
 from sol_kernel.workspace.scan_memory import ScanMemory
@@ -141,7 +141,7 @@ class Scan:
         path = self.checkout / name
         if not os.access(path, os.R_OK):
             return LeftOut.UNREADABLE
-        if name.endswith(".ipynb") and drives_the_work(path):
+        if (name.endswith(".ipynb") and drives_the_work(path)) or (name.endswith(".html") and is_a_review_page(path)):
             return LeftOut.DRIVER
         if name not in self.memory.untracked:
             return None

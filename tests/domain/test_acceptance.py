@@ -19,7 +19,7 @@ FORMS = {
     "a pasted docstring": '"""\n>>> 1 + 1\n{}\n"""',
     "a doctest with quotes": '>>> len("""\\\\a""")\n{}',
     "a function": "def test_it():\n    assert 2 == {}",
-    "a function with a doctest in it": 'def test_it():\n    """\n    >>> 1\n    1\n    """\n    assert 2 == {}',
+    "a prompt as data": "def test_it():\n    assert len('''\n>>> 1''') - 4 == {}",
     "a function and an assert": "def test_it():\n    assert 1\nassert 2 == {}",
 }
 
@@ -64,6 +64,15 @@ def test_the_way_that_it_was_typed_or_saved_changes_nothing(rng, form):
         (">>>1\n1", "lacks blank"),
         (">>> 1  # doctest: +SKIP\n2", "no example that runs"),
         ("total([]) == 0", "check nothing"),
+        ("assert 0\n>>> 1\n1", "mix"),
+        (">>> 1\n1\n\nassert 0", "mix"),
+        ('def test_a():\n    """\n    >>> 1\n    2\n    """', "mix"),
+        ("if __name__ == '__main__':\n    assert 0", "not run as a script"),
+        ("assert 1\ndef tset_b():\n    assert 0", "Line 2"),
+        ("assert 1\nclass PriceTests:\n    def test_a(self):\n        assert 0", "Line 2"),
+        ("class TestA:\n    def test_a(self): pass\n    def tset_b(self):\n        assert 0", "Line 3"),
+        ("def test_a():\n    assert 0\ndef test_a():\n    pass", "same name"),
+        ("test_mine.py", "not a file's name"),
         ("assert (1 == 2, 'why')", "tuple"),
     ],
 )

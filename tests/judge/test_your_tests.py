@@ -1,7 +1,9 @@
 """Acceptance tests run with the check's interpreter and import paths, whatever the check is."""
 
+import sys
+
 import pytest
-from support.shop import PRICE
+from support.shop import PRICE, refused
 
 ACCEPT = "from shop.price import total\nassert total([(7, 6)]) == 42"
 WRONG = f"swap 'sum(price for' 'sum(price + qty for' {PRICE}"
@@ -11,6 +13,18 @@ import sys
 sys.path.insert(0, "src")
 exec(compile(open("tests/test_tax.py").read(), "tests/test_tax.py", "exec"))
 """
+DJANGO = {
+    "manage.py": """
+import sys, django.conf, django.core.management
+sys.path.insert(0, "src")
+database = {"ENGINE": "django.db.backends.sqlite3", "NAME": "development.sqlite3"}
+django.conf.settings.configure(INSTALLED_APPS=["till"], DATABASES={"default": database})
+django.core.management.execute_from_command_line()
+""",
+    "till/__init__.py": "",
+    "till/models.py": "from django.db import models\nclass Line(models.Model):\n    price = models.IntegerField()\n",
+    "till/tests.py": UNIT,
+}
 CHECKS = {
     "a selection": ("{python} -m pytest -q tests/test_tax.py::test_vat -k vat -m 'not slow' -x", {}),
     "no plugins": ("PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {python} -m pytest -q", {}),
@@ -126,6 +140,56 @@ async def test_code_cannot_get_around_them(untested, escape):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("second", "blocker"),
+    [
+        ("async def test_b():\n    assert 0", "accept-failed"),
+        ("@pytest.mark.xfail\ndef test_b():\n    assert 0", "accept-not-run"),
+    ],
+)
+async def test_one_pass_does_not_speak_for_a_test_that_pytest_would_pass_over(untested, second, blocker):
+    first = "import pytest\nfrom shop.price import total\ndef test_a():\n    assert total([(7, 6)]) == 42\n"
+    _, packet = await untested.run("fix", accept=first + second)
+    assert packet.blockers == [blocker]
+
+
+async def test_a_forgotten_import_is_refused_before_spending(untested):
+    for source in ("assert total([]) == 0", ">>> total([])\n0"):
+        with refused("bad-input", "'total'", "Import"):
+            await untested.start(accept=source)
+    assert not untested.events("opened")
+
+
+@pytest.mark.slow
+async def test_a_module_stays_visible_though_its_doctest_is_the_acceptance_test(untested):
+    doctest = ">>> from shop.price import total\n>>> total([(7, 6)])\n42\n"
+    untested.write({PRICE: f'"""\n{doctest}"""\n{untested.read()}'})
+    _, packet = await untested.run("fix", owns="src", accept=doctest)
+    assert packet.grade == "confirmed"
+
+
+@pytest.mark.slow
+async def test_under_djangos_runner_they_get_the_test_database(untested):
+    pytest.importorskip("django")
+    untested.write(DJANGO)
+    untested.check([sys.executable, "manage.py", "test", "till"])
+    source = """
+        from django.db import connection
+        from django.test import TestCase
+        from shop.price import total
+        from till.models import Line
+
+        class Totals(TestCase):
+            def test_total(self):
+                self.assertIn("memory", connection.settings_dict["NAME"])
+                Line.objects.create(price=7)
+                self.assertEqual(total((line.price, 6) for line in Line.objects.all()), 42)
+    """
+    _, packet = await untested.run("fix", accept=source)
+    assert packet.grade == "confirmed", packet
+
+
+@pytest.mark.slow
 async def test_those_that_never_run_are_not_blamed_on_the_worker(untested):
     _, packet = await untested.run("fix", accept="import pytest\npytest.importorskip('absent')\nassert 1")
     assert packet.blockers == ["accept-not-run"]
@@ -135,6 +199,9 @@ async def test_those_that_never_run_are_not_blamed_on_the_worker(untested):
 async def test_the_files_that_the_user_keeps_them_in_are_hidden_from_the_worker(untested):
     driver = f"import sol_kernel\nsol_kernel.attach().delegate('...', accept={ACCEPT!r})\n"
     untested.write({"mine/asserts.py": ACCEPT.replace("\n", "\r\n"), "run.py": driver})
+    untested.write({"tasks.py": f'TESTS = """\n{ACCEPT}\n"""\n', "tasks.toml": f"accept = {ACCEPT!r}"})
+    episode, _ = await untested.run(WRONG, accept=ACCEPT)
+    untested.sol.review(episode, out=untested.root / "review.html")
     untested.sh("save")
     look = "{ grep -r . . --exclude-dir=.git; git cat-file --batch-all-objects --batch; } | grep -aq '== 4[2]'"
     _, packet = await untested.run(f"{look} || fix", owns=["."], accept=ACCEPT)

@@ -188,7 +188,8 @@ async def test_a_declined_task_stops_solve_stays_open_and_teaches_nothing(quick)
     declines = "grep -q 'It can be' $SOL_PROMPT_FILE && fix || echo '**CANNOT BE DONE:** the tests disagree.'"
     quick.models({"local/first": command(declines), "local/second": command("fix")})
     episode = await quick.sol.solve(TASK, owns=PRICE)
-    assert "the tests disagree" in episode.packet.render().partition(episode.packet.fence)[2]
+    packet = episode.packet
+    assert "the tests disagree" in packet.render().partition(packet.fence)[2]
     assert episode.packet.blockers == ["worker-declined"]
     assert episode.packet.facts["check"]["ran"] is False
     assert "declined" in episode.packet.facts["stopped"]

@@ -18,7 +18,7 @@ from . import read_plan, report
 FILE_NAME = "test_sol_acceptance.py"
 LOADING = "(loading)"  # stands for the statements outside any test
 _LONGEST_ERROR = 20_000  # the kernel cuts it shorter, once secrets are masked
-_state = {"taken_over": False, "reported": False}
+_state: dict[str, Any] = {"taken_over": False, "reported": False}
 
 
 def take_over() -> None:
@@ -55,7 +55,10 @@ def wait_for_the_tests(plan: dict[str, Any]) -> None:
             take_over()
             with contextlib.suppress(BaseException):  # a test file may extend the import path by itself
                 exec(code, {"__name__": "first_test_file", "__file__": code.co_filename})
-            _run(plan["accept"])
+            if "django.test.runner" in sys.modules:
+                _run_under_django(plan["accept"])
+            else:
+                _run(plan["accept"])
             sys.stdout.flush()
             sys.stderr.flush()
             os._exit(0)
@@ -76,6 +79,21 @@ def _run(source: str) -> None:
         _run_without_pytest(source)
 
 
+def _run_under_django(source: str) -> None:
+    """Its runner makes the test databases only after loading. Without them, tests would write to the real ones."""
+    django = importlib.import_module("django.test.utils")
+    try:
+        databases = django.setup_databases(verbosity=0, interactive=False)
+    except BaseException:
+        traceback.print_exc()
+        conclude(LOADING, "skipped")
+        return
+    try:
+        _run_without_pytest(source)
+    finally:
+        django.teardown_databases(databases, verbosity=0)
+
+
 def _run_without_pytest(source: str) -> None:
     module = types.ModuleType(FILE_NAME[: -len(".py")])
     module.__file__ = os.path.abspath(FILE_NAME)
@@ -92,7 +110,7 @@ def _run_without_pytest(source: str) -> None:
         announce(name)
     for name, test in tests.items():
         try:
-            _finish(test())
+            finish(test())
         except unittest.SkipTest:
             conclude(name, "skipped")
         except BaseException as error:
@@ -102,7 +120,7 @@ def _run_without_pytest(source: str) -> None:
             conclude(name, "passed")
 
 
-def _finish(result: object) -> None:
+def finish(result: object) -> None:
     """An async test, or one that yields, has done nothing yet when it returns."""
     if inspect.iscoroutine(result):
         importlib.import_module("asyncio").run(result)
@@ -121,8 +139,21 @@ def _tests_of(module: types.ModuleType) -> Iterator[tuple[str, Callable[[], obje
 
 def _caller_of(group: type, method: str) -> Callable[[], object]:
     if issubclass(group, unittest.TestCase):
-        return lambda: unittest.TestSuite([group(method)]).debug()
+        return lambda: _run_case(group(method))
     return lambda: getattr(group(), method)()
+
+
+def _run_case(case: unittest.TestCase) -> None:
+    """Run it as unittest does, with its class's set-up, and raise what went wrong."""
+    result = unittest.TestResult()
+    unittest.TestSuite([case]).run(result)
+    for _, details in result.failures:
+        raise AssertionError(details.strip().rpartition("AssertionError: ")[2])
+    for _, details in result.errors:
+        print(details, file=sys.stderr)
+        raise RuntimeError(details.strip().splitlines()[-1])
+    if result.skipped or result.expectedFailures or result.unexpectedSuccesses:
+        raise unittest.SkipTest("it was skipped, or is marked as an expected failure")
 
 
 def main() -> None:

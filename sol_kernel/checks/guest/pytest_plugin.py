@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 from typing import Any, Iterator
 
@@ -11,6 +12,7 @@ from . import acceptance, observers, read_plan
 
 # The options by which a check picks its tests or spreads them over processes, and the values that turn them off.
 _SELECTION = {"keyword": "", "markexpr": "", "deselect": None, "lf": False, "pyargs": False, "maxfail": 0}
+_SIGNS_OF_A_QUERY = (".objects.", ".save(")
 _PROCESSES = {"numprocesses": 0, "dist": "no", "tx": []}
 
 
@@ -71,12 +73,30 @@ class _Acceptance:
         with open(file, "w", encoding="utf-8") as module:
             module.write(plan["accept"])
         self._file = file
+        self._source = plan["accept"]
         config.args[:] = [file]
         for name, value in {**_SELECTION, **_PROCESSES}.items():
             if hasattr(config.option, name):
                 setattr(config.option, name, value)
         config.addinivalue_line("python_functions", "test")
         config.addinivalue_line("python_classes", "Test")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(self, config: Any, items: list[Any]) -> None:
+        """pytest-django opens its test database only to tests that ask for it, which a bare assert cannot do."""
+        if config.pluginmanager.hasplugin("django") and any(sign in self._source for sign in _SIGNS_OF_A_QUERY):
+            for item in items:
+                if not item.get_closest_marker("django_db"):
+                    item.add_marker(pytest.mark.django_db)
+
+    def pytest_pyfunc_call(self, pyfuncitem: Any) -> bool | None:
+        """Run an async test that no plugin took."""
+        test = pyfuncitem.obj
+        if not inspect.iscoroutinefunction(test):
+            return None
+        wanted = inspect.signature(test).parameters
+        acceptance.finish(test(**{name: value for name, value in pyfuncitem.funcargs.items() if name in wanted}))
+        return True
 
     def pytest_collection_finish(self, session: Any) -> None:
         for item in session.items:

@@ -47,6 +47,10 @@ class _Pair:
         return all(verdict is Verdict.SKIPPED for side in (self.base, self.work) for verdict in side.verdicts.values())
 
     @property
+    def skipped(self) -> tuple[str, ...]:
+        return tuple(self.work.named(Verdict.SKIPPED))
+
+    @property
     def failures(self) -> tuple[str, ...]:
         return tuple(f"{name}: {self.work.errors.get(name, 'it did not run to its end')}" for name in self.not_passing)
 
@@ -72,10 +76,14 @@ async def acceptance(candidate: Candidate, run: CheckRunner) -> Section:
         finding = Finding(code=Blocker.ACCEPT_NOT_RUN)
     elif pair.not_passing:
         finding = Finding(code=Blocker.ACCEPT_FAILED, subjects=pair.failures)
+    elif pair.skipped:  # what they ask is still open, whatever the others show
+        finding = Finding(code=Blocker.ACCEPT_NOT_RUN, subjects=pair.skipped)
     else:
         earns = Grade.CONFIRMED if pair.fixed else None
         return Section(title=ACCEPTANCE, summary=pair.what_a_pass_shows(), earns=earns)
-    summary = f"{len(pair.passing)} pass, {len(pair.not_passing)} do not" if pair.not_passing else "none ran"
+    summary = f"{len(pair.passing)} pass, {len({*pair.not_passing, *pair.skipped})} do not"
+    if pair.never_ran:
+        summary = "none ran"
     return Section(title=ACCEPTANCE, summary=summary, findings=(finding,), output=pair.work.output, is_private=True)
 
 
