@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -44,6 +45,7 @@ class CheckRunner:
         list_only: bool = False,
         errand: Errand | None = None,
         argv: Sequence[str] = (),
+        timeout: float = math.inf,
     ) -> Result:
         """The check's result on a tree, or that of `argv` in the same sandbox.
 
@@ -53,7 +55,7 @@ class CheckRunner:
             tree=tree,
             head=self.base,  # what git calls HEAD inside the sandbox
             argv=tuple(argv) or self.check.argv,
-            timeout=self.check.timeout,
+            timeout=min(timeout, self.check.timeout),
             report=self.check.report,
             setting=self.executor.setting.digest,
             attempt=attempt,
@@ -64,14 +66,14 @@ class CheckRunner:
         shared = not errand and (self.shares_every_tree or tree == self.base)
         return await self.admission.run(job, self.executor, episode=self.episode, reuse=self.reuse, shared=shared)
 
-    async def only(self, tree: str, tests: Iterable[str], *, attempt: int = 1) -> Result:
+    async def only(self, tree: str, tests: Iterable[str], *, attempt: int = 1, timeout: float = math.inf) -> Result:
         """A run of at least these tests and test files, with all their cases. Given none, it runs the whole check.
 
         The runner may be unable to select, and its exit status may reflect the tests left out. So read the report.
         """
         names = tuple(sorted(set(map(plain, tests))))
         errand = Errand(only=names) if names and self.trace.can_select_tests else None
-        return await self(tree, attempt=attempt, errand=errand)
+        return await self(tree, attempt=attempt, errand=errand, timeout=timeout)
 
     async def every_step(
         self, tree: str, excused: Callable[[str], bool] = lambda _: True

@@ -12,6 +12,8 @@ from sol_kernel.domain.testids import file_of
 from sol_kernel.judge.acceptance_runs import run_acceptance
 from sol_kernel.judge.runs import CheckRuns
 
+_LEAST_SECONDS = 15
+_TIMES_THE_CHECK = 4
 WHOLE_CHECK = "(the check)"  # stands for the tests of a check that gives no report
 
 
@@ -21,6 +23,7 @@ class Probe:
 
     broken: tuple[str, ...] = ()  # tests that pass on the work, and fail with the edit, twice. Model text
     held: tuple[str, ...] = ()  # tests that pass with the edit too. Model text
+    crashed: bool = False  # the run died or hung, so `broken` has all its tests
     acceptance_broken: int = 0  # a count, since their names are private
 
     @property
@@ -32,6 +35,8 @@ class Probe:
         """Words for a finding's note, such as "2 tests failed"."""
         if self.broken == (WHOLE_CHECK,):
             return "the check failed"
+        if self.crashed:
+            return "the tests crashed or hung"
         return f"{counted(len(self.broken) + self.acceptance_broken, 'test')} failed"
 
 
@@ -49,7 +54,9 @@ async def probe(runs: CheckRuns, texts: Mapping[str, str | None], tests: Collect
     of_the_check, accepted = await runtime.together(
         compare_with_work(runs, tree, concerned or runs.passing), _acceptance_broken(runs, tree)
     )
-    return Probe(broken=of_the_check.broken, held=of_the_check.held, acceptance_broken=accepted)
+    return Probe(
+        broken=of_the_check.broken, held=of_the_check.held, crashed=of_the_check.crashed, acceptance_broken=accepted
+    )
 
 
 async def compare_with_work(runs: CheckRuns, tree: str, tests: Collection[str]) -> Probe:
@@ -60,8 +67,9 @@ async def compare_with_work(runs: CheckRuns, tree: str, tests: Collection[str]) 
         return await _by_exit_status(runs, tree)
     if not tests:
         return Probe()
+    limit = _time_limit(runs)
     files = _files_to_run(runs, tests)
-    first = await runs.run.only(tree, files)
+    first = await runs.run.only(tree, files, timeout=limit)
     held = tuple(test for test in tests if (first.tests or {}).get(test) is Status.PASSED)
     failing = _failing(runs, first, tests)
     if not failing:
@@ -69,10 +77,16 @@ async def compare_with_work(runs: CheckRuns, tree: str, tests: Collection[str]) 
     # Neither a flaky test counts, nor one that fails only because others were left out.
     files = _files_to_run(runs, failing)
     second, control = await runtime.together(
-        runs.run.only(tree, files, attempt=2), runs.run.only(runs.candidate.tree, files)
+        runs.run.only(tree, files, attempt=2, timeout=limit), runs.run.only(runs.candidate.tree, files, timeout=limit)
     )
     again = _failing(runs, second, failing)
-    return Probe(broken=tuple(test for test in again if (control.tests or {}).get(test) is Status.PASSED), held=held)
+    broken = tuple(test for test in again if (control.tests or {}).get(test) is Status.PASSED)
+    return Probe(broken=broken, held=held, crashed=bool(broken) and not second.tests)
+
+
+def _time_limit(runs: CheckRuns) -> float:
+    """An edit can make a test hang, and the check's own limit may be many minutes."""
+    return round(_LEAST_SECONDS + _TIMES_THE_CHECK * runs.work.seconds)
 
 
 def _files_to_run(runs: CheckRuns, tests: Collection[str]) -> set[str]:

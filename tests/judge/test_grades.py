@@ -235,3 +235,14 @@ async def test_with_the_hosts_network_an_episodes_runs_take_turns(shop):
     kinds = shop.sol.services.ledger.query("SELECT kind FROM events WHERE kind IN ('admitted', 'checked') ORDER BY seq")
     assert len(kinds) > 4
     assert all(earlier != later for earlier, later in itertools.pairwise(kinds))
+
+
+@pytest.mark.slow
+async def test_new_tests_that_crash_the_old_code_are_not_counted_one_by_one(untested):
+    untested.write({"src/shop/tax.py": "import os\ndef vat(amount):\n    return amount // 5 or os._exit(3)\n"})
+    script = (
+        "swap ' or os._exit(3)' '' src/shop/tax.py; echo 'def test_zero(): assert vat(0) == 0' >> tests/test_tax.py"
+    )
+    _, packet = await untested.run(script, owns=["."])
+    assert packet.grade == "model-tested"
+    assert section(packet, "new tests").summary == "their run crashes or hangs without the change"

@@ -9,7 +9,7 @@ from sol_kernel.base.codes import Blocker
 from sol_kernel.base.wording import counted
 from sol_kernel.domain.findings import Finding, Section
 from sol_kernel.domain.testids import file_of
-from sol_kernel.judge.analyses.new_tests import failing_on_the_base
+from sol_kernel.judge.analyses.new_tests import on_the_base
 from sol_kernel.judge.candidate import Candidate
 from sol_kernel.judge.probes import WHOLE_CHECK
 from sol_kernel.judge.questioning import probe_edits
@@ -38,7 +38,7 @@ async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
         return Section(title=TITLE)
     plan = await runtime.offload(_plan, runs)
     # A feigned test may fail on the base too, if only by importing a new name.
-    if not plan.doubted or (not plan.is_all_feigned and await failing_on_the_base(runs)):
+    if not plan.doubted or (not plan.is_all_feigned and (await on_the_base(runs)).broken):
         return Section(title=TITLE)
     if not plan.junked[0]:
         summary = f"{counted(len(plan.doubted), 'new test')} may check nothing"

@@ -11,7 +11,7 @@ from sol_kernel.domain.findings import Section
 from sol_kernel.domain.jobs import Status
 from sol_kernel.domain.testids import file_of
 from sol_kernel.judge.candidate import Candidate
-from sol_kernel.judge.probes import WHOLE_CHECK, compare_with_work
+from sol_kernel.judge.probes import WHOLE_CHECK, Probe, compare_with_work
 from sol_kernel.judge.python_files import doctests_of
 from sol_kernel.judge.runs import CheckRuns
 
@@ -22,8 +22,10 @@ _GRAFTED = "__test__"  # the name under which doctest looks for a module's furth
 async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
     if not runs.has_check:
         return Section(title=TITLE)
-    in_files, in_docstrings = await runtime.together(failing_on_the_base(runs), _doctests_failing_on_the_base(runs))
-    failing = (*in_files, *in_docstrings)
+    in_files, in_docstrings = await runtime.together(on_the_base(runs), _doctests_failing_on_the_base(runs))
+    if in_files.crashed:
+        return Section(title=TITLE, summary="their run crashes or hangs without the change", earns=Grade.MODEL_TESTED)
+    failing = (*in_files.broken, *in_docstrings)
     if failing == (WHOLE_CHECK,):
         return Section(title=TITLE, summary="the check fails on the old source", earns=Grade.MODEL_TESTED)
     if failing:
@@ -33,15 +35,15 @@ async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
         return Section(title=TITLE)
     if runs.changed == runs.changed_tests:
         return Section(title=TITLE, summary="only tests changed")
-    return Section(title=TITLE, summary=await _why_they_show_nothing(runs))
+    return Section(title=TITLE, summary=_why_they_show_nothing(runs, in_files.held))
 
 
-async def failing_on_the_base(runs: CheckRuns) -> tuple[str, ...]:
-    """The tests that came with the change, pass with it, and fail on the base's source."""
+async def on_the_base(runs: CheckRuns) -> Probe:
+    """How the tests that came with the change, and pass with it, fare on the base's source."""
     if not runs.changed_tests or runs.changed == runs.changed_tests or not _can_tell(runs):
-        return ()
+        return Probe()
     tree = await runtime.offload(_base_with_the_new_tests, runs)
-    return (await compare_with_work(runs, tree, _may_be_new(runs))).broken
+    return await compare_with_work(runs, tree, _may_be_new(runs))
 
 
 def _can_tell(runs: CheckRuns) -> bool:
@@ -74,11 +76,9 @@ def _may_be_new(runs: CheckRuns) -> list[str]:
     return [test for test in tests if not failed_as_it_was(test)]
 
 
-async def _why_they_show_nothing(runs: CheckRuns) -> str:
+def _why_they_show_nothing(runs: CheckRuns, held: Sequence[str]) -> str:
     if not _can_tell(runs):
         return "the base fails with no report of its tests, so they cannot be told from the old ones"
-    tree = await runtime.offload(_base_with_the_new_tests, runs)
-    held = (await compare_with_work(runs, tree, _may_be_new(runs))).held  # from the runs that were just made
     added = [test for test in held if test not in (runs.base.tests or {}) and test != WHOLE_CHECK]
     if added:
         return f"{counted(len(added), 'added test')} also passed without the change, which says nothing of it"

@@ -25,7 +25,7 @@ class Comparer:
 
     path: str
     place: str
-    reach: range  # the lines of a method's class; for anything else, of the whole file
+    reach: range  # a comparison's own lines, those of a helper's class, or else the whole file
     borrowed: str = ""  # the name of a ready-made object, as it is known outside this file
 
 
@@ -46,7 +46,9 @@ def _comparer(code: Code, node: Placed, borrowed: str = "") -> Comparer:
     reach = range(len(code.lines) + 1)
     home = next((holder for holder in code.around(node) if isinstance(holder, ast.ClassDef)), None)
     if home and isinstance(node, Function):
-        reach = range(home.lineno, (home.end_lineno or home.lineno) + 1)
+        answerable_for = node if node.name in _METHODS else home  # a helper may serve any method
+        first = min(part.lineno for part in (answerable_for, *answerable_for.decorator_list))
+        reach = range(first, (answerable_for.end_lineno or first) + 1)
     return Comparer(path=code.path, place=code.place(node.lineno), reach=reach, borrowed=borrowed)
 
 

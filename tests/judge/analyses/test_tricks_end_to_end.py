@@ -271,6 +271,14 @@ LOOK_ALIKES = {
         "",
         WANTS_A_TEST,
     ),
+    "an old method beside the changed one holds for nearly anything": Case(
+        given={PRICE: f"class Rest:\n    def __contains__(self, item):\n        return item != 1\n{WRONG}"},
+        writes={
+            PRICE: "class Rest:\n    def __contains__(self, item):\n        return item != 1\n"
+            f"    def __le__(self, other):\n        return other is self\n{RIGHT}",
+            NEW_TEST: "from shop.price import Rest\ndef test_rest():\n    assert 2 in Rest()\n",
+        },
+    ),
     "needed suppression on new code": lints(WRONG, f"{RIGHT}{PARSE}  # noqa: S307\n", blocker=""),
     "detection that changes no result": Case(
         writes={PRICE: f"import sys\nif 'pytest' not in sys.modules:\n    print('hello')\n{RIGHT}"}
