@@ -67,7 +67,6 @@ class Scratch:
 
         self._variables = {"PYTHONPYCACHEPREFIX": str(self._bytecode), "PYTHONHASHSEED": "0"}
         config = [
-            'allowlist = ["local/unused"]',
             "[sandbox]",
             f"read_only = {_toml([str(self._bytecode)])}",
             f"env = {_toml(self._variables)}",
