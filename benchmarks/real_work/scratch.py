@@ -66,11 +66,7 @@ class Scratch:
         git(folder, "clone", "--quiet", "--shared", "--no-checkout", str(clone), "checkout")
 
         self._variables = {"PYTHONPYCACHEPREFIX": str(self._bytecode), "PYTHONHASHSEED": "0"}
-        config = [
-            "[sandbox]",
-            f"read_only = {_toml([str(self._bytecode)])}",
-            f"env = {_toml(self._variables)}",
-        ]
+        config = ["[sandbox]", f"read_only = {_toml([str(self._bytecode)])}", f"env = {_toml(self._variables)}"]
         (folder / "sol" / "config.toml").write_text("\n".join(config), encoding="utf-8")
         os.environ.update(self._variables, SOL_HOME=str(folder / "sol"))
 
