@@ -15,6 +15,13 @@ FIVE = "fix; for n in 1 2 3; do echo $n > src/new$n; done; rm src/shop/tax.py"
 WITHOUT_TAX = f"{TASK} Remove tax.py."
 
 
+@pytest.fixture
+def quick(quick):
+    """Nothing imports tax.py, so that a task may remove it."""
+    quick.write({"tests/test_tax.py": "def test_vat():\n    pass\n"})
+    return quick
+
+
 async def test_a_moved_checkout_is_merged_and_checked_again(shop):
     episode, _ = await shop.run()
     shop.sh(f"swap EUR euros {PRICE}; echo mine > notes")

@@ -52,6 +52,7 @@ AFTER = (True, False, True)
 
 def arrange(shop, server):
     shop.write({"node_modules/a/index.js": "a"})
+    (shop.root / "tests/test_tax.py").unlink()  # the work removes what it imports
     # The pause gives a random kill a fair chance of landing inside the check.
     shop.check(["sh", "-c", "sleep 0.05; grep -q 'price . qty' src/shop/price.py"])
     shop.models({"any/coder": server.entry()})
