@@ -91,7 +91,7 @@ def test_watch_comment_on_a_line_and_click_ship(shop, lab):
     card.locator(".sol-line", has_text="# first").click()
     lab.page.locator(".sol-notes").press_sequentially("multiply")
     lab.button("Correct").click()
-    card.filter(has_text="CLEAN").wait_for()
+    card.filter(has_text="CONFIRMED").wait_for()
     lab.command("docmanager:save")
     assert card.count() == 1
     assert shop.fixed is False
@@ -143,7 +143,7 @@ def test_after_a_reload_a_button_acts_only_on_what_its_card_shows(quick, lab):
     quick.worker(f"fix; grep -c Again $SOL_PROMPT_FILE >> {PRICE}; true")
     lab.open("work.ipynb", "%load_ext sol_kernel", f"%%delegate --owns {PRICE}\nMultiply.")
     lab.command("notebook:run-all-cells")
-    lab.page.locator(".sol-card", has_text="CLEAN").wait_for()
+    lab.page.locator(".sol-card", has_text="CONFIRMED").wait_for()
     lab.button("Ship").wait_for()
     lab.page.evaluate("async () => { await window.jupyterapp.commands.execute('docmanager:save') }")
     lab.open("work.ipynb")
