@@ -72,8 +72,10 @@ class Admission:
             return result
 
     def _turn_of(self, episode: str, setting: Setting) -> AbstractAsyncContextManager[object]:
-        """With the host's network, an episode's runs would meet at the same ports and databases. So they take turns."""
-        return self._job_locks.setdefault(episode, asyncio.Lock()) if setting.sandbox.network else nullcontext()
+        """With the host's servers in reach, an episode's runs would meet in the same database. So they take turns."""
+        if setting.sandbox.network or setting.sandbox.ports:
+            return self._job_locks.setdefault(episode, asyncio.Lock())
+        return nullcontext()
 
     def _recorded(self, key: str, episode: str | None, reuse: Reuse) -> Result | None:
         """The latest result of one episode, or of any, if it can still be believed."""

@@ -34,7 +34,7 @@ class CheckRunner:
     @functools.cached_property
     def trace(self) -> Trace:
         """What the check's command loads, going by the base's files."""
-        return trace_in(self.store, self.base, self.check.argv)
+        return trace_in(self.store, self.base, self.check.argv, self.check.cwd)
 
     async def __call__(
         self,
@@ -58,6 +58,8 @@ class CheckRunner:
             timeout=min(timeout, self.check.timeout),
             report=self.check.report,
             setting=self.executor.setting.digest,
+            cwd=self.check.cwd,
+            env=self.check.env,
             attempt=attempt,
             leave_out=leave_out,
             list_only=list_only,

@@ -24,10 +24,10 @@ _LONGEST_FILE = 1 << 20
 _MOST_VISITS = 300
 
 
-def trace(argv: Sequence[str], read: Reader, files: Callable[[], Sequence[str]] = tuple) -> Trace:
-    """What a command loads. `read` returns a file of the tree, or None; `files` lists them all."""
+def trace(argv: Sequence[str], read: Reader, files: Callable[[], Sequence[str]] = tuple, cwd: str = ".") -> Trace:
+    """What a command loads, run in `cwd`. `read` returns a file of the tree, or None; `files` lists them all."""
     tracer = _Tracer(read)
-    tracer.command(argv, ["."])
+    tracer.command(argv, [cwd])
     found = tracer.found
     named = [tracer.runner_named(word) for word in argv]
     found.direct = any(reporting.is_direct(argv, named) for reporting in reportings())
@@ -37,9 +37,9 @@ def trace(argv: Sequence[str], read: Reader, files: Callable[[], Sequence[str]] 
     return found
 
 
-def trace_in(store: Store, tree: str, argv: Sequence[str]) -> Trace:
+def trace_in(store: Store, tree: str, argv: Sequence[str], cwd: str = ".") -> Trace:
     """What a command loads, going by the files of a stored tree."""
-    return trace(argv, functools.partial(store.contents, tree), functools.partial(store.paths, tree))
+    return trace(argv, functools.partial(store.contents, tree), functools.partial(store.paths, tree), cwd)
 
 
 class _Tracer:

@@ -6,8 +6,7 @@ import glob
 import os
 import re
 import site
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -20,10 +19,7 @@ from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.config import Check, Confinement
 from sol_kernel.domain.jobs import Environment
 from sol_kernel.domain.trees import Snapshot
-from sol_kernel.sandbox.leases import Lease
-from sol_kernel.sandbox.protocol import SandboxSpec
 from sol_kernel.sandbox.toolchain import Toolchain, installation_of, is_installation
-from sol_kernel.workspace.views import View
 
 _DATA_ENTRIES = 20_000  # of a read_only folder that are looked at, since data sets can be huge
 
@@ -157,42 +153,3 @@ def _add_programs(needs: _Needs, programs: Programs, tools: Toolchain) -> None:
     if site.getusersitepackages() in programs.site_folders:
         needs.read_only.add(site.getusersitepackages())
         needs.variables["PYTHONUSERBASE"] = site.getuserbase()
-
-
-def _lease(dependencies: Dependencies, digest: str, *, owner: str, checkout: Path, name: str) -> Lease:
-    """Lease a snapshot. One that the cache has lost is taken again, and serves if the user's folder is the same."""
-    try:
-        return dependencies.lease(digest, owner)
-    except Refusal:
-        if not (checkout / name).is_dir():
-            raise
-    dependencies.snapshot(checkout / name, checkout, {})
-    return dependencies.lease(digest, owner)
-
-
-@contextmanager
-def confine(workbench: Workbench, view: View, environment: Environment, settings: Confinement) -> Iterator[SandboxSpec]:
-    """What a program in this view may see. Its dependencies are leased until the block ends."""
-    checkout = workbench.checkout
-    dependencies = workbench.dependencies
-    with ExitStack() as stack:
-        leases = {}
-        for name, digest in environment.snapshots.items():
-            leases[name] = _lease(dependencies, digest, owner=view.run.name, checkout=checkout, name=name)
-            stack.callback(leases[name].release)
-        sandbox_spec = SandboxSpec(
-            owner=view.run.name,
-            checkout=checkout,
-            folder=view.folder,
-            run=view.run,
-            settings=settings,
-            lower=view.lower,
-            leases=leases,
-            linked=environment.linked,
-            read_only=(*environment.read_only, *view.borrowed),
-            hidden=workbench.hidden,
-            env=environment.variables,
-        )
-        if not view.overlay:
-            view.cut_links(checkout, [checkout, *sandbox_spec.visible()])
-        yield sandbox_spec

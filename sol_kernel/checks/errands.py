@@ -14,7 +14,7 @@ import msgspec
 
 from sol_kernel.checks.runners.runner import Trace
 from sol_kernel.domain.filekinds import is_test_module
-from sol_kernel.domain.jobs import Errand, Job
+from sol_kernel.domain.jobs import Job
 from sol_kernel.sandbox.protocol import SandboxSpec
 from sol_kernel.workspace.store import Store
 
@@ -35,8 +35,11 @@ runpy.run_path(
 '''
 
 
-def install(job: Job, errand: Errand, spec: SandboxSpec, *, root: Path, store: Store, trace: Trace) -> dict[str, str]:
+def install(job: Job, spec: SandboxSpec, *, root: Path, store: Store, trace: Trace) -> dict[str, str]:
     """Lay out the guest code, and return the variables that start it. `root` is the workspace, as the check sees it."""
+    errand = job.errand
+    if not errand:
+        return {}
     home = spec.scratch / _FOLDER
     shutil.copytree(
         _SOURCE, home / "sol_guest", ignore=shutil.ignore_patterns("__pycache__"), copy_function=shutil.copyfile

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import dataclasses
 import os
+import posixpath
 import stat
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -21,7 +22,8 @@ from sol_kernel.checks import errands, reports
 from sol_kernel.checks.admission import Reuse
 from sol_kernel.checks.check_runner import CheckRunner
 from sol_kernel.checks.commands import trace_in
-from sol_kernel.checks.environment import confine, has_drifted
+from sol_kernel.checks.confinement import confine
+from sol_kernel.checks.environment import has_drifted
 from sol_kernel.checks.runners import reportings
 from sol_kernel.checks.runners.runner import ReportRequest
 from sol_kernel.checks.workbench import Workbench
@@ -69,20 +71,26 @@ class LocalExecutor:
             runtime.entered(confine(workbench, view, self.setting.environment, self.setting.sandbox)) as spec,
         ):
             spec.scratch.mkdir(parents=True)
-            found = await runtime.offload(trace_in, workbench.store, job.head, job.argv)
-            request = ReportRequest(trace=found, folder=spec.scratch, leave_out=job.leave_out, list_only=job.list_only)
+            found = await runtime.offload(trace_in, workbench.store, job.head, job.argv, job.cwd)
+            root = self.sandbox.backend.root(spec)
+            spec = dataclasses.replace(spec, cwd=job.cwd, env={**spec.env, **job.env}, untrusted=tuple(job.env))
+            request = ReportRequest(
+                trace=found,
+                folder=spec.scratch,
+                root=root,
+                cwd=job.cwd,
+                variables=spec.env,
+                leave_out=job.leave_out,
+                list_only=job.list_only,
+            )
             command = reports.with_reporting(job.argv, request)
-            report_files = [job.report] if job.report else sorted(found.reports)
+            report_files = [posixpath.normpath(f"{job.cwd}/{job.report}")] if job.report else sorted(found.reports)
             for stale in filter(spec.can_attach, report_files):
                 disk.remove(view.folder / stale)
-            root = self.sandbox.backend.root(spec)
-            variables = {**spec.env, **command.variables}
-            if job.errand:
-                variables |= await runtime.offload(
-                    errands.install, job, job.errand, spec, root=root, store=workbench.store, trace=found
-                )
+            spec = dataclasses.replace(spec, env={**spec.env, **command.variables})
+            of_guest = await runtime.offload(errands.install, job, spec, root=root, store=workbench.store, trace=found)
             async with _report_pipes(spec.scratch) as piped:
-                reporting_spec = dataclasses.replace(spec, env=variables)
+                reporting_spec = dataclasses.replace(spec, env={**spec.env, **of_guest})
                 finished = await self.sandbox.run(reporting_spec, command.argv, timeout=job.timeout)
 
             def conclude() -> Result:

@@ -11,6 +11,7 @@ from sol_kernel.base.value import Value
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
 Dollars = Annotated[float, Meta(ge=0, le=1e9)]
 Count = Annotated[int, Meta(gt=0)]
+Port = Annotated[int, Meta(gt=0, lt=65536)]
 Argv = Annotated[tuple[Annotated[str, Meta(pattern=r"^[^\x00]*$")], ...], Meta(min_length=1)]
 Effort = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
 Api = Literal["openai-chat", "openai-responses", "anthropic"]
@@ -59,6 +60,7 @@ class Confinement(Value, frozen=True, kw_only=True):
     env: tuple[str, ...] = ()
     read_only: tuple[str, ...] = ()
     include_ignored: tuple[str, ...] = ()
+    ports: tuple[Port, ...] = ()
     memory_mb: Count = 8192
     processes: Count = 512
 
@@ -93,6 +95,8 @@ class Check(Value, frozen=True, kw_only=True):
     timeout: Positive = 600.0
     report: str | None = None
     known_failures: tuple[str, ...] = ()
+    cwd: str = "."  # in the tree. `argv` and `report` are read from there
+    env: dict[str, str] = {}
 
 
 class Project(Value, frozen=True, kw_only=True):

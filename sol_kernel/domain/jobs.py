@@ -91,6 +91,8 @@ class Job(Value, frozen=True, kw_only=True):
     timeout: float
     report: str | None
     setting: str  # the digest of a Setting
+    cwd: str = "."
+    env: dict[str, str] = {}
     attempt: int = 1
     leave_out: tuple[str, ...] = ()  # tests
     list_only: bool = False  # report the tests without running them

@@ -11,7 +11,7 @@ from typing import Literal
 from sol_kernel.base import runtime
 from sol_kernel.base.fence import one_line
 from sol_kernel.base.places import Places
-from sol_kernel.checks.environment import confine
+from sol_kernel.checks.confinement import confine
 from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.record import Record
 from sol_kernel.ledger.budget import LedgerMeter

@@ -58,11 +58,14 @@ class Bubblewrap:
             flags += mount
         if sandbox_spec.frozen:
             flags += ["--remount-ro", root]
-        flags += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", root]
+        flags += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", str(sandbox_spec.checkout / sandbox_spec.cwd)]
+        env = {**sandbox_spec.env, "TMPDIR": "/tmp"}
+        for name in sandbox_spec.untrusted:  # bubblewrap itself would obey such as LD_PRELOAD
+            flags += ["--setenv", name, env.pop(name)]
         flags += ["--json-status-fd", str(open_channel(Channel.STATUS))]
         return Launch(
             argv=[self._program, *flags, "--", *self._command(sandbox_spec, argv, open_channel)],
-            env={**sandbox_spec.env, "TMPDIR": "/tmp"},
+            env=env,
             reports_exit=True,
         )
 

@@ -55,7 +55,7 @@ class InPlace:
         plan = {
             "backend": self.name,
             "argv": [_move(sandbox_spec, word) for word in argv],
-            "cwd": str(sandbox_spec.folder),
+            "cwd": str(sandbox_spec.folder / sandbox_spec.cwd),
             "env": _moved_environment(sandbox_spec, moved),
             "read": [str(path) for path in readable],
             "write": [str(path) for path in writable],

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
@@ -30,6 +30,8 @@ class SandboxSpec:
     read_only: tuple[str, ...] = ()
     hidden: tuple[Path, ...] = ()  # kept out of sight, even below a system folder
     env: Mapping[str, str] = field(default_factory=dict)
+    untrusted: Collection[str] = ()  # the names in `env` that a project set. Nothing outside the sandbox may get those
+    cwd: str = "."  # in the workspace
     ports: tuple[int, ...] = ()  # on the host's loopback
     part: str = "main"  # programs that run side by side on one workspace share nothing else
 

@@ -173,6 +173,9 @@ class Command:
 class ReportRequest:
     trace: Trace
     folder: Path  # where reports go
+    root: Path = Path()  # the workspace, as the check sees it
+    cwd: str = "."  # where the check runs, below the root
+    variables: Mapping[str, str] = field(default_factory=dict)  # those that the check has anyway
     leave_out: Sequence[str] = ()  # test ids
     list_only: bool = False  # report the tests without running them
 
