@@ -54,8 +54,8 @@ class _Needs:
         self.watched.add(str(source))
 
 
-def prepare(workbench: Workbench, snapshot: Snapshot, check: Check | None, settings: Confinement) -> Environment:
-    """The environment in which the check, and a worker, would run. Raises a refusal if the check plainly cannot."""
+def prepare(workbench: Workbench, snapshot: Snapshot, checks: Sequence[Check], settings: Confinement) -> Environment:
+    """The one environment in which these checks, and a worker, would run. Raises a refusal if one plainly cannot."""
     checkout = workbench.checkout
     store = workbench.store
     entries = store.entries(snapshot.tree)
@@ -70,7 +70,7 @@ def prepare(workbench: Workbench, snapshot: Snapshot, check: Check | None, setti
     own_bins = [*_add_virtual_environments(needs), f"{checkout}/node_modules/.bin"]
     tools = Toolchain.find(checkout)
     _add_toolchain(needs, tools, own_bins)
-    if check:
+    for check in checks:
         search = needs.variables["PATH"]
         programs = find_programs(workbench, snapshot.tree, check.argv, search=search, trusted=[*own_bins, *mounted])
         _add_programs(needs, programs, tools)
@@ -89,6 +89,11 @@ def prepare(workbench: Workbench, snapshot: Snapshot, check: Check | None, setti
         manifests=manifests,
         data={path: fingerprint(path, most=_DATA_ENTRIES) for path in mounted},
     )
+
+
+def variables_for(environment: Environment, check: Check) -> dict[str, str]:
+    """The variables in which this check differs from the environment. Its own `env` goes before them."""
+    return {}
 
 
 def _mounted(checkout: Path, settings: Confinement) -> list[str]:
