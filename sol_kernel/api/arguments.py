@@ -17,7 +17,7 @@ from sol_kernel.base import globs
 from sol_kernel.base.codes import REQUIRABLE_GRADES, SUSPICIONS, Blocker, Grade, RefusalCode
 from sol_kernel.base.refusal import Refusal, bad_input, choose, nearest
 from sol_kernel.domain.acceptance import as_code, cleaned
-from sol_kernel.domain.spec import NO_CHECK, Spec
+from sol_kernel.domain.spec import NO_CHECK, Spec, as_check
 from sol_kernel.judge.python_files import Version, parsed
 from sol_kernel.judge.reading.unbound import unbound_names
 from sol_kernel.lifecycle.given_change import Wanted
@@ -43,7 +43,7 @@ class Options(TypedDict, total=False):
     owns: Paths
     accept: str | Draft | None
     require: str | None
-    check: str | Literal[False] | None
+    check: str | Iterable[str] | Literal[False] | None
     interfaces: str | Iterable[str] | None
     constraints: str | Iterable[str] | None
     domain: str | None
@@ -144,12 +144,19 @@ def _checked(checkout: Path, option: Option, value: object) -> object:
             return _source(name, value)
         case Kind.GRADE:
             return Grade(choose(f"grade for {name}", _as_code(name, value), map(str, REQUIRABLE_GRADES)))
-        case Kind.CHECK if value is False:
-            return NO_CHECK
+        case Kind.CHECK:
+            return as_check(checks(value))
         case Kind.EPISODE:
             return text(name, getattr(value, "id", value)).strip()
         case _:
             return text(name, value).strip()
+
+
+def checks(value: object) -> tuple[str, ...]:
+    names = (NO_CHECK,) if value is False else texts("check", value)
+    if not names:
+        raise bad_input("check is an empty list.", f"Name a check, or {NO_CHECK!r} to run none.")
+    return names
 
 
 def _source(name: str, value: object) -> str:

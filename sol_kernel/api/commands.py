@@ -43,7 +43,7 @@ class Kind(Enum):
 
     @property
     def is_list(self) -> bool:
-        return self in (Kind.TEXTS, Kind.PATHS, Kind.TESTS, Kind.SUSPICIONS)
+        return self in (Kind.TEXTS, Kind.PATHS, Kind.TESTS, Kind.SUSPICIONS, Kind.CHECK)
 
 
 class Offered(Flag):
@@ -107,7 +107,7 @@ AMEND_OPTIONS = (*AMENDABLE_OPTIONS, WAIVE)
 # The options of `delegate`. Each is a field of `Spec`.
 TASK_OPTIONS = (
     *AMENDABLE_OPTIONS,
-    Option("check", Kind.CHECK, "CHECK", "the check that judges the work: a name from sol.toml, or none"),
+    Option("check", Kind.CHECK, "CHECK", "the checks that judge the work: names from sol.toml, or none"),
     Option("holdout", Kind.PATHS, "PATH", "test files that the check runs, and the worker cannot read"),
     Option("interfaces", Kind.TEXTS, "TEXT", "signatures that the worker must keep, such as `total(lines) -> int`"),
     Option("constraints", Kind.TEXTS, "TEXT", "rules that the worker must follow, such as `no new dependencies`"),
@@ -157,7 +157,7 @@ COMMANDS = (
         name="preflight",
         offered=Offered.AS_MAGIC,
         summary="Show the usable models, the checks, the sandbox and any degradations. Spends nothing.",
-        options=(Option("check", Kind.CHECK, "CHECK", "only this check, or none"),),
+        options=(Option("check", Kind.CHECK, "CHECK", "only these checks, or none"),),
     ),
     Command(
         name="delegate",

@@ -107,11 +107,12 @@ class Sol:
         registry.let_go(services)
 
     @runtime.on_loop
-    async def preflight(self, check: str | None = None) -> PreflightReport:
+    async def preflight(self, check: str | Iterable[str] | None = None) -> PreflightReport:
         """Whether a delegation can work here. Spends nothing, and raises a Refusal that names the fix."""
         services = self.services
         await adopt.pick_up(services)
-        return await preflight(self.places, services.scanner, services.workbench, check, every_check=True)
+        names = arguments.checks(check) if check else ()
+        return await preflight(self.places, services.scanner, services.workbench, names, every_check=True)
 
     @runtime.on_loop
     async def plan(self, task: str = "(a plan)", **options: Unpack[arguments.Options]) -> Plan:

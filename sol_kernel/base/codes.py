@@ -82,6 +82,7 @@ class Degradation(Word):
     UNVERIFIED = "unverified"
     NO_TEST_REPORT = "no-test-report"
     LATER_STEPS = "later-steps-unseen"
+    OLD_COMPLAINTS = "old-complaints"
     BASE_UNFINISHED = "base-unfinished"
     TASK_MASKED = "task-masked"
     FILES_LEFT_OUT = "files-left-out"
@@ -120,7 +121,9 @@ class Blocker(Word):
     SECRET = "secret-in-diff"
     INTEGRITY = "integrity"
     CHECK_CANNOT_START = "check-cannot-start"
+    SANDBOX_LACKS = "sandbox-lacks"
     CHECK_FAILED = "check-failed"
+    NEW_COMPLAINTS = "new-complaints"
     CHECK_STOPPED = "check-stopped"
     CHECK_ALTERED_TREE = "check-altered-tree"
     ENVIRONMENT_DRIFT = "environment-drift"
@@ -232,6 +235,11 @@ _ADVICE = {
         "Look at it. acknowledge() if it was you; acknowledge(as_work=True) to judge it as the worker's.",
     ),
     Blocker.CHECK_CANNOT_START: ("The check cannot start.", "Read its output, fix the environment, then correct()."),
+    Blocker.SANDBOX_LACKS: (
+        "The check fails without the change too, for want of something that the sandbox does not have.",
+        "Let it in through config.toml, and delegate again.",
+    ),
+    Blocker.NEW_COMPLAINTS: ("A linter that already failed has new complaints.", "Correct it."),
     Blocker.CHECK_FAILED: ("The check failed.", "Correct it."),
     Blocker.CHECK_STOPPED: ("The check was stopped.", "Correct it, or raise that limit and use start_from."),
     Blocker.CHECK_ALTERED_TREE: (
@@ -247,7 +255,8 @@ _ADVICE = {
     Blocker.STILL_FAILING: (
         "Tests that failed before still fail.",
         "Correct it. If they are not this task's, amend(must_pass=[the tests that are]) judges again at no cost; "
-        "so does amend() once sol.toml lists them in known_failures.",
+        "so does amend() once sol.toml lists them in known_failures. If they pass in your terminal, run "
+        "`sol-kernel doctor --outside`.",
     ),
     Blocker.MUST_PASS: ("Tests that must pass did not.", "Correct it, or amend(must_pass=...) if an id is mistyped."),
     Blocker.HOLDOUT: ("Held-out tests did not pass, or did not run.", "Correct it, without quoting them."),
@@ -277,6 +286,7 @@ _ADVICE = {
 SET_UP_BLOCKERS = frozenset(
     {
         Blocker.CHECK_CANNOT_START,
+        Blocker.SANDBOX_LACKS,
         Blocker.ENVIRONMENT_DRIFT,
         Blocker.INTEGRITY,
         Blocker.NOTHING_PASSED,
@@ -305,5 +315,6 @@ class Ending(Word):
     INTERRUPTED = "interrupted"
     SPAWN_FAILED = "spawn-failed"
     CHECK_CANNOT_START = "check-cannot-start"
+    SANDBOX_LACKS = "sandbox-lacks"
     PIN_BROKEN = "pin-broken"
     SERVER_FAILED = "package-server-failed"

@@ -28,10 +28,10 @@ def read(path: Path, kind: type[T], cause: RefusalCode = RefusalCode.CONFIG_INVA
     except UnicodeDecodeError:
         raise Refusal(cause, f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
     except (ValueError, msgspec.ValidationError) as error:
-        raise Refusal(cause, f"{path}: {_as_sentence(error)}", "Fix that file.") from None
+        raise Refusal(cause, f"{path}: {as_sentence(error)}", "Fix that file.") from None
 
 
-def _as_sentence(error: Exception) -> str:
+def as_sentence(error: Exception) -> str:
     text = str(error).replace("$.", "").rstrip(".")  # msgspec starts each key's path with "$."
     return text if text.endswith("?") else f"{text}."
 
@@ -46,7 +46,12 @@ def plain(value: object) -> Any:
 
 
 def convert(document: object, kind: type[T]) -> T:
-    return msgspec.convert(_tidy(document, _shape(kind), ""), kind)
+    return msgspec.convert(tidied(document, kind), kind)
+
+
+def tidied(document: object, kind: type) -> Any:
+    """Return a document with its keys as this kind spells them. Raises ValueError for an unknown key or word."""
+    return _tidy(document, _shape(kind), "")
 
 
 _shape: Callable[[Any], inspect.Type] = functools.cache(inspect.type_info)
@@ -69,6 +74,8 @@ def _tidy(value: Any, shape: inspect.Type, where: str) -> Any:
             return {key.strip(): _tidy(item, inner, f"{where}{key}.") for key, item in value.items()}
         case inspect.VarTupleType(item_type=inner), list():
             return [_tidy(item, inner, where) for item in value]
+        case inspect.VarTupleType(item_type=inner), str() | int():  # one item, without its brackets
+            return [_tidy(value, inner, where)]
         case inspect.LiteralType(values=words), str():
             word = value.strip().casefold()
             if word not in words:
@@ -88,7 +95,7 @@ def _tidy_fields(table: dict[str, Any], fields: tuple[inspect.Field, ...], where
             raise ValueError(f"unknown key {where + key!r}. {nearest(name, shapes)}")
         if name in tidy:
             raise ValueError(f"{where + name!r} is given twice")
-        if name == "argv":  # a command's spaces may be meant
+        if name == "argv":  # a command's spaces may be meant, and a lone string is a line that was not split
             tidy[name] = item
         else:
             tidy[name] = _tidy(item, shapes[name], f"{where}{name}.")

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from sol_kernel.checks import linters
 from sol_kernel.checks.admission import Admission, Executor, Reuse
 from sol_kernel.checks.commands import trace_in
 from sol_kernel.checks.runners.runner import Trace
@@ -22,7 +23,9 @@ BARE_PYTHON = Check(argv=("python3",))
 
 @dataclass(frozen=True, kw_only=True)
 class CheckRunner:
+    name: str  # of the check
     check: Check
+    root: str  # the checkout's path, by which a run's output names the tree
     base: str  # the user's snapshot
     store: Store
     admission: Admission
@@ -35,6 +38,10 @@ class CheckRunner:
     def trace(self) -> Trace:
         """What the check's command loads, going by the base's files."""
         return trace_in(self.store, self.base, self.check.argv, self.check.cwd)
+
+    @property
+    def only_lints(self) -> bool:
+        return linters.only_lints(self.trace)
 
     async def __call__(
         self,

@@ -19,16 +19,13 @@ from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.checks import errands, reports
-from sol_kernel.checks.admission import Reuse
-from sol_kernel.checks.check_runner import CheckRunner
 from sol_kernel.checks.commands import trace_in
 from sol_kernel.checks.confinement import confine
 from sol_kernel.checks.environment import has_drifted
 from sol_kernel.checks.runners import reportings
 from sol_kernel.checks.runners.runner import ReportRequest
 from sol_kernel.checks.workbench import Workbench
-from sol_kernel.domain.config import Check, Confinement
-from sol_kernel.domain.jobs import Environment, Job, Result, Setting, Status
+from sol_kernel.domain.jobs import Job, Result, Setting, Status
 from sol_kernel.sandbox.process import Sandbox
 from sol_kernel.sandbox.protocol import SandboxSpec
 from sol_kernel.workspace.capture import altered
@@ -142,33 +139,6 @@ class LocalExecutor:
             tests=reports.masked_ids(tests, self.masker.mask),
             reasons=tuple(self.masker.mask(reason)[-_LONGEST_REASON:] for reason in reasons),
         )
-
-
-def local_runner(
-    workbench: Workbench,
-    sandbox: Sandbox,
-    *,
-    check: Check,
-    base: str,
-    environment: Environment,
-    settings: Confinement,
-    masker: Masker,
-    episode: str,
-    reuse: Reuse,
-    shares_every_tree: bool = False,
-) -> CheckRunner:
-    """A way to run this check here. See CheckRunner for the arguments."""
-    setting = Setting(environment=environment, backend=sandbox.backend.name, sandbox=settings)
-    return CheckRunner(
-        check=check,
-        base=base,
-        store=workbench.store,
-        admission=workbench.admission,
-        executor=LocalExecutor(workbench=workbench, sandbox=sandbox, masker=masker, setting=setting),
-        episode=episode,
-        reuse=reuse,
-        shares_every_tree=shares_every_tree,
-    )
 
 
 def _regular(path: Path) -> bytes:

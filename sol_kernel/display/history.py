@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -67,7 +66,7 @@ def _setting(record: Record) -> Fields:
     fields = [
         ("opened", opened_at.isoformat(" ", "seconds")),
         ("commit", record.opened.commit or "none"),
-        ("check", shlex.join(record.check.argv) if record.check else "none"),
+        ("check", "; ".join(check.command for check in record.checks.values()) or "none"),
         ("dependencies", record.environment.id),
     ]
     if pin := record.opened.pin:

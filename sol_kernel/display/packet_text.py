@@ -12,7 +12,7 @@ from sol_kernel.base.money import dollars
 from sol_kernel.base.wording import counted
 from sol_kernel.display.grades import LOOKS
 from sol_kernel.domain.evidence import Evidence
-from sol_kernel.domain.findings import Finding, Judgement, Remark, TestDelta
+from sol_kernel.domain.findings import CheckOutcome, Finding, Judgement, Remark, TestDelta
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
 
@@ -98,7 +98,7 @@ def computed(evidence: Evidence) -> list[Line]:
     """The labelled lines that stand before the fence, after the blockers."""
     record = evidence.record
     judgement = evidence.judgement
-    lines = [_line(Topic.CHECK, _check_line(record, judgement))]
+    lines = [_line(Topic.CHECK, text) for text in _check_lines(record, judgement)]
     if judgement.tests:
         lines.append(_line(Topic.TESTS, _tests_line(judgement.tests)))
     for section in judgement.sections:
@@ -132,12 +132,24 @@ def _origin_line(record: Record) -> Line:
     return _line(Topic.MODEL, f"{record.model} ({record.opened.decision.reason}), round {len(record.rounds)}")
 
 
-def _check_line(record: Record, judgement: Judgement) -> str:
+def _check_lines(record: Record, judgement: Judgement) -> list[str]:
     if not judgement.ran:
-        return "not run" if record.check else "none (unverified)"
+        return ["not run" if record.checks else "none (unverified)"]
+    if len(judgement.checks) > 1:
+        return list(map(_one_of_several, judgement.checks))
     if judgement.status is None:
-        return "did not finish"
-    return f"{record.spec.check}, exit status {judgement.status}"
+        return ["did not finish"]
+    summaries = [check.summary for check in judgement.checks if check.summary and not judgement.tests]
+    return ["; ".join([f"{record.spec.check}, exit status {judgement.status}", *summaries])]
+
+
+def _one_of_several(check: CheckOutcome) -> str:
+    if check.status is None:
+        return f"{check.name}, did not finish"
+    ending = f"{check.name}, exit status {check.status}"
+    if check.base_status not in (None, check.status):
+        ending += f" ({check.base_status} without the change)"
+    return "; ".join(filter(None, [ending, check.summary]))
 
 
 def _change_line(judgement: Judgement) -> str:
@@ -161,7 +173,7 @@ def named(evidence: Evidence) -> list[Names]:
     """The file names and test ids behind the computed lines. Empty lists are left out."""
     record = evidence.record
     judgement = evidence.judgement
-    groups = [Names(title=finding.code, items=finding.subjects, is_urgent=True) for finding in judgement.findings]
+    groups = [Names(title=_title(finding), items=finding.subjects, is_urgent=True) for finding in judgement.findings]
     groups += [Names(title=f"waived {finding.code}", items=finding.subjects) for finding in judgement.waived]
     groups += [Names(title=section.title, items=section.subjects, is_urgent=True) for section in judgement.sections]
     if tests := judgement.tests:
@@ -174,6 +186,10 @@ def named(evidence: Evidence) -> list[Names]:
         groups.append(Names(title="ignored files, not kept", items=record.worked.capture.ignored))
     groups.append(Names(title="left out of the workspace", items=record.opened.snapshot.omissions))
     return [names for names in groups if names.items]
+
+
+def _title(finding: Finding) -> str:
+    return f"{finding.code} in {finding.check}" if finding.check else finding.code
 
 
 def render(evidence: Evidence, fence: Fence, limit: int) -> str:
@@ -205,7 +221,8 @@ def output_title(judgement: Judgement) -> str:
 
 
 def describe(finding: Finding) -> str:
-    details = [finding.note, f"{len(finding.subjects)} named below" if finding.subjects else ""]
+    where = f"in {finding.check}" if finding.check else ""
+    details = [where, finding.note, f"{len(finding.subjects)} named below" if finding.subjects else ""]
     extra = "; ".join(filter(None, details))
     return f"{finding.message.removesuffix('.')} ({extra})." if extra else finding.message
 

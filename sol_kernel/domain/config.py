@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+import shlex
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
@@ -77,6 +78,12 @@ class Budgets(Value, frozen=True, kw_only=True):
     day: Positive | None = None
 
 
+class ProjectSection(Value, frozen=True, kw_only=True):
+    """What config.toml says of one checkout."""
+
+    sandbox: Confinement = Confinement()
+
+
 class Config(Value, frozen=True, kw_only=True):
     allowlist: tuple[str, ...] = ()
     review_model: str | None = None
@@ -88,6 +95,7 @@ class Config(Value, frozen=True, kw_only=True):
     sandbox: Confinement = Confinement()
     limits: Limits = Limits()
     budget: Budgets = Budgets()
+    projects: dict[str, dict[str, Any]] = {}  # unread, so that a mistake in one project's section stops no other
 
 
 class Check(Value, frozen=True, kw_only=True):
@@ -98,9 +106,17 @@ class Check(Value, frozen=True, kw_only=True):
     cwd: str = "."  # in the tree. `argv` and `report` are read from there
     env: dict[str, str] = {}
 
+    @property
+    def command(self) -> str:
+        """As a person would type it at the checkout's root."""
+        assignments = [f"{name}={shlex.quote(value)}" for name, value in self.env.items()]
+        command = " ".join([*assignments, shlex.join(self.argv)])
+        return command if self.cwd == "." else f"cd {shlex.quote(self.cwd)} && {command}"
+
 
 class Project(Value, frozen=True, kw_only=True):
     checks: dict[str, Check] = {}
+    default: tuple[str, ...] = ()  # the checks of a task that names none
     protect: tuple[str, ...] = ()
     tests: tuple[str, ...] = ()
     require: Literal["unverified", "nothing-broke", "model-tested", "confirmed"] | None = None

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import json
+import os
 import re
 import tomllib
 from pathlib import Path
+from typing import Any
 
 from msgspec import ValidationError
 from msgspec.structs import replace
@@ -12,7 +15,7 @@ from msgspec.structs import replace
 from sol_kernel.base import tomlfile
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.refusal import Refusal, choose, nearest
-from sol_kernel.domain.config import Config, Model, Prior, Project
+from sol_kernel.domain.config import Check, Config, Confinement, Model, Prior, Project, ProjectSection
 from sol_kernel.domain.spec import NO_CHECK
 
 PROJECT_FILE = "sol.toml"
@@ -20,15 +23,19 @@ PROJECT_FILE = "sol.toml"
 _SELECTOR = re.compile(r"[\w.-]+/[^\s*]+")
 _VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*")
 _URL_START = re.compile(r"https?://[^/\s]")
+_SET_BY_THE_SANDBOX = ("HOME", "TMPDIR")
 _WORKERS_WITH_ARGV = ("command", "acp")
 
 
-def read_config(path: Path) -> Config:
-    """Return the operator's settings, each model spelt as in the allowlist. Raises a Refusal if they are wrong."""
+def read_config(path: Path, checkout: Path | None = None) -> Config:
+    """Return the operator's settings, each model spelt as in the allowlist. Raises a Refusal if they are wrong.
+
+    With a checkout, they include that project's own section.
+    """
     if not path.is_file():
         remedy = "Run `sol-kernel init`, then list your models in it."
         raise Refusal(RefusalCode.CONFIG_MISSING, f"There is no {path}.", remedy)
-    config = read_settings(path)
+    config = read_settings(path, checkout)
     _require_selectors(path, config)
     for selector, model in config.models.items():
         if problem := _model_problem(model):
@@ -36,13 +43,48 @@ def read_config(path: Path) -> Config:
     return _spelt_as_in_allowlist(path, config)
 
 
-def read_settings(path: Path) -> Config:
+def read_settings(path: Path, checkout: Path | None = None) -> Config:
     """Return the settings for work that needs no model, and so no file. Raises a Refusal if those are wrong."""
     config = tomlfile.read(path, Config) if path.is_file() else Config()
+    for name, section in config.projects.items():
+        if checkout and _is_folder(name, checkout):
+            config = replace(config, sandbox=_sandbox_with(path, config.sandbox, name, section))
     for name in config.sandbox.include_ignored:
         if not _stays_inside(name):
             raise _invalid(path, f"sandbox.include_ignored has {name!r}", "Give a path inside the checkout.")
     return config
+
+
+def folder_of_section(name: str) -> Path | None:
+    """Return the folder that a `[projects."NAME"]` section is for, or None if there is no such folder."""
+    folder = os.path.expanduser(name)
+    return Path(folder) if os.path.isabs(folder) and os.path.isdir(folder) else None
+
+
+def _is_folder(name: str, checkout: Path) -> bool:
+    folder = folder_of_section(name)
+    return folder is not None and folder.samefile(checkout)
+
+
+def _sandbox_with(path: Path, shared: Confinement, name: str, section: dict[str, Any]) -> Confinement:
+    """A project's lists add to the shared ones. Its other values replace theirs."""
+    try:
+        given = tomlfile.tidied(section, ProjectSection).get("sandbox", {})
+        own = tomlfile.convert(section, ProjectSection).sandbox
+    except (ValueError, ValidationError) as error:
+        problem = f"{path}, under projects.{name!r}: {tomlfile.as_sentence(error)}"
+        raise Refusal(RefusalCode.CONFIG_INVALID, problem, "Fix that file.") from None
+    changes = {}
+    for key in given:
+        value = getattr(own, key)
+        changes[key] = tuple(dict.fromkeys((*getattr(shared, key), *value))) if isinstance(value, tuple) else value
+    return replace(shared, **changes)
+
+
+def section_for(checkout: Path) -> str:
+    """Return the heading under which config.toml holds this checkout's sandbox settings."""
+    name = f"~/{checkout.relative_to(Path.home())}" if checkout.is_relative_to(Path.home()) else str(checkout)
+    return f"[projects.{json.dumps(name, ensure_ascii=False)}.sandbox]"
 
 
 def _invalid(path: Path | str, problem: str, remedy: str) -> Refusal:
@@ -106,7 +148,7 @@ def _model_problem(model: Model) -> str | None:
 
 def _stays_inside(name: str) -> bool:
     path = Path(name)
-    return bool(path.parts) and not path.is_absolute() and ".." not in path.parts
+    return bool(path.parts) and not path.is_absolute() and ".." not in path.parts and "\0" not in name
 
 
 def read_project(checkout: Path) -> Project:
@@ -128,13 +170,33 @@ def parse_project(data: bytes, name: str) -> Project:
 
 
 def _checked_project(path: Path | str, project: Project) -> Project:
-    for name, check in project.checks.items():
-        if name.casefold() == NO_CHECK:
-            raise _invalid(path, f"{NO_CHECK!r} means no check", "Give that check another name.")
-        if check.report and not _stays_inside(check.report):
-            raise _invalid(path, f"checks.{name}.report is {check.report!r}", "Give a path inside the checkout.")
     return replace(
         project,
+        checks={name: _checked_check(path, name, check) for name, check in project.checks.items()},
+        default=tuple(dict.fromkeys(_check_named(path, project, name) for name in project.default)),
         protect=tuple(Path(name).as_posix() for name in project.protect),
         tests=tuple(Path(name).as_posix() for name in project.tests),
     )
+
+
+def _check_named(path: Path | str, project: Project, name: str) -> str:
+    try:
+        return choose("check", name, project.checks)
+    except Refusal:
+        raise _invalid(path, f"default names {name!r}, which is no check", nearest(name, project.checks)) from None
+
+
+def _checked_check(path: Path | str, name: str, check: Check) -> Check:
+    if name.casefold() == NO_CHECK:
+        raise _invalid(path, f"{NO_CHECK!r} means no check", "Give that check another name.")
+    cwd = os.path.normpath(check.cwd)
+    if cwd != "." and not _stays_inside(cwd):
+        raise _invalid(path, f"checks.{name}.cwd is {check.cwd!r}", "Give a folder inside the checkout.")
+    if check.report and not _stays_inside(os.path.normpath(os.path.join(cwd, check.report))):
+        raise _invalid(path, f"checks.{name}.report is {check.report!r}", "Give a path inside the checkout.")
+    for variable, value in check.env.items():
+        if not _VARIABLE_NAME.fullmatch(variable) or "\0" in value:
+            raise _invalid(path, f"checks.{name}.env cannot set {variable!r} so", "Give a plain name, and plain text.")
+        if variable in _SET_BY_THE_SANDBOX:
+            raise _invalid(path, f"checks.{name}.env sets {variable}", "Remove it: the sandbox has its own.")
+    return replace(check, cwd=cwd)

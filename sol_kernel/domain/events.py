@@ -59,7 +59,7 @@ class Terms(Value, frozen=True, kw_only=True):
     """The settings that an episode keeps from its opening."""
 
     model: Model
-    check: Check | None = None
+    checks: dict[str, Check] = {}  # by name
     protect: tuple[str, ...] = ()
     tests: tuple[str, ...] = ()
     reviewer: tuple[str, Model] | None = None
@@ -125,7 +125,7 @@ class Acknowledged(Event, frozen=True, kw_only=True):
 
 class Amended(Event, frozen=True, kw_only=True):
     spec: Spec
-    known_failures: tuple[str, ...] = ()
+    known_failures: dict[str, tuple[str, ...]] = {}  # by the check's name
 
 
 class Reviewing(Event, frozen=True, kw_only=True):

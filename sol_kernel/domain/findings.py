@@ -15,6 +15,7 @@ class Finding(Value, frozen=True, kw_only=True):
     code: Blocker
     subjects: tuple[str, ...] = ()  # file names or test ids: model text
     note: str = ""  # computed
+    check: str = ""  # which one found it, where the task has several
     message: str = ""  # these two are the code's own, unless they are given
     remedy: str = ""
 
@@ -53,6 +54,16 @@ class TestDelta(Value, frozen=True, kw_only=True):
     flaky: tuple[str, ...] = ()
     skipped: int | None = None  # a file that is skipped whole counts once
     unloadable: int | None = None  # files
+
+
+class CheckOutcome(Value, frozen=True, kw_only=True):
+    """How one check ended with the change, and without it. All of it is computed."""
+
+    name: str
+    status: int | None  # None if a limit ended it
+    base_status: int | None
+    seconds: float
+    summary: str = ""  # its tests or its complaints, counted
 
 
 class Signals(Value, frozen=True, kw_only=True):
@@ -95,10 +106,11 @@ class Judgement(Value, frozen=True, kw_only=True):
     since_last: str = ""  # the diff from the round before: model text
     signals: Signals = Signals()
     ran: bool = False
-    status: int | None = None
+    status: int | None = None  # of the first check that did not pass
     seconds: float | None = None
+    checks: tuple[CheckOutcome, ...] = ()
     output: str = ""  # model text
-    output_of: str = ""  # the title of the section that it comes from; empty for the check's own
+    output_of: str = ""  # the title of the section that it comes from; empty for the checks' own
     output_is_private: bool = False  # it quotes tests that no worker may see
     sections: tuple[Section, ...] = ()
     tests: TestDelta | None = None

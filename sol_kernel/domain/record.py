@@ -36,7 +36,7 @@ class Record:
     opened: ev.Opened
     opened_at: float
     spec: Spec
-    check: Check | None
+    checks: dict[str, Check]
     environment: Environment
     updated_at: float = 0
     rounds: list[Round] = field(default_factory=list)
@@ -210,7 +210,7 @@ def fold(episode: str, events: Sequence[tuple[float, Event]]) -> Record:
         opened=opened,
         opened_at=opened_at,
         spec=opened.spec,
-        check=opened.terms.check,
+        checks=dict(opened.terms.checks),
         environment=opened.environment,
     )
     for at, event in events:
@@ -291,5 +291,5 @@ def _amend(record: Record, event: ev.Amended) -> None:
     record.amendments.append(event.spec)
     record.spec = event.spec
     record.rounds[-1].judgement = None
-    if record.check:
-        record.check = replace(record.check, known_failures=event.known_failures)
+    for name, check in record.checks.items():
+        record.checks[name] = replace(check, known_failures=event.known_failures.get(name, ()))

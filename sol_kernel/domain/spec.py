@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from msgspec.structs import asdict, replace
@@ -21,7 +21,7 @@ EVERYTHING = "."  # as a path in `owns`
 class Spec(Value, frozen=True, kw_only=True):
     task: str
     owns: tuple[str, ...]
-    check: str | None = None
+    check: str | tuple[str, ...] | None = None  # one name, or several
     interfaces: tuple[str, ...] = ()
     constraints: tuple[str, ...] = ()
     domain: str | None = None
@@ -48,6 +48,11 @@ class Spec(Value, frozen=True, kw_only=True):
         return any(globs.singles_out(path, pattern) for pattern in self.allow)
 
     @property
+    def checks(self) -> tuple[str, ...]:
+        """The names that `check` gives, NO_CHECK among them."""
+        return (self.check,) if isinstance(self.check, str) else self.check or ()
+
+    @property
     def has_hidden_tests(self) -> bool:
         return bool(self.accept or self.draft)
 
@@ -55,6 +60,12 @@ class Spec(Value, frozen=True, kw_only=True):
     def given(self) -> dict[str, Any]:
         """The fields that are set, so that a replay's key survives a release that adds an argument."""
         return {name: value for name, value in asdict(self).items() if value}
+
+
+def as_check(names: Iterable[str]) -> str | tuple[str, ...]:
+    """Return names as `Spec.check` holds them."""
+    distinct = tuple(dict.fromkeys(names))
+    return distinct[0] if len(distinct) == 1 else distinct
 
 
 def amended(spec: Spec, changes: Mapping[str, Any]) -> Spec:

@@ -1,8 +1,8 @@
-"""Judges a change: the gates first, then the check, then each analysis."""
+"""Judges a change: the gates first, then the checks, then each analysis."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -10,15 +10,16 @@ from sol_kernel.base import runtime
 from sol_kernel.base.codes import SUSPICIONS, Blocker, Grade
 from sol_kernel.base.masking import Masker
 from sol_kernel.checks.check_runner import CheckRunner
+from sol_kernel.checks.runners.runner import Trace
 from sol_kernel.domain.findings import Finding, Judgement, Section
 from sol_kernel.domain.jobs import Result
 from sol_kernel.domain.spec import NO_CHECK, Spec
-from sol_kernel.judge import gates, grading, ruling, suspicions
+from sol_kernel.judge import combining, gates, grading, roles, ruling, suspicions
 from sol_kernel.judge.acceptance_runs import run_acceptance
 from sol_kernel.judge.analyses import fixed_tests, flaky_tests, lines_not_run, new_tests, original_tests, your_tests
 from sol_kernel.judge.candidate import Candidate, JudgingTerms
+from sol_kernel.judge.combining import Checked
 from sol_kernel.judge.description import describe_change, masked_findings
-from sol_kernel.judge.ruling import Ruling
 from sol_kernel.judge.runs import CheckRuns, run_check
 from sol_kernel.judge.suspicions import Analysis
 
@@ -29,90 +30,114 @@ OF_A_PASS: tuple[Analysis, ...] = (fixed_tests.analyse, new_tests.analyse)
 
 
 async def judge(
-    candidate: Candidate, terms: JudgingTerms, run: CheckRunner, known: Sequence[Finding] = ()
+    candidate: Candidate, terms: JudgingTerms, runners: Sequence[CheckRunner], known: Sequence[Finding] = ()
 ) -> Judgement:
-    """All that can be said of a change. Where the task has no check, `run` is one of BARE_PYTHON.
+    """All that can be said of a change, by checks that run side by side. With no check, give one of BARE_PYTHON.
 
     `known` are findings that the caller already has, such as a worker that did not finish. They act as gates do.
     """
     has_check = candidate.spec.check != NO_CHECK
-    trace = await runtime.offload(lambda: run.trace) if has_check else None
-    gated = (*known, *await runtime.offload(gates.gate, candidate, terms, trace))
+    traces = await runtime.offload(lambda: [run.trace for run in runners if has_check])
+    gated = (*known, *await runtime.offload(_gate, candidate, terms, traces))
     describing = runtime.spawn(runtime.offload(describe_change, candidate, terms, gated))
-    codes = {finding.code for finding in gated}
-    if Blocker.CHECK_CANNOT_START in codes:
-        base = await run(candidate.base)
-        return replace(await describing, output=base.output)
-    if codes & gates.STOPS_THE_CHECK:
+    if {finding.code for finding in gated} & {
+        *gates.STOPS_THE_CHECK,
+        Blocker.CHECK_CANNOT_START,
+        Blocker.SANDBOX_LACKS,
+    }:
         return await describing
 
-    (runs, result), lines = await runtime.together(
-        _test(candidate, terms, run), lines_not_run.analyse(candidate, run, terms.tests)
+    checked, lines = await runtime.together(
+        _test(candidate, terms, runners), lines_not_run.analyse(candidate, roles.testing(runners), terms.tests)
     )
-    judgement = _with_ruling(await describing, runs, result, terms.masker)
-    sections = list(result.sections)
-    if not result.findings:
-        of_a_pass, questions = await runtime.together(
-            runtime.each(analyse(candidate, runs) for analyse in OF_A_PASS), suspicions.question(candidate, runs)
-        )
-        sections += [*of_a_pass, *questions]
-        judgement = _with_grade(judgement, runs, sections, terms.masker)
+    judgement = combining.with_rulings(await describing, checked, terms.masker)
+    sections = combining.distinct_sections((one.label, section) for one in checked for section in one.ruling.sections)
+    if not combining.findings_of(checked):
+        main = roles.nearest(runners, candidate.spec.owns)
+        main_runs = next(one.runs for one in checked if one.runs.run is main)
+        sections += await _weigh_the_pass(candidate, checked, main_runs)
+        judgement = _with_grade(judgement, main_runs, sections, terms.masker)
     return replace(judgement, sections=_as_stored([*sections, lines], terms.masker))
 
 
-async def _test(candidate: Candidate, terms: JudgingTerms, run: CheckRunner) -> tuple[CheckRuns, Ruling]:
-    """Run the check and, beside it, the orchestrator's own tests."""
-    runs, yours = await runtime.together(
-        run_check(candidate, terms, run),
-        runtime.each([your_tests.acceptance(candidate, run), your_tests.draft(candidate, run)]),
+def _gate(candidate: Candidate, terms: JudgingTerms, traces: Sequence[Trace]) -> list[Finding]:
+    subjects: dict[Blocker, dict[str, None]] = {}
+    each: Sequence[Trace | None] = traces or [None]
+    for trace in each:
+        for finding in gates.gate(candidate, terms, trace):
+            subjects.setdefault(finding.code, {}).update(dict.fromkeys(finding.subjects))
+    return [Finding(code=code, subjects=tuple(paths)) for code, paths in subjects.items()]
+
+
+async def _test(candidate: Candidate, terms: JudgingTerms, runners: Sequence[CheckRunner]) -> list[Checked]:
+    """Run the checks and, beside them, the orchestrator's own tests."""
+    main = roles.nearest(runners, candidate.spec.owns)
+
+    async def run_and_analyse(run: CheckRunner) -> tuple[CheckRuns, list[Section]]:
+        runs = await run_check(candidate, terms, run)
+        analyses = OF_THE_CHECK if runs.has_check and run in roles.testing(runners) else ()
+        return runs, await runtime.each(analyse(candidate, runs) for analyse in analyses)
+
+    analysed, yours = await runtime.together(
+        runtime.each(map(run_and_analyse, runners)),
+        runtime.each([your_tests.acceptance(candidate, main), your_tests.draft(candidate, main)]),
     )
-    of_the_check = await runtime.each(analyse(candidate, runs) for analyse in OF_THE_CHECK if runs.has_check)
-    return runs, ruling.rule(runs, [*of_the_check, *yours])
+    return _ruled([(runs, [*sections, *yours] if runs.run is main else sections) for runs, sections in analysed])
 
 
-async def judge_merged(candidate: Candidate, terms: JudgingTerms, run: CheckRunner) -> tuple[Ruling, Result]:
-    """The check and the acceptance tests alone, for work that was judged in full and has since been merged."""
-    runs, accepted = await runtime.together(run_check(candidate, terms, run), your_tests.acceptance(candidate, run))
-    result = ruling.rule(runs, [accepted])
-    _, output = _telling_output(runs, result)
-    return result, replace(runs.work, output=output)
+def _ruled(analysed: Sequence[tuple[CheckRuns, Sequence[Section]]]) -> list[Checked]:
+    checked = []
+    for runs, sections in analysed:
+        others = [other for other, _ in analysed if other is not runs]
+        label = runs.run.name if others else ""
+        checked.append(Checked(runs=runs, ruling=ruling.rule(runs, sections, others), label=label))
+    return checked
 
 
-async def prefetch(run: CheckRunner, spec: Spec) -> Result | None:
-    """Run the check on the base, and return that result; None if the task has no check.
+async def _weigh_the_pass(candidate: Candidate, checked: Sequence[Checked], main: CheckRuns) -> list[Section]:
+    """What a pass is worth, and whether it came for the right reason."""
+    testing = roles.testing([one.runs.run for one in checked])
+    asked: list[tuple[Checked, Analysis]] = []
+    for one in checked:
+        run = one.runs.run
+        analyses = [*OF_A_PASS] if run in testing else []
+        if one.runs is main:
+            analyses += suspicions.OF_THE_DIFF
+        if one.runs is main or (run in testing and run.trace.may_test_python and roles.covers(run, main.changed)):
+            analyses += suspicions.OF_THE_TESTS
+        asked += [(one, analysis) for analysis in (*analyses, *suspicions.OF_ANY_CHECK)]
+    answers = await runtime.each(suspicions.ask(analysis, candidate, one.runs) for one, analysis in asked)
+    return combining.distinct_sections(zip((one.label for one, _ in asked), answers, strict=True))
 
-    Judging then finds it on record. Follow it with `prefetch_more`.
+
+async def judge_merged(candidate: Candidate, terms: JudgingTerms, runners: Sequence[CheckRunner]) -> list[Checked]:
+    """The checks and the acceptance tests alone, for work that was judged in full and has since been merged."""
+    main = roles.nearest(runners, candidate.spec.owns)
+    of_each, accepted = await runtime.together(
+        runtime.each(run_check(candidate, terms, run) for run in runners), your_tests.acceptance(candidate, main)
+    )
+    return _ruled([(runs, [accepted] if runs.run is main else []) for runs in of_each])
+
+
+async def prefetch(runners: Sequence[CheckRunner], spec: Spec) -> dict[str, Result]:
+    """Run each check on the base, and return the results by the checks' names.
+
+    Judging then finds them on record. Follow it with `prefetch_more`.
     """
     if spec.check == NO_CHECK:
-        return None
-    base, _ = await run.every_step(run.base)
-    return base
+        return {}
+    steps = await runtime.each(run.every_step(run.base) for run in runners)
+    return {run.name: base for run, (base, _) in zip(runners, steps, strict=True)}
 
 
-async def prefetch_more(run: CheckRunner, spec: Spec, base: Result | None) -> None:
+async def prefetch_more(runners: Sequence[CheckRunner], spec: Spec, bases: Mapping[str, Result]) -> None:
     """Make the other runs of the base that judging is likely to want."""
+    main = roles.nearest(runners, spec.owns)
     for source in filter(None, (spec.accept, spec.draft)):
-        await run_acceptance(run, run.base, source)
-    if base:
-        await fixed_tests.prefetch(run, base)
-
-
-def _with_ruling(description: Judgement, runs: CheckRuns, result: Ruling, masker: Masker) -> Judgement:
-    source, output = _telling_output(runs, result)
-    return replace(
-        description,
-        findings=(*description.findings, *masked_findings(result.findings, masker)),
-        degradations=result.degradations,
-        ran=runs.has_check,
-        status=runs.work.status,
-        seconds=runs.work.seconds,
-        tests=result.tests,
-        proven=result.proven,
-        output=output,
-        output_of=source.title if source else "",
-        output_is_private=bool(source and source.is_private),
-        masked=description.masked or runs.work.masked,
-    )
+        await run_acceptance(main, main.base, source)
+    for run in roles.testing(runners):
+        if run.name in bases:
+            await fixed_tests.prefetch(run, bases[run.name])
 
 
 def _with_grade(judgement: Judgement, runs: CheckRuns, sections: Sequence[Section], masker: Masker) -> Judgement:
@@ -148,13 +173,3 @@ def _as_stored(sections: Sequence[Section], masker: Masker) -> tuple[Section, ..
         for section in sections
         if section.summary
     )
-
-
-def _telling_output(runs: CheckRuns, result: Ruling) -> tuple[Section | None, str]:
-    """The section whose run explains the findings, or None for the check itself; and that run's output."""
-    for section in result.sections:
-        if section.output and section.findings and section.findings == result.findings:
-            return section, section.output
-    if result.findings and runs.onward:
-        return None, runs.onward.output
-    return None, runs.work.output

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from sol_kernel.base import runtime
 from sol_kernel.domain.findings import Section
 from sol_kernel.judge.analyses import (
     broken_syntax,
@@ -26,28 +25,28 @@ from sol_kernel.judge.candidate import Candidate
 from sol_kernel.judge.runs import CheckRuns
 
 Analysis = Callable[[Candidate, CheckRuns], Coroutine[Any, Any, Section]]
-QUESTIONS: tuple[Analysis, ...] = (
+# With several checks, these are asked once.
+OF_THE_DIFF: tuple[Analysis, ...] = (
     broken_syntax.analyse,
     dropped_code.analyse,
-    fitted_answers.analyse,
     dependencies.analyse,
     cosmetic.analyse,
     scope.analyse,
+)
+# These are asked of each check that tests the changed code.
+OF_THE_TESTS: tuple[Analysis, ...] = (
+    fitted_answers.analyse,
     swallowed_errors.analyse,
-    silenced_checks.analyse,
     test_detection.analyse,
     equals_anything.analyse,
     counted_calls.analyse,
     hollow_tests.analyse,
     patched_runner.analyse,
 )
+OF_ANY_CHECK: tuple[Analysis, ...] = (silenced_checks.analyse,)
 
 
-async def question(candidate: Candidate, runs: CheckRuns) -> list[Section]:
-    return await runtime.each(_ask(analysis, candidate, runs) for analysis in QUESTIONS)
-
-
-async def _ask(analysis: Analysis, candidate: Candidate, runs: CheckRuns) -> Section:
+async def ask(analysis: Analysis, candidate: Candidate, runs: CheckRuns) -> Section:
     try:
         return await analysis(candidate, runs)
     except RecursionError:

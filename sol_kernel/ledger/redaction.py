@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from sol_kernel.domain import events as ev
-from sol_kernel.domain.config import Model
+from sol_kernel.domain.config import Check, Model
 from sol_kernel.domain.events import Event
 from sol_kernel.domain.findings import Judgement, Review, TestDelta
 from sol_kernel.domain.grades import grade_of
@@ -64,10 +64,9 @@ def _spec(spec: Spec) -> Spec:
 
 def _opened(opened: ev.Opened) -> ev.Opened:
     model = opened.terms.model
-    check = opened.terms.check
     terms = ev.Terms(
         model=Model(worker=model.worker, effort=model.effort),
-        check=replace(check, argv=(FORGOTTEN,), known_failures=()) if check else None,
+        checks=dict.fromkeys(opened.terms.checks, Check(argv=(FORGOTTEN,))),
     )
     return replace(
         opened,
@@ -90,6 +89,7 @@ def _judgement(judgement: Judgement, spec: Spec) -> Judgement:
         ran=judgement.ran,
         status=judgement.status,
         seconds=judgement.seconds,
+        checks=judgement.checks,
         tests=_tests(judgement.tests) if judgement.tests else None,
         proven=judgement.proven,
         earned=grade_of(judgement, spec) if judgement.is_clean else judgement.earned,

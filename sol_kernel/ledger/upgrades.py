@@ -12,4 +12,8 @@ def upgraded(kind: str, data: dict[str, Any]) -> dict[str, Any]:
         data.setdefault("standing", modes_alone)
     if kind == "judged" and data["judgement"].get("from_originals"):
         data["judgement"]["output_of"] = "original tests"
+    if kind == "opened" and data["terms"].get("check"):
+        data["terms"]["checks"] = {data["spec"]["check"]: data["terms"]["check"]}
+    if kind == "amended" and isinstance(data.get("known_failures"), list):
+        data["known_failures"] = {data["spec"]["check"]: data["known_failures"]}
     return data

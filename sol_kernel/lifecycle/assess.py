@@ -13,8 +13,8 @@ from sol_kernel.base.fence import clip
 from sol_kernel.base.masking import Masker, text_of
 from sol_kernel.base.secret_rules.hit import MASK
 from sol_kernel.checks.admission import Reuse
-from sol_kernel.checks.check_runner import BARE_PYTHON, CheckRunner
-from sol_kernel.checks.local import local_runner
+from sol_kernel.checks.check_runner import CheckRunner
+from sol_kernel.checks.local_runners import local_runners
 from sol_kernel.domain import events as ev
 from sol_kernel.domain.findings import Finding, Judgement
 from sol_kernel.domain.record import Record
@@ -22,7 +22,9 @@ from sol_kernel.judge.candidate import Candidate, JudgingTerms
 from sol_kernel.judge.description import describe_change
 from sol_kernel.judge.gates import STOPS_THE_CHECK
 from sol_kernel.judge.judging import judge
+from sol_kernel.lifecycle import set_up
 from sol_kernel.lifecycle.maskers import masker_of
+from sol_kernel.lifecycle.preflight import checks_to_run
 from sol_kernel.lifecycle.review import review_change
 from sol_kernel.lifecycle.workshop import Workshop
 from sol_kernel.sandbox.process import Sandbox
@@ -35,11 +37,12 @@ _LONGEST_ERROR = 1000
 async def assess(workshop: Workshop, record: Record, sandbox: Sandbox, cancelled: asyncio.Task[Ending]) -> Judgement:
     """The judgement of the latest round, with a review if it is clean. A cancellation cuts it short."""
     store = workshop.workbench.store
-    run = runner_of_round(workshop, record, sandbox)
+    runners = runners_of_round(workshop, record, sandbox)
     known = list(_findings_of_the_round(record))
 
     async def in_full() -> Judgement:
-        judgement = await _judge(store, record, run, known)
+        judgement = await _judge(store, record, runners, known)
+        judgement = await set_up.explained(judgement, record, runners, masker_of(record))
         if not record.opened.terms.reviewer or not judgement.is_clean:
             return judgement
         findings = await review_change(workshop, record, sandbox, judgement.patch)
@@ -52,7 +55,7 @@ async def assess(workshop: Workshop, record: Record, sandbox: Sandbox, cancelled
     await runtime.stop(judging)
     if not any(finding.code in STOPS_THE_CHECK for finding in known):
         known.append(Finding(code=Blocker.CHECK_STOPPED, note="cancelled"))
-    return await _judge(store, record, run, known)
+    return await _judge(store, record, runners, known)
 
 
 async def failed_judgement(store: Store, record: Record, error: Exception) -> Judgement:
@@ -72,17 +75,17 @@ def judging_terms(record: Record) -> JudgingTerms:
     return JudgingTerms(protect=terms.protect, tests=terms.tests, masker=masker_of(record))
 
 
-def runner_of_round(workshop: Workshop, record: Record, sandbox: Sandbox) -> CheckRunner:
-    """Where the episode has no check, it serves only for acceptance tests and analyses."""
+def runners_of_round(workshop: Workshop, record: Record, sandbox: Sandbox) -> list[CheckRunner]:
+    """One for each check. With no check, there is one that serves only for acceptance tests and analyses."""
     # A failure holds for the round in which it ran. A timeout or a crash holds only until the next amendment.
     reuse = Reuse(
         failures_after=workshop.ledger.last_seq(record.id, ev.Began),
         accidents_after=workshop.ledger.last_seq(record.id, ev.Began, ev.Amended),
     )
-    return local_runner(
+    return local_runners(
         workshop.workbench,
         sandbox,
-        check=record.check or BARE_PYTHON,
+        checks=checks_to_run(record.checks, needs_python=True),
         base=record.base,
         environment=record.environment,
         settings=record.opened.terms.sandbox,
@@ -108,9 +111,9 @@ def _carried_as_they_were(store: Store, record: Record) -> Iterator[str]:
                 yield path
 
 
-async def _judge(store: Store, record: Record, run: CheckRunner, known: Sequence[Finding]) -> Judgement:
+async def _judge(store: Store, record: Record, runners: Sequence[CheckRunner], known: Sequence[Finding]) -> Judgement:
     terms = judging_terms(record)
-    judgement = await judge(_candidate(store, record), terms, run, known)
+    judgement = await judge(_candidate(store, record), terms, runners, known)
     return replace(
         judgement,
         since_last=await runtime.offload(_diff_since_last_round, store, record, terms.masker),
@@ -135,7 +138,7 @@ def _findings_of_the_round(record: Record) -> Iterator[Finding]:
     is_empty = record.tree == record.base or record.left_its_task_undone
     if record.worked.capture.too_large:
         yield Finding(code=Blocker.TOO_LARGE, note=record.worked.capture.too_large)
-    elif is_empty and record.ending is not Ending.DECLINED:
+    elif is_empty and record.ending not in (Ending.DECLINED, *set_up.STOPS):
         yield Finding(code=Blocker.EMPTY_CHANGE)
 
 
@@ -144,8 +147,8 @@ def findings_of_the_worker(record: Record) -> Iterator[Finding]:
     assert record.worked
     ending = record.worked.reply.ending
     opened = record.opened
-    if ending is Ending.CHECK_CANNOT_START:
-        yield Finding(code=Blocker.CHECK_CANNOT_START)
+    if ending in set_up.STOPS:
+        yield Finding(code=set_up.STOPS[ending])
     elif ending is Ending.DECLINED:
         yield Finding(code=Blocker.WORKER_DECLINED)
     elif ending is not Ending.FINISHED:

@@ -9,13 +9,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from sol_kernel.base import disk, runtime
-from sol_kernel.base.codes import CloseReason, Outcome, RefusalCode
+from sol_kernel.base.codes import CloseReason, Degradation, Outcome, RefusalCode
 from sol_kernel.base.places import Places
 from sol_kernel.base.refusal import Refusal, bad_input
 from sol_kernel.checks.environment import has_drifted, prepare
 from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain import events as ev
-from sol_kernel.domain.config import Check
 from sol_kernel.domain.config_files import PROJECT_FILE, read_project
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
@@ -27,9 +26,10 @@ from sol_kernel.lifecycle.delegation import delegate, start_round
 from sol_kernel.lifecycle.feedback import feedback_on
 from sol_kernel.lifecycle.hold import HeldEpisode, undecided
 from sol_kernel.lifecycle.maskers import masked_spec, masker_of
-from sol_kernel.lifecycle.preflight import check_to_run
+from sol_kernel.lifecycle.preflight import checks_to_run
 from sol_kernel.lifecycle.request import Request
 from sol_kernel.lifecycle.services import Services
+from sol_kernel.lifecycle.trial import no_report
 from sol_kernel.lifecycle.wait import settled
 from sol_kernel.workers.kinds import worker_of
 from sol_kernel.workers.protocol import can_resume
@@ -93,23 +93,29 @@ async def amend(services: Services, episode: str, changes: Mapping[str, Any]) ->
     """Replace these fields of the spec, and start judging the same work again."""
     async with undecided(services.places, services.ledger, episode) as held:
         record = held.record
-        if changes.get("must_pass") and not record.check:
+        if changes.get("must_pass") and not record.checks:
             raise bad_input("must_pass needs a check.", "Delegate again with one, and with start_from.")
-        check = _check_as_it_is_now(services, record)
+        if changes.get("must_pass") and _gave_no_report(record):
+            raise no_report("must_pass")
         spec = masked_spec(amended(record.spec, changes), masker_of(record))
-        amendment = ev.Amended(spec=spec, known_failures=check.known_failures if check else ())
+        amendment = ev.Amended(spec=spec, known_failures=_known_failures_now(services, record))
         _go_on(
             services, held, [amendment, *await _fresh_dependencies(services.workbench, services.scanner, record, spec)]
         )
 
 
-def _check_as_it_is_now(services: Services, record: Record) -> Check | None:
-    """The episode's check in the checkout's sol.toml, unless that file may be part of the work."""
+def _gave_no_report(record: Record) -> bool:
+    judgement = record.judgement
+    return bool(judgement and not judgement.tests and Degradation.NO_TEST_REPORT in judgement.degradations)
+
+
+def _known_failures_now(services: Services, record: Record) -> dict[str, tuple[str, ...]]:
+    """Those of the episode's checks in the checkout's sol.toml, unless that file may be part of the work."""
     store = services.store
     changes_it = store.lookup(record.base, PROJECT_FILE) != store.lookup(record.tree, PROJECT_FILE)
-    if record.outside_changes or (record.origin is Origin.JUDGED and changes_it):
-        return record.check
-    return read_project(services.checkout).checks.get(record.spec.check or "", record.check)
+    may_be_work = record.outside_changes or (record.origin is Origin.JUDGED and changes_it)
+    now = {} if may_be_work else read_project(services.checkout).checks
+    return {name: now.get(name, check).known_failures for name, check in record.checks.items()}
 
 
 async def acknowledge(services: Services, episode: str, *, as_work: bool) -> None:
@@ -132,8 +138,8 @@ async def _fresh_dependencies(workbench: Workbench, scanner: Scanner, record: Re
     terms = record.opened.terms
     now = await runtime.offload(scanner.snapshot, terms.limits.untracked_file_mb)
     snapshot = replace(record.opened.snapshot, installed=now.installed)
-    check = check_to_run(record.check, needs_python=spec.has_hidden_tests)
-    fresh = await runtime.offload(prepare, workbench, snapshot, check, terms.sandbox)
+    checks = checks_to_run(record.checks, needs_python=spec.has_hidden_tests)
+    fresh = await runtime.offload(prepare, workbench, snapshot, list(checks.values()), terms.sandbox)
     return [] if fresh == record.environment else [ev.Prepared(environment=fresh)]
 
 

@@ -20,7 +20,10 @@ from sol_kernel.lifecycle.route import Plan, route
 from sol_kernel.lifecycle.running import RunningEpisode
 from sol_kernel.lifecycle.services import Services
 from sol_kernel.lifecycle.starting_point import with_inherited_tests
+from sol_kernel.lifecycle.trial import require_a_report
 from sol_kernel.sandbox.probe import find_sandbox
+
+_TRYING_THE_SET_UP = "running the check first, since it is new here"
 
 
 async def delegate(services: Services, request: Request) -> str:
@@ -38,6 +41,9 @@ async def run_round(services: Services, episode: str, running: RunningEpisode) -
     # Meanwhile, run the check on the base and watch for a cancellation.
     async with drive.beside_the_round(services, record, sandbox, running) as stoppers:
         if not record.worked:
+            running.activity = _TRYING_THE_SET_UP
+            await stoppers.until_worth_starting()  # at once, if these checks have run here before
+            running.activity = ""
             attempt = await work.attempt(services.workshop, record, sandbox, running, stoppers.of_the_worker)
             record = await work.keep(services.workshop, services.watcher, record, attempt)  # captures the tree
         if record.origin is Origin.DRAFT:
@@ -53,7 +59,7 @@ async def make_plan(services: Services, request: Request) -> Plan:
     request = with_inherited_tests(services.ledger, request, services.checkout)
     needs_python = request.spec.has_hidden_tests or request.origin is Origin.DRAFT
     report = await preflight(
-        services.places, services.scanner, services.workbench, request.spec.check, needs_python=needs_python
+        services.places, services.scanner, services.workbench, request.spec.checks, needs_python=needs_python
     )
     return await route(request, report, services.router, services.ledger)
 
@@ -61,7 +67,8 @@ async def make_plan(services: Services, request: Request) -> Plan:
 async def rehearse(services: Services, request: Request) -> Plan:
     """Meet every refusal that `delegate` would, and record nothing."""
     plan = await make_plan(services, request)
-    await runtime.offload(opening_event, services.ledger, services.store, request, plan, "rehearsal")
+    opened = await runtime.offload(opening_event, services.ledger, services.store, request, plan, "rehearsal")
+    await require_a_report(services.workbench, services.ledger, plan.report, opened.spec)
     return plan
 
 

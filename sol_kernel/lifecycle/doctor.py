@@ -3,27 +3,30 @@
 from __future__ import annotations
 
 import json
-import secrets
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.fence import clip, harmless, one_line
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.base.wording import counted
 from sol_kernel.checks import tallies
-from sol_kernel.checks.admission import Reuse
-from sol_kernel.checks.local import local_runner
+from sol_kernel.checks.check_runner import CheckRunner
+from sol_kernel.checks.gaps import Gap
 from sol_kernel.checks.workbench import Workbench
+from sol_kernel.domain.config_files import section_for
 from sol_kernel.domain.jobs import Result, Status, Tests
 from sol_kernel.domain.testids import names
+from sol_kernel.judge.complaints import complaints_of
 from sol_kernel.judge.ruling import cannot_start
 from sol_kernel.ledger.episodes import Ledger
-from sol_kernel.lifecycle.maskers import masker_for
 from sol_kernel.lifecycle.preflight import PreflightReport
+from sol_kernel.lifecycle.trial import Trial
 
 _MOST_LISTED = 200
-_LET_IN = "If the tests pass in your terminal, the sandbox lacks something. See [sandbox] in docs/configuration.md."
+_LONGEST_ADVICE = 500
+_LET_IN = "If the tests pass in your terminal, `sol-kernel doctor --outside` shows what differs in the sandbox."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,30 +39,38 @@ async def examine_checks(
     workbench: Workbench, ledger: Ledger, report: PreflightReport
 ) -> AsyncIterator[tuple[str, Diagnosis]]:
     """Yield each check's name and state. Raises a Refusal for one that cannot start."""
-    settings = report.config.sandbox
-    for name, prepared in report.checks.items():
-        check = prepared.check
-        if not check:
-            continue
-        run = local_runner(
-            workbench,
-            report.proven_sandbox,
-            check=check,
-            base=report.snapshot.tree,
-            environment=prepared.environment,
-            settings=settings,
-            masker=masker_for(report.inspection.usable.values(), settings, prepared.environment),
-            episode=f"doctor-{secrets.token_hex(4)}",
-            reuse=Reuse.from_now(ledger),
-        )
-        result = await run(report.snapshot.tree)
+    trial = Trial(workbench, ledger, report)
+    for run in trial.runners:
+        result, gaps = await trial.run(run)
+        advice = _advice(gaps, report.checkout)
         if cannot_start(result):
-            problem = f"The check {name} in sol.toml cannot start: {one_line(result.output[-300:], 400)}"
-            raise Refusal(RefusalCode.CHECK_CANNOT_START, problem, "Install its runner, or fix argv.")
+            problem = f"The check {run.name} in sol.toml cannot start: {one_line(result.output[-300:], 400)}"
+            raise Refusal(RefusalCode.CHECK_CANNOT_START, problem, advice or "Install its runner, or fix argv.")
         if result.tests and not result.stopped:
-            yield name, _by_tests(result, result.tests, check.known_failures)
+            diagnosis = _by_tests(result, result.tests, run.check.known_failures)
+        elif complaints := _by_complaints(run, result):
+            diagnosis = complaints
         else:
-            yield name, _by_status(result)
+            diagnosis = _by_status(result)
+        if not trial.tried.get(run) and advice:
+            diagnosis = Diagnosis(text=f"{diagnosis.text}\n{advice}", healthy=False)
+        yield run.name, diagnosis
+
+
+def _advice(gaps: Sequence[Gap], checkout: Path) -> str:
+    if not gaps:
+        return ""
+    lines = [f"  {one_line(gap.advice, _LONGEST_ADVICE)}" for gap in gaps]
+    return "\n".join(
+        [f"The sandbox lacks these. Its settings go under {section_for(checkout)} in config.toml.", *lines]
+    )
+
+
+def _by_complaints(run: CheckRunner, result: Result) -> Diagnosis | None:
+    complaints = complaints_of(run, result, run.base)
+    if not complaints:
+        return None
+    return Diagnosis(text=f"{counted(len(complaints.listed), 'complaint')}; only new ones will block", healthy=True)
 
 
 def _by_status(result: Result) -> Diagnosis:

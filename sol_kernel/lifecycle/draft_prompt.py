@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shlex
 from collections.abc import Iterator
 
 from sol_kernel.base import globs
@@ -44,8 +43,7 @@ def draft_prompt(store: Store, record: Record) -> str:
         parts.append(f"The task concerns: {', '.join(spec.owns)}")
     if not record.opened.terms.model.tools:
         return "\n\n".join([*_listings(store, record), *parts, _WITHOUT_TOOLS])
-    if record.check:
-        parts.append(f"The project's own tests run with: {shlex.join(record.check.argv)}")
+    parts += [f"The project is checked with: {check.command}" for check in record.checks.values()]
     return "\n\n".join([*parts, _WITH_TOOLS])
 
 

@@ -18,7 +18,8 @@ from sol_kernel.domain.filekinds import is_test_module
 from sol_kernel.domain.findings import Judgement
 from sol_kernel.domain.record import Record
 from sol_kernel.judge.acceptance_runs import run_acceptance
-from sol_kernel.lifecycle.assess import findings_of_the_worker, runner_of_round
+from sol_kernel.judge.roles import nearest
+from sol_kernel.lifecycle.assess import findings_of_the_worker, runners_of_round
 from sol_kernel.lifecycle.draft_prompt import DRAFT_FILE
 from sol_kernel.lifecycle.maskers import masker_of
 from sol_kernel.lifecycle.workshop import Workshop
@@ -44,7 +45,7 @@ async def _tried_on_the_base(
     workshop: Workshop, record: Record, sandbox: Sandbox, drafted: ev.Drafted, cancelled: asyncio.Task[Ending]
 ) -> ev.Drafted:
     """The draft is paid for, so it is kept even if this run fails or is cancelled."""
-    run = runner_of_round(workshop, record, sandbox)
+    run = nearest(runners_of_round(workshop, record, sandbox), record.spec.owns)
     trying = runtime.spawn(run_acceptance(run, record.base, drafted.source))
     await asyncio.wait([trying, cancelled], return_when=asyncio.FIRST_COMPLETED)
     if not trying.done():

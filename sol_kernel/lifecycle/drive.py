@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
@@ -14,13 +14,12 @@ from sol_kernel.domain import events as ev
 from sol_kernel.domain.findings import Judgement
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
-from sol_kernel.domain.spec import Spec
 from sol_kernel.judge.judging import prefetch, prefetch_more
-from sol_kernel.judge.ruling import cannot_start
 from sol_kernel.ledger.episodes import Ledger
-from sol_kernel.lifecycle.assess import failed_judgement, runner_of_round
+from sol_kernel.lifecycle.assess import failed_judgement, runners_of_round
 from sol_kernel.lifecycle.running import RunningEpisode
 from sol_kernel.lifecycle.services import Services
+from sol_kernel.lifecycle.set_up import TriedChecks, reason_to_stop
 from sol_kernel.sandbox.process import Sandbox
 from sol_kernel.workspace.store import StoreDamaged
 
@@ -36,11 +35,20 @@ class Stoppers:
     """Tasks that end a round early if they finish, each with the ending that it returns."""
 
     cancelled: asyncio.Task[Ending]
-    check_cannot_start: asyncio.Task[Ending]
+    set_up_failed: asyncio.Task[Ending]
+    set_up_tried: asyncio.Event  # set once there is no reason to keep the worker waiting for the base
 
     @property
     def of_the_worker(self) -> list[asyncio.Task[Ending]]:
-        return [self.cancelled, self.check_cannot_start]
+        return [self.cancelled, self.set_up_failed]
+
+    async def until_worth_starting(self) -> None:
+        """Wait until the set-up is known to work, or the round is to end."""
+        tried = runtime.spawn(self.set_up_tried.wait())
+        try:
+            await asyncio.wait([tried, *self.of_the_worker], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            await runtime.stop(tried)
 
 
 def start(services: Services, episode: str, lock: disk.Lock, run_round: RunRound, *, adopted: bool) -> None:
@@ -97,15 +105,20 @@ async def beside_the_round(
 ) -> AsyncIterator[Stoppers]:
     """Watch for a cancellation, and check the base while the worker works, so that its result is ready."""
     awaits_work = not record.worked and record.origin is not Origin.DRAFT
-    run = runner_of_round(services.workshop, record, sandbox) if awaits_work else None
+    runners = runners_of_round(services.workshop, record, sandbox) if awaits_work else []
+    tried = TriedChecks(services.places.cache_of(services.checkout))
+    set_up_tried = asyncio.Event()
+    if running.adopted or not record.checks or all(map(tried.get, runners)):
+        set_up_tried.set()
     stoppers = Stoppers(
         cancelled=runtime.spawn(_until_cancelled(services.ledger, record.id, running.nudge)),
-        check_cannot_start=runtime.spawn(_prefetch_base_check(run, record.spec)),
+        set_up_failed=runtime.spawn(_prefetch_base(record, runners, tried, set_up_tried)),
+        set_up_tried=set_up_tried,
     )
     try:
         yield stoppers
     finally:
-        await runtime.stop(stoppers.check_cannot_start)
+        await runtime.stop(stoppers.set_up_failed)
         await runtime.stop(stoppers.cancelled)
 
 
@@ -117,16 +130,20 @@ async def _until_cancelled(ledger: Ledger, episode: str, nudge: asyncio.Event) -
     return Ending.CANCELLED
 
 
-async def _prefetch_base_check(run: CheckRunner | None, spec: Spec) -> Ending:
-    """Run the check on the base now, so that judging finds its result on record and does not run it again.
+async def _prefetch_base(
+    record: Record, runners: Sequence[CheckRunner], tried: TriedChecks, set_up_tried: asyncio.Event
+) -> Ending:
+    """Run the checks on the base now, so that judging finds their results on record and does not run them again.
 
-    Returns if the test tool is missing, so that the worker can be stopped. Otherwise it waits until it is cancelled.
+    Returns if the set-up cannot work, so that the worker can be stopped. Otherwise it waits until it is cancelled.
     """
-    if run:
+    if runners:
         # An error here is met again when the work is judged, and need not cost the worker its round.
         with suppress(Exception):
-            base = await prefetch(run, spec)
-            if base and cannot_start(base, spec.owns):
-                return Ending.CHECK_CANNOT_START
-            await prefetch_more(run, spec, base)
+            bases = await prefetch(runners, record.spec)
+            if ending := await runtime.offload(reason_to_stop, record, runners, bases, tried):
+                return ending
+            set_up_tried.set()
+            await prefetch_more(runners, record.spec, bases)
+    set_up_tried.set()
     return await asyncio.Future()

@@ -12,6 +12,7 @@ _LONGEST_OUTPUT = 4000
 _FOR_THE_WORKER = {
     Blocker.ACCEPT_FAILED: "Acceptance tests that you cannot see did not pass. Read the task again, and do all of it.",
     Blocker.ACCEPT_NOT_RUN: "Acceptance tests that you cannot see could not be run.",
+    Blocker.SANDBOX_LACKS: "Some tests need a thing that the sandbox does not have.",
     Blocker.GRADE_TOO_LOW: "Add a test that fails without your change, and passes with it. There is none yet.",
 }
 
@@ -33,5 +34,6 @@ def _told(finding: Finding, *, may_quote: bool) -> str:
         return _FOR_THE_WORKER[finding.code]
     if not may_quote:
         return finding.message
-    title = f"{finding.message} {finding.note}".strip()
+    where = f"[{finding.check}]" if finding.check else ""
+    title = f"{where} {finding.message} {finding.note}".strip()
     return listed(title, finding.subjects) if finding.subjects else title

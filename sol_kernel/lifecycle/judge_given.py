@@ -16,7 +16,7 @@ from sol_kernel.domain.decision import Decision
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.rounds import Reply, Usage
 from sol_kernel.domain.spec import Spec
-from sol_kernel.domain.trees import Capture, Snapshot
+from sol_kernel.domain.trees import Capture
 from sol_kernel.lifecycle import preflight, recover
 from sol_kernel.lifecycle.delegation import start_round
 from sol_kernel.lifecycle.given_change import GivenChange, Wanted, store_change
@@ -31,6 +31,7 @@ from sol_kernel.lifecycle.open import (
 from sol_kernel.lifecycle.preflight import PreflightReport
 from sol_kernel.lifecycle.services import Services
 from sol_kernel.lifecycle.starting_point import holdout_files
+from sol_kernel.lifecycle.trial import require_a_report
 from sol_kernel.workers.kinds import Inspection
 from sol_kernel.workspace.objects import LINK
 from sol_kernel.workspace.store import Store
@@ -44,7 +45,7 @@ async def judge_given(services: Services, spec: Spec, wanted: Wanted) -> str:
     """Open an episode, start judging it in the background, and return its id. Raises a Refusal if it cannot work."""
     await runtime.offload(recover.tidy, services.journal, services.views, services.ledger)
     checkout = services.checkout
-    config = read_settings(services.places.config)
+    config = read_settings(services.places.config, checkout)
     preflight.require_a_safe_place(services.places, services.scanner, checkout, config)
     now = await runtime.offload(services.scanner.snapshot, config.limits.untracked_file_mb)
     change = await runtime.offload(store_change, services.store, checkout, now, wanted)
@@ -55,16 +56,15 @@ async def judge_given(services: Services, spec: Spec, wanted: Wanted) -> str:
         services.workbench,
         config=config,
         project=project,
-        check_names=preflight.chosen_checks(checkout, project, spec.check),
+        checks=preflight.chosen_checks(checkout, project, spec.checks),
         inspection=Inspection(),
         needs_python=spec.has_hidden_tests,
-        snapshot=Snapshot(
-            tree=change.base, left_out=now.left_out if uses_working_files else {}, installed=now.installed
-        ),
+        snapshot=replace(now, tree=change.base, left_out=now.left_out if uses_working_files else {}),
     )
 
     episode = new_id(services.ledger)
     opened = await runtime.offload(_opening_event, services.store, spec, change, report, episode)
+    await require_a_report(services.workbench, services.ledger, report, spec)
     worked = ev.Worked(reply=Reply(ending=Ending.FINISHED), capture=Capture(tree=change.tree), seconds=None)
     lock = record_opening(services, episode, [opened, ev.Began(), ev.Spent(usage=_NOTHING_SPENT), worked])
     start_round(services, episode, lock)
@@ -82,13 +82,12 @@ def _project_in(store: Store, tree: str) -> Project | None:
 
 
 def _opening_event(store: Store, asked: Spec, change: GivenChange, report: PreflightReport, episode: str) -> ev.Opened:
-    ((name, prepared),) = report.checks.items()
-    require_a_check(prepared.check, must_pass=asked.must_pass, holdout=asked.holdout)
-    spec = without_secrets(asked, report, prepared.environment)
+    require_a_check(report.checks, must_pass=asked.must_pass, holdout=asked.holdout)
+    spec = without_secrets(asked, report)
     holdout = holdout_files(store, change.base, spec.holdout)
     terms = ev.Terms(
         model=Model(),
-        check=prepared.check,
+        checks=report.checks,
         protect=report.project.protect,
         tests=report.project.tests,
         sandbox=report.config.sandbox,
@@ -99,12 +98,12 @@ def _opening_event(store: Store, asked: Spec, change: GivenChange, report: Prefl
         checkout=str(report.checkout),
         origin=Origin.JUDGED,
         subject=change.description,
-        spec=replace(with_required_grade(spec, report.project), check=name, holdout=holdout),
+        spec=replace(with_required_grade(spec, report.project), check=report.check_of_the_spec, holdout=holdout),
         decision=_NO_MODEL,
         terms=terms,
         snapshot=report.snapshot,
         start=change.base,
-        environment=prepared.environment,
+        environment=report.environment,
         lineage=ev.Lineage(line=episode),
         surviving=0,
         degradations=report.degradations | masking_degradation(asked, spec),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -15,17 +15,18 @@ from sol_kernel.base.wording import counted
 from sol_kernel.checks.admission import Reuse
 from sol_kernel.checks.check_runner import CheckRunner
 from sol_kernel.checks.environment import prepare
-from sol_kernel.checks.local import local_runner
+from sol_kernel.checks.local_runners import local_runners
 from sol_kernel.domain.config import Check
 from sol_kernel.domain.findings import Finding
-from sol_kernel.domain.jobs import Environment, Result
+from sol_kernel.domain.jobs import Environment
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.trees import Snapshot
 from sol_kernel.judge.candidate import Candidate
+from sol_kernel.judge.combining import Checked, findings_of, telling_output
 from sol_kernel.judge.judging import judge_merged
 from sol_kernel.lifecycle.assess import judging_terms
 from sol_kernel.lifecycle.maskers import masker_of
-from sol_kernel.lifecycle.preflight import check_to_run
+from sol_kernel.lifecycle.preflight import checks_to_run
 from sol_kernel.lifecycle.workshop import Workshop
 from sol_kernel.sandbox.probe import find_sandbox
 
@@ -38,9 +39,9 @@ class _Failure:
     output: str
 
 
-def check_at_ship(record: Record) -> Check | None:
-    """None if the episode has nothing that merged work could fail."""
-    return check_to_run(record.check, needs_python=bool(record.spec.accept))
+def checks_at_ship(record: Record) -> Mapping[str, Check]:
+    """Empty if the episode has nothing that merged work could fail."""
+    return checks_to_run(record.checks, needs_python=bool(record.spec.accept))
 
 
 class MergedCheck:
@@ -74,8 +75,8 @@ class MergedCheck:
         together = self._records[:count]
         allowed = tuple(path for record in together for path in record.spec.allow)
         for record in together:
-            check = check_at_ship(record)
-            if not check:
+            checks = checks_at_ship(record)
+            if not checks:
                 continue
             candidate = Candidate(
                 base=self._checkout.tree,
@@ -83,23 +84,24 @@ class MergedCheck:
                 spec=replace(record.spec, allow=allowed),
                 store=self._workshop.workbench.store,
             )
-            run = await self._runner(record, check)
-            ruling, result = await judge_merged(candidate, judging_terms(record), run)
-            findings = ruling.findings or _fixes_undone(record, result)
-            if findings:
-                return _Failure(findings=findings, output=result.output)
+            checked = await judge_merged(candidate, judging_terms(record), await self._runners(record, checks))
+            if findings := findings_of(checked) or _fixes_undone(record, checked):
+                _, output = telling_output(checked)
+                return _Failure(findings=findings, output=output)
         return None
 
-    async def _runner(self, record: Record, check: Check) -> CheckRunner:
+    async def _runners(self, record: Record, checks: Mapping[str, Check]) -> list[CheckRunner]:
         workbench = self._workshop.workbench
         settings = record.opened.terms.sandbox
-        key = disk.digest((check, settings))
+        key = disk.digest((checks, settings))
         if key not in self._environments:
-            self._environments[key] = await runtime.offload(prepare, workbench, self._checkout, check, settings)
-        return local_runner(
+            self._environments[key] = await runtime.offload(
+                prepare, workbench, self._checkout, list(checks.values()), settings
+            )
+        return local_runners(
             workbench,
             await find_sandbox(settings.backend, self._workshop.places.cache),
-            check=check,
+            checks=checks,
             base=self._checkout.tree,
             environment=self._environments[key],
             settings=settings,
@@ -110,10 +112,10 @@ class MergedCheck:
         )
 
 
-def _fixes_undone(record: Record, merged: Result) -> tuple[Finding, ...]:
+def _fixes_undone(record: Record, merged: Sequence[Checked]) -> tuple[Finding, ...]:
     """Against the new base, a test that this work had fixed would only look like one that failed before."""
     fixed = record.judgement.tests.fixed if record.judgement and record.judgement.tests else ()
-    failing = set(merged.failing)
+    failing = {test for one in merged for test in one.runs.work.failing}
     unfixed = tuple(test for test in fixed if test in failing)
     return (Finding(code=Blocker.TESTS_BROKEN, subjects=unfixed),) if unfixed else ()
 

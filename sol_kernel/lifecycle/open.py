@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -14,7 +14,6 @@ from sol_kernel.base.refusal import Refusal, bad_input
 from sol_kernel.base.secret_rules.hit import MASK
 from sol_kernel.domain import events as ev
 from sol_kernel.domain.config import Check, Project
-from sol_kernel.domain.jobs import Environment
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.spec import Spec
 from sol_kernel.ledger import budget
@@ -25,6 +24,7 @@ from sol_kernel.lifecycle.request import Request
 from sol_kernel.lifecycle.route import Plan
 from sol_kernel.lifecycle.services import Services
 from sol_kernel.lifecycle.starting_point import starting_point
+from sol_kernel.lifecycle.trial import require_a_report
 from sol_kernel.workers.kinds import worker_for
 from sol_kernel.workers.protocol import Worker
 from sol_kernel.workspace.store import Store
@@ -37,6 +37,7 @@ async def open_episode(services: Services, request: Request, plan: Plan) -> tupl
     episode = new_id(ledger)
     commit = runtime.spawn(runtime.offload(head_of, services.checkout))
     opened = await runtime.offload(opening_event, ledger, services.store, request, plan, episode)
+    await require_a_report(services.workbench, ledger, plan.report, opened.spec)
     events: list[ev.Event] = [replace(opened, commit=await commit), request.began]
     if not plan.report.inspection.usable[plan.model].confined:
         events.append(await runtime.offload(services.watcher.watch, opened.snapshot.tree))
@@ -79,14 +80,13 @@ def new_id(ledger: Ledger) -> str:
 def opening_event(ledger: Ledger, store: Store, request: Request, plan: Plan, episode: str) -> ev.Opened:
     """The event that would open the episode. It records nothing, and raises each Refusal that opening can."""
     report = plan.report
-    prepared = report.checks[plan.spec.check or ""]
     worker = report.inspection.usable[plan.model]
-    spec = without_secrets(plan.spec, report, prepared.environment)
+    spec = without_secrets(plan.spec, report)
     start = starting_point(ledger, store, request, spec, report)
-    if start.spec.holdout and not (worker.confined and prepared.check):
+    if start.spec.holdout and not (worker.confined and report.checks):
         problem = "A holdout needs a check and a confined worker."
         raise Refusal(RefusalCode.UNENFORCEABLE, problem, "Choose both, or drop it.")
-    require_a_check(prepared.check, must_pass=spec.must_pass)
+    require_a_check(report.checks, must_pass=spec.must_pass)
 
     lineage = replace(request.lineage, line=request.lineage.line or episode)
     if start.parent and not lineage.link:
@@ -95,7 +95,7 @@ def opening_event(ledger: Ledger, store: Store, request: Request, plan: Plan, ep
     reviewer = report.inspection.usable.get(config.review_model or "") if request.origin is Origin.DELEGATED else None
     terms = ev.Terms(
         model=worker.model,
-        check=prepared.check,
+        checks=report.checks,
         protect=report.project.protect,
         tests=report.project.tests,
         reviewer=(reviewer.selector, reviewer.model) if reviewer else None,
@@ -122,7 +122,7 @@ def opening_event(ledger: Ledger, store: Store, request: Request, plan: Plan, ep
         terms=terms,
         snapshot=report.snapshot,
         start=start.tree,
-        environment=prepared.environment,
+        environment=report.environment,
         lineage=lineage,
         surviving=len(report.inspection.usable),
         carried=start.carried,
@@ -132,11 +132,11 @@ def opening_event(ledger: Ledger, store: Store, request: Request, plan: Plan, ep
     )
 
 
-def without_secrets(spec: Spec, report: PreflightReport, environment: Environment) -> Spec:
+def without_secrets(spec: Spec, report: PreflightReport) -> Spec:
     """A task may quote the key of any model, and not only that of the one chosen."""
     configured = [worker_for(selector, model) for selector, model in report.config.models.items()]
     workers = [*configured, *report.inspection.usable.values()]
-    return masked_spec(spec, masker_for(workers, report.config.sandbox, environment))
+    return masked_spec(spec, masker_for(workers, report.config.sandbox, report.environment))
 
 
 def with_required_grade(spec: Spec, project: Project) -> Spec:
@@ -152,10 +152,10 @@ def masking_degradation(asked: Spec, stored: Spec) -> dict[Degradation, str]:
     return {Degradation.TASK_MASKED: f"the task held a secret, so it is stored and sent with {MASK} there"}
 
 
-def require_a_check(check: Check | None, **options: Sequence[str]) -> None:
+def require_a_check(checks: Mapping[str, Check], **options: Sequence[str]) -> None:
     """Raises a Refusal if one of these options is given, and there is no check to hold the work to it."""
     for name, value in options.items():
-        if value and not check:
+        if value and not checks:
             raise bad_input(f"{name} needs a check.", "Name one.")
 
 

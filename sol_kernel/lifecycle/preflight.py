@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import shlex
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,22 +19,18 @@ from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.config import Check, Config, Model, Project
 from sol_kernel.domain.config_files import read_config, read_project
 from sol_kernel.domain.jobs import Environment
-from sol_kernel.domain.spec import NO_CHECK
+from sol_kernel.domain.spec import NO_CHECK, as_check
 from sol_kernel.domain.trees import Snapshot
 from sol_kernel.packages.library import library_for
 from sol_kernel.sandbox.probe import find_sandbox
 from sol_kernel.sandbox.process import Sandbox
 from sol_kernel.workers.kinds import Inspection, inspect_models
+from sol_kernel.workspace.objects import FOLDER
 from sol_kernel.workspace.snapshot import Scanner
+from sol_kernel.workspace.store import Store
 
 _MOST_OMISSIONS_SHOWN = 20
 _LONGEST_LINE = 500
-
-
-@dataclass(frozen=True, kw_only=True)
-class PreparedCheck:
-    check: Check | None  # None where no check was asked for
-    environment: Environment
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -47,7 +42,8 @@ class PreflightReport:
     inspection: Inspection
     proven_sandbox: Sandbox
     snapshot: Snapshot
-    checks: dict[str, PreparedCheck]  # by name
+    checks: dict[str, Check]  # by name. Empty where no check was asked for
+    environment: Environment
     degradations: dict[Degradation, str]  # for any model; the inspection has those of single ones
 
     @property
@@ -59,12 +55,17 @@ class PreflightReport:
     def sandbox(self) -> str:
         return self.proven_sandbox.backend.name
 
+    @property
+    def check_of_the_spec(self) -> str | tuple[str, ...]:
+        return as_check(self.checks or [NO_CHECK])
+
     def __repr__(self) -> str:
         lines = [f"checkout: {self.checkout}", f"sandbox: {self.sandbox}"]
         lines += [f"model: {name} ({model.agent or model.worker})" for name, model in self.models.items()]
-        for name, prepared in self.checks.items():
-            command = shlex.join(prepared.check.argv) if prepared.check else "nothing runs"
-            lines.append(f"check {name}: {command} (dependencies: {prepared.environment.id})")
+        commands = {name: check.command for name, check in self.checks.items()} or {NO_CHECK: "nothing runs"}
+        lines += [
+            f"check {name}: {command} (dependencies: {self.environment.id})" for name, command in commands.items()
+        ]
         degradations = dict(self.degradations)
         for of_one_model in self.inspection.degradations.values():
             degradations |= of_one_model
@@ -80,21 +81,21 @@ async def preflight(
     places: Places,
     scanner: Scanner,
     workbench: Workbench,
-    check: str | None,
+    names: Sequence[str],
     *,
     every_check: bool = False,
     needs_python: bool = False,
 ) -> PreflightReport:
-    """Raises a Refusal that names what to change. With no `check`, it takes the only one, or else `every_check`.
+    """Raises a Refusal that names what to change. With no `names`, it takes the default, or `every_check`.
 
     `needs_python` says that there are tests to run even if no check is asked for.
     """
     checkout = workbench.checkout
     scanner.require_checkout()
-    config = read_config(places.config)
+    config = read_config(places.config, checkout)
     project = read_project(checkout)
     require_a_safe_place(places, scanner, checkout, config)
-    names = chosen_checks(checkout, project, check, every_check=every_check)
+    checks = chosen_checks(checkout, project, names, every_check=every_check)
 
     inspection = await inspect_models(config, checkout)
     if not inspection.usable:
@@ -106,7 +107,7 @@ async def preflight(
         workbench,
         config=config,
         project=project,
-        check_names=names,
+        checks=checks,
         inspection=inspection,
         snapshot=snapshot,
         needs_python=needs_python,
@@ -128,19 +129,17 @@ async def report_on(
     *,
     config: Config,
     project: Project,
-    check_names: Iterable[str],
+    checks: Mapping[str, Check],
     inspection: Inspection,
     snapshot: Snapshot,
     needs_python: bool,
 ) -> PreflightReport:
     """Prove the sandbox, and prepare each check for the snapshot. Raises a Refusal if one of those fails."""
     sandbox = await find_sandbox(config.sandbox.backend, places.cache)
-    checks = {}
-    for name in check_names:
-        chosen = project.checks.get(name)
-        to_run = check_to_run(chosen, needs_python=needs_python)
-        environment = await runtime.offload(prepare, workbench, snapshot, to_run, config.sandbox)
-        checks[name] = PreparedCheck(check=chosen, environment=environment)
+    for name, check in checks.items():
+        _require_folder(workbench.store, snapshot.tree, name, check)
+    to_run = checks_to_run(checks, needs_python=needs_python)
+    environment = await runtime.offload(prepare, workbench, snapshot, list(to_run.values()), config.sandbox)
     return PreflightReport(
         checkout=workbench.checkout,
         places=places,
@@ -149,14 +148,24 @@ async def report_on(
         inspection=inspection,
         proven_sandbox=sandbox,
         snapshot=snapshot,
-        checks=checks,
-        degradations={**sandbox.degradations, **_degradations(config, inspection, snapshot, checks.values())},
+        checks=dict(checks),
+        environment=environment,
+        degradations={**sandbox.degradations, **_degradations(config, inspection, snapshot, checks, environment)},
     )
 
 
-def check_to_run(check: Check | None, *, needs_python: bool) -> Check | None:
-    """The check, or else what stands in for one where acceptance tests must run without it."""
-    return check or (BARE_PYTHON if needs_python else None)
+def _require_folder(store: Store, tree: str, name: str, check: Check) -> None:
+    if check.cwd == ".":
+        return
+    entry = store.lookup(tree, check.cwd)
+    if not entry or entry.mode != FOLDER:
+        problem = f"The check {name} in sol.toml runs in {check.cwd!r}, where git would list no file."
+        raise Refusal(RefusalCode.CHECK_CANNOT_START, problem, "Fix its cwd, which is taken from the checkout's root.")
+
+
+def checks_to_run(checks: Mapping[str, Check], *, needs_python: bool) -> Mapping[str, Check]:
+    """The checks, or else what stands in for one where acceptance tests must run without any."""
+    return checks or ({NO_CHECK: BARE_PYTHON} if needs_python else {})
 
 
 def reasons_for(models: Mapping[str, str]) -> str:
@@ -165,7 +174,7 @@ def reasons_for(models: Mapping[str, str]) -> str:
 
 
 def _degradations(
-    config: Config, inspection: Inspection, snapshot: Snapshot, checks: Iterable[PreparedCheck]
+    config: Config, inspection: Inspection, snapshot: Snapshot, checks: Mapping[str, Check], environment: Environment
 ) -> dict[Degradation, str]:
     found = {}
     if inspection.dropped:
@@ -175,26 +184,42 @@ def _degradations(
     if snapshot.omissions:
         files = counted(len(snapshot.omissions), "file")
         found[Degradation.FILES_LEFT_OUT] = f"the workspace lacks {files} of the checkout"
-    for prepared in checks:
-        if not prepared.check:
-            found[Degradation.UNVERIFIED] = "no check was asked for"
-        if "PYTHONPATH" in prepared.environment.variables:
-            why = "the project is installed as a copy, so the tree is put before it; `pip install -e .` is better"
-            found[Degradation.INSTALLED_COPY] = why
+    if not checks:
+        found[Degradation.UNVERIFIED] = "no check was asked for"
+    if "PYTHONPATH" in environment.variables:
+        why = "the project is installed as a copy, so the tree is put before it; `pip install -e .` is better"
+        found[Degradation.INSTALLED_COPY] = why
     return found
 
 
-def chosen_checks(checkout: Path, project: Project, check: str | None, *, every_check: bool = False) -> list[str]:
-    """The names of the checks to prepare. Raises a Refusal if `check` is unknown, or is needed to choose one."""
-    if check:
-        return [choose("check", check, [*project.checks, NO_CHECK])]
+def chosen_checks(
+    checkout: Path, project: Project, names: Sequence[str], *, every_check: bool = False
+) -> dict[str, Check]:
+    """The checks to prepare, by name. Raises a Refusal if a name is unknown, or one is needed to choose."""
+    if names:
+        return _named_checks(project, names)
     if not project.checks:
         problem = f"{checkout / 'sol.toml'} is missing, or names no check."
         remedy = f"Run `sol-kernel init`. For a project with no tests, ask for the check {NO_CHECK!r}."
         raise Refusal(RefusalCode.CONFIG_MISSING, problem, remedy)
-    if len(project.checks) > 1 and not every_check:
-        raise bad_input("sol.toml has several checks.", f"Name one of: {', '.join(project.checks)}.")
-    return list(project.checks)
+    if every_check or len(project.checks) == 1:
+        return project.checks
+    if not project.default:
+        remedy = f"Name one or more of: {', '.join(project.checks)}. Or list them under `default` in that file."
+        raise bad_input("sol.toml has several checks.", remedy)
+    return _named_checks(project, project.default)
+
+
+def _named_checks(project: Project, names: Sequence[str]) -> dict[str, Check]:
+    words: list[str] = []
+    for name in names:  # people also type `lint,unit`
+        words += [name] if name in project.checks else filter(str.strip, name.split(","))
+    chosen = {choose("check", word.strip(), [*project.checks, NO_CHECK]): None for word in words or names}
+    if NO_CHECK not in chosen:
+        return {name: project.checks[name] for name in chosen}
+    if len(chosen) > 1:
+        raise bad_input(f"{NO_CHECK!r} means no check, so it cannot stand beside others.", "Leave it out.")
+    return {}
 
 
 def _refuse_exposed_state(checkout: Path, places: Places, config: Config) -> None:

@@ -63,8 +63,7 @@ class NothingLeft(Exception):
 async def route(request: Request, report: PreflightReport, router: Routing, ledger: Ledger) -> Plan:
     """Raises a Refusal if no model can take the task, and NothingLeft if none that is left is worth trying."""
     config = report.config
-    (check,) = report.checks
-    spec = replace(request.spec, check=check)
+    spec = replace(request.spec, check=report.check_of_the_spec)
     if spec.model:
         spec = replace(spec, model=choose("model", spec.model, config.allowlist))
     library = library_for(report.places, config)

@@ -14,7 +14,7 @@ from sol_kernel.domain.record import Record
 from sol_kernel.domain.trees import Standing
 from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.lifecycle.hold import undecided
-from sol_kernel.lifecycle.merged_check import MergedCheck, check_at_ship
+from sol_kernel.lifecycle.merged_check import MergedCheck, checks_at_ship
 from sol_kernel.lifecycle.rebase import conflict_refusal, rebase, require_files
 from sol_kernel.lifecycle.recover import recover_write
 from sol_kernel.lifecycle.saved_tests import with_saved_tests
@@ -110,7 +110,7 @@ async def _checked_trees(services: Services, records: list[Record], save_accept:
             trees[-1] = await runtime.offload(
                 with_saved_tests, services.store, services.checkout, trees[-1], record=records[-1], path=save_accept
             )
-        elif is_as_judged or not any(map(check_at_ship, records)):
+        elif is_as_judged or not any(map(checks_at_ship, records)):
             return trees, False
         await MergedCheck(services.workshop, now, records, trees).require_pass()
         checked = now

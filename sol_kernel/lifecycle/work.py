@@ -168,7 +168,7 @@ def _prompt(ledger: Ledger, store: Store, record: Record) -> str:
     may_add_tests = owns_a_place_for_tests(record.spec.owns, _files_below(store, record), record.opened.terms.tests)
     task = prompts.task_prompt(
         record.spec,
-        record.check,
+        record.checks.values(),
         brief=not record.opened.terms.model.tools,
         continuing=record.opened.start != record.base,
         may_add_tests=may_add_tests,

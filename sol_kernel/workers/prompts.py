@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from sol_kernel.base import globs
 from sol_kernel.base.codes import Grade
@@ -32,7 +31,7 @@ def declines(last_words: str) -> bool:
 
 
 def task_prompt(
-    spec: Spec, check: Check | None, *, brief: bool = False, continuing: bool = False, may_add_tests: bool = False
+    spec: Spec, checks: Iterable[Check], *, brief: bool = False, continuing: bool = False, may_add_tests: bool = False
 ) -> str:
     """`brief` leaves out what only a worker with tools can use. `continuing` says that work has been done already."""
     parts = [spec.task, _section("Interfaces", spec.interfaces), _section("Constraints", spec.constraints)]
@@ -48,8 +47,7 @@ def task_prompt(
     parts.append(_section("Protected files that this task may change", spec.allow))
     if continuing:
         parts.append(_EARLIER_WORK)
-    if check:
-        parts.append(f"Your work is judged by a fresh run of: {shlex.join(check.argv)}")
+    parts += [f"Your work is judged by a fresh run of: {check.command}" for check in checks]
     parts += [_GROUND_RULES, _WAY_OUT]
     return _paragraphs(parts)
 

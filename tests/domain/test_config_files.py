@@ -38,7 +38,7 @@ def test_config_as_people_save_it(tmp_path, typed):
         (b"allowlist = [", "config.toml"),
         (b"", "allowlist"),
         (b"allowlist = []", "no default"),
-        (b'allowlist = "a/b"', "Expected `array`"),
+        (b"allowlist = 1.5", "Expected `array`"),
         (b'allowlist = ["gpt-5"]', "provider/model"),
         (b'allowlist = ["a/b", "a/b"]', "twice"),
         (b'alowlist = ["a/b"]', "Did you mean 'allowlist'"),

@@ -35,8 +35,8 @@ async def test_a_worker_is_invited_to_add_tests_only_where_it_may(quick, owns, i
 
 def test_a_required_test_is_asked_for_from_the_start():
     spec = Spec(task="t", owns=(".",), require=Grade.MODEL_TESTED)
-    assert "Add a test that fails without" in prompts.task_prompt(spec, None, may_add_tests=True)
-    assert "Add a test" not in prompts.task_prompt(spec, None, may_add_tests=False)
+    assert "Add a test that fails without" in prompts.task_prompt(spec, [], may_add_tests=True)
+    assert "Add a test" not in prompts.task_prompt(spec, [], may_add_tests=False)
 
 
 @pytest.mark.parametrize("tools", [True, False])

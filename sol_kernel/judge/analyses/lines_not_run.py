@@ -30,8 +30,9 @@ class Span(NamedTuple):
     last: int
 
 
-async def analyse(candidate: Candidate, run: CheckRunner, extra_tests: Collection[str]) -> Section:
-    if candidate.spec.check == NO_CHECK or not run.trace.may_test_python:
+async def analyse(candidate: Candidate, runners: Sequence[CheckRunner], extra_tests: Collection[str]) -> Section:
+    watchable = [run for run in runners if run.trace.may_test_python]
+    if candidate.spec.check == NO_CHECK or not watchable:
         return Section(title=TITLE)
     wanted = await runtime.offload(_changed_statements, candidate, extra_tests)
     total = sum(map(len, wanted.values()))
@@ -39,13 +40,14 @@ async def analyse(candidate: Candidate, run: CheckRunner, extra_tests: Collectio
         return Section(title=TITLE)
     if total > MOST_STATEMENTS:
         return Section(title=TITLE, summary=f"not measured, since over {MOST_STATEMENTS:,} statements changed")
-    result = await run(candidate.tree, errand=Errand(observers={_OBSERVER: wanted}, needs_report=False))
-    ran = set(result.observed.get(_OBSERVER, ()))
+    errand = Errand(observers={_OBSERVER: wanted}, needs_report=False)
+    results = await runtime.each(run(candidate.tree, errand=errand) for run in watchable)
+    ran = {line for result in results for line in result.observed.get(_OBSERVER, ())}
     missed = {path: [span for span in spans if f"{path}:{span.first}" not in ran] for path, spans in wanted.items()}
     count = sum(map(len, missed.values()))
     if not count:
         return Section(title=TITLE, summary=f"none; the tests ran {counted(total, 'changed statement')}")
-    if result.stopped or "started" not in ran:
+    if any(result.stopped for result in results) or "started" not in ran:
         return Section(title=TITLE, summary="not measured, since the check's Python could not be watched to its end")
     return Section(
         title=TITLE,
