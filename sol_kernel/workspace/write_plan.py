@@ -16,7 +16,7 @@ from sol_kernel.base.disk import folders_above
 from sol_kernel.base.value import Value
 from sol_kernel.domain.trees import Attributes, Standing
 from sol_kernel.workspace.attributes import read_attributes
-from sol_kernel.workspace.merge import Conflict
+from sol_kernel.workspace.merge import Conflict, is_notebook, merge_file
 from sol_kernel.workspace.objects import FOLDER, RUNNABLE, Entry
 from sol_kernel.workspace.store import Change, Store
 
@@ -60,6 +60,23 @@ def plan_write(root: Path, store: Store, *, before: str, after: str) -> Plan:
         folder = _staging_folder(root, store, path=change.path, after=after)
         steps.append(Step(change=change, stem=os.path.join(folder, f".sol-{token}-{number}")))
     return Plan(token=token, steps=tuple(steps), standing=_standing(root, changes))
+
+
+def undoing(root: Path, store: Store, *, before: str, after: str) -> tuple[str, str]:
+    """Return the trees to write from and to, in order to take back a write from `before` to `after`.
+
+    A notebook that was run or edited since keeps that. Any other edit is left for `plan_write` to find.
+    """
+    on_disk: dict[str, Entry | None] = {}
+    restored: dict[str, Entry | None] = {}
+    for path, earlier, written in store.changes(before, after):
+        if not is_notebook(path) or disk.through_link(root, path):
+            continue
+        now = entry_on_disk(store, root / path)
+        if merged := merge_file(store, path, old=written, mine=now, new=earlier, restoring=True):
+            on_disk[path] = now
+            restored[path] = merged
+    return store.edit(after, on_disk), store.edit(before, restored)
 
 
 def entry_on_disk(store: Store, path: Path) -> Entry | None:
