@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sol_kernel.base import disk
+from sol_kernel.domain.gitnames import GitNames
 from sol_kernel.workspace import repositories, seals
 from sol_kernel.workspace.store import Change, Store, StoreDamaged
 
@@ -151,12 +152,12 @@ class Bases:
             self.trim(0)
 
     @contextmanager
-    def repository(self, base: Path, head: str) -> Iterator[Path]:
+    def repository(self, base: Path, head: str, names: GitNames) -> Iterator[Path]:
         """Hold the folder of the repository for `head`. The base's others are removed, unless a view is using them."""
-        folder = base / "heads" / head
+        folder = repositories.place_of(base, head, names)
         with self._lock("heads"):
-            seals.ensure(folder, lambda draft: repositories.make_repository(self._store, base, head, draft))
-            in_use = self._lock(f"head-{head}", shared=True)
+            seals.ensure(folder, lambda draft: repositories.make_repository(self._store, base, head, names, draft))
+            in_use = self._lock(f"head-{folder.name}", shared=True)
             in_use.acquire()
             for other in disk.children(folder.parent):
                 with self._lock(f"head-{other.name}").if_free() as free:

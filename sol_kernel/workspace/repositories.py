@@ -1,4 +1,4 @@
-"""The git repository that a workspace starts with: one commit, and no object that is not part of it.
+"""The git repository that a workspace starts with: one tree, and no file that is not part of it.
 
 Repositories near one base share its objects. So that none shows a file, or a version, that its own tree no longer has,
 the objects are packed in shards, and a shard is packed again without those that are gone.
@@ -14,21 +14,19 @@ from collections.abc import Collection
 from pathlib import Path
 
 from sol_kernel.base import disk
+from sol_kernel.domain.gitnames import GitNames
 from sol_kernel.workspace import seals
 from sol_kernel.workspace.ignores import LITTER
 from sol_kernel.workspace.objects import FOLDER, Entry
+from sol_kernel.workspace.stand_ins import IDENTITY, write_stand_ins
 from sol_kernel.workspace.store import Change, Store, join_names, split_names
 
 _OBJECTS_PER_SHARD = 500
 _PACK_NAME_LENGTH = 16
-_SIGNATURE = "sol-kernel <sol-kernel@localhost> 1000000000 +0000"
 _GIT_CONFIG = """[core]
 repositoryformatversion = 0
 editor = true
 pager = cat
-[user]
-name = worker
-email = worker@localhost
 [gc]
 auto = 0
 """
@@ -54,11 +52,16 @@ def describe_tree(store: Store, tree: str, folder: Path) -> None:
         disk.save(folder / "shards" / str(number), shard)
 
 
-def make_repository(store: Store, base: Path, head: str, folder: Path) -> None:
-    """Fill `folder` with `workspace/.git`, whose one commit holds `head`, and with the `objects` that it borrows."""
+def place_of(base: Path, head: str, names: GitNames) -> Path:
+    return base / "heads" / disk.digest((head, names))[: len(head)]
+
+
+def make_repository(store: Store, base: Path, head: str, names: GitNames, folder: Path) -> None:
+    """Fill `folder` with `workspace/.git`, whose commits hold `head`, and with the `objects` that it borrows."""
     git = folder / "workspace/.git"
     objects = git / "objects"
-    (objects / "info").mkdir(parents=True)
+    for name in ("objects/info", "refs/heads", "refs/tags"):
+        (git / name).mkdir(parents=True)
     changes = list(store.changes(base.name, head, folders=True))
     added = [change.new for change in changes if change.new]
     for entry in [Entry(FOLDER, head), *added]:
@@ -67,13 +70,11 @@ def make_repository(store: Store, base: Path, head: str, folder: Path) -> None:
     gone = [change.path for change in store.changes(head, base.name, folders=True) if change.new]
     _pack_shards(store, base, gone, folder / "objects")
 
-    commit = f"tree {head}\nauthor {_SIGNATURE}\ncommitter {_SIGNATURE}\n\nStarting point\n"
     files = {
-        "config": _GIT_CONFIG,
-        "HEAD": "ref: refs/heads/main\n",
-        "refs/heads/main": store.put(commit.encode(), "commit", objects) + "\n",
+        **write_stand_ins(store, head, names, objects),
+        "config": _GIT_CONFIG + IDENTITY,
         "info/exclude": "\n".join(LITTER),
-        "objects/info/alternates": f"{base / 'heads' / head / 'objects'}\n",
+        "objects/info/alternates": f"{place_of(base, head, names) / 'objects'}\n",
     }
     for name, text in files.items():
         (git / name).parent.mkdir(parents=True, exist_ok=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,22 +13,37 @@ from sol_kernel.domain.trees import EMPTY
 from sol_kernel.workspace.bases import lay_out
 from sol_kernel.workspace.manifests import Manifest, Stamps, ViewDamaged, read_manifest, stamp, walk, write_manifest
 from sol_kernel.workspace.objects import FOLDER
+from sol_kernel.workspace.owned_folders import tree_of
 from sol_kernel.workspace.store import Change, Store, StoreDamaged
 
 
-def fill_upper(store: Store, slot: Path, *, tree: str, base_tree: str) -> None:
-    """Make the upper layer that shows `tree` when it is laid over the files of `base_tree`."""
+def fill_upper(store: Store, slot: Path, *, tree: str, base_tree: str, copied: Collection[str] = ()) -> None:
+    """Make the upper layer that shows `tree` when it is laid over the files of `base_tree`.
+
+    It holds all of the `copied` folders, and the layer `mask` hides the base's. So they can be renamed.
+    """
     files = slot / "files"
     files.mkdir(parents=True)
     (slot / "work").mkdir()
-    changes = list(store.changes(base_tree, tree))
+    for folder in copied:
+        _white_out(slot / "mask" / folder)
+    lay_out(store, files, store.changes(EMPTY, tree_of(store, tree, copied)))
+    masked = set(copied)
+    changes = [
+        change for change in store.changes(base_tree, tree) if masked.isdisjoint(disk.folders_above(change.path))
+    ]
     lay_out(store, files, changes)
     deleted = {_first_missing(store, tree, change.path) for change in changes if not change.new}
     for path in filter(None, deleted):
-        (files / path).parent.mkdir(parents=True, exist_ok=True)
-        os.mknod(files / path, stat.S_IFCHR)  # how an overlay spells a deletion
+        _white_out(files / path)
     stamps = {path: stamp(status) for path, status in walk(files, enter=lambda _: True)}
     write_manifest(slot, Manifest(tree=tree, stamps=stamps))
+
+
+def _white_out(path: Path) -> None:
+    """Hide what the layers below have at a path."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    os.mknod(path, stat.S_IFCHR)
 
 
 def _first_missing(store: Store, tree: str, path: str) -> str | None:

@@ -13,9 +13,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sol_kernel.base import disk
+from sol_kernel.domain.gitnames import NO_NAMES, GitNames
 from sol_kernel.workspace import seals, slots
 from sol_kernel.workspace.bases import Bases, layout_id
 from sol_kernel.workspace.manifests import Stamps, ViewDamaged, read_manifest, stamp
+from sol_kernel.workspace.owned_folders import is_cheap_to_copy, owned_folders
 from sol_kernel.workspace.store import Store, StoreDamaged
 
 _MOST_POOLED = 4
@@ -40,6 +42,7 @@ class View:
     overlay: bool
     layout: str | None = None  # which laying out of the base lies below an overlay
     repository: Path | None = None
+    masked: bool = False  # a layer hides the base's copy of the folders that can be renamed
 
     @property
     def slot(self) -> Path:
@@ -59,7 +62,8 @@ class View:
     def lower(self) -> tuple[Path, ...]:
         """An overlay's read-only layers. A plain view has none."""
         if self.overlay and self.repository:
-            return self.base_files, self.repository / "workspace"
+            mask = [self.slot / "mask"] if self.masked else []
+            return self.base_files, *mask, self.repository / "workspace"
         return ()
 
     @property
@@ -123,12 +127,15 @@ class Views:
         head: str,
         *,
         overlay: bool,
+        names: GitNames = NO_NAMES,
+        owns: Collection[str] = (),
         hidden: Collection[str] = (),
         episode: str | None = None,
         verify: bool = True,
     ) -> Iterator[View]:
         """Show `tree`, with `head` as its last commit and without the `hidden` files.
 
+        Each folder that `owns` covers can be renamed. If those are large, the view is a plain one despite `overlay`.
         An episode's view has the same path in each round, and stays until `release`, so a crash loses no work.
         A caller that turns `verify` off asks `was_sound` when it is done.
         """
@@ -138,20 +145,23 @@ class Views:
             removals = dict.fromkeys(hidden)
             shown = self._store.edit(tree, removals)
             committed = self._store.edit(head, removals)
-            base = stack.enter_context(self._bases.near(committed, hidden, files=overlay, verify=verify))
-            repository = stack.enter_context(self._bases.repository(base, committed))
+            copied = owned_folders(self._store, shown, owns) if overlay else []
+            is_overlay = overlay and is_cheap_to_copy(self._store, shown, copied)
+            base = stack.enter_context(self._bases.near(committed, hidden, files=is_overlay, verify=verify))
+            repository = stack.enter_context(self._bases.repository(base, committed, names))
             view = View(
                 run=self._runs / name,
                 tree=shown,
                 base=base,
-                overlay=overlay,
+                overlay=is_overlay,
                 layout=layout_id(base),
                 repository=repository,
+                masked=bool(copied),
             )
             disk.remove(view.run)
             disk.make_folder(view.run)
-            if overlay:
-                slots.fill_upper(self._store, view.slot, tree=shown, base_tree=base.name)
+            if is_overlay:
+                slots.fill_upper(self._store, view.slot, tree=shown, base_tree=base.name, copied=copied)
             else:
                 slots.fill_plain(self._store, view.slot, tree=shown, pool=self._pool)
                 shutil.copytree(repository / "workspace/.git", view.folder / ".git")
@@ -165,7 +175,8 @@ class Views:
                     self._repair_store()
                     view = build(stack)
                 if episode:
-                    disk.save(view.run / "view.json", _SavedView(tree=view.tree, base=view.base.name, overlay=overlay))
+                    saved = _SavedView(tree=view.tree, base=view.base.name, overlay=view.overlay)
+                    disk.save(view.run / "view.json", saved)
                     disk.save(view.run / "layout.json", view.layout)
                 yield view
             finally:
