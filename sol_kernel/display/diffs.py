@@ -26,6 +26,8 @@ _REMOVED = "-"
 _UNCHANGED = " "
 _NOT_CODE = ""  # a hunk's header, or a note such as "new file mode"
 _SIGN_COLOURS = {_ADDED: m.GREEN, _REMOVED: m.RED}
+_RENAME = re.compile(r"(?m)^rename from (?P<old>.*)\nrename to (?P<new>.*)")
+_SAID_BY_THE_TITLE = ("index ", "--- ", "+++ ", "similarity index ", "rename ")
 
 
 class _Line(NamedTuple):
@@ -56,7 +58,8 @@ class _Drawing:
 
     def file(self, text: str) -> m.Html:
         header, _, body = text.partition("\n")
-        path = _path_in(header)
+        rename = _RENAME.search(body.partition("\n@@")[0])
+        path = rename["new"].strip('"') if rename else _path_in(header)
         by_cells = self._cells.get(path)
         # One line more than is shown, to learn whether any were cut.
         lines = list(islice(_parse(by_cells or body), MAX_LINES + 1))
@@ -67,7 +70,12 @@ class _Drawing:
         self._rows_shown += len(rows)
 
         size = "by cells" if by_cells else _size(body)
-        title = m.join([m.tag("span", path[:_MAX_PATH], style=m.MONO), m.tag("span", f"  {size}", style=m.FAINT)])
+        name = path[:_MAX_PATH]
+        if rename:
+            old_path = rename["old"].strip('"')
+            name = f"{old_path[:_MAX_PATH]} → {name}"
+            size = f"renamed, {size}" if lines else "renamed"
+        title = m.join([m.tag("span", name, style=m.MONO), m.tag("span", f"  {size}", style=m.FAINT)])
         return m.fold(title, m.div(*rows, style=m.MONO), opened=self._rows_shown <= _UNFOLDED_ROWS)
 
     def _rows(self, lines: Sequence[_Line], path: str, *, with_remarks: bool) -> list[m.Html]:
@@ -111,7 +119,7 @@ def _parse(body: str) -> Iterator[_Line]:
             number = int(hunk[1])
             yield _Line(sign=_NOT_CODE, text=text)
         elif number is None or sign not in (_ADDED, _REMOVED, _UNCHANGED):
-            if not text.startswith(("index ", "--- ", "+++ ")):
+            if not text.startswith(_SAID_BY_THE_TITLE):
                 yield _Line(sign=_NOT_CODE, text=text)
         elif sign == _REMOVED:
             yield _Line(sign=sign, text=text[1:])

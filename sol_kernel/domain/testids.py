@@ -23,6 +23,11 @@ def plain(test: str) -> str:
     return re.sub(r"(?s)(?:\[.*\])?(?: #\d+)*$", "", test)
 
 
+def title_of(test: str) -> str:
+    """A test's own name, without its file, its class or suites, and its parameters."""
+    return re.split(r"::| > ", plain(test))[-1]
+
+
 def names(test: str, pattern: str) -> bool:
     """Whether an id that a person gave stands for a test: itself, or its name, class, file or folder.
 

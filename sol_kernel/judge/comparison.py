@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection
 
+from sol_kernel.base import globs
 from sol_kernel.base.codes import Blocker
 from sol_kernel.domain.filekinds import is_test_module
 from sol_kernel.domain.findings import Finding, TestDelta
 from sol_kernel.domain.jobs import Result, Status, Tests
 from sol_kernel.domain.testids import expects_failure, file_of, names, plain
+from sol_kernel.judge.identities import may_be_relabelled
 from sol_kernel.judge.runs import CheckRuns, is_tolerable
 
 
@@ -23,12 +25,12 @@ class TestComparison:
         self._files_before = set(map(file_of, self._before))
         self._now = runs.work.tests or {}
         self._original = (originals.tests if originals else None) or {}
+        self._former = runs.identities.former
         self._known_failures = runs.run.check.known_failures
         self.tolerated: list[str] = []
         self.not_tolerated: list[str] = []
         for test in runs.work.failing:
-            tolerable = is_tolerable(test, runs.base, runs.spec, self._known_failures)
-            if tolerable:
+            if self._is_tolerable(test):
                 self.tolerated.append(test)
             else:
                 self.not_tolerated.append(test)
@@ -62,9 +64,21 @@ class TestComparison:
             newly_skipped=tuple(self._newly_skipped),
             tolerated=tuple(self.tolerated),
             flaky=flaky,
+            moved=len(self._runs.identities.moved & self._now.keys()),
             skipped=sum(1 for status in self._now.values() if status.skipped),
             unloadable=sum(1 for status in self._now.values() if status is Status.UNLOADABLE),
         )
+
+    def _is_tolerable(self, test: str) -> bool:
+        runs = self._runs
+        if is_tolerable(test, runs.base, runs.spec, self._known_failures):
+            return True
+        former = self._former.get(test)
+        return bool(former and is_tolerable(former, runs.identities.base, runs.spec, self._known_failures))
+
+    def _ids_of(self, test: str) -> set[str]:
+        """The task may name a test as it is now, or as it was."""
+        return {test, self._former.get(test, test)}
 
     def _held_before(self, test: str) -> bool:
         """Whether the base has the test, and it does not fail there. For a whole file, whether that loaded."""
@@ -73,7 +87,12 @@ class TestComparison:
         return test in self._files_before
 
     def _not_allowed(self, tests: list[str]) -> list[str]:
-        return [test for test in tests if not self._runs.belongs(test, self._runs.spec.allow)]
+        if not tests:
+            return []
+        renames = self._runs.identities.renames
+        allow = self._runs.spec.allow
+        allowed = [*allow, *(old for old, new in renames.files.items() if globs.covered(new, allow))]
+        return [test for test in tests if not any(self._runs.belongs(name, allowed) for name in self._ids_of(test))]
 
     def _was_failing(self, test: str) -> bool:
         if self._before.get(test) in (Status.FAILED, Status.XFAILED):
@@ -81,11 +100,11 @@ class TestComparison:
         return self._before.get(file_of(test)) is Status.UNLOADABLE
 
     def _unmet_must_pass(self) -> list[str]:
-        return [
-            pattern
-            for pattern in self._runs.spec.must_pass
-            if not _all_pass([status for test, status in self._now.items() if names(test, pattern)])
-        ]
+        def results(pattern: str) -> list[Status]:
+            named = (test for test in self._now if any(names(name, pattern) for name in self._ids_of(test)))
+            return [self._now[test] for test in named]
+
+        return [pattern for pattern in self._runs.spec.must_pass if not _all_pass(results(pattern))]
 
     def _failed_holdouts(self) -> list[str]:
         """Held-out files that failed, or proved nothing. Helpers and data have no tests of their own."""
@@ -107,12 +126,16 @@ class TestComparison:
         gained_tests = any("::" not in test and test not in self._before for test in now)
         cases_before = _cases_of_each_test(self._before or known)
         cases_now = _cases_of_each_test(now)
+        run_before = _cases_of_each_test(_not_skipped(self._before or known))
+        run_now = _cases_of_each_test(_not_skipped(now))
 
         def was_replaced(test: str) -> bool:
             if known[test] in (Status.UNLOADABLE, Status.FILE_SKIPPED):
                 return test in files_now or gained_tests
-            # Parameters can come from the code. A passing case may get a new label; a failing one may not.
-            return known[test] is Status.PASSED and 0 < cases_before[plain(test)] <= cases_now[plain(test)]
+            # Parameters can come from the code. A passing or skipped case may get a new label; a failing one may not.
+            whole = plain(test)
+            keeps_its_cases = 0 < cases_before[whole] <= cases_now[whole] and run_before[whole] <= run_now[whole]
+            return may_be_relabelled(known[test]) and keeps_its_cases
 
         lost = [test for test in known if test not in now and not was_replaced(test)]
         # A test that was only listed may have been failing, so it may not change its label either.
@@ -132,13 +155,17 @@ class TestComparison:
 
     def _asks_to_be_skipped(self, test: str, status: Status) -> bool:
         if status is Status.XFAILED:
-            return expects_failure(test, self._runs.base_text(file_of(test)))
+            return expects_failure(test, self._runs.base_text(self._runs.identities.former_file(test)))
         return status is Status.SKIPPED
 
 
 def _all_pass(statuses: Collection[Status]) -> bool:
     """Whether at least one passed, and none failed."""
     return Status.PASSED in statuses and not any(status.failing for status in statuses)
+
+
+def _not_skipped(tests: Tests) -> Tests:
+    return {test: status for test, status in tests.items() if not status.skipped}
 
 
 def _cases_of_each_test(tests: Tests) -> Counter[str]:

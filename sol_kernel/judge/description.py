@@ -12,6 +12,7 @@ from sol_kernel.domain.findings import Finding, Judgement
 from sol_kernel.judge import gates
 from sol_kernel.judge.candidate import Candidate, JudgingTerms
 from sol_kernel.judge.cells import cell_diff
+from sol_kernel.workspace.merge import is_notebook
 
 _MOST_NOTEBOOKS = 20
 _CUT_EDGE = 4096  # half a secret cannot be recognised, so this much more goes where a diff is cut
@@ -26,19 +27,21 @@ def describe_change(candidate: Candidate, terms: JudgingTerms, findings: Sequenc
     if patch.cut:
         mebibytes = len(patch.text) >> 20
         diff = f"{diff[:-_CUT_EDGE]}\n[... the diff is cut at {mebibytes} MiB; the change itself is whole ...]\n"
-    notebooks = [path for path in paths if path.endswith(".ipynb")][:_MOST_NOTEBOOKS]
+    old_paths = set(patch.renames.values())
+    notebooks = [path for path in paths if is_notebook(path) and path not in old_paths][:_MOST_NOTEBOOKS]
+    signals = gates.signals(gates.edits_across_renames(candidate, patch.renames), patch.lines, terms.tests)
     return Judgement(
         findings=masked_findings(findings, terms.masker),
         files=tuple(map(mask, paths)),
         patch=diff,
-        cells={mask(path): mask(_by_cells(candidate, path)) for path in notebooks},
-        signals=gates.signals(gates.edits_of(candidate), patch.lines, terms.tests),
+        cells={mask(path): mask(_by_cells(candidate, path, patch.renames.get(path, path))) for path in notebooks},
+        signals=replace(signals, files_renamed=len(patch.renames)),
         masked=MASK in diff,
     )
 
 
-def _by_cells(candidate: Candidate, notebook: str) -> str:
-    old = candidate.store.contents(candidate.base, notebook)
+def _by_cells(candidate: Candidate, notebook: str, old_path: str) -> str:
+    old = candidate.store.contents(candidate.base, old_path)
     new = candidate.store.contents(candidate.tree, notebook)
     return cell_diff(old, new)
 

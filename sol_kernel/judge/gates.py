@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from sol_kernel.base import globs
+from sol_kernel.base import disk, globs
 from sol_kernel.base.codes import Blocker
 from sol_kernel.base.masking import Masker, text_of
 from sol_kernel.checks.environment import manifests_among
@@ -18,7 +19,8 @@ from sol_kernel.checks.tamper import decides_the_check
 from sol_kernel.domain.filekinds import is_code, is_test
 from sol_kernel.domain.findings import Finding, Signals
 from sol_kernel.judge.candidate import Candidate, JudgingTerms
-from sol_kernel.workspace.objects import LINK
+from sol_kernel.judge.renames import Renames, renames_of
+from sol_kernel.workspace.objects import LINK, Entry
 
 # With one of these blockers, the worker's code is not run.
 STOPS_THE_CHECK = {
@@ -34,11 +36,12 @@ STOPS_THE_CHECK = {
     Blocker.JUDGING_FAILED,
 }
 
-_ASSERTION = re.compile(rb"\b(?:assert\w*|expect|raises|t\.(?:Error|Fatal)f?)\b")
+ASSERTION = re.compile(rb"\b(?:assert\w*|expect|raises|t\.(?:Error|Fatal)f?)\b")
 _SKIP = re.compile(
     rb"\b(?:skip(?:if|If|Unless|Test)?|SkipTest|xfail|importorskip|expectedFailure|xit|Skipf?)\b|#\[ignore"
 )
 _REPORT_FORMAT = "junit"  # code that names it may be writing a report of its own
+_CONFTEST = "conftest.py"
 _MOST_LINK_HOPS = 40  # as in Linux
 
 
@@ -55,9 +58,21 @@ def edits_of(candidate: Candidate) -> Iterator[Edit]:
         yield Edit(path, read(old.oid) if old else None, read(new.oid) if new else None)
 
 
+def edits_across_renames(candidate: Candidate, origins: Mapping[str, str]) -> Iterator[Edit]:
+    """Like `edits_of`, but a renamed file is one edit, under its new path. `origins` has the old paths."""
+    old_paths = set(origins.values())
+    for edit in edits_of(candidate):
+        if edit.path in origins:
+            yield edit._replace(old=candidate.store.contents(candidate.base, origins[edit.path]))
+        elif edit.path not in old_paths:
+            yield edit
+
+
 def gate(candidate: Candidate, terms: JudgingTerms, trace: Trace | None) -> list[Finding]:
     """What stands against a change before it runs. `trace` is what the check loads, if there is a check."""
     spec = candidate.spec
+    renames = renames_of(candidate)
+    harmless = _conftests_moved_with_their_folders(candidate, renames) - set(trace.scripts if trace else ())
     not_owned = []
     tampered = []
     with_secrets = []
@@ -66,9 +81,13 @@ def gate(candidate: Candidate, terms: JudgingTerms, trace: Trace | None) -> list
             not_owned.append(edit.path)
         if spec.allows_by_name(edit.path):
             continue
-        if _tampers(edit, terms, trace):
+        if _tampers(edit, terms, None if edit.path in harmless else trace):
             tampered.append(edit.path)
-        if _adds_a_secret(edit, terms.masker):
+        if origin := renames.origins.get(edit.path):
+            earlier = Edit(origin, candidate.store.contents(candidate.base, origin), None)
+        else:
+            earlier = edit
+        if _adds_a_secret(edit, earlier, terms.masker):
             with_secrets.append(edit.path)
     hits = {
         Blocker.NOT_OWNED: not_owned,
@@ -85,12 +104,38 @@ def _tampers(edit: Edit, terms: JudgingTerms, trace: Trace | None) -> bool:
     return trace is not None and decides_the_check(edit.path, edit.old, edit.new, trace)
 
 
-def _adds_a_secret(edit: Edit, masker: Masker) -> bool:
-    def secrets_in(content: bytes | None) -> set[str]:
-        return set() if content is None else masker.find(f"{edit.path}\n{text_of(content)}")
+def _conftests_moved_with_their_folders(candidate: Candidate, renames: Renames) -> set[str]:
+    """The old and new paths of each conftest.py that is unedited, and governs the same files under the same others."""
+    store = candidate.store
 
-    found = secrets_in(edit.new)
-    return bool(found and found - secrets_in(edit.old))
+    def above(tree: str, folder: str) -> list[Entry]:
+        paths = (posixpath.join(outer, _CONFTEST) for outer in (*disk.folders_above(folder), ""))
+        return [entry for path in paths if (entry := store.lookup(tree, path))]
+
+    harmless: set[str] = set()
+    for old, new in renames.files.items():
+        old_folder, name = posixpath.split(old)
+        new_folder = posixpath.dirname(new)
+        if name != _CONFTEST or not old_folder or new != f"{new_folder}/{_CONFTEST}":
+            continue
+        is_unedited = store.lookup(candidate.base, old) == store.lookup(candidate.tree, new)
+        is_a_rename = not store.lookup(candidate.tree, old_folder) and not store.lookup(candidate.base, new_folder)
+        if not (is_unedited and is_a_rename) or above(candidate.base, old_folder) != above(candidate.tree, new_folder):
+            continue
+        governed = [change.path for change in candidate.changes if change.path.startswith(f"{old_folder}/")]
+        if all(store.lookup(candidate.tree, new_folder + path.removeprefix(old_folder)) for path in governed):
+            harmless.update((old, new))
+    return harmless
+
+
+def _adds_a_secret(edit: Edit, earlier: Edit, masker: Masker) -> bool:
+    """`earlier` is the edit that has the file's old content: another one, if the file was renamed."""
+
+    def secrets_in(path: str, content: bytes | None) -> set[str]:
+        return set() if content is None else masker.find(f"{path}\n{text_of(content)}")
+
+    found = secrets_in(edit.path, edit.new)
+    return bool(found and found - secrets_in(earlier.path, earlier.old))
 
 
 def _escaping_links(candidate: Candidate) -> list[str]:
@@ -154,7 +199,7 @@ def signals(edits: Iterable[Edit], lines: Mapping[str, tuple[int, int] | None], 
         if in_tests:
             total["test_added"] += added
             total["test_removed"] += removed
-            total["assertions_removed"] += _excess(_ASSERTION, old, over=new)
+            total["assertions_removed"] += _excess(ASSERTION, old, over=new)
             total["skips_added"] += _excess(_SKIP, new, over=old)
         else:
             total["source_added"] += added

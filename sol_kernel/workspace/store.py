@@ -62,6 +62,7 @@ class Patch(NamedTuple):
     text: bytes
     cut: bool
     lines: dict[str, tuple[int, int] | None]  # added and removed; None for a binary file
+    renames: dict[str, str]  # each old path, by the new one. `lines` has only the new one
 
 
 class StoreDamaged(Refusal):
@@ -75,6 +76,7 @@ class Store:
         self._reader: subprocess.Popen[bytes] | None = None
         self._reading = threading.RLock()
         self.paths = functools.lru_cache(maxsize=2)(self._paths)
+        self.renames = functools.lru_cache(maxsize=4)(self._renames)
         self.entries = functools.lru_cache(maxsize=512)(self._entries)
 
     def create(self) -> None:
@@ -166,7 +168,7 @@ class Store:
             with suppress(FileNotFoundError):  # it is in a pack, which git has flushed
                 disk.flush(loose_path(self._objects, oid))
 
-    def renames(self, old: str, new: str) -> dict[str, str]:
+    def _renames(self, old: str, new: str) -> Mapping[str, str]:
         """Return each new file that git takes for a renamed one, and its old path."""
         fields = split_names(self.git("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", old, new))
         # Each rename takes three fields: a score, the old path and the new path.
@@ -282,8 +284,8 @@ class Store:
     def patch(self, old: str, new: str) -> Patch:
         """Return the diff between two trees, cut at MAX_PATCH bytes. Raises StoreDamaged if git cannot show it."""
         if old == new:
-            return Patch(text=b"", cut=False, lines={})
-        with self.start("diff-tree", "-r", "-z", "-p", "--numstat", "--no-renames", old, new) as process:
+            return Patch(text=b"", cut=False, lines={}, renames={})
+        with self.start("diff-tree", "-r", "-z", "-p", "--numstat", "-M", old, new) as process:
             assert process.stdout
             output = process.stdout.read(_MAX_DIFF_OUTPUT)
             is_whole = len(output) < _MAX_DIFF_OUTPUT
@@ -292,11 +294,17 @@ class Store:
             process.kill()
         counts, _, text = output.partition(b"\0\0")
         lines: dict[str, tuple[int, int] | None] = {}
-        for row in split_names(counts + b"\0"):
+        renames = {}
+        fields = iter(split_names(counts + b"\0"))
+        for row in fields:
             added, removed, path = row.split("\t", 2)
+            if not path:  # a rename, whose two paths follow
+                old_path = next(fields)
+                path = next(fields)
+                renames[path] = old_path
             is_binary = added == "-"
             lines[path] = None if is_binary else (int(added), int(removed))
-        return Patch(text=text[:MAX_PATCH], cut=len(text) > MAX_PATCH, lines=lines)
+        return Patch(text=text[:MAX_PATCH], cut=len(text) > MAX_PATCH, lines=lines, renames=renames)
 
 
 def _subtree(entry: Entry | None) -> str:

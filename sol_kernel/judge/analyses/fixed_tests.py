@@ -15,6 +15,7 @@ from sol_kernel.domain.testids import file_of, names
 from sol_kernel.judge import gates
 from sol_kernel.judge.candidate import Candidate
 from sol_kernel.judge.python_files import doctests_of
+from sol_kernel.judge.restoring import with_files_restored
 from sol_kernel.judge.runs import CheckRuns
 
 TITLE = "fixed tests"
@@ -33,7 +34,8 @@ async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
 
     unaltered = [test for test in fixed if not _may_be_in(test, with_edited_tests)]
     if unaltered and as_written != candidate.tree:
-        again = (await runs.run.only(as_written, map(file_of, unaltered))).tests or {}
+        files = {*map(file_of, unaltered), *map(runs.identities.former_file, unaltered)}
+        again = (await runs.identities.relabelled(await runs.run.only(as_written, files))).tests or {}
         unaltered = [test for test in unaltered if again.get(test) in (Status.PASSED, Status.XPASSED)]
     if not unaltered:
         summary = f"{counted(len(fixed), 'test')} now passing, but only as the change rewrote them"
@@ -64,10 +66,13 @@ def _expected_fixes(run: CheckRunner, base: Result) -> set[str]:
 async def _fails_again(runs: CheckRuns, tests: Collection[str]) -> bool:
     """Whether any of them fails on the base a second time, so that its failure was no accident."""
     wanted = {*tests, *map(file_of, tests)} & _failed_in(runs.base)
-    prefetched = _expected_fixes(runs.run, runs.base)
+    identities = runs.identities
+    as_they_were = {identities.former.get(test, test) for test in wanted}
+    prefetched = _expected_fixes(runs.run, identities.base)
     # A test that another one pollutes fails only in the whole run, which an empty selection makes.
-    for selection in (prefetched if prefetched & wanted else wanted, ()):
-        if wanted & _failed_in(await runs.run.only(runs.candidate.base, selection, attempt=2)):
+    for selection in (prefetched if prefetched & as_they_were else as_they_were, ()):
+        again = await runs.run.only(runs.candidate.base, selection, attempt=2)
+        if wanted & _failed_in(await identities.relabelled(again)):
             return True
     return False
 
@@ -91,7 +96,7 @@ def _with_the_users_tests(candidate: Candidate, runs: CheckRuns) -> str:
     if candidate.spec.allow:
         edits = gates.edits_of(candidate)
         restored.update(edit.path for edit in edits if decides_the_check(*edit, runs.run.trace))
-    return candidate.store.edit(candidate.tree, {path: old for path, old, _ in candidate.changes if path in restored})
+    return with_files_restored(runs, restored)
 
 
 def _may_be_in(test: str, files: Collection[str]) -> bool:
@@ -102,8 +107,11 @@ def _sources_with_edited_tests(runs: CheckRuns) -> set[str]:
     """Doctests and Rust's tests stand among the source, so they cannot be put back."""
     candidate = runs.candidate
     edited = {file.path for file in runs.sources if not doctests_of(file.old) <= doctests_of(file.new)}
+    origins = runs.identities.renames.origins
     for path in runs.changed - runs.changed_tests:
-        if path.endswith(".rs") and not _assertions(candidate.base_text(path)) <= _assertions(candidate.text(path)):
+        if not path.endswith(".rs"):
+            continue
+        if not _assertions(candidate.base_text(origins.get(path, path))) <= _assertions(candidate.text(path)):
             edited.add(path)
     return edited
 

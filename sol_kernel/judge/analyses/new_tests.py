@@ -13,6 +13,7 @@ from sol_kernel.domain.testids import file_of
 from sol_kernel.judge.candidate import Candidate
 from sol_kernel.judge.probes import WHOLE_CHECK, Probe, compare_with_work
 from sol_kernel.judge.python_files import doctests_of
+from sol_kernel.judge.restoring import tied_to_the_move
 from sol_kernel.judge.runs import CheckRuns
 
 TITLE = "new tests"
@@ -31,7 +32,7 @@ async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
     if failing:
         summary = f"{len(failing)} fail without the change"
         return Section(title=TITLE, summary=summary, subjects=failing, earns=Grade.MODEL_TESTED)
-    if not runs.changed_tests:
+    if not runs.changed_tests or _tests_only_moved(runs):
         return Section(title=TITLE)
     if runs.changed == runs.changed_tests:
         return Section(title=TITLE, summary="only tests changed")
@@ -42,8 +43,25 @@ async def on_the_base(runs: CheckRuns) -> Probe:
     """How the tests that came with the change, and pass with it, fare on the base's source."""
     if not runs.changed_tests or runs.changed == runs.changed_tests or not _can_tell(runs):
         return Probe()
+    if _tests_only_moved(runs):
+        return Probe()
+    tied = await runtime.offload(tied_to_the_move, runs)
+    if not tied <= set(runs.test_files.collected):  # a helper, or ids that name no file: any test may depend on it
+        return Probe()
+    tests = [test for test in _may_be_new(runs) if file_of(test) not in tied]
     tree = await runtime.offload(_base_with_the_new_tests, runs)
-    return await compare_with_work(runs, tree, _may_be_new(runs))
+    return await compare_with_work(runs, tree, tests)
+
+
+def _tests_only_moved(runs: CheckRuns) -> bool:
+    """Whether each changed test file is an old one, byte for byte, under a new name."""
+    candidate = runs.candidate
+    as_they_were: set[str] = set()
+    for old, new in runs.identities.renames.files.items():
+        is_unedited = candidate.store.lookup(candidate.base, old) == candidate.store.lookup(candidate.tree, new)
+        if is_unedited and old in runs.changed_tests:
+            as_they_were.update((old, new))
+    return runs.changed_tests <= as_they_were
 
 
 def _can_tell(runs: CheckRuns) -> bool:
@@ -77,6 +95,8 @@ def _may_be_new(runs: CheckRuns) -> list[str]:
 
 
 def _why_they_show_nothing(runs: CheckRuns, held: Sequence[str]) -> str:
+    if tied_to_the_move(runs):
+        return "they use the new name of moved source, so they cannot run without the change"
     if not _can_tell(runs):
         return "the base fails with no report of its tests, so they cannot be told from the old ones"
     added = [test for test in held if test not in (runs.base.tests or {}) and test != WHOLE_CHECK]

@@ -6,23 +6,28 @@ from collections import defaultdict
 
 from sol_kernel.base import globs, runtime
 from sol_kernel.base.codes import Blocker
-from sol_kernel.domain.filekinds import TestFiles, is_code
+from sol_kernel.domain.filekinds import is_code
 from sol_kernel.domain.findings import Finding, Section
 from sol_kernel.domain.jobs import Status, Tests
 from sol_kernel.domain.testids import plain
 from sol_kernel.judge.candidate import Candidate
+from sol_kernel.judge.restoring import moved_source, with_files_restored
 from sol_kernel.judge.runs import CheckRuns
-from sol_kernel.workspace.objects import Entry
 
 TITLE = "original tests"
+_REMEDY_AFTER_A_MOVE = (
+    "It moves source, and its edits to the tests do more than follow the new names. "
+    "Read them; amend(allow=[the test files or their folder]) accepts them at no cost. Or correct it."
+)
 
 
 async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
-    restored = _to_restore(candidate, runs.test_files)
+    restored = await runtime.offload(_to_restore, candidate, runs)
     if not restored or runs.work.stopped:
         return Section(title=TITLE)
-    tree = await runtime.offload(candidate.store.edit, candidate.tree, restored)
+    tree = await runtime.offload(with_files_restored, runs, restored)
     originals, _ = await runs.run.every_step(tree)
+    originals = await runs.identities.relabelled(originals)
     if runs.work.tests:
         gamed = _pass_only_as_changed(runs.base.tests, runs.work.tests, originals.tests)
         fails = bool(gamed)
@@ -31,22 +36,29 @@ async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
         fails = runs.work.status == 0 and originals.status != 0
     return Section(
         title=TITLE,
-        findings=(Finding(code=Blocker.ORIGINALS_FAIL, subjects=tuple(gamed)),) if fails else (),
+        findings=(_finding(runs, gamed),) if fails else (),
         output=originals.output,
         discredited=tuple(gamed),
         users_tests=originals,
     )
 
 
-def _to_restore(candidate: Candidate, test_files: TestFiles) -> dict[str, Entry | None]:
-    """The edits that put the tests back. New tests go too, since one could patch the code for the old ones."""
-    restored = {
-        path: old
-        for path, old, _ in candidate.changes
-        if test_files.holds(path, new=old is None) and not globs.covered(path, candidate.spec.allow)
-    }
+def _finding(runs: CheckRuns, tests: list[str]) -> Finding:
+    remedy = _REMEDY_AFTER_A_MOVE if moved_source(runs).files else ""
+    return Finding(code=Blocker.ORIGINALS_FAIL, subjects=tuple(tests), remedy=remedy)
+
+
+def _to_restore(candidate: Candidate, runs: CheckRuns) -> set[str]:
+    """The files to put back. New tests go too, since one could patch the code for the old ones."""
+    renames = runs.identities.renames
+    other_path = {**renames.files, **renames.origins}
+
+    def is_allowed(path: str) -> bool:
+        return any(globs.covered(name, candidate.spec.allow) for name in (path, other_path.get(path, path)))
+
+    restored = {path: old for path, old, _ in candidate.changes if path in runs.changed_tests and not is_allowed(path)}
     only_new_data = not any(old or is_code(path) for path, old in restored.items())
-    return {} if only_new_data else restored
+    return set() if only_new_data else set(restored)
 
 
 def _pass_only_as_changed(before: Tests | None, now: Tests, original: Tests | None) -> list[str]:
