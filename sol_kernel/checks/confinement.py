@@ -13,6 +13,7 @@ from sol_kernel.domain.config import Confinement
 from sol_kernel.domain.jobs import Environment
 from sol_kernel.sandbox.leases import Lease
 from sol_kernel.sandbox.protocol import SandboxSpec
+from sol_kernel.workspace.stand_ins import home_files
 from sol_kernel.workspace.views import View
 
 
@@ -50,6 +51,7 @@ def confine(workbench: Workbench, view: View, environment: Environment, settings
             hidden=workbench.hidden,
             env=environment.variables,
             ports=settings.ports,
+            home_files=home_files(environment.git),
         )
         if not view.overlay:
             view.cut_links(checkout, [checkout, *sandbox_spec.visible()])

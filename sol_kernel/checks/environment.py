@@ -20,6 +20,7 @@ from sol_kernel.domain.config import Check, Confinement
 from sol_kernel.domain.jobs import Environment
 from sol_kernel.domain.trees import Snapshot
 from sol_kernel.sandbox.toolchain import Toolchain, installation_of, is_installation
+from sol_kernel.workspace.user_names import names_of
 
 _DATA_ENTRIES = 20_000  # of a read_only folder that are looked at, since data sets can be huge
 
@@ -87,6 +88,7 @@ def prepare(workbench: Workbench, snapshot: Snapshot, checks: Sequence[Check], s
         read_only=tuple(sorted(filter(needs.is_outside, needs.read_only))),
         variables=needs.variables,
         manifests=manifests,
+        git=names_of(checkout),
         data={path: fingerprint(path, most=_DATA_ENTRIES) for path in mounted},
     )
 

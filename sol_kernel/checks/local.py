@@ -62,7 +62,8 @@ class LocalExecutor:
 
     async def _attempt(self, job: Job) -> Result:
         workbench = self.workbench
-        opening = workbench.views.open(job.tree, job.head, overlay=self.sandbox.overlays, verify=False)
+        names = self.setting.environment.git
+        opening = workbench.views.open(job.tree, job.head, overlay=self.sandbox.overlays, names=names, verify=False)
         async with (
             runtime.entered(opening) as view,
             runtime.entered(confine(workbench, view, self.setting.environment, self.setting.sandbox)) as spec,

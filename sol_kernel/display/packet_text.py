@@ -156,7 +156,9 @@ def _change_line(judgement: Judgement) -> str:
     signals = judgement.signals
     source = f"source +{signals.source_added} -{signals.source_removed}"
     tests = f"tests +{signals.test_added} -{signals.test_removed}"
-    return f"{counted(len(judgement.files), 'file')}; {source}, {tests}"
+    files = counted(len(judgement.files) - signals.files_renamed, "file")  # a rename has two paths
+    renamed = f", {signals.files_renamed} renamed" if signals.files_renamed else ""
+    return f"{files}{renamed}; {source}, {tests}"
 
 
 def _signals_line(record: Record, judgement: Judgement) -> str:
@@ -243,6 +245,8 @@ def _tests_line(tests: TestDelta) -> str:
         counts.append(f"{tests.skipped} skipped")
     if tests.unloadable:
         counts.append(f"{counted(tests.unloadable, 'file')} did not load")
+    if tests.moved:
+        counts.append(f"{tests.moved} moved")
     for name in _LISTS:
         if number := len(getattr(tests, name)):
             counts.append(f"{number} {name.replace('_', ' ')}")

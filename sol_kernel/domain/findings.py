@@ -52,6 +52,7 @@ class TestDelta(Value, frozen=True, kw_only=True):
     newly_skipped: tuple[str, ...] = ()
     tolerated: tuple[str, ...] = ()
     flaky: tuple[str, ...] = ()
+    moved: int = 0  # to another file
     skipped: int | None = None  # a file that is skipped whole counts once
     unloadable: int | None = None  # files
 
@@ -79,6 +80,7 @@ class Signals(Value, frozen=True, kw_only=True):
     runner_mentions: int = 0  # new mentions of the test runner in code that is not a test
     binary_files: int = 0
     manifests_changed: int = 0
+    files_renamed: int = 0
 
 
 class Remark(Value, frozen=True, kw_only=True):

@@ -12,6 +12,7 @@ from sol_kernel.base.codes import Word
 from sol_kernel.base.secret_rules.hit import MASK
 from sol_kernel.base.value import Value
 from sol_kernel.domain.config import Confinement
+from sol_kernel.domain.gitnames import NO_NAMES, GitNames
 
 _ID_LENGTH = 16
 
@@ -50,6 +51,7 @@ class Environment(Value, frozen=True, kw_only=True):
     variables: dict[str, str] = {}
     manifests: dict[str, str] = {}  # each file that lists dependencies: its id in the store
     data: dict[str, str] = {}  # each read_only path: fingerprint. It may change under a check, unlike `outside`
+    git: GitNames = NO_NAMES
 
     @property
     def id(self) -> str:

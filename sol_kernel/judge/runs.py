@@ -15,6 +15,7 @@ from sol_kernel.domain.spec import NO_CHECK, Spec
 from sol_kernel.domain.testids import file_of, is_defined_in, names, plain
 from sol_kernel.judge import unrun
 from sol_kernel.judge.candidate import Candidate, JudgingTerms
+from sol_kernel.judge.identities import Identities
 from sol_kernel.judge.imports import ImportGraph
 from sol_kernel.judge.python_files import PythonFile
 
@@ -25,8 +26,9 @@ class CheckRuns:
 
     candidate: Candidate
     run: CheckRunner
-    base: Result
+    base: Result  # with each test under the id that it has in `work`
     work: Result
+    identities: Identities
     test_files: TestFiles
     onward: Result | None = None  # the work again, without its tolerated failures, so that a wrapper goes on
     base_listing: Collection[str] = ()  # the base's tests, where its own run did not come to an end
@@ -97,7 +99,10 @@ async def run_check(candidate: Candidate, terms: JudgingTerms, run: CheckRunner)
     """Run the check on both trees at once. A job runs once: asking for it again returns its recorded result."""
     if candidate.spec.check == NO_CHECK:
         by_name = TestFiles(extra=terms.tests, collected=(), linked=())
-        return CheckRuns(candidate=candidate, run=run, base=Result(), work=Result(), test_files=by_name)
+        unrun_ids = Identities(candidate, run, base=Result(), work=Result())
+        return CheckRuns(
+            candidate=candidate, run=run, base=Result(), work=Result(), identities=unrun_ids, test_files=by_name
+        )
     beside_the_base = runtime.spawn(run(candidate.tree))  # `every_step` below picks its result up
     try:
         base, _ = await run.every_step(candidate.base)
@@ -110,14 +115,16 @@ async def run_check(candidate: Candidate, terms: JudgingTerms, run: CheckRunner)
 
     work, onward = await run.every_step(candidate.tree, is_excused)
     test_files = await runtime.offload(_test_files, candidate, terms, base, work)
+    identities = Identities(candidate, run, base=base, work=work)
     return CheckRuns(
         candidate=candidate,
         run=run,
-        base=base,
+        base=await identities.follow(),
+        identities=identities,
         work=work,
         onward=onward,
         test_files=test_files,
-        base_listing=await _base_listing(run, base, work),
+        base_listing=await identities.relocated(await _base_listing(run, base, work)),
         not_run=await runtime.offload(_changes_not_run, candidate, work, test_files),
     )
 

@@ -71,12 +71,13 @@ async def undo(journal: Journal, scanner: Scanner, ledger: Ledger, episode: str)
         if record.undone:
             return
         scanner.require_checkout()
+        now, restored = await runtime.offload(journal.trees_to_undo, before=shipped.before, after=shipped.after)
 
         def commit(token: str, _: Standing) -> None:
-            ledger.append(episode, ev.Undone(before=shipped.after, after=shipped.before), key=token, durable=True)
+            ledger.append(episode, ev.Undone(before=now, after=restored), key=token, durable=True)
 
         with _refusing_failed_writes(on_conflict=f"Files were edited since {episode} shipped."):
-            await runtime.offload(journal.apply, shipped.after, shipped.before, commit, shipped.standing)
+            await runtime.offload(journal.apply, now, restored, commit, shipped.standing)
 
 
 def _require_clean(record: Record) -> None:

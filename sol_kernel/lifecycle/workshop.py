@@ -78,4 +78,8 @@ class Workshop:
         if adopting and (left := views.left_by(record.id)):
             return nullcontext(left)
         episode = record.id if role == "worker" else None
-        return views.open(record.tree, record.base, overlay=overlay, hidden=hidden, episode=episode)
+        owns = record.spec.owns if role == "worker" else ()
+        names = record.environment.git
+        return views.open(
+            record.tree, record.base, overlay=overlay, names=names, owns=owns, hidden=hidden, episode=episode
+        )

@@ -149,6 +149,10 @@ class Sandbox:
         held = sandbox_spec.redeem_leases()
         for folder in (sandbox_spec.scratch, sandbox_spec.home_folder):
             folder.mkdir(parents=True, exist_ok=True)
+        for name, text in sandbox_spec.home_files.items():
+            # Exclusive, so it follows no link that an earlier program left, and that program's settings stay.
+            with suppress(FileExistsError, PermissionError), (sandbox_spec.home_folder / name).open("x") as file:
+                file.write(text)
         sandbox_spec = replace(sandbox_spec, env=_environment(sandbox_spec))
         async with AsyncExitStack() as stack:
             channels = Channels(stack)

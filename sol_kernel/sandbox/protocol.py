@@ -24,6 +24,7 @@ class SandboxSpec:
     settings: Confinement = field(default_factory=Confinement)
     lower: tuple[Path, ...] = ()
     home: Path | None = None  # to keep across runs
+    home_files: Mapping[str, str] = field(default_factory=dict)  # by name: the text of each that the home starts with
     frozen: bool = False  # the workspace is read-only
     leases: Mapping[str, Lease] = field(default_factory=dict)  # by path in the workspace
     linked: Mapping[str, str] = field(default_factory=dict)  # likewise: files of the host, read-only

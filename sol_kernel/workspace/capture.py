@@ -14,6 +14,7 @@ from sol_kernel.domain.trees import Capture
 from sol_kernel.workspace.bases import layout_id
 from sol_kernel.workspace.ignores import Ignores
 from sol_kernel.workspace.manifests import ViewDamaged, stamp, walk
+from sol_kernel.workspace.moved_ignored import moved_into_ignored
 from sol_kernel.workspace.objects import Entry, file_or_none
 from sol_kernel.workspace.store import Store
 from sol_kernel.workspace.views import View
@@ -125,6 +126,8 @@ def capture(store: Store, view: View, start: str, ignores: Ignores, foreign: Col
     try:
         found = writes(view, sieve.wants)
         shown = store.edit(view.tree, _edits(store, view, found))
+        moved = moved_into_ignored(store, view.folder, before=view.tree, after=shown, ignored=sieve.ignored)
+        shown = store.edit(shown, moved)
     except _TooLarge as limit:
         return Capture(tree=start, too_large=str(limit))
     except OSError as error:
@@ -138,7 +141,8 @@ def capture(store: Store, view: View, start: str, ignores: Ignores, foreign: Col
         _require_sound_originals(store, view, [change.path for change in changes if change.new])
     tree = store.edit(start, {change.path: change.new for change in changes})
     store.flush(start, tree)
-    return Capture(tree=tree, ignored=tuple(sorted(sieve.ignored)[:_MOST_IGNORED_NAMED]))
+    not_kept = [path for path in sieve.ignored if not store.lookup(shown, path.rstrip("/"))]
+    return Capture(tree=tree, ignored=tuple(sorted(not_kept)[:_MOST_IGNORED_NAMED]))
 
 
 def limit_passed(store: Store, old: str, new: str) -> str | None:

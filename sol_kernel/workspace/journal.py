@@ -27,6 +27,7 @@ from sol_kernel.workspace.write_plan import (
     is_folder,
     is_own_folder,
     plan_write,
+    undoing,
 )
 
 
@@ -86,6 +87,10 @@ class Journal:
             self._roll_back(plan)
             raise
         self._tidy(plan)
+
+    def trees_to_undo(self, *, before: str, after: str) -> tuple[str, str]:
+        """Return what to `apply` in order to take back a write. See `undoing`."""
+        return undoing(self._root, self._store, before=before, after=after)
 
     def recover(self, committed: Callable[[str], bool]) -> list[str]:
         """Finish a write that was recorded, or take back one that was not. Returns the files edited since."""

@@ -6,6 +6,7 @@ from sol_kernel.domain import filekinds
 from sol_kernel.domain.jobs import Result, Status
 from sol_kernel.domain.spec import Spec
 from sol_kernel.judge.candidate import Candidate
+from sol_kernel.judge.identities import Identities
 from sol_kernel.judge.python_files import PythonFile, Version, parsed
 from sol_kernel.judge.reading.code import readable
 from sol_kernel.judge.runs import CheckRuns
@@ -26,8 +27,10 @@ def changes(tmp_path_factory):
     def make(files, edits, *, task="Mend the bug.", fixed=(), output="", **options):
         base = tree(store.put(b"", "tree"), files)
         spec = Spec(task=task, owns=(".",), check="unit", **options)
+        candidate = Candidate(base=base, tree=tree(base, edits), spec=spec, store=store)
         return CheckRuns(
-            candidate=Candidate(base=base, tree=tree(base, edits), spec=spec, store=store),
+            candidate=candidate,
+            identities=Identities(candidate, None, base=Result(), work=Result()),
             run=None,
             base=Result(status=1 if fixed else 0, tests=dict.fromkeys(fixed, Status.FAILED), output=output),
             work=Result(status=0, tests=dict.fromkeys(fixed, Status.PASSED)),
