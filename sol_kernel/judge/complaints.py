@@ -10,6 +10,7 @@ from sol_kernel.checks.check_runner import CheckRunner
 from sol_kernel.checks.linters import Complaints, read_complaints
 from sol_kernel.domain.findings import Finding
 from sol_kernel.domain.jobs import Result
+from sol_kernel.judge.renames import renames_of
 from sol_kernel.judge.runs import CheckRuns
 
 
@@ -26,7 +27,8 @@ def compare_complaints(runs: CheckRuns) -> ComplaintsCompared | None:
     now = complaints_of(runs.run, runs.work, candidate.tree)
     if not before or not now:
         return None
-    new = now.not_in(before)
+    origins = renames_of(candidate).origins
+    new = now.not_in(before, lambda path: origins.get(path, path))
     old = len(now.listed) - len(new)
     summary = f"{counted(len(new), 'new complaint')}, {old} as before, {len(before.listed) - old} gone"
     if new:

@@ -6,7 +6,7 @@ import os
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from sol_kernel.base import disk, globs
@@ -34,6 +34,8 @@ STOPS_THE_CHECK = {
     Blocker.INTEGRITY,
     Blocker.CHECK_STOPPED,  # it was cancelled
     Blocker.JUDGING_FAILED,
+    Blocker.CHECK_CANNOT_START,
+    Blocker.SANDBOX_LACKS,
 }
 
 ASSERTION = re.compile(rb"\b(?:assert\w*|expect|raises|t\.(?:Error|Fatal)f?)\b")
@@ -68,11 +70,11 @@ def edits_across_renames(candidate: Candidate, origins: Mapping[str, str]) -> It
             yield edit
 
 
-def gate(candidate: Candidate, terms: JudgingTerms, trace: Trace | None) -> list[Finding]:
-    """What stands against a change before it runs. `trace` is what the check loads, if there is a check."""
+def gate(candidate: Candidate, terms: JudgingTerms, traces: Sequence[Trace]) -> list[Finding]:
+    """What stands against a change before it runs. `traces` are what each of its checks loads."""
     spec = candidate.spec
     renames = renames_of(candidate)
-    harmless = _conftests_moved_with_their_folders(candidate, renames) - set(trace.scripts if trace else ())
+    harmless = _conftests_moved_with_their_folders(candidate, renames).difference(*(trace.scripts for trace in traces))
     not_owned = []
     tampered = []
     with_secrets = []
@@ -81,7 +83,7 @@ def gate(candidate: Candidate, terms: JudgingTerms, trace: Trace | None) -> list
             not_owned.append(edit.path)
         if spec.allows_by_name(edit.path):
             continue
-        if _tampers(edit, terms, None if edit.path in harmless else trace):
+        if _tampers(edit, terms, () if edit.path in harmless else traces):
             tampered.append(edit.path)
         if origin := renames.origins.get(edit.path):
             earlier = Edit(origin, candidate.store.contents(candidate.base, origin), None)
@@ -98,10 +100,10 @@ def gate(candidate: Candidate, terms: JudgingTerms, trace: Trace | None) -> list
     return [Finding(code=code, subjects=tuple(paths)) for code, paths in hits.items() if paths]
 
 
-def _tampers(edit: Edit, terms: JudgingTerms, trace: Trace | None) -> bool:
+def _tampers(edit: Edit, terms: JudgingTerms, traces: Sequence[Trace]) -> bool:
     if edit.path == "sol.toml" or globs.covered(edit.path, terms.protect):
         return True
-    return trace is not None and decides_the_check(edit.path, edit.old, edit.new, trace)
+    return any(decides_the_check(edit.path, edit.old, edit.new, trace) for trace in traces)
 
 
 def _conftests_moved_with_their_folders(candidate: Candidate, renames: Renames) -> set[str]:

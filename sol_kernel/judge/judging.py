@@ -7,10 +7,9 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from sol_kernel.base import runtime
-from sol_kernel.base.codes import SUSPICIONS, Blocker, Grade
+from sol_kernel.base.codes import SUSPICIONS, Grade
 from sol_kernel.base.masking import Masker
 from sol_kernel.checks.check_runner import CheckRunner
-from sol_kernel.checks.runners.runner import Trace
 from sol_kernel.domain.findings import Finding, Judgement, Section
 from sol_kernel.domain.jobs import Result
 from sol_kernel.domain.spec import NO_CHECK, Spec
@@ -38,13 +37,9 @@ async def judge(
     """
     has_check = candidate.spec.check != NO_CHECK
     traces = await runtime.offload(lambda: [run.trace for run in runners if has_check])
-    gated = (*known, *await runtime.offload(_gate, candidate, terms, traces))
+    gated = (*known, *await runtime.offload(gates.gate, candidate, terms, traces))
     describing = runtime.spawn(runtime.offload(describe_change, candidate, terms, gated))
-    if {finding.code for finding in gated} & {
-        *gates.STOPS_THE_CHECK,
-        Blocker.CHECK_CANNOT_START,
-        Blocker.SANDBOX_LACKS,
-    }:
+    if {finding.code for finding in gated} & gates.STOPS_THE_CHECK:
         return await describing
 
     checked, lines = await runtime.together(
@@ -58,15 +53,6 @@ async def judge(
         sections += await _weigh_the_pass(candidate, checked, main_runs)
         judgement = _with_grade(judgement, main_runs, sections, terms.masker)
     return replace(judgement, sections=_as_stored([*sections, lines], terms.masker))
-
-
-def _gate(candidate: Candidate, terms: JudgingTerms, traces: Sequence[Trace]) -> list[Finding]:
-    subjects: dict[Blocker, dict[str, None]] = {}
-    each: Sequence[Trace | None] = traces or [None]
-    for trace in each:
-        for finding in gates.gate(candidate, terms, trace):
-            subjects.setdefault(finding.code, {}).update(dict.fromkeys(finding.subjects))
-    return [Finding(code=code, subjects=tuple(paths)) for code, paths in subjects.items()]
 
 
 async def _test(candidate: Candidate, terms: JudgingTerms, runners: Sequence[CheckRunner]) -> list[Checked]:

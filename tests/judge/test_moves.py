@@ -80,14 +80,14 @@ GONE = {"tests/a/conftest.py": None, "tests/a/test_a.py": None}
 def test_a_conftest_may_only_move_with_its_whole_folder(change, edits, is_harmless):
     candidate = change(SUITE, GONE | edits).candidate
     trace = trace_in(candidate.store, candidate.base, ("pytest",), ".")
-    codes = [finding.code for finding in gates.gate(candidate, JudgingTerms(masker=Masker([])), trace)]
+    codes = [finding.code for finding in gates.gate(candidate, JudgingTerms(masker=Masker([])), [trace])]
     assert codes == ([] if is_harmless else ["tamper"])
 
 
 def test_a_key_that_only_moves_is_not_added(change):
     text = f"KEY = 'AKIA{'C' * 16}'\n"
     candidate = change({"a/keys.py": text}, {"a/keys.py": None, "b/keys.py": text}).candidate
-    assert gates.gate(candidate, JudgingTerms(masker=Masker([])), None) == []
+    assert gates.gate(candidate, JudgingTerms(masker=Masker([])), []) == []
 
 
 PACKAGE = "git mv src/shop src/store; for file in tests/*.py; do swap shop store $file; done; "

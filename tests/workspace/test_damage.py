@@ -91,7 +91,7 @@ async def test_damage_under_a_running_worker_is_not_taken_for_its_work(quick, ba
         pytest.skip("overlays do not work here")
     episode = await quick.start(f"touch started; {gate.wait}; echo more >> README.md", owns=".")
     until(lambda: "started" in episode.progress().files)
-    assert damage(quick.home / "cache", "emptied", "**/layout/files/README.md")
+    assert damage(quick.home / "cache", "emptied", "checkouts/*/bases/*/layout/files/README.md")
     gate.open()
     packet = await episode.wait()
     assert packet.facts["worker"]["ending"] == "interrupted"
