@@ -64,6 +64,26 @@ class Masker:
         end = self.mask(text_of(tail))[_CUT_EDGE_LENGTH:]
         return f"{start}\n[... about {dropped + 2 * _CUT_EDGE_LENGTH:,} bytes cut ...]\n{end}"
 
+    def mask_part(self, text: str, start: int, end: int) -> str:
+        """Return `text[start:end]`, masked as it would be in the whole, at the cost of only the text around it.
+
+        Where the part starts or ends within a line that holds a secret, it gives up that line.
+        """
+        outer_start = max(0, start - _CUT_EDGE_LENGTH)
+        outer = text[outer_start : end + _CUT_EDGE_LENGTH]
+        masked_lines = self.mask(outer).split("\n")
+        kept = []
+        line_start = outer_start
+        for line, masked in zip(outer.split("\n"), masked_lines, strict=True):
+            line_end = line_start + len(line)
+            if start <= line_start and line_end <= end:
+                kept.append(masked)
+            elif line_start <= end and start <= line_end:
+                inside = line[max(0, start - line_start) : end - line_start]
+                kept.append(MASK if inside and line != masked else inside)
+            line_start = line_end + 1
+        return "\n".join(kept)
+
     def _hits(self, text: str) -> Iterator[Hit]:
         for value in self._values:
             start = text.find(value)
