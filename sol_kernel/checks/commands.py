@@ -18,6 +18,7 @@ _INTERPRETERS = {"sh", "bash", "zsh", "dash", "tsx", "perl", "ruby", ".", "sourc
 # Words that may stand before a program.
 _PREFIXES = {
     "exec", "env", "time", "timeout", "command", "if", "then", "else", "do", "!", "{", "nice", "xvfb-run", "sudo",
+    "npx",
 }  # fmt: skip
 _COMMON_LOADING_FLAGS = {"-c", "-f", "-r", "--config", "--file"}
 _LONGEST_FILE = 1 << 20
@@ -30,10 +31,15 @@ def trace(argv: Sequence[str], read: Reader, files: Callable[[], Sequence[str]] 
     tracer.command(argv, [cwd])
     found = tracer.found
     named = [tracer.runner_named(word) for word in argv]
-    found.direct = any(reporting.is_direct(argv, named) for reporting in reportings())
+    direct = [reporting for reporting in reportings() if reporting.is_direct(argv, named)]
+    found.direct = bool(direct)
+    found.promises_report = any(reporting.is_certain for reporting in direct)
+    scripts = frozenset(found.scripts)
     for runner in found.runners:
         if runner.command.find_plugins:
             found.plugins |= runner.command.find_plugins(files(), tracer.text)
+        if runner.command.find_setup:
+            found.scripts |= runner.command.find_setup(files(), tracer.text, scripts)
     return found
 
 
@@ -104,6 +110,8 @@ class _Tracer:
             runner = self.runner_named(word)
             is_flag = word.startswith("-")
             is_loaded = after_tool and before in self._loading_flags
+            if runner and runner.command.is_common_word and (is_loaded or not expects_program):
+                runner = None
             if before in self._report_flags:
                 self.found.reports.update(_paths_meant(word, folders))
             elif " " in word and re.fullmatch(r"-\w*c", before):  # sh -c 'some code'
@@ -144,6 +152,7 @@ class _Tracer:
 
     def _enter(self, runner: Runner, arguments: Sequence[str], folders: Sequence[str]) -> None:
         self.found.runners.add(runner)
+        self.found.calls.append((runner, arguments))
         self.found.runners.update(runner.command.starts)
         if runner.command.follow:
             runner.command.follow(self, arguments, folders)

@@ -1,14 +1,13 @@
-"""Asks runners for JUnit XML, and reads it."""
+"""Asks runners for a report, and reads JUnit XML."""
 
 from __future__ import annotations
 
 import re
 import zlib
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
 from xml.etree import ElementTree
 
+from sol_kernel.checks.outcomes import Outcome, Register, worst
 from sol_kernel.checks.runners import RUNNERS, reportings
 from sol_kernel.checks.runners.runner import Case, Command, Identity, ReportRequest
 from sol_kernel.domain.jobs import Status, Tests
@@ -16,10 +15,7 @@ from sol_kernel.domain.jobs import Status, Tests
 MAX_REPORT = 32 << 20
 _ID_NUMBERS = 100_000  # few enough to say next to nothing of a secret
 _ERROR_LINES = 3  # the last ones, which name the exception
-_BEST_TO_WORST = list(Status)
 _EMPTY_GROUPS = ("", "test")  # what runners call a suite or a class when there is none
-# A UUID, a digest or an address, which differs from run to run.
-_RANDOM = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{32}\b|(?<= at )0x[0-9a-f]+")
 
 
 class BadReport(Exception):
@@ -39,14 +35,19 @@ def read_report(data: bytes, root: str, files: Collection[str]) -> Tests:
 
     `root` is where the tree lay during the run, and `files` are its paths. Raises BadReport.
     """
-    if len(data) > MAX_REPORT:
-        raise BadReport(f"the report is over {MAX_REPORT >> 20} MiB")
+    require_size(data)
     if b"<!ENTITY" in data:
         raise BadReport("the report declares entities")
     reader = _Reader(root, files)
     for document in _documents(data):
         reader.add(document)
-    return reader.tests
+    return reader.register.tests
+
+
+def require_size(data: bytes) -> None:
+    """Raises BadReport if a report is over the limit."""
+    if len(data) > MAX_REPORT:
+        raise BadReport(f"the report is over {MAX_REPORT >> 20} MiB")
 
 
 def reasons_not_run(data: bytes) -> list[str]:
@@ -85,20 +86,13 @@ def _documents(data: bytes) -> list[bytes]:
     return [part.strip() for part in parts if part.strip()]
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Outcome:
-    test: str
-    status: Status
-
-
 class _Reader:
     """Gathers the tests of one run's documents."""
 
     def __init__(self, root: str, files: Collection[str]) -> None:
-        self.tests: Tests = {}
+        self.register = Register()
         self._root = root
         self._files = files
-        self._namesakes: Counter[str] = Counter()
         self._dialects = [runner.dialect for runner in RUNNERS if runner.dialect]
 
     def add(self, document: bytes) -> None:
@@ -107,15 +101,14 @@ class _Reader:
         except (ElementTree.ParseError, RecursionError, LookupError, ValueError) as error:
             raise BadReport("the report is not well-formed XML") from error
         folder = self._root_folder([outcome.test for outcome in outcomes])
-        previous = None
-        test = ""
+        listed_as: dict[str, str] = {}
+        tests = self.register.tests
         for outcome in outcomes:
-            is_repeat = outcome.test == previous and any(dialect.may_repeat(previous) for dialect in self._dialects)
-            if not is_repeat:
-                test = self._numbered(folder + _RANDOM.sub("*", outcome.test))
-            earlier = self.tests.get(test, outcome.status)
-            self.tests[test] = max(outcome.status, earlier, key=_BEST_TO_WORST.index)
-            previous = outcome.test
+            if outcome.test in listed_as and any(dialect.may_repeat(outcome.test) for dialect in self._dialects):
+                test = listed_as[outcome.test]
+                tests[test] = worst(tests[test], outcome.status)
+            else:
+                listed_as[outcome.test] = self.register.add(folder + outcome.test, outcome.status)
 
     def _root_folder(self, tests: Sequence[str]) -> str:
         for dialect in self._dialects:
@@ -123,18 +116,13 @@ class _Reader:
                 return folder
         return ""
 
-    def _numbered(self, test: str) -> str:
-        self._namesakes[test] += 1
-        number = self._namesakes[test]
-        return test if number == 1 else f"{test} #{number}"
-
-    def _outcomes(self, element: ElementTree.Element, suites: list[str]) -> Iterator[_Outcome]:
+    def _outcomes(self, element: ElementTree.Element, suites: list[str]) -> Iterator[Outcome]:
         for child in element:
             if child.tag == "testsuite":
                 yield from self._outcomes(child, [*suites, self._attribute(child, "name")])
             elif child.tag == "testcase":
                 identity = self._identify(self._case(child, suites))
-                yield _Outcome(test=identity.test, status=self._status(child, identity))
+                yield Outcome(test=identity.test, status=self._status(child, identity))
 
     def _attribute(self, element: ElementTree.Element, name: str) -> str:
         return element.get(name, "").replace(f"{self._root}/", "")

@@ -83,3 +83,43 @@ def test_files(check, stopped, let_through):
 )
 def test_parts_of_files(check, path, old, new, expected):
     assert gated(check, path, TREE[path].replace(old, new)) == expected
+
+
+CARGO = '[package]\nname = "a"\nversion = "1.0.0"\nbuild = "gen.rs"\n[dependencies]\nb = "1"\n'
+GO_MOD = "module a\n\ngo 1.21\n\nrequire (\n\tb.io/c v1.0.0 // indirect\n)\n"
+
+
+@pytest.mark.parametrize(
+    ("check", "path", "old", "new", "expected"),
+    [
+        ("cargo test", "Cargo.toml", CARGO, CARGO.replace("1.0.0", "1.0.1") + 'c = "2"\n', False),
+        ("cargo test", "Cargo.toml", CARGO, CARGO + "[target.'cfg(unix)'.dependencies]\nc = '2'", False),
+        ("cargo test", "Cargo.toml", CARGO, CARGO + "[lib]\ntest = false", True),
+        ("cargo test", "Cargo.toml", CARGO, CARGO + "[profile.test]\ndebug-assertions = false", True),
+        ("cargo test", "Cargo.toml", CARGO, CARGO.replace("build =", "autotests = false\nbuild ="), True),
+        ("go test", "go.mod", GO_MOD, GO_MOD.replace("v1.0.0", "v1.1.0") + "require d.io/e v1.0.0\n", False),
+        ("go test", "go.mod", GO_MOD, GO_MOD + "replace b.io/c => ./mine\n", True),
+        ("go test", "sub/go.mod", "", "module hidden", True),
+        ("pytest", "go.mod", GO_MOD, "module b", False),
+    ],
+)
+def test_parts_of_manifests(check, path, old, new, expected):
+    assert decides_the_check(path, old.encode(), new.encode(), trace(check.split(), lambda _: None)) == expected
+
+
+@pytest.mark.parametrize(
+    ("check", "config", "text"),
+    [
+        ("jest", "jest.config.js", "{setupFilesAfterEnv: [\n'<rootDir>/tools/boot.js'], roots: ['src/app.js']}"),
+        ("jest", "package.json", '{"jest": {"globalSetup": "./tools/boot"}, "main": "src/app.js"}'),
+        ("jest -c ci.json", "ci.json", '{"setupFiles": ["./tools/boot.js"]}'),
+        ("vitest", "vite.config.ts", "{test: {setupFiles: resolve(dir, 'tools/boot.js'), include: 'src/app.js'}}"),
+        ("mocha", ".mocharc.yml", "require:\n  - tools/boot.js\nspec: src/app.js"),
+        ("cargo test", "Cargo.toml", '[package]\nbuild = "tools/boot.js"'),
+    ],
+)
+def test_files_that_a_configuration_names(check, config, text):
+    files = {config: text.encode(), "tools/boot.js": b"", "src/app.js": b""}
+    found = trace(check.split(), files.get, lambda: list(files))
+    assert decides_the_check("tools/boot.js", b"", b"changed", found)
+    assert not decides_the_check("src/app.js", b"", b"changed", found)

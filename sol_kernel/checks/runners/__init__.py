@@ -38,6 +38,7 @@ _MODULES = (
     # Others
     "cargo",
     "go",
+    "tap",
     "make",
     "just",
 )

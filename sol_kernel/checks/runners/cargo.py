@@ -1,21 +1,95 @@
-"""Cargo."""
+"""Cargo, with its own test harness or with nextest."""
 
 from __future__ import annotations
 
+import posixpath
+import re
+import shutil
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
-from sol_kernel.checks.runners.runner import Printed, Runner, Suggestion
+from sol_kernel.checks.formats import cargo_test
+from sol_kernel.checks.runners import shims
+from sol_kernel.checks.runners.runner import (
+    Command,
+    CommandLine,
+    Listening,
+    Printed,
+    Reporting,
+    ReportRequest,
+    Runner,
+    Suggestion,
+    file_matches,
+    starts_with,
+)
+
+# No variable says --no-fail-fast, without which the first target that fails hides the others. `-q` hides the names.
+_RUN_AND_NAME_EVERY_TEST = """
+words=
+for word do
+  case "$word" in -*|+*) ;; *) words="$words$word " ;; esac
+done
+case "$words" in "test "*|"t "*) last=${words%% *} ;; "nextest run "*) last=run ;; *) last= ;; esac
+if [ -n "$last" ]; then
+  export CARGO_TERM_QUIET=false NEXTEST_STATUS_LEVEL=skip
+  for word do
+    shift
+    case "$word" in -q|--quiet|--fail-fast|--no-fail-fast) continue ;; esac
+    set -- "$@" "$word"
+    if [ "$word" = "$last" ] && [ -n "$last" ]; then
+      set -- "$@" --no-fail-fast
+      last=
+    fi
+  done
+fi"""
+
+
+def _may_run(request: ReportRequest) -> bool:
+    return request.may_run(RUNNER, "Cargo.toml")
+
+
+def _ask(command: Command, request: ReportRequest) -> Command:
+    if not _may_run(request):
+        return command
+    # A script may ask whether there is a cargo, and must not find ours in its place.
+    if RUNNER not in request.trace.runners and not shutil.which("cargo", path=request.value_of("PATH", command)):
+        return command
+    return shims.with_shim(command, request, "cargo", _RUN_AND_NAME_EVERY_TEST)
+
+
+def _is_direct(argv: Sequence[str], named: Sequence[Runner | None]) -> bool:
+    return starts_with("cargo", "test")(argv, named) or starts_with("cargo", "nextest", "run")(argv, named)
+
+
+def _build_scripts(paths: Sequence[str], text_of: Callable[[str], str], _scripts: Collection[str]) -> set[str]:
+    """Those with another name than `build.rs`."""
+    scripts = set()
+    for manifest in paths:
+        if posixpath.basename(manifest) == "Cargo.toml":
+            for name in re.findall(r"""(?m)^build *= *["'](.+?)["']""", text_of(manifest)):
+                scripts.add(posixpath.normpath(posixpath.join(posixpath.dirname(manifest), name)))
+    return scripts
 
 
 def _usual_check(checkout: Path) -> list[str] | None:
-    return ["cargo", "test", "--offline"] if (checkout / "Cargo.toml").exists() else None
+    manifest = checkout / "Cargo.toml"
+    if not manifest.is_file():
+        return None
+    # Where the workspace's root is a package, cargo tests only that one.
+    has_members = file_matches(manifest, rb"(?m)^\[workspace\]")
+    chooses_members = file_matches(manifest, rb"(?m)^default-members\b")
+    return ["cargo", "test", "--offline", *(["--workspace"] if has_members and not chooses_members else [])]
 
 
-RUNNER = Runner(
+RUNNER: Runner = Runner(
     name="cargo",
     programs=("cargo",),
-    files=("Cargo.toml", "build.rs", ".cargo/config*", "rust-toolchain*", ".config/nextest.toml"),
+    files=("build.rs", ".cargo/config*", "rust-toolchain*", ".config/nextest.toml"),
+    sections=("cargo.toml",),
     manifests=(r"Cargo\.(?:toml|lock)",),
+    command=CommandLine(find_setup=_build_scripts),
+    reporting=Reporting(ask=_ask, is_direct=_is_direct, is_certain=False),
+    listening=Listening(applies=lambda request, _: _may_run(request), read=cargo_test.read),
     printed=Printed(total=r"^running (\d+) tests?$", skipped=r"(\d+) ignored\b"),
     suggestion=Suggestion(name="rust", argv=_usual_check),
 )

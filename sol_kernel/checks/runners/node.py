@@ -1,14 +1,34 @@
-"""Node, and its own test runner: `node --test`."""
+"""Node, and its own test runner: `node --test`. Asking Node for a report also asks jest, vitest and mocha."""
 
 from __future__ import annotations
 
+import json
+import shlex
+import shutil
 from collections.abc import Sequence
+from pathlib import Path
+from xml.etree.ElementTree import Element
 
-from sol_kernel.checks.runners import npm
-from sol_kernel.checks.runners.runner import Command, CommandLine, Printed, Reporting, ReportRequest, Runner
+from sol_kernel.checks.formats import node_events
+from sol_kernel.checks.runners import jest, mocha, npm, shims, vitest
+from sol_kernel.checks.runners.runner import (
+    Command,
+    CommandLine,
+    Dialect,
+    Identity,
+    Printed,
+    Reporting,
+    ReportRequest,
+    Runner,
+)
+from sol_kernel.domain.jobs import Status
 
-_REPORT = "node.xml"
-_REPORTER_FLAGS = ("--test-reporter", "--test-reporter-destination")
+_REPORT = "node.jsonl"
+_GUEST = Path(__file__).parent.with_name("node_guest")
+_OPTIONS = "NODE_OPTIONS"
+_REPORTER = "--test-reporter"
+_DESTINATION = "--test-reporter-destination"
+_PUT_OPTIONS_BACK = 'case "$NODE_OPTIONS" in *{ours}*) ;; *) export NODE_OPTIONS={ours}" $NODE_OPTIONS" ;; esac'
 
 
 def _is_direct(argv: Sequence[str], named: Sequence[Runner | None]) -> bool:
@@ -17,31 +37,54 @@ def _is_direct(argv: Sequence[str], named: Sequence[Runner | None]) -> bool:
 
 def _ask(command: Command, request: ReportRequest) -> Command:
     trace = request.trace
-    may_run_node = not trace.runners or RUNNER in trace.runners or npm.RUNNER in trace.runners
-    if may_run_node and "--test-reporter" not in trace.words:
-        argv = command.argv
-    elif trace.direct and command.argv[0].endswith("node"):
-        argv = _without_reporters(command.argv)
-    else:
-        return command  # a reporter that a wrapper names cannot be taken out, and would clash with ours
-    destination = str(request.folder / _REPORT).replace("\\", "\\\\").replace('"', '\\"')
-    options = (
-        "--test-reporter=spec --test-reporter-destination=stdout"
-        f' --test-reporter=junit --test-reporter-destination="{destination}"'
-    )
-    return Command(argv=argv, variables={**command.variables, "NODE_OPTIONS": options})
+    on_node = {RUNNER, npm.RUNNER, jest.RUNNER, vitest.RUNNER, mocha.RUNNER}
+    if trace.runners and not trace.runners & on_node and not request.may_run(RUNNER, "package.json"):
+        return command
+    guest = request.folder / _GUEST.name
+    shutil.copytree(_GUEST, guest, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    own = request.value_of(_OPTIONS, command)
+    ours = " ".join([f"--require {_quoted(guest / 'preload.cjs')}", *_reporter_options(request, own, guest)])
+    settings = {"pipe": str(request.folder / _REPORT), "options": ours}
+    if request.may_replace(_OPTIONS):
+        settings["shim"] = str(shims.folder_for("node", request))
+        command = shims.with_shim(command, request, "node", _PUT_OPTIONS_BACK.format(ours=shlex.quote(ours)))
+    (guest / "settings.json").write_text(json.dumps(settings))
+    return command.setting(_OPTIONS, f"{ours} {own}".strip())
 
 
-def _without_reporters(argv: Sequence[str]) -> tuple[str, ...]:
-    kept = []
-    before = ""
-    for word in argv:
-        is_flag = word.partition("=")[0] in _REPORTER_FLAGS
-        is_value = before in _REPORTER_FLAGS
-        if not is_flag and not is_value:
-            kept.append(word)
-        before = word
-    return tuple(kept)
+def _reporter_options(request: ReportRequest, own: str, guest: Path) -> list[str]:
+    """The options that add our reporter to those of `node --test`.
+
+    Node pairs reporters with destinations, and lets only a sole reporter go without one. So they must suit every call.
+    """
+    calls = [[*own.split(), *arguments] for arguments in request.trace.calls_of(RUNNER)] or [own.split()]
+    if any(_REPORTER in word and word.startswith(_OPTIONS) for word in request.trace.words):
+        return []
+    shapes = {(_REPORTER in flags, _DESTINATION in flags) for flags in map(_flags_among, calls)}
+    if len(shapes) > 1:
+        return []
+    has_reporter, has_destination = shapes.pop()
+    options = [f"{_REPORTER}={_quoted(guest / 'node_test.cjs')}", f"{_DESTINATION}=stdout"]
+    if not has_reporter:
+        options.append(f"{_REPORTER}=spec")
+    if not has_destination:
+        options.append(f"{_DESTINATION}=stdout")
+    return options
+
+
+def _flags_among(words: Sequence[str]) -> set[str]:
+    return {word.partition("=")[0] for word in words}
+
+
+def _quoted(path: Path) -> str:
+    return json.dumps(str(path), ensure_ascii=False)
+
+
+def _status(case: Element, _identity: Identity) -> Status | None:
+    """For a report that the project has Node write. A todo may fail without failing the run."""
+    if case.find("skipped[@type='todo']") is None:
+        return None
+    return Status.SKIPPED if case.find("failure") is None else Status.XFAILED
 
 
 RUNNER: Runner = Runner(
@@ -53,8 +96,9 @@ RUNNER: Runner = Runner(
     command=CommandLine(
         runs_scripts=True,
         test_flags=("--test",),
-        loading_flags=("--require", "--import", "--loader", "--test-reporter", "--env-file"),
+        loading_flags=("--require", "--import", "--loader", _REPORTER, "--env-file"),
     ),
-    reporting=Reporting(file=_REPORT, ask=_ask, is_direct=_is_direct),
+    reporting=Reporting(file=_REPORT, is_pipe=True, ask=_ask, is_direct=_is_direct, read=node_events.read),
+    dialect=Dialect(identify=lambda case, files: None, status=_status),
     printed=Printed(total=r"^\S+ tests (\d+)$", skipped=r"^\S+ skipped (\d+)$"),
 )

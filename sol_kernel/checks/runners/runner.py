@@ -5,6 +5,8 @@ Patterns are regular expressions, unless a comment says otherwise.
 
 from __future__ import annotations
 
+import itertools
+import posixpath
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +14,7 @@ from pathlib import Path
 from typing import Protocol
 from xml.etree.ElementTree import Element
 
+from sol_kernel.checks.outcomes import Reading, Sources
 from sol_kernel.domain.jobs import Status
 
 
@@ -20,6 +23,7 @@ class CommandLine:
     """How to follow the tool's command. Its flags are recognised in any command, since a wrapper may pass them on."""
 
     has_version_suffix: bool = False  # its program may be named like `python3.12`
+    is_common_word: bool = False  # its name also names folders and formats, so it counts only as a program
     runs_scripts: bool = False  # the next plain word is a script
     test_flags: tuple[str, ...] = ()  # the words after one of these are tests, and not scripts
     loading_flags: tuple[str, ...] = ()  # each is followed by a file that the tool loads
@@ -32,6 +36,8 @@ class CommandLine:
     follow: Callable[[Tracer, Sequence[str], Sequence[str]], None] | None = None
     # Given the tree's paths and a way to read them, returns the modules that its configuration loads.
     find_plugins: Callable[[Sequence[str], Callable[[str], str]], set[str]] | None = None
+    # Given those two and the scripts found so far, returns the files that its configuration loads.
+    find_setup: Callable[[Sequence[str], Callable[[str], str], Collection[str]], set[str]] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,15 +52,28 @@ class PythonTool:
 
 @dataclass(frozen=True, kw_only=True)
 class Reporting:
-    """How to ask the tool for JUnit XML."""
+    """How to ask the tool for the result of each test."""
 
-    file: str  # the report's name, in the request's folder
+    file: str | None = None  # the report's name, in the request's folder
     is_pipe: bool = False  # each run then adds its report, and none can replace another's
     # Returns the command, changed so that the tool reports. It is called for every check, whatever its trace shows.
-    ask: Callable[[Command, ReportRequest], Command]
+    ask: Callable[[Command, ReportRequest], Command] = lambda command, request: command
     # Given the check's argv and the runner that each word names, says whether no wrapper stands before the tool.
     is_direct: Callable[[Sequence[str], Sequence[Runner | None]], bool]
     selects_tests: bool = False  # `ask` heeds `leave_out` and `list_only`
+    is_certain: bool = True  # run directly, it reports whatever its version and options
+    read: Callable[[bytes, Sources], Reading] | None = None  # reads the file, if that is not JUnit XML
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listening:
+    """How to read the result of each test from what the tool prints."""
+
+    # Whether to read this check's output, given also whether another report came.
+    applies: Callable[[ReportRequest, bool], bool]
+    read: Callable[[str, Sources], Reading]  # given the whole output, as plain text
+    # Returns the output without what the tool printed only because we asked.
+    tidy: Callable[[str, ReportRequest], str] = lambda output, request: output
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +89,7 @@ class Dialect:
     status: Callable[[Element, Identity], Status | None] = lambda case, identity: None
     # Given all ids and the tree's paths, returns the folder to put before each id, if the tool ran in a subfolder.
     root_folder: Callable[[Collection[str], Collection[str]], str] = lambda tests, paths: ""
-    # Whether this id, twice in a row, is one test.
+    # Whether this id, several times in one document, is one test.
     may_repeat: Callable[[str], bool] = lambda test: False
 
 
@@ -99,6 +118,18 @@ def file_matches(file: Path, pattern: bytes) -> bool:
     return file.is_file() and re.search(pattern, file.read_bytes()) is not None
 
 
+def starts_with(*words: str) -> Callable[[Sequence[str], Sequence[Runner | None]], bool]:
+    """An `is_direct` for the tool that these words start. `npx` may come first, since it runs nothing else."""
+
+    def is_direct(argv: Sequence[str], _named: Sequence[Runner | None]) -> bool:
+        plain = [posixpath.basename(word) for word in argv if not word.startswith(("-", "+"))]
+        if plain[:1] == ["npx"]:
+            del plain[0]
+        return tuple(plain[: len(words)]) == words
+
+    return is_direct
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Runner:
     """One tool: a test runner, a linter, or a wrapper that starts others."""
@@ -115,6 +146,7 @@ class Runner:
     command: CommandLine = CommandLine()
     python: PythonTool | None = None
     reporting: Reporting | None = None
+    listening: Listening | None = None
     dialect: Dialect | None = None
     printed: Printed = Printed()
     suggestion: Suggestion | None = None
@@ -133,7 +165,20 @@ class Trace:
     plugins: set[str] = field(default_factory=set)  # modules that a runner is told to load
     reports: set[str] = field(default_factory=set)  # where a wrapper sends a runner's report
     words: set[str] = field(default_factory=set)
+    calls: list[tuple[Runner, Sequence[str]]] = field(default_factory=list)  # each start of a runner, with its words
     direct: bool = False  # no wrapper stands between the check and a runner that reports
+    promises_report: bool = False  # and that runner is certain to
+
+    def calls_of(self, runner: Runner) -> list[Sequence[str]]:
+        """The arguments of each start of the runner."""
+        return [arguments for called, arguments in self.calls if called is runner]
+
+    @property
+    def hides_its_tools(self) -> bool:
+        """Whether it may start a test tool that was not seen."""
+        if self.direct:
+            return False
+        return all(runner.is_wrapper for runner in self.runners) or any(r.command.is_opaque for r in self.runners)
 
     @property
     def can_select_tests(self) -> bool:
@@ -168,6 +213,9 @@ class Command:
     argv: tuple[str, ...]
     variables: Mapping[str, str] = field(default_factory=dict)
 
+    def setting(self, variable: str, value: str) -> Command:
+        return Command(argv=self.argv, variables={**self.variables, variable: value})
+
 
 @dataclass(frozen=True, kw_only=True)
 class ReportRequest:
@@ -178,6 +226,21 @@ class ReportRequest:
     variables: Mapping[str, str] = field(default_factory=dict)  # those that the check has anyway
     leave_out: Sequence[str] = ()  # test ids
     list_only: bool = False  # report the tests without running them
+    sources: Sources = field(default_factory=Sources)
+
+    def may_run(self, runner: Runner, manifest: str) -> bool:
+        """Whether the check starts the runner, or may do so unseen in a project that has its manifest."""
+        return runner in self.trace.runners or (self.trace.hides_its_tools and bool(self.sources.named(manifest)))
+
+    def may_replace(self, variable: str) -> bool:
+        """Whether the check's own commands may set a variable, and so drop what we put in it."""
+        makefile = posixpath.normpath(f"{self.cwd}/Makefile")
+        texts = itertools.chain(self.trace.words, map(self.sources.text, [*self.trace.scripts, makefile]))
+        return any(variable in text for text in texts)
+
+    def value_of(self, variable: str, command: Command) -> str:
+        """The value that the command would get so far."""
+        return command.variables.get(variable, self.variables.get(variable, ""))
 
 
 @dataclass(frozen=True, kw_only=True)

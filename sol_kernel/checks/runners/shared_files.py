@@ -13,6 +13,11 @@ from sol_kernel.checks.runners.runner import Trace
 
 # What `read_sections` raises for a file that is not what its name says.
 UNREADABLE = (ValueError, AttributeError, configparser.Error, RecursionError)
+_CARGO_DEPENDENCIES = ("dependencies", "dev-dependencies", "build-dependencies")
+_CARGO_DESCRIPTION = (
+    "version", "authors", "description", "documentation", "readme", "homepage", "repository", "license", "license-file",
+    "keywords", "categories", "publish", "include", "exclude", "rust-version",
+)  # fmt: skip
 
 
 def read_sections(name: str, data: bytes | None, sections: Collection[str], found: Trace) -> dict[str, Any]:
@@ -25,7 +30,37 @@ def read_sections(name: str, data: bytes | None, sections: Collection[str], foun
         return _package_keys(data.decode("utf-8-sig"), sections, found)
     if name in ("setup.cfg", "tox.ini"):
         return _ini_sections(data.decode("utf-8-sig"), sections)
+    if name == "cargo.toml" and name in sections:
+        return _cargo_tables(data.decode("utf-8-sig"))
+    if name == "go.mod" and name in sections:
+        return _go_directives(data.decode("utf-8-sig"))
     return {}
+
+
+def _cargo_tables(text: str) -> dict[str, Any]:
+    """All but the dependencies, and what only describes the package."""
+
+    def deciding(table: dict[str, Any]) -> dict[str, Any]:
+        kept = {}
+        for key, value in table.items():
+            is_table = isinstance(value, dict)
+            if key == "package" and is_table:
+                value = {name: setting for name, setting in value.items() if name not in _CARGO_DESCRIPTION}
+            elif key == "workspace" and is_table:
+                value = deciding(value)
+            elif key == "target" and is_table:
+                value = {platform: rest for platform, tables in value.items() if (rest := deciding(tables))}
+            if key not in _CARGO_DEPENDENCIES and (value != {} or key == "workspace"):
+                kept[key] = value
+        return kept
+
+    return deciding(tomllib.loads(text))
+
+
+def _go_directives(text: str) -> dict[str, Any]:
+    """All but the modules that are required."""
+    without_comments = re.sub(r"//.*", "", text)
+    return {"go.mod": re.sub(r"(?m)^require\b[ \t]*(?:\([^()]*\)|.*)", "", without_comments).split()}
 
 
 def _tool_tables(text: str, sections: Collection[str]) -> dict[str, Any]:
