@@ -69,11 +69,27 @@ fn multiplies() {
 """
 
 
+def make_a_crate(shop, source):
+    manifest = '[package]\nname = "shop"\nversion = "0.1.0"\nedition = "2021"\n'
+    shop.write({"Cargo.toml": manifest, "src/lib.rs": source, ".gitignore": "target/\nCargo.lock\n"})
+    shop.check(["cargo", "test", "--offline", "--lib"])
+
+
+@needs("cargo")
+@pytest.mark.parametrize(("count", "grade"), [(3, "model-tested"), (1, "nothing-broke")])
+async def test_a_new_rust_unit_test_is_tried_on_the_old_source(shop, count, grade):
+    module = "#[cfg(test)]\nmod tests {\n    #[test] fn old() {}\n    // more\n}\n"
+    make_a_crate(shop, RUST.partition("#")[0] + module)
+    test = f"#[test] fn new() {{ assert_eq!(super::total(2, {count}), 2 * {count}) }}"
+    script = f"swap '{{ price }}' '{{ price * _count }}' src/lib.rs; swap '// more' '{test}' src/lib.rs"
+    _, packet = await shop.run(script, owns=["src/"])
+    assert packet.blockers == []
+    assert packet.grade == grade
+
+
 @needs("cargo")
 async def test_a_rust_source_file_with_tests_is_not_put_back(shop):
-    manifest = '[package]\nname = "shop"\nversion = "0.1.0"\nedition = "2021"\n'
-    shop.write({"Cargo.toml": manifest, "src/lib.rs": RUST, ".gitignore": "target/\nCargo.lock\n"})
-    shop.check(["cargo", "test", "--offline", "--lib"])
+    make_a_crate(shop, RUST)
     script = "swap '{ price }' '{ price * _count } #[cfg(test)] mod tests;' src/lib.rs; echo '#[test] fn more() {}' >"
     _, packet = await shop.run(f"{script} src/tests.rs", owns=["src/"])
     assert packet.blockers == [], packet
