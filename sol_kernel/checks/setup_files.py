@@ -37,6 +37,6 @@ def _first_value(text: str) -> str:
 def _paths_meant(value: str, folder: str) -> Iterator[str]:
     for quoted, bare in _STRING.findall(value):
         name = re.sub(r"^(?:<rootDir>|\$\{.*\})/?", "", quoted or bare)
-        if quoted or "." in bare:
+        if "." in (quoted or bare) or "/" in (quoted or bare):  # a plain word names a package, or something built in
             for start in {folder, ""}:  # a configuration in a folder of its own usually counts from the root
                 yield from (posixpath.normpath(posixpath.join(start, name)) + ending for ending in _ENDINGS)

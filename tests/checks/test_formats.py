@@ -8,6 +8,7 @@ from support.seeded import seeds
 
 from sol_kernel.checks.formats import cargo_test, go_test, node_events, tap
 from sol_kernel.checks.reports import read_report, with_reporting
+from sol_kernel.checks.runners import cargo, go
 
 NOISE = ["", "listening on 8080", "okay then", "  at line 3", "FAILURE is no word of theirs", "1..", "\u00e9\u00e8"]
 
@@ -90,6 +91,10 @@ def test_tap_samples(text, expected, is_whole):
     assert (reading.problem is None) == is_whole
 
 
+def test_a_list_of_files_that_are_ok_is_not_proves():
+    assert not read_tap("a.py ... ok\n", ["a.py"]).outcomes
+
+
 def test_a_subtest_named_after_a_file_is_that_file():
     thrown = "    not ok 2 - boom\n      ---\n      tapCaught: uncaughtException\n      ...\n"
     text = f"TAP version 14\n# Subtest: t/a.js\n    ok 1 - sums\n{thrown}    1..2\nnot ok 1 - t/a.js\n1..1\n"
@@ -130,6 +135,9 @@ def test_a_go_package_that_fails_around_its_tests():
     assert statuses(unbuilt) == {"a_test.go": "unloadable"}
     leaking = go_test.read("=== RUN   TestA\n--- PASS: TestA (0.00s)\nPASS\nFAIL\tm\t0.1s\n", sources_of(files))
     assert statuses(leaking) == {"a_test.go::TestA": "passed", "a_test.go": "unloadable"}
+    prebuilt = go_test.read("=== RUN   TestA\n--- PASS: TestA (0.00s)\nPASS\n", sources_of(files))
+    assert statuses(prebuilt) == {"a_test.go::TestA": "passed"}
+    assert prebuilt.problem is None
     assert go_test.read("FAIL\tm/untested [build failed]\n", sources_of(files)).problem
 
 
@@ -240,6 +248,21 @@ def test_the_checks_own_options_are_kept(tmp_path, check, variable):
 def test_a_pytest_check_is_given_nothing_for_other_tools(tmp_path):
     request = request_for(["pytest"], dict.fromkeys(["go.mod", "Cargo.toml", "package.json"], ""), tmp_path)
     assert not {"PATH", "NODE_OPTIONS", "GOFLAGS"} & set(with_reporting(["pytest"], request).variables)
+
+
+@pytest.mark.parametrize(
+    ("runner", "files", "expected"),
+    [
+        (go, {"go.mod": "module m"}, "go test ./..."),
+        (go, {"go.work": "go 1.21\nuse (\n\t./a\n\t./b/\n)\nuse ./c\n"}, "go test ./a/... ./b/... ./c/..."),
+        (cargo, {"Cargo.toml": "[package]"}, "cargo test --offline"),
+        (cargo, {"Cargo.toml": "[package]\n[workspace]"}, "cargo test --offline --workspace"),
+    ],
+)
+def test_the_check_that_is_suggested(tmp_path, runner, files, expected):
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert runner.usual_check(tmp_path) == expected.split()
 
 
 def test_the_tries_of_a_test_that_is_rerun_are_one_test():

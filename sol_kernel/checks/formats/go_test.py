@@ -26,6 +26,7 @@ _MARK = re.compile(r"=== (?:RUN|PAUSE|CONT|NAME) +(\S*)\n")
 _QUIET_END = re.compile(r" *--- (?:PASS|SKIP): \S+ \([\d.]+s\)\n|PASS\n")
 _ENDED_WELL = re.compile(r"--- (?:PASS|SKIP): (\S+) \(")
 _PACKAGE_END = re.compile(r"^(?:ok  |FAIL)\t.*\n", re.MULTILINE)
+_PROGRAM_END = re.compile(r"^(?:PASS|FAIL)$", re.MULTILINE)
 _MODULE = re.compile(r'^\s*module\s+"?([^\s"]+)', re.MULTILINE)
 _TEST_FUNCTION = re.compile(r"^func +((?:Test|Example|Fuzz)\w*) *\(", re.MULTILINE)
 # Such a file may be left out of the build.
@@ -61,7 +62,9 @@ def read(output: str, sources: Sources) -> Reading:
             package = packages.tests_of(line["package"])
             _add_package(reading, package, tests, failed=line["result"] == "FAIL", error=error)
             tests = {}
-    if tests:
+    if tests and _PROGRAM_END.search(text, text.rfind("=== RUN")):  # built with `go test -c`, it names no package
+        _add_package(reading, packages.tests_of(_LOOSE_FILES), tests, failed=False, error=error)
+    elif tests:
         reading.problem = CUT_SHORT
     return reading
 

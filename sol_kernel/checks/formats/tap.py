@@ -26,6 +26,7 @@ _LINE = re.compile(
 _DIRECTIVE = re.compile(r"(?:^|(?<=\s))#\s*+(?:(skip)|(todo)\b|time=)", re.IGNORECASE)
 _BATS_TIME = re.compile(r" (?:in \d+(?:ms|sec)|# timeout after \d+s)$")
 _BATS_TEST = re.compile(r"""^[ \t]*+@test +(["'])(.*)\1""", re.MULTILINE)
+_PROVE_SUMMARY = re.compile(r"^Files=\d+, Tests=\d+", re.MULTILINE)
 _TAPE_SUMMARY = re.compile(r"^# tests \d+\n# pass  \d+$", re.MULTILINE)
 # What libraries call an assertion that has no name. It tells none apart, and often changes with the result.
 _UNNAMED = re.compile(r"$|\(unnamed |should (?:not )?(?:be|throw|match|contain|have)\b|expect(?:ed)? ")
@@ -83,7 +84,7 @@ class _Document:
 
 
 def read(output: str, sources: Sources) -> Reading:
-    parser = _Parser(sources)
+    parser = _Parser(sources, under_prove=bool(_PROVE_SUMMARY.search(output)))
     entries = 0
     is_over_limit = False
     for line in _LINE.finditer(output):
@@ -102,8 +103,9 @@ def read(output: str, sources: Sources) -> Reading:
 
 
 class _Parser:
-    def __init__(self, sources: Sources) -> None:
+    def __init__(self, sources: Sources, *, under_prove: bool) -> None:
         self.documents = [_Document()]
+        self._under_prove = under_prove
         self._sources = sources
         self._last: _Point | None = None  # the point on the line before, which a block of YAML may describe
         self._yaml_indent: int | None = None
@@ -127,7 +129,7 @@ class _Parser:
         elif line["version"] and not indent:
             if not document.file:
                 self.documents.append(_Document(has_version=True))
-        elif line["file"] and not indent:
+        elif line["file"] and not indent and self._under_prove:
             self._file(line["file"], line["verdict"] or "")
 
     def _is_yaml(self, line: re.Match[str], indent: int) -> bool:

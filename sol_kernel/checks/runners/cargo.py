@@ -71,7 +71,7 @@ def _build_scripts(paths: Sequence[str], text_of: Callable[[str], str], _scripts
     return scripts
 
 
-def _usual_check(checkout: Path) -> list[str] | None:
+def usual_check(checkout: Path) -> list[str] | None:
     manifest = checkout / "Cargo.toml"
     if not manifest.is_file():
         return None
@@ -91,5 +91,5 @@ RUNNER: Runner = Runner(
     reporting=Reporting(ask=_ask, is_direct=_is_direct, is_certain=False),
     listening=Listening(applies=lambda request, _: _may_run(request), read=cargo_test.read),
     printed=Printed(total=r"^running (\d+) tests?$", skipped=r"(\d+) ignored\b"),
-    suggestion=Suggestion(name="rust", argv=_usual_check),
+    suggestion=Suggestion(name="rust", argv=usual_check),
 )

@@ -43,7 +43,7 @@ def _tidy(output: str, request: ReportRequest) -> str:
     return output if any(map(_OWN_VERBOSE.fullmatch, words)) else go_test.without_passes(output)
 
 
-def _usual_check(checkout: Path) -> list[str] | None:
+def usual_check(checkout: Path) -> list[str] | None:
     if (checkout / "go.mod").is_file():
         return ["go", "test", "./..."]
     workspace = checkout / "go.work"
@@ -64,5 +64,5 @@ RUNNER: Runner = Runner(
     mentions=(r"testing\.Testing\(",),
     reporting=Reporting(ask=_ask, is_direct=starts_with("go", "test"), is_certain=False),
     listening=Listening(applies=lambda request, _: _may_run(request), read=go_test.read, tidy=_tidy),
-    suggestion=Suggestion(name="go", argv=_usual_check),
+    suggestion=Suggestion(name="go", argv=usual_check),
 )
