@@ -57,6 +57,7 @@ _NO_NETWORK = re.compile(
 # Quoted source in a traceback, which may spell an error that never came.
 _SOURCE_LINE = re.compile(r"(?:>| {4})\s*(?:raise|except|with|assert|return|if|def|throw|#|\"\"\")|\s*>?\s*\d+ ?\|")
 _ALWAYS_THERE = {"PATH", "HOME", "TMPDIR", "PWD", "TERM", "LANG", "EDITOR", "PAGER", "NO_COLOR"}
+_NEVER_NEEDED = {"RUST_BACKTRACE"}  # every panic names it
 NETWORK = "the network"
 
 
@@ -232,7 +233,7 @@ class _Reader:
         scene = self._scene
         given = {*_ALWAYS_THERE, *self._settings.env, *scene.setting.environment.variables, *scene.variables}
         for name in _VARIABLE.findall(line):
-            if name in given:
+            if name in given or name in _NEVER_NEEDED:
                 continue
             if name in os.environ:
                 yield Gap(thing=name, advice=f"the variable {name}: add it to sandbox.env")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from sol_kernel.base.codes import Ending
+from sol_kernel.base.excerpts import clip_output
 from sol_kernel.base.fence import Fence, clip, listed
 from sol_kernel.base.money import dollars
 from sol_kernel.base.wording import counted
@@ -144,7 +145,7 @@ def _folded_names(groups: Sequence[Names]) -> m.Html:
 def _output(judgement: Judgement) -> m.Html:
     if not judgement.output:
         return m.NOTHING
-    log = m.log(clip(judgement.output, _OUTPUT_BYTES, tail=0.9))
+    log = m.log(clip_output(judgement.output, _OUTPUT_BYTES))
     is_short = len(judgement.output) < _LONGEST_UNFOLDED_OUTPUT
     return m.fold(_as_title(output_title(judgement)), log, opened=is_short and not judgement.is_clean)
 

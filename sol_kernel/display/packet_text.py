@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
 from sol_kernel.base.codes import Grade
+from sol_kernel.base.excerpts import clip_output
 from sol_kernel.base.fence import Fence, clip, harmless, listed, one_line
 from sol_kernel.base.money import dollars
 from sol_kernel.base.wording import counted
@@ -17,6 +18,7 @@ from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
 
 _LINE_BYTES = 400
+_Cuttable = tuple[str, str, Callable[[str, int], str]]  # a title, its text, and how to shorten that
 _LISTS = ("fixed", "broken", "added", "lost", "newly_skipped", "tolerated", "flaky")
 _NOTED = {
     "assertions_removed": "assertions removed",
@@ -208,12 +210,12 @@ def render(evidence: Evidence, fence: Fence, limit: int) -> str:
     top = "\n".join(head)
     remarks = judgement.review.remarks if judgement.review else ()
     ran = output_title(judgement)
-    sections = [
-        ("names", "\n".join(listed(names.title, names.items) for names in named(evidence)), 0.0),
-        (f"{ran} (in full: packet.output)", judgement.output if not evidence.judgement.is_clean else "", 0.9),
-        ("review", "\n".join(map(remark_line, remarks)), 0.0),
-        ("diff (in full: packet.diff)", judgement.patch, 0.0),
-        ("worker's last words", clip(record.worked.reply.text, 1000, tail=0.8) if record.worked else "", 0.8),
+    sections: list[_Cuttable] = [
+        ("names", "\n".join(listed(names.title, names.items) for names in named(evidence)), clip),
+        (f"{ran} (in full: packet.output)", judgement.output if not evidence.judgement.is_clean else "", clip_output),
+        ("review", "\n".join(map(remark_line, remarks)), clip),
+        ("diff (in full: packet.diff)", judgement.patch, clip),
+        ("worker's last words", _clip_words(record.worked.reply.text, 1000) if record.worked else "", _clip_words),
     ]
     return f"{top}\n{fence.around(_share(sections, limit - len(top.encode()) - 140))}"
 
@@ -253,19 +255,23 @@ def _tests_line(tests: TestDelta) -> str:
     return ", ".join(counts) + ("" if tests.fixed else "; no old test went from failing to passing")
 
 
-def _share(sections: Iterable[tuple[str, str, float]], room: int) -> str:
+def _clip_words(text: str, limit: int) -> str:
+    return clip(text, limit, tail=0.8)
+
+
+def _share(sections: Iterable[_Cuttable], room: int) -> str:
     """Short sections stay whole, and long ones split what is left."""
-    present = [(title, text.strip("\n"), tail) for title, text, tail in sections if text.strip()]
+    present = [(title, text.strip("\n"), cut) for title, text, cut in sections if text.strip()]
     room -= sum(len(title) + 10 for title, _, _ in present)
     fitted = {}
-    for done, (title, text, tail) in enumerate(sorted(present, key=lambda section: len(section[1]))):
+    for done, (title, text, cut) in enumerate(sorted(present, key=lambda section: len(section[1]))):
         share = max(80, room // (len(present) - done))
-        short = clip(text, share, tail=tail)
+        short = cut(text, share)
         # Escapes lengthen text, so cut the original until its harmless form fits.
         allowed = share
         while (size := len(harmless(short).encode())) > share and allowed > 40:
             allowed = min(allowed - 1, allowed * share // size)
-            short = clip(text, allowed, tail=tail)
+            short = cut(text, allowed)
         fitted[title] = short
         room -= size
     return "\n".join(f"--- {title} ---\n{fitted[title]}" for title, _, _ in present)

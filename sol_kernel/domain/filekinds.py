@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from sol_kernel.base import globs
+from sol_kernel.domain.inline_tests import is_rust_module
 
 _TEST_FOLDER = re.compile(
     r"(?:^|/)(?:tests?|specs?|e2e|test[_-]?data|fixtures|goldens?|expected|__(?:tests|snapshots|mocks|fixtures)__)/",
@@ -63,6 +64,8 @@ class TestFiles:
 
     def holds(self, path: str, *, new: bool = False) -> bool:
         """Whether a file is a test or its data. `new` says that the change added it."""
+        if new and is_rust_module(path) and not globs.covered(path, self.extra):
+            return False  # the source declares it, and would not compile without it
         if path in self.collected or globs.covered(path, [*self.extra, *self._folders]) or _TEST_FOLDER.search(path):
             return True
         if globs.covered(path, self.linked) and not is_code(path):

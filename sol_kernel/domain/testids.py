@@ -12,6 +12,7 @@ from sol_kernel.base import python_syntax
 _PART_STARTS = r"(?:^|/|::| > )"
 _PART_ENDS = r"(?:$|::|\[| > |/| #)"
 _FAILURE_MARKS = ("xfail", "expectedFailure")
+_OTHER_FAILURE_MARKS = re.compile(r"\b(?:todo|TODO|expectFailure)\b|\.(?:fails|failing)\b")  # JavaScript's and TAP's
 
 
 def file_of(test: str) -> str:
@@ -47,6 +48,8 @@ def is_defined_in(test: str, source: str) -> bool:
 
 def expects_failure(test: str, source: str) -> bool:
     """Whether the test's own module marks it as expected to fail, rather than the code under test."""
+    if not file_of(test).endswith(".py"):
+        return bool(_OTHER_FAILURE_MARKS.search(source))
     path = _path_in_module(test)
 
     def holds_a_mark(node: ast.AST) -> bool:

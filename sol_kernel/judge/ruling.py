@@ -88,9 +88,9 @@ def _report_problem(runs: CheckRuns) -> Finding | None:
         return Finding(code=Blocker.BAD_REPORT, note="no test ran")
     stopped_early = any_of(runner.printed.stopped_before_report for runner in RUNNERS)
     base_reports = runs.base.tests is not None or stopped_early.search(runs.base.output)
-    if not (runs.run.trace.direct or runs.run.check.report or base_reports):
+    if not (runs.run.trace.promises_report or runs.run.check.report or base_reports):
         return None
-    if runs.work.status and not runs.run.trace.direct:  # as where a script lints first
+    if runs.work.status and not runs.run.trace.promises_report:  # as where a script lints first
         return Finding(code=Blocker.CHECK_FAILED, note=f"exit status {runs.work.status} before any test was reported")
     return Finding(code=Blocker.BAD_REPORT, note="no report was written")
 
@@ -193,6 +193,8 @@ def _judge_exit_status(runs: CheckRuns, *, only_tolerated_fail: bool) -> list[Fi
     if not failing and status != 0:
         note = f"exit status {status} with no failing test, as from a linter, a coverage threshold or an early exit"
         return [Finding(code=Blocker.CHECK_FAILED, note=note)]
+    if only_tolerated_fail and runs.work.bad_report:  # the failure may have hidden other tests
+        return [Finding(code=Blocker.BAD_REPORT, note=runs.work.bad_report)]
     if only_tolerated_fail and runs.onward and runs.onward.status != 0:
         note = f"exit status {runs.onward.status} without the tolerated tests"
         return [Finding(code=Blocker.CHECK_FAILED, note=note)]

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from sol_kernel.base import globs, runtime
 from sol_kernel.checks.check_runner import CheckRunner
 from sol_kernel.domain.filekinds import TestFiles, is_code, is_test
+from sol_kernel.domain.inline_tests import has_inline_tests
 from sol_kernel.domain.jobs import Result, Status
 from sol_kernel.domain.spec import NO_CHECK, Spec
 from sol_kernel.domain.testids import file_of, is_defined_in, names, plain
@@ -161,6 +162,7 @@ def _test_files(candidate: Candidate, terms: JudgingTerms, base: Result, work: R
 def _collected_from(result: Result, text_of_file: Callable[[str], str]) -> set[str]:
     """The files that the runner took tests from. A module that only has doctests is still source."""
     one_test_each = {file_of(test): test for test in result.tests or () if "::" in test}
+    one_test_each = {file: test for file, test in one_test_each.items() if not has_inline_tests(file, text_of_file)}
     return {
         file
         for file, test in one_test_each.items()

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sol_kernel.base.codes import RefusalCode
-from sol_kernel.base.fence import clip, harmless, one_line
+from sol_kernel.base.excerpts import clip_output
+from sol_kernel.base.fence import harmless, one_line
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.base.wording import counted
 from sol_kernel.checks import tallies
@@ -105,4 +106,4 @@ def _by_tests(result: Result, tests: Tests, known_failures: Sequence[str]) -> Di
 
 
 def _last_output(result: Result) -> str:
-    return harmless(clip(result.output, 2000, tail=1))
+    return harmless(clip_output(result.output, 2000))

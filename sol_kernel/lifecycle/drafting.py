@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from sol_kernel.base import runtime
 from sol_kernel.base.codes import Ending
+from sol_kernel.base.excerpts import clip_output
 from sol_kernel.base.fence import clip
 from sol_kernel.base.masking import text_of
 from sol_kernel.base.refusal import Refusal
@@ -55,7 +56,7 @@ async def _tried_on_the_base(
         runtime.log.error("The draft of %s could not be run.", record.id, exc_info=error)
         return replace(drafted, output=masker_of(record).mask(f"{type(error).__name__}: {error}"))
     tried = trying.result()
-    output = clip(tried.output, _LONGEST_OUTPUT, tail=0.9)
+    output = clip_output(tried.output, _LONGEST_OUTPUT)
     return replace(drafted, verdicts=tried.verdicts, errors=tried.errors, output=output)
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from sol_kernel.base.codes import Blocker
-from sol_kernel.base.fence import clip, listed
+from sol_kernel.base.excerpts import clip_output
+from sol_kernel.base.fence import listed
 from sol_kernel.domain.findings import Finding
 from sol_kernel.domain.record import Record
 
@@ -25,7 +26,7 @@ def feedback_on(record: Record) -> str:
     may_quote = not (record.spec.holdout and judgement.ran)
     lines = [_told(finding, may_quote=may_quote) for finding in judgement.findings]
     if may_quote and not judgement.output_is_private:
-        lines.append(clip(judgement.output, _LONGEST_OUTPUT, tail=0.9))
+        lines.append(clip_output(judgement.output, _LONGEST_OUTPUT))
     return "\n".join(lines).strip()
 
 

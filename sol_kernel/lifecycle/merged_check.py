@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from sol_kernel.base import disk, runtime
 from sol_kernel.base.codes import Blocker, RefusalCode
-from sol_kernel.base.fence import Fence, clip, listed
+from sol_kernel.base.excerpts import clip_output
+from sol_kernel.base.fence import Fence, listed
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.base.wording import counted
 from sol_kernel.checks.admission import Reuse
@@ -131,7 +132,7 @@ def _refusal(episode: str, episodes_before: int, failure: _Failure) -> Refusal:
     elif {Blocker.CHECK_STOPPED, Blocker.BASE_STOPPED}.intersection(codes):
         advice = "Ship again, which runs the check again"
     details = [listed(finding.code, finding.subjects) for finding in failure.findings]
-    details.append(clip(failure.output, _LONGEST_OUTPUT, tail=0.9))
+    details.append(clip_output(failure.output, _LONGEST_OUTPUT))
     return Refusal(
         RefusalCode.MERGED_CHECK_FAILED,
         f"{episode} fails with {beside}: {', '.join(codes)}.",

@@ -65,7 +65,7 @@ async def require_a_report(workbench: Workbench, ledger: Ledger, report: Preflig
 
 
 def _is_direct(run: CheckRunner) -> bool:
-    return run.trace.direct
+    return run.trace.promises_report
 
 
 def no_report(option: str) -> Refusal:

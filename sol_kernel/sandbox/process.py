@@ -28,7 +28,6 @@ _KILL_WAIT_MILLISECONDS = 10_000
 _PLAIN_ENV = {
     "LANG": "C.UTF-8",
     "TERM": "dumb",
-    "NO_COLOR": "1",
     "EDITOR": "true",
     "PAGER": "cat",
     "GIT_CONFIG_NOSYSTEM": "1",

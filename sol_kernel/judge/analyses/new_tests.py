@@ -10,6 +10,7 @@ from sol_kernel.base.wording import counted
 from sol_kernel.domain.findings import Section
 from sol_kernel.domain.jobs import Status
 from sol_kernel.domain.testids import file_of
+from sol_kernel.judge import rust_tests
 from sol_kernel.judge.candidate import Candidate
 from sol_kernel.judge.probes import WHOLE_CHECK, Probe, compare_with_work
 from sol_kernel.judge.python_files import doctests_of
@@ -27,6 +28,7 @@ async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
     if in_files.crashed:
         return Section(title=TITLE, summary="their run crashes or hangs without the change", earns=Grade.MODEL_TESTED)
     failing = (*in_files.broken, *in_docstrings)
+    failing = failing or tuple(await rust_tests.failing_on_the_base(runs))
     if failing == (WHOLE_CHECK,):
         return Section(title=TITLE, summary="the check fails on the old source", earns=Grade.MODEL_TESTED)
     if failing:

@@ -9,7 +9,7 @@ from sol_kernel.base.codes import Blocker
 from sol_kernel.domain.filekinds import is_code
 from sol_kernel.domain.findings import Finding, Section
 from sol_kernel.domain.jobs import Status, Tests
-from sol_kernel.domain.testids import plain
+from sol_kernel.domain.testids import file_of, plain
 from sol_kernel.judge.candidate import Candidate
 from sol_kernel.judge.restoring import moved_source, with_files_restored
 from sol_kernel.judge.runs import CheckRuns
@@ -77,8 +77,11 @@ def _pass_only_as_changed(before: Tests | None, now: Tests, original: Tests | No
     def passed_as_it_was(test: str) -> bool:
         if test not in original:
             return set(cases[plain(test)]) == {Status.PASSED}
-        outgrew_its_mark = original.get(test) is Status.XPASSED and before.get(test) is Status.XFAILED
-        return original.get(test) is Status.PASSED or outgrew_its_mark
+        # Some runners report an expected failure as a pass.
+        outgrew_its_mark = original[test] is Status.XPASSED and before.get(test) in (Status.XFAILED, Status.PASSED)
+        # Outside Python, a todo is reported as skipped. Writing it, or taking its mark off, weakens no test.
+        was_todo = original[test] is Status.SKIPPED and before.get(test) in (Status.SKIPPED, Status.XFAILED)
+        return original[test] is Status.PASSED or outgrew_its_mark or (was_todo and not file_of(test).endswith(".py"))
 
     passing = [test for test in {**before, **original} if now.get(test) is Status.PASSED]
     unloadable = [test for test, status in original.items() if status is Status.UNLOADABLE]
