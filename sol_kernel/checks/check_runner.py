@@ -7,7 +7,6 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from sol_kernel.checks import linters
 from sol_kernel.checks.admission import Admission, Executor, Reuse
 from sol_kernel.checks.commands import trace_in
 from sol_kernel.checks.runners.runner import Trace
@@ -38,10 +37,6 @@ class CheckRunner:
     def trace(self) -> Trace:
         """What the check's command loads, going by the base's files."""
         return trace_in(self.store, self.base, self.check.argv, self.check.cwd)
-
-    @property
-    def only_lints(self) -> bool:
-        return linters.only_lints(self.trace)
 
     async def __call__(
         self,

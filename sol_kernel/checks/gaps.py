@@ -40,9 +40,9 @@ _NO_PROGRAM = re.compile(
 _NO_MODULE = re.compile(r"No module named '?([\w.]+)|cannot import name '(\w+)' from '([\w.]+)'")
 _NO_PACKAGE = re.compile(r"Cannot find (?:module|package) '((?:@[\w.-]+/)?\w[\w.-]*)")
 _NO_VARIABLE = re.compile(
-    r"(?i)KeyError|not set|unset|unbound variable|not (?:defined|found|present)|undefined|missing|required|must be set"
-    r"|environment variable|ImproperlyConfigured|NotPresent"
+    r"(?i)\b(?:not set|unset|must be set|unbound variable|env(?:ironment)? var|ImproperlyConfigured|UndefinedValueError)"
 )
+_NO_KEY = re.compile(r"KeyError: '(\w+)'")  # of a variable, if the traceback goes through `os.environ`
 _VARIABLE = re.compile(r"\b[A-Z][A-Z0-9_]{2,}\b")
 _ASSIGNED = re.compile(r"(?m)^\s*(?:export +)?(\w+)\s*=")
 _REFUSED = re.compile(
@@ -56,7 +56,7 @@ _NO_NETWORK = re.compile(
 )
 # Quoted source in a traceback, which may spell an error that never came.
 _SOURCE_LINE = re.compile(r"(?:>| {4})\s*(?:raise|except|with|assert|return|if|def|throw|#|\"\"\")|\s*>?\s*\d+ ?\|")
-_ALWAYS_THERE = {"PATH", "HOME", "TMPDIR", "PWD", "TERM", "LANG", "EDITOR", "PAGER", "NO_COLOR"}
+_ALWAYS_THERE = {"PATH", "HOME", "TMPDIR", "PWD", "TERM", "LANG", "EDITOR", "PAGER"}
 _NEVER_NEEDED = {"RUST_BACKTRACE"}  # every panic names it
 NETWORK = "the network"
 
@@ -123,10 +123,14 @@ class _Reader:
 
     def gaps_in(self, lines: list[str]) -> Iterator[Gap]:
         errors = [line for line in dict.fromkeys(lines) if not _SOURCE_LINE.match(line)]
-        readers: list[Callable[[str], Iterable[Gap | None]]] = [self._paths, self._programs, self._modules, self._names]
+        readers: list[Callable[[str], Iterable[Gap | None]]] = [self._paths, self._programs, self._modules]
         for line in errors:
             for read in readers:
                 yield from filter(None, read(line))
+        names = [name for line in filter(_NO_VARIABLE.search, errors) for name in _VARIABLE.findall(line)]
+        if any("environ" in line or "<frozen os>" in line for line in lines):
+            names += _NO_KEY.findall("\n".join(errors))
+        yield from self._variables(names)
         if self._settings.network:
             return
         if any(map(_REFUSED.search, errors)):
@@ -226,13 +230,10 @@ class _Reader:
         paths = [path for path in scene.setting.environment.manifests if "lock" not in path]
         return "\n".join(text_of(scene.store.contents(scene.tree, path) or b"") for path in paths)
 
-    def _names(self, line: str) -> Iterator[Gap | None]:
-        """Variables of the environment."""
-        if not _NO_VARIABLE.search(line):
-            return
+    def _variables(self, names: Iterable[str]) -> Iterator[Gap]:
         scene = self._scene
         given = {*_ALWAYS_THERE, *self._settings.env, *scene.setting.environment.variables, *scene.variables}
-        for name in _VARIABLE.findall(line):
+        for name in names:
             if name in given or name in _NEVER_NEEDED:
                 continue
             if name in os.environ:

@@ -9,12 +9,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sol_kernel.checks.runners.runner import Trace
-
-_LINTERS = {"ruff", "mypy", "flake8", "pylint", "tsc", "eslint"}
-_INTERPRETERS = {"python", "node"}
-_LINTING_SUBCOMMANDS = {"vet", "clippy"}
-_TESTING_WORDS = {"--test", "nextest"}
 _PATH = r"(?P<path>[^\s:(][^:(\n]*?)"
 _ON_ONE_LINE = tuple(
     re.compile(pattern)
@@ -67,16 +61,6 @@ class Complaints:
             if unmatched[key] < 0:
                 missing.append(complaint)
         return missing
-
-
-def only_lints(trace: Trace) -> bool:
-    """Whether a check runs linters and, as far as it can be followed, no test."""
-    tools = {runner.name for runner in trace.runners if not runner.is_wrapper} - _INTERPRETERS
-    if trace.words & _TESTING_WORDS or any(script.endswith(".py") for script in trace.scripts):
-        return False
-    if trace.words & _LINTING_SUBCOMMANDS:
-        return tools <= {*_LINTERS, "cargo", "go"} and bool(tools) and "test" not in trace.words
-    return tools <= _LINTERS and bool(tools)
 
 
 def read_complaints(output: str, *, root: str, cwd: str, is_file: Callable[[str], bool]) -> Complaints:

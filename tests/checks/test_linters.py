@@ -2,7 +2,7 @@ import pytest
 from support.seeded import seeds
 
 from sol_kernel.checks.commands import trace
-from sol_kernel.checks.linters import only_lints, read_complaints
+from sol_kernel.checks.linters import read_complaints
 
 FILES = {"app/a.py", "app/b c.ts", "app/main.go", "app/src/lib.rs"}
 FORMS = {
@@ -73,4 +73,4 @@ def test_only_lints(command, expected):
         "verify.py": b"",
         "go.sh": b"go vet ./...; go test ./...",
     }
-    assert only_lints(trace(command.split(), files.get)) is expected
+    assert trace(command.split(), files.get).only_lints is expected

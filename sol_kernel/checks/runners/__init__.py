@@ -25,6 +25,9 @@ _MODULES = (
     "mypy",
     "flake8",
     "pylint",
+    "black",
+    "isort",
+    "pyright",
     # JavaScript
     "node",
     "npm",
@@ -35,9 +38,11 @@ _MODULES = (
     "playwright",
     "tsc",
     "eslint",
+    "prettier",
     # Others
     "cargo",
     "go",
+    "golangci_lint",
     "tap",
     "make",
     "just",

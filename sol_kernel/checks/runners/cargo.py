@@ -84,7 +84,17 @@ def usual_check(checkout: Path) -> list[str] | None:
 RUNNER: Runner = Runner(
     name="cargo",
     programs=("cargo",),
-    files=("build.rs", ".cargo/config*", "rust-toolchain*", ".config/nextest.toml"),
+    linting_commands=("clippy", "check", "fmt"),
+    files=(
+        "clippy.toml",
+        ".clippy.toml",
+        "rustfmt.toml",
+        ".rustfmt.toml",
+        "build.rs",
+        ".cargo/config*",
+        "rust-toolchain*",
+        ".config/nextest.toml",
+    ),
     sections=("cargo.toml",),
     manifests=(r"Cargo\.(?:toml|lock)",),
     command=CommandLine(find_setup=_build_scripts),

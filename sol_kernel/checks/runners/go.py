@@ -57,6 +57,7 @@ def usual_check(checkout: Path) -> list[str] | None:
 RUNNER: Runner = Runner(
     name="go",
     programs=("go",),
+    linting_commands=("vet",),
     files=("go.work", "go.env"),
     sections=("go.mod",),
     manifests=(r"go\.(?:mod|sum)",),

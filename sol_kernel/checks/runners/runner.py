@@ -140,6 +140,8 @@ class Runner:
     sections: tuple[str, ...] = ()  # its parts of the files in `shared_files.py`, which are guarded too
     assumed: bool = True  # its files are guarded when a command cannot be followed to its test tool
     is_wrapper: bool = False  # it only starts other tools, so finding it does not show which of them tests
+    is_linter: bool = False  # it reads the code, and runs no test
+    linting_commands: tuple[str, ...] = ()  # the subcommands with which it only lints
     manifests: tuple[str, ...] = ()  # patterns for the names of files that list its dependencies
     offline: Mapping[str, str] = field(default_factory=dict)  # variables that keep it from downloading
     mentions: tuple[str, ...] = ()  # patterns by which tested code could tell that the tool is running it
@@ -179,6 +181,18 @@ class Trace:
         if self.direct:
             return False
         return all(runner.is_wrapper for runner in self.runners) or any(r.command.is_opaque for r in self.runners)
+
+    @property
+    def only_lints(self) -> bool:
+        """Whether it runs linters and, as far as it can be followed, no test."""
+        if "--test" in self.words or any(script.endswith(".py") for script in self.scripts):
+            return False
+        tools = [runner for runner in self.runners if not (runner.is_wrapper or runner.command.runs_scripts)]
+        return bool(tools) and all(map(self._only_lints_with, tools))
+
+    def _only_lints_with(self, runner: Runner) -> bool:
+        calls = self.calls_of(runner)
+        return runner.is_linter or (bool(calls) and all(set(call) & set(runner.linting_commands) for call in calls))
 
     @property
     def can_select_tests(self) -> bool:
