@@ -40,7 +40,8 @@ _NO_PROGRAM = re.compile(
 _NO_MODULE = re.compile(r"No module named '?([\w.]+)|cannot import name '(\w+)' from '([\w.]+)'")
 _NO_PACKAGE = re.compile(r"Cannot find (?:module|package) '((?:@[\w.-]+/)?\w[\w.-]*)")
 _NO_VARIABLE = re.compile(
-    r"(?i)\b(?:not set|unset|must be set|unbound variable|env(?:ironment)? var|ImproperlyConfigured|UndefinedValueError)"
+    r"(?i)\b(?:not set|unset|must be set|unbound variable|env(?:ironment)? var"
+    r"|ImproperlyConfigured|UndefinedValueError)"
 )
 _NO_KEY = re.compile(r"KeyError: '(\w+)'")  # of a variable, if the traceback goes through `os.environ`
 _VARIABLE = re.compile(r"\b[A-Z][A-Z0-9_]{2,}\b")
