@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from sol_kernel.base.refusal import Refusal
+from sol_kernel.checks.build_output import place_build_output
 from sol_kernel.checks.dependencies import Dependencies
 from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.config import Confinement
 from sol_kernel.domain.jobs import Environment
+from sol_kernel.domain.trees import EMPTY
 from sol_kernel.sandbox.leases import Lease
+from sol_kernel.sandbox.mirrors import NODE_MODULES
 from sol_kernel.sandbox.protocol import SandboxSpec
+from sol_kernel.sandbox.toolchain import is_installation
 from sol_kernel.workspace.stand_ins import home_files
 from sol_kernel.workspace.views import View
 
@@ -28,11 +32,34 @@ def _lease(dependencies: Dependencies, digest: str, *, owner: str, checkout: Pat
     return dependencies.lease(digest, owner)
 
 
+def _linked_dependencies(environment: Environment) -> list[str]:
+    """The rest of what is linked is the operator's data and settings, which stay read-only."""
+    in_sight = {name: Path(path) for name, path in environment.linked.items() if path in environment.read_only}
+    return [name for name, path in in_sight.items() if path.name == NODE_MODULES or is_installation(path)]
+
+
 @contextmanager
-def confine(workbench: Workbench, view: View, environment: Environment, settings: Confinement) -> Iterator[SandboxSpec]:
-    """What a program in this view may see. Its dependencies are leased until the block ends."""
+def confine(
+    workbench: Workbench,
+    view: View,
+    environment: Environment,
+    settings: Confinement,
+    *,
+    without_output: Collection[str] = (),
+    base: str = EMPTY,
+    hidden: Collection[str] = (),
+) -> Iterator[SandboxSpec]:
+    """What a program in this view may see. Its dependencies are leased until the block ends.
+
+    The view gets the build output, but for `without_output` and copies of the `hidden` files of the tree `base`.
+    """
     checkout = workbench.checkout
     dependencies = workbench.dependencies
+    if environment.built and environment.built.digest:
+        held_out = [(path, workbench.store.contents(base, path) or b"") for path in hidden]
+        mounts = [*environment.snapshots, *environment.linked]
+        without = {*without_output, *mounts}
+        place_build_output(workbench, view, environment.built.digest, without=without, held_out=held_out)
     with ExitStack() as stack:
         leases = {}
         for name, digest in environment.snapshots.items():
@@ -47,6 +74,8 @@ def confine(workbench: Workbench, view: View, environment: Environment, settings
             lower=view.lower,
             leases=leases,
             linked=environment.linked,
+            linked_dependencies=_linked_dependencies(environment),
+            in_home=environment.read_only,
             read_only=(*environment.read_only, *view.borrowed),
             hidden=workbench.hidden,
             env=environment.variables,

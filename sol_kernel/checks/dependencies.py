@@ -1,83 +1,22 @@
-"""Immutable, content-addressed copies of `.venv` and `node_modules`, which several kernels share."""
+"""Immutable, content-addressed copies of `.venv`, `node_modules` and build output, which several kernels share."""
 
 from __future__ import annotations
 
-import hashlib
-import marshal
 import os
-import re
-import shutil
-import stat
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from sol_kernel.base import disk
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.refusal import Refusal
+from sol_kernel.checks.copies import Copy, chosen_entries, copy_entries, copy_folder, fingerprint_of
+from sol_kernel.checks.copies import fingerprint as fingerprint
 from sol_kernel.domain.events import Receipt
 from sol_kernel.ledger.log import Log
 from sol_kernel.sandbox.leases import Lease, grant
 
-MAX_ENTRIES = 1_000_000
-MAX_BYTES = 30 << 30
-_MARSHAL_VERSION = 2  # later ones depend on object identity
-_LARGEST_SCRIPT = 1 << 20
-# Scripts and path files, in which an installer writes absolute paths.
-_MAY_NAME_CHECKOUT = re.compile(r"bin/[^/]+|lib/[^/]+/site-packages/[^/]+\.(?:pth|py|egg-link)|\.bin/[^/]+")
-
-
-def _entries(folder: str, *, bytecode: bool) -> Iterator[tuple[str, os.stat_result]]:
-    """The relative path and the status of all that can be read under a folder, in a fixed order."""
-    pending = [""]
-    while pending:
-        prefix = pending.pop()
-        try:
-            fd = os.open(f"{folder}/{prefix}", os.O_RDONLY | os.O_DIRECTORY)  # spares the kernel each whole path
-        except (FileNotFoundError, PermissionError):  # a check could not read it either
-            continue
-        try:
-            for name in sorted(os.listdir(fd)):
-                if name == "__pycache__" and not bytecode:
-                    continue
-                try:
-                    status = os.lstat(name, dir_fd=fd)
-                except (FileNotFoundError, PermissionError):
-                    continue
-                yield prefix + name, status
-                if stat.S_ISDIR(status.st_mode):
-                    pending.append(f"{prefix}{name}/")
-        finally:
-            os.close(fd)
-
-
-def fingerprint(path: Path | str, *, ours: bool = False, most: int | None = None) -> str:
-    """Changes whenever a file does, among the first `most` entries.
-
-    In the user's folders, bytecode and change times are left out: any import writes the one, and an installer that
-    hard-links from its cache moves the other.
-    """
-    if not os.path.exists(path):
-        return "absent"
-    found = _entries(str(path), bytecode=ours) if os.path.isdir(path) else [("", os.stat(path))]
-    rows: list[tuple[str | int, ...]] = []
-    for name, status in islice(found, most):
-        if stat.S_ISDIR(status.st_mode):
-            rows.append((name, status.st_mode))
-        else:
-            changed = status.st_ctime_ns if ours else status.st_mtime_ns
-            rows.append((name, status.st_mode, status.st_ino, status.st_size, changed))
-    return hashlib.sha256(marshal.dumps(rows, _MARSHAL_VERSION)).hexdigest()
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Copy:
-    name: str  # of the folder that was copied
-    digest: str
-    size: int
-    entries: int
-    movable: tuple[str, ...]  # links and scripts that depend on where the checkout is
+_BUILD_OUTPUT = "build-output"  # the name of its copy
 
 
 class Dependencies:
@@ -89,10 +28,42 @@ class Dependencies:
 
     def snapshot(self, source: Path, checkout: Path, manifests: dict[str, str]) -> str:
         """The digest of a copy of `source`, made if there is none yet. Refuses one that is too large, or changing."""
-        source_id = disk.digest(str(source))
+        return self._take(
+            source,
+            source_id=disk.digest(str(source)),
+            look=lambda: fingerprint(source),
+            copy_into=lambda staging: copy_folder(source, staging / source.name, checkout),
+            manifests=manifests,
+        )
+
+    def snapshot_files(self, checkout: Path, files: Sequence[str]) -> str:
+        """Likewise for some of the checkout's files. Those that are gone are passed over."""
+
+        def copy_into(staging: Path) -> Copy:
+            copy = copy_entries(checkout, list(chosen_entries(checkout, files)), staging / _BUILD_OUTPUT, checkout)
+            return replace(copy, files=tuple(files))
+
+        return self._take(
+            checkout,
+            source_id=disk.digest((str(checkout), _BUILD_OUTPUT)),
+            look=lambda: fingerprint_of(chosen_entries(checkout, files), ours=True),
+            copy_into=copy_into,
+            manifests={},
+        )
+
+    def _take(
+        self,
+        source: Path,
+        *,
+        source_id: str,
+        look: Callable[[], str],
+        copy_into: Callable[[Path], Copy],
+        manifests: dict[str, str],
+    ) -> str:
+        """Returns the digest of the last copy if `look` gives the same fingerprint as then, or else of a new one."""
         memo = self._folder / "sources" / f"{source_id}.json"
         with self._lock(source_id):
-            seen = fingerprint(source)
+            seen = look()
             if remembered := disk.load(memo, tuple[str, str]):
                 last_seen, last_digest = remembered
                 if last_seen == seen and self.is_intact(last_digest):
@@ -100,15 +71,21 @@ class Dependencies:
             staging = self._folder / "staging" / source_id
             disk.remove(staging)
             try:
-                copy = _copy(source, staging / source.name, checkout)
-                if fingerprint(source) != seen:
+                copy = copy_into(staging)
+                if look() != seen:
                     problem = f"{source} changed while it was being copied."
-                    raise Refusal(RefusalCode.BUSY, problem, "Let the installation finish, and repeat the call.")
+                    remedy = "Let the installation or the build finish, and repeat the call."
+                    raise Refusal(RefusalCode.BUSY, problem, remedy)
                 self._publish(copy, staging, manifests)
             finally:
                 disk.remove(staging)
             disk.save(memo, (seen, copy.digest))
         return copy.digest
+
+    def files_of(self, digest: str) -> tuple[str, ...]:
+        """The files that a copy of build output was made of, even if the cache has lost it."""
+        receipt = self._log.latest(Receipt, digest)
+        return receipt.files if receipt else ()
 
     def is_intact(self, digest: str) -> bool:
         return self._intact_receipt(digest) is not None
@@ -159,7 +136,7 @@ class Dependencies:
         os.utime(self._path(receipt).parent)
         return receipt
 
-    def _publish(self, copy: _Copy, staging: Path, manifests: dict[str, str]) -> None:
+    def _publish(self, copy: Copy, staging: Path, manifests: dict[str, str]) -> None:
         """Move a new copy into the cache, unless an intact one with its digest is there."""
         with self._lock("publish"):
             if self.is_intact(copy.digest):
@@ -175,6 +152,7 @@ class Dependencies:
                 size=copy.size,
                 entries=copy.entries,
                 movable=copy.movable,
+                files=copy.files,
                 seal=fingerprint(final / copy.name, ours=True),
                 manifests=manifests,
             )
@@ -186,49 +164,3 @@ class Dependencies:
             if free:
                 disk.discard(copy)
             return free
-
-
-def _copy(source: Path, target: Path, checkout: Path) -> _Copy:
-    """Copy into fresh files and hash those, so that the digest is of what will be read."""
-    entries = list(islice(_entries(str(source), bytecode=True), MAX_ENTRIES + 1))
-    size = sum(status.st_size for _, status in entries)
-    if len(entries) > MAX_ENTRIES or size > MAX_BYTES:
-        problem = f"{source} is over the limit of {MAX_ENTRIES:,} entries or {MAX_BYTES >> 30} GiB."
-        remedy = "Move it out of the checkout, where it is mounted and not copied."
-        raise Refusal(RefusalCode.TOO_LARGE, problem, remedy)
-    disk.make_folder(target.parent)
-    target.mkdir()
-    whole = hashlib.sha256(os.fsencode(source.name))
-    movable = []
-    for name, status in entries:
-        original = os.path.join(source, name)
-        copy = os.path.join(target, name)
-        content = ""  # a link's target, or a file's digest
-        if stat.S_ISDIR(status.st_mode):
-            os.mkdir(copy)
-        elif stat.S_ISLNK(status.st_mode):
-            content = os.readlink(original)
-            os.symlink(content, copy)
-            if _leads_to_checkout(name, content, checkout):
-                movable.append(name)
-        elif stat.S_ISREG(status.st_mode):
-            shutil.copy2(original, copy)  # bytecode is valid only for its source's modification time
-            with open(copy, "rb") as file:
-                content = hashlib.file_digest(file, "sha256").hexdigest()
-            may_name_checkout = status.st_size < _LARGEST_SCRIPT and _MAY_NAME_CHECKOUT.fullmatch(name)
-            if may_name_checkout and _is_text_that_names(copy, checkout):
-                movable.append(name)
-        whole.update(ascii((name, status.st_mode, content)).encode())
-    whole.update(ascii(movable).encode())
-    return _Copy(name=source.name, digest=whole.hexdigest(), size=size, entries=len(entries), movable=tuple(movable))
-
-
-def _leads_to_checkout(link: str, target: str, checkout: Path) -> bool:
-    """Whether a link climbs out of the copied folder, or names the checkout outright."""
-    climbs_out = os.path.normpath(os.path.join(os.path.dirname(link), target)).startswith("..")
-    return climbs_out or Path(target).is_relative_to(checkout)
-
-
-def _is_text_that_names(file: str, checkout: Path) -> bool:
-    data = Path(file).read_bytes()
-    return os.fsencode(checkout) in data and b"\0" not in data

@@ -13,6 +13,7 @@ from sol_kernel.base.secret_rules.hit import MASK
 from sol_kernel.base.value import Value
 from sol_kernel.domain.config import Confinement
 from sol_kernel.domain.gitnames import NO_NAMES, GitNames
+from sol_kernel.domain.trees import Output
 
 _ID_LENGTH = 16
 
@@ -41,6 +42,20 @@ class Status(Word):
 Tests = dict[str, Status]
 
 
+class BuildOutput(Value, frozen=True, kw_only=True):
+    """The ignored files that are copied into each workspace."""
+
+    digest: str | None  # of their copy. None if all the outputs are mounted instead
+    outputs: tuple[Output, ...]
+    # Where the checkout differed from the base, as it does for a judged change, the output may be of its own files.
+    edits: dict[str, str] = {}  # each such file that is older than some output: its id in the store
+    times: dict[str, int] = {}  # when those files and the outputs were last written
+
+    def is_built_from(self, output: Output, path: str, oid: str) -> bool:
+        """Whether the user built this output after they wrote this very version of a source."""
+        return self.edits.get(path) == oid and self.times[path] <= self.times[output.path]
+
+
 class Environment(Value, frozen=True, kw_only=True):
     """What a check is given beside its tree: dependencies, mounts and variables."""
 
@@ -52,6 +67,13 @@ class Environment(Value, frozen=True, kw_only=True):
     manifests: dict[str, str] = {}  # each file that lists dependencies: its id in the store
     data: dict[str, str] = {}  # each read_only path: fingerprint. It may change under a check, unlike `outside`
     git: GitNames = NO_NAMES
+    built: BuildOutput | None = None
+
+    @property
+    def copies(self) -> list[str]:
+        """The digests of all that it needs from the cache."""
+        of_build_output = [self.built.digest] if self.built and self.built.digest else []
+        return [*self.snapshots.values(), *of_build_output]
 
     @property
     def id(self) -> str:
@@ -99,6 +121,7 @@ class Job(Value, frozen=True, kw_only=True):
     leave_out: tuple[str, ...] = ()  # tests
     list_only: bool = False  # report the tests without running them
     errand: Errand | None = None
+    without_output: tuple[str, ...] = ()  # build output that stays out of the workspace
 
     @property
     def id(self) -> str:
@@ -117,6 +140,7 @@ class Result(Value, frozen=True, kw_only=True):
     tests: Tests | None = None  # None where no report came
     bad_report: str | None = None  # why the report cannot be believed
     altered: tuple[str, ...] = ()  # files of the tree that the run changed
+    rebuilt: tuple[str, ...] = ()  # build output that the run wrote or removed
     drifted: bool = False  # the environment is not the one that the job names
     reasons: tuple[str, ...] = ()  # why files did not load, or why no test passed
     observed: dict[str, tuple[str, ...]] = {}  # what an errand reported, by topic: model text
@@ -128,7 +152,8 @@ class Result(Value, frozen=True, kw_only=True):
     def continued_by(self, later: Result) -> Result:
         """This result, with the tests that only a later run reached and the files that it changed."""
         tests = {**(later.tests or {}), **(self.tests or {})}
-        return msgspec.structs.replace(self, tests=tests, altered=tuple({*self.altered, *later.altered}))
+        altered = tuple({*self.altered, *later.altered})
+        return msgspec.structs.replace(self, tests=tests, altered=altered, rebuilt=(*self.rebuilt, *later.rebuilt))
 
     @property
     def masked(self) -> bool:

@@ -17,12 +17,38 @@ class LeftOut(Word):
     DRIVER = "drives the work"
     UNREADABLE = "unreadable"
     CREDENTIALS = "untracked and looks like credentials"
+    SECRET_IN_OUTPUT = "ignored and seems to hold a secret"
+    LOCAL_SETTINGS = "ignored and looks like local settings"
+    TOO_MUCH_OUTPUT = "build output past the limit"
+
+
+class OutputKind(Word):
+    BINARY = "binary"  # a native library or extension
+    PACKAGE = "package"  # what a package.json points at
+    GENERATED = "generated"
+
+
+class Output(Value, frozen=True, kw_only=True):
+    """An ignored file, or a folder of them, that is built as one."""
+
+    path: str
+    kind: OutputKind
+    made_from: tuple[str, ...] = ()  # the names of the sources that it mentions, without their folders
+
+
+class FoundOutput(Value, frozen=True, kw_only=True):
+    """The build output that a checkout has beside its tree."""
+
+    tree: str  # the checkout's, at that time
+    outputs: tuple[Output, ...] = ()
+    files: tuple[str, ...] = ()
 
 
 class Snapshot(Value, frozen=True, kw_only=True):
     tree: str
     left_out: dict[str, str] = {}  # by path: a LeftOut, or words on the size limit that the file passed
     installed: tuple[str, ...] = ()  # folders of installed dependencies
+    built: FoundOutput | None = None
 
     @property
     def omissions(self) -> list[str]:

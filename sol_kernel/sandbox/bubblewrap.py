@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import shutil
 import stat
+import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -13,7 +15,9 @@ from pathlib import Path
 import psutil
 
 from sol_kernel.base import disk
+from sol_kernel.sandbox.dependency_mounts import Mount, dependency_mounts
 from sol_kernel.sandbox.etc import gathered
+from sol_kernel.sandbox.home import link_into_home
 from sol_kernel.sandbox.leases import Held
 from sol_kernel.sandbox.limits import MEGABYTE
 from sol_kernel.sandbox.protocol import Channel, Launch, OpenChannel, SandboxSpec
@@ -23,7 +27,13 @@ from sol_kernel.sandbox.toolchain import PYTHON, system_folders
 _BRIDGE = """
 import os, socket, sys
 with socket.socket(fileno=int(sys.argv[1])) as out:
-    servers = [socket.create_server(("127.0.0.1", int(port))) for port in sys.argv[2].split(",")]
+    servers = []
+    for port in map(int, sys.argv[2].split(",")):
+        servers.append(socket.create_server(("127.0.0.1", port)))
+        try:  # some clients try only the first address of localhost
+            servers.append(socket.create_server(("::1", port), family=socket.AF_INET6))
+        except OSError:
+            pass
     socket.send_fds(out, [b"."], [server.fileno() for server in servers])
 os.execvp(sys.argv[3], sys.argv[3:])
 """
@@ -32,8 +42,6 @@ _ISOLATION = ("--unshare-all", "--unshare-user", "--die-with-parent", "--new-ses
 _THREADS_PER_PROCESS = 8  # the system's limit counts threads
 _QUIET_PASSES = 3
 _PASS_SECONDS = 0.03
-
-Mount = list[str]  # bubblewrap's arguments for one mount; the last is the path inside the sandbox
 
 
 class Bubblewrap:
@@ -44,6 +52,12 @@ class Bubblewrap:
         self._cache = cache
         self._prlimit = shutil.which("prlimit", path=os.defpath)
 
+    @functools.cached_property
+    def _can_size(self) -> bool:
+        """Whether it takes --size, which came with version 0.7, and which a setuid installation refuses."""
+        usage = subprocess.run([self._program, "--help"], capture_output=True, check=False).stdout
+        return b"--size" in usage and not os.stat(self._program).st_mode & stat.S_ISUID
+
     def root(self, sandbox_spec: SandboxSpec) -> Path:
         return sandbox_spec.checkout
 
@@ -51,6 +65,7 @@ class Bubblewrap:
         self, sandbox_spec: SandboxSpec, argv: Sequence[str], held: Mapping[str, Held], open_channel: OpenChannel
     ) -> Launch:
         root = str(sandbox_spec.checkout)
+        link_into_home(sandbox_spec.home_folder, sandbox_spec.in_home)
         flags = list(_ISOLATION)
         if sandbox_spec.settings.network:
             flags.append("--share-net")
@@ -76,12 +91,12 @@ class Bubblewrap:
         mounts = [
             ["--proc", "/proc"],
             ["--bind", str(temp), "/tmp"],
-            *_device_mounts(sandbox_spec),
+            *_device_mounts(sandbox_spec, can_size=self._can_size),
             *_host_mounts(sandbox_spec, self._cache),
             ["--bind", str(sandbox_spec.scratch), str(sandbox_spec.scratch)],
             ["--bind", str(sandbox_spec.home_folder), str(sandbox_spec.home_folder)],
             _workspace_mount(sandbox_spec),
-            *_dependency_mounts(sandbox_spec, held),
+            *dependency_mounts(sandbox_spec, held),
         ]
         mounts.sort(key=lambda mount: mount[-1].count("/"))
         # Mount points below /tmp are made in `temp`, where the last command may have left a link to follow.
@@ -102,11 +117,13 @@ class Bubblewrap:
         return command
 
 
-def _device_mounts(sandbox_spec: SandboxSpec) -> list[Mount]:
+def _device_mounts(sandbox_spec: SandboxSpec, *, can_size: bool) -> list[Mount]:
+    """Where /dev/shm cannot be given a size, the watchdog holds it to the same one."""
     shared_memory_bytes = sandbox_spec.settings.memory_mb * MEGABYTE // 2
     mounts = [["--dev", "/dev"]]
     mounts += [["--dev-bind", str(node), f"/dev/{node.name}"] for node in _own_devices(sandbox_spec)]
-    mounts.append(["--size", str(shared_memory_bytes), "--tmpfs", "/dev/shm"])
+    size = ["--size", str(shared_memory_bytes)] if can_size else []
+    mounts.append([*size, "--tmpfs", "/dev/shm"])
     return mounts
 
 
@@ -143,18 +160,6 @@ def _workspace_mount(sandbox_spec: SandboxSpec) -> Mount:
         sources += ["--overlay-src", str(layer)]
     work = sandbox_spec.folder.with_name("work")
     return [*sources, "--overlay", str(sandbox_spec.folder), str(work), root]
-
-
-def _dependency_mounts(sandbox_spec: SandboxSpec, held: Mapping[str, Held]) -> list[Mount]:
-    """Leaves out each one whose place in the workspace is a link, or lies behind one."""
-    snapshots = {relative: str(snapshot.path) for relative, snapshot in held.items()}
-    mounts = []
-    for relative, source in (*snapshots.items(), *sandbox_spec.linked.items()):
-        if not sandbox_spec.can_attach(relative):
-            continue
-        if not any((layer / relative).is_symlink() for layer in sandbox_spec.layers):
-            mounts.append(["--ro-bind", source, f"{sandbox_spec.checkout}/{relative}"])
-    return mounts
 
 
 def _own_devices(sandbox_spec: SandboxSpec) -> list[Path]:

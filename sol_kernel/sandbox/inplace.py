@@ -10,7 +10,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sol_kernel.base import disk
+from sol_kernel.sandbox.home import link_into_home
 from sol_kernel.sandbox.leases import Held
+from sol_kernel.sandbox.mirrors import make_mirror
 from sol_kernel.sandbox.protocol import Channel, Launch, OpenChannel, SandboxSpec
 
 _LAUNCHER = Path(__file__).with_name("launcher")
@@ -47,9 +49,10 @@ class InPlace:
         self, sandbox_spec: SandboxSpec, argv: Sequence[str], held: Mapping[str, Held], open_channel: OpenChannel
     ) -> Launch:
         moved = furnish(sandbox_spec, held)
+        link_into_home(sandbox_spec.home_folder, sandbox_spec.in_home)
         snapshots = [snapshot.path for snapshot in held.values()]
         readable = [*sandbox_spec.visible(), moved, *sandbox_spec.linked.values(), *snapshots, sandbox_spec.folder]
-        writable = [sandbox_spec.scratch, sandbox_spec.home_folder]
+        writable = [sandbox_spec.scratch, sandbox_spec.home_folder, *_mirrors(sandbox_spec, held).values()]
         if not sandbox_spec.frozen:
             writable.append(sandbox_spec.folder)
         plan = {
@@ -88,10 +91,15 @@ def furnish(sandbox_spec: SandboxSpec, held: Mapping[str, Held]) -> Path:
         script = _SITECUSTOMIZE.format(old=str(sandbox_spec.checkout), new=str(sandbox_spec.folder), ours=ours)
         (moved / "sitecustomize.py").write_text(script)
     targets = {name: Path(path) for name, path in sandbox_spec.linked.items()}
-    for name, snapshot in held.items():
-        targets[name] = moved / snapshot.path.parent.name / name
-        if not targets[name].exists():
-            _mirror(sandbox_spec, name, snapshot, targets[name])
+    for name, mirror in _mirrors(sandbox_spec, held).items():
+        if mirror.is_symlink():  # Seatbelt lets a program replace a writable folder itself
+            mirror.unlink()
+        if not mirror.exists():
+            if name in held:
+                _mirror(sandbox_spec, name, held[name], mirror)
+            else:
+                make_mirror(targets[name], mirror, shown_at={".": targets[name]})
+        targets[name] = mirror
     for name, target in targets.items():
         if sandbox_spec.can_attach(name):
             link = sandbox_spec.folder / name
@@ -99,6 +107,12 @@ def furnish(sandbox_spec: SandboxSpec, held: Mapping[str, Held]) -> Path:
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(target)
     return moved
+
+
+def _mirrors(sandbox_spec: SandboxSpec, held: Mapping[str, Held]) -> dict[str, Path]:
+    """Returns the place of each dependency's mirror. It keeps the folder's name, by which Node finds packages."""
+    names = enumerate(sorted({*held, *sandbox_spec.linked_dependencies}))
+    return {name: sandbox_spec.run / "moved" / str(number) / name for number, name in names}
 
 
 def _move(sandbox_spec: SandboxSpec, path: str) -> str:
@@ -112,26 +126,17 @@ def _move(sandbox_spec: SandboxSpec, path: str) -> str:
 
 
 def _mirror(sandbox_spec: SandboxSpec, name: str, snapshot: Held, mirror: Path) -> None:
-    """Fill `mirror` with links into a snapshot, and copies of the few entries that must point at the workspace."""
+    """Make the mirror of a snapshot, with copies of the few entries that must point at the workspace."""
     mention = re.compile(re.escape(os.fsencode(sandbox_spec.checkout)) + rb"(?![\w.-])")
-    movable = set(snapshot.movable)
-    folders = {"."}
-    for path in movable:
-        folders.update(map(str, Path(path).parents))
-    for folder in sorted(folders, key=len):
-        (mirror / folder).mkdir(parents=True, exist_ok=True)
-        for source in (snapshot.path / folder).iterdir():
-            relative = source.relative_to(snapshot.path).as_posix()
-            copy = mirror / relative
-            if relative in folders:
-                continue
-            if relative in movable and source.is_symlink():
-                target = os.path.normpath(sandbox_spec.checkout / name / folder / os.readlink(source))
-                copy.symlink_to(_move(sandbox_spec, target))
-            elif relative in movable:
-                copy.write_bytes(mention.sub(lambda _: os.fsencode(sandbox_spec.folder), source.read_bytes()))
-                copy.chmod(source.stat().st_mode)
-            elif source.is_symlink():
-                copy.symlink_to(os.readlink(source))
-            else:
-                copy.symlink_to(source)
+    folders = {str(Path(path).parent) for path in snapshot.movable}
+    make_mirror(snapshot.path, mirror, shown_at={".": snapshot.path}, also_open=folders)
+    for relative in snapshot.movable:
+        source = snapshot.path / relative
+        copy = mirror / relative
+        copy.unlink()
+        if source.is_symlink():
+            target = os.path.normpath((sandbox_spec.checkout / name / relative).parent / os.readlink(source))
+            copy.symlink_to(_move(sandbox_spec, target))
+        else:
+            copy.write_bytes(mention.sub(lambda _: os.fsencode(sandbox_spec.folder), source.read_bytes()))
+            copy.chmod(source.stat().st_mode)

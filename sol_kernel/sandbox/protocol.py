@@ -28,7 +28,9 @@ class SandboxSpec:
     frozen: bool = False  # the workspace is read-only
     leases: Mapping[str, Lease] = field(default_factory=dict)  # by path in the workspace
     linked: Mapping[str, str] = field(default_factory=dict)  # likewise: files of the host, read-only
+    linked_dependencies: Collection[str] = ()  # those of `linked` that get a writable layer, as each lease does
     read_only: tuple[str, ...] = ()
+    in_home: tuple[str, ...] = ()  # those of `read_only` that are also found below ~, if the user has them there
     hidden: tuple[Path, ...] = ()  # kept out of sight, even below a system folder
     env: Mapping[str, str] = field(default_factory=dict)
     untrusted: Collection[str] = ()  # the names in `env` that a project set. Nothing outside the sandbox may get those

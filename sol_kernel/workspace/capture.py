@@ -16,6 +16,7 @@ from sol_kernel.workspace.ignores import Ignores
 from sol_kernel.workspace.manifests import ViewDamaged, stamp, walk
 from sol_kernel.workspace.moved_ignored import moved_into_ignored
 from sol_kernel.workspace.objects import Entry, file_or_none
+from sol_kernel.workspace.placed import Placed
 from sol_kernel.workspace.store import Store
 from sol_kernel.workspace.views import View
 
@@ -94,6 +95,7 @@ class _Sieve:
     tree: str
     ignores: Ignores
     foreign: Collection[str]
+    placed: Placed
     ignored: list[str] = field(default_factory=list)
     new_paths: int = 0
 
@@ -108,8 +110,9 @@ class _Sieve:
             return True
         if self.ignores.is_litter(path):
             return False
-        if self.ignores.is_ignored(path):
-            self.ignored.append(path)
+        if bare in self.placed.files or self.ignores.is_ignored(path):
+            if not self.placed.is_as_placed(bare):
+                self.ignored.append(path)
             return False
         self.new_paths += 1
         if self.new_paths > _MAX_NEW_PATHS:
@@ -122,7 +125,7 @@ def capture(store: Store, view: View, start: str, ignores: Ignores, foreign: Col
 
     Raises ViewDamaged where the cache's losses could pass for the worker's doing.
     """
-    sieve = _Sieve(store=store, tree=view.tree, ignores=ignores, foreign=foreign)
+    sieve = _Sieve(store=store, tree=view.tree, ignores=ignores, foreign=foreign, placed=Placed(view))
     try:
         found = writes(view, sieve.wants)
         shown = store.edit(view.tree, _edits(store, view, found))

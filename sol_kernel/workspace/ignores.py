@@ -49,9 +49,13 @@ _BYTES_SEARCHED_FOR_A_TITLE = 1024
 _BYTES_SEARCHED_FOR_SECRETS = 64 * 1024
 
 
+def is_named_like_credentials(name: str) -> bool:
+    return bool(_CREDENTIAL.search(name)) and not _TEMPLATE.search(os.path.basename(name))
+
+
 def looks_like_credentials(name: str, path: Path, masker: Masker) -> bool:
     """Return whether the file is named like one that holds credentials, or has a secret near its start."""
-    if _CREDENTIAL.search(name) and not _TEMPLATE.search(path.name):
+    if is_named_like_credentials(name):
         return True
     with path.open("rb") as file:
         start = file.read(_BYTES_SEARCHED_FOR_SECRETS)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,8 +15,10 @@ from sol_kernel.base import disk
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.domain.config import Limits
-from sol_kernel.domain.trees import Snapshot
-from sol_kernel.workspace import upkeep
+from sol_kernel.domain.trees import FoundOutput, Snapshot
+from sol_kernel.workspace import upkeep, usergit
+from sol_kernel.workspace.build_listing import ignored_in
+from sol_kernel.workspace.build_output import Chooser
 from sol_kernel.workspace.scan import Scan
 from sol_kernel.workspace.scan_memory import ScanMemory
 from sol_kernel.workspace.store import Store, StoreDamaged
@@ -108,11 +111,32 @@ class Scanner:
             max_untracked_mb=max_untracked_mb,
             memory=memory,
         )
-        snapshot = scan.run()
+        with ThreadPoolExecutor(1) as beside_the_scan:
+            ignored = beside_the_scan.submit(self._ignored_at_the_top)
+            snapshot = scan.run()
         if msgspec.to_builtins(memory) != as_loaded:
             disk.save(self._memory_file, memory)
             for index in self._folder.glob("index-*"):
                 if index.name != memory.index:
                     index.unlink()
         self._store.damage_mark.unlink(missing_ok=True)
-        return snapshot
+        return self._with_build_output(snapshot, [*ignored.result(), *self._ignored_in_nested(memory.nested)])
+
+    def _ignored_at_the_top(self) -> list[str]:
+        return ignored_in(self._store, self._checkout, in_git=usergit.repository_of(self._checkout) is not None)
+
+    def _ignored_in_nested(self, repositories: list[str]) -> list[str]:
+        ignored = []
+        for name in repositories:
+            folder = self._checkout / name
+            if (folder / ".git").exists() and folder.resolve() == folder:
+                ignored += [name + path for path in ignored_in(self._store, folder, in_git=True)]
+        return ignored
+
+    def _with_build_output(self, snapshot: Snapshot, ignored: list[str]) -> Snapshot:
+        apart = tuple(f"{name}/" for name in (*self._private, *snapshot.installed))
+        chooser = Chooser(checkout=self._checkout, store=self._store, tree=snapshot.tree, memory=self._folder)
+        chosen = chooser.choose(path for path in ignored if not path.startswith(apart))
+        built = FoundOutput(tree=snapshot.tree, outputs=tuple(chosen.outputs), files=tuple(sorted(chosen.files)))
+        left_out = dict(sorted((snapshot.left_out | chosen.left_out).items()))
+        return msgspec.structs.replace(snapshot, built=built if built.files else None, left_out=left_out)
