@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+import stat
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,7 +18,8 @@ from sol_kernel.domain.jobs import BuildOutput
 from sol_kernel.domain.trees import FoundOutput, Output, OutputKind, Snapshot
 from sol_kernel.sandbox.leases import redeem
 from sol_kernel.workspace import placed
-from sol_kernel.workspace.build_output import Files, is_an_entry_point, outputs_of, status_to_copy, walk_files
+from sol_kernel.workspace.build_files import LIBRARY, Files, outputs_of, status_to_copy, walk_files
+from sol_kernel.workspace.build_mentions import is_an_entry_point
 from sol_kernel.workspace.build_vetting import MAX_BYTES, MAX_FILES, Vetter
 from sol_kernel.workspace.store import Store
 from sol_kernel.workspace.views import View
@@ -67,12 +69,13 @@ def _sort_out(workbench: Workbench, tree: str, let_in: Sequence[str]) -> _LetIn:
         files, is_whole = _files_at(checkout, name)
         size = sum(status.st_size for status in files.values())
         made_from: dict[str, tuple[str, ...]] = dict.fromkeys(files, ())
+        links = {path for path, status in files.items() if stat.S_ISLNK(status.st_mode)}
         is_ours = any(state.is_relative_to(checkout / name) for state in workbench.hidden)
         can_be_copied = False
         if is_whole and not is_ours and size <= room and len(result.files) + len(files) <= MAX_FILES:
             with suppress(OSError):
                 readings = {path: vetter.read(path, status) for path, status in files.items()}
-                made_from = {path: reading.made_from for path, reading in readings.items()}
+                made_from = {path: reading.made_from for path, reading in readings.items() if path not in links}
                 is_settings = name in readings and readings[name].may_have_secret
                 can_be_copied = not is_settings and not any(reading.has_secret for reading in readings.values())
         if can_be_copied:
@@ -96,7 +99,7 @@ def _files_at(checkout: Path, name: str) -> tuple[Files, bool]:
     is_direct = not disk.through_link(checkout, name)
     if not (checkout / name).is_dir():
         status = status_to_copy(checkout, name)
-        leads_elsewhere = (checkout / name).is_symlink() and ".so" not in name and ".dylib" not in name
+        leads_elsewhere = (checkout / name).is_symlink() and not LIBRARY.search(name)
         return {name: status or os.stat(checkout / name)}, bool(status) and is_direct and not leads_elsewhere
     entries = list(islice(walk_files(checkout, name, everything=True), MAX_FILES + 1))
     found = {path: status_to_copy(checkout, path) for path, entry in entries if not entry.is_dir(follow_symlinks=False)}

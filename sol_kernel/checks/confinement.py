@@ -13,6 +13,7 @@ from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.config import Confinement
 from sol_kernel.domain.jobs import Environment
 from sol_kernel.domain.trees import EMPTY
+from sol_kernel.sandbox.dependency_mounts import unlock_layers
 from sol_kernel.sandbox.leases import Lease
 from sol_kernel.sandbox.mirrors import NODE_MODULES
 from sol_kernel.sandbox.protocol import SandboxSpec
@@ -61,6 +62,8 @@ def confine(
         without = {*without_output, *mounts}
         place_build_output(workbench, view, environment.built.digest, without=without, held_out=held_out)
     with ExitStack() as stack:
+        if view.overlay:
+            stack.callback(unlock_layers, view.run)
         leases = {}
         for name, digest in environment.snapshots.items():
             leases[name] = _lease(dependencies, digest, owner=view.run.name, checkout=checkout, name=name)

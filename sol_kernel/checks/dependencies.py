@@ -16,6 +16,7 @@ from sol_kernel.domain.events import Receipt
 from sol_kernel.ledger.log import Log
 from sol_kernel.sandbox.leases import Lease, grant
 
+_COPY_FORMAT = 2  # a copy that an earlier release made may lack what the sandbox needs now
 _BUILD_OUTPUT = "build-output"  # the name of its copy
 
 
@@ -30,7 +31,7 @@ class Dependencies:
         """The digest of a copy of `source`, made if there is none yet. Refuses one that is too large, or changing."""
         return self._take(
             source,
-            source_id=disk.digest(str(source)),
+            source_id=disk.digest((str(source), _COPY_FORMAT)),
             look=lambda: fingerprint(source),
             copy_into=lambda staging: copy_folder(source, staging / source.name, checkout),
             manifests=manifests,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from sol_kernel.base import disk
@@ -44,6 +45,14 @@ def _overlay(source: Path, layer: Path, place: Path) -> Mount:
     for name in ("upper", "work"):
         (layer / name).mkdir(parents=True, exist_ok=True)
     return ["--overlay-src", str(source), "--overlay", str(layer / "upper"), str(layer / "work"), str(place)]
+
+
+def unlock_layers(run: Path) -> None:
+    """Make a run's folder quick to delete. Linux leaves a folder with no permissions beside each overlay."""
+    for folder in run.glob("*/layers/*/work/work"):
+        with suppress(OSError):
+            if folder.resolve() == folder:
+                folder.rmdir()
 
 
 def _with_node_caches(source: Path, layer: Path, place: Path) -> list[Mount]:

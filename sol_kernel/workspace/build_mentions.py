@@ -13,30 +13,42 @@ from pathlib import Path
 from sol_kernel.base import disk
 from sol_kernel.base.masking import text_of
 from sol_kernel.base.value import Value
-from sol_kernel.workspace.store import Store, StoreDamaged
+from sol_kernel.workspace.store import Store, StoreDamaged, split_names
 
-NODE_MANIFEST = "package.json"
+_NODE_MANIFEST = "package.json"
 _ENTRY_FIELDS = ("main", "module", "browser", "exports", "imports", "types", "typings", "bin")
 _SCRIPTS = ("js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts", "vue", "svelte")
 _SEARCHED = ("py", "pyx", *_SCRIPTS, "go", "rs", "c", "cpp", "h")
 _MOST_CHANGES_READ = 50
-_LONGEST_LINE = 500
 _LOADS = re.compile(
     r"""
-      ^\s*(?:from\s+\S+\s+c?import|c?import|export\b.*\bfrom|\}\s*from|\#\s*include|(?:pub\s+)?mod)\b
-    | \b(?:require|import|import_module|importorskip|__import__|include!)\s*\(
-    | ^\s*(?:\w+(?:\s+as\s+\w+)?,|(?:\w+\s+)?"[\w./-]+")\s*$   # one line of a long import
-    | \.(?:so|dylib|dll|node|wasm)["']
+      ^[ \t]*(?:from[ \t]+\S{1,200}[ \t]+)?c?import[ \t]*(?:\([^)]{0,9999}\)|\b.{0,500})
+    | ^[ \t]*(?:\#[ \t]*include|(?:pub[ \t]+)?mod)\b.{0,500}
+    | \b(?:from|require|import|import_module|importorskip|__import__|include!)[ (]{1,3}["'].{0,200}
+    | ["'][\w./-]{1,200}\.(?:so|dylib|dll|node|wasm)\b
     """,
-    re.VERBOSE,
+    re.VERBOSE | re.MULTILINE,
 )
 _WORD = re.compile(r"[\w-]+")
 
 
-def entry_points(store: Store, tree: str, folder: str) -> list[str]:
+def is_an_entry_point(store: Store, tree: str, path: str) -> bool:
+    """Whether the nearest package.json names this file or folder, or something in it."""
+    named = entry_points_near(store, tree, path)
+    return any(path in (entry, f"{entry}.js") or entry.startswith(f"{path}/") for entry in named)
+
+
+def entry_points_near(store: Store, tree: str, path: str) -> list[str]:
+    for folder in [*disk.folders_above(path), ""]:
+        if store.lookup(tree, posixpath.join(folder, _NODE_MANIFEST)):
+            return _entry_points(store, tree, folder)
+    return []
+
+
+def _entry_points(store: Store, tree: str, folder: str) -> list[str]:
     """Returns the paths that the package.json in a folder points at, each cut at its first `*`."""
     try:
-        manifest = json.loads(store.contents(tree, posixpath.join(folder, NODE_MANIFEST)) or b"{}")
+        manifest = json.loads(store.contents(tree, posixpath.join(folder, _NODE_MANIFEST)) or b"{}")
     except (ValueError, RecursionError):
         return []
     if not isinstance(manifest, dict):
@@ -86,13 +98,14 @@ def _may_differ(store: Store, last: _Search, tree: str) -> bool:
 
 
 def _search(store: Store, tree: str, names: Collection[str]) -> frozenset[str]:
-    with store.start("grep", "-hIwF", "-f", "-", tree, "--", *(f"*.{end}" for end in _SEARCHED)) as search:
-        lines, errors = search.communicate("\n".join(names).encode(errors="replace"))
+    with store.start("grep", "-lzIwF", "-f", "-", tree, "--", *(f"*.{end}" for end in _SEARCHED)) as search:
+        listing, errors = search.communicate("\n".join(names).encode(errors="replace"))
     if errors:  # its status cannot tell them from finding nothing
         raise store.damaged("it cannot be searched")
-    return _loaded_in(lines, names)
+    paths = (name.removeprefix(f"{tree}:") for name in split_names(listing))
+    return frozenset(name for path in paths for name in _loaded_in(store.contents(tree, path) or b"", names))
 
 
 def _loaded_in(code: bytes, names: Collection[str]) -> frozenset[str]:
-    loading = (line for line in text_of(code).splitlines() if _LOADS.search(line[:_LONGEST_LINE]))
-    return frozenset(word for line in loading for word in _WORD.findall(line) if word in names)
+    loading = "\n".join(_LOADS.findall(text_of(code)))
+    return frozenset(_WORD.findall(loading)).intersection(names)

@@ -6,21 +6,20 @@ import os
 import posixpath
 import re
 import stat
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from sol_kernel.base import disk
 from sol_kernel.domain.filekinds import is_test, is_test_module
 from sol_kernel.domain.trees import LeftOut, Output, OutputKind
-from sol_kernel.workspace.build_mentions import NODE_MANIFEST, entry_points, loaded_among
-from sol_kernel.workspace.build_vetting import MAX_BYTES, MAX_FILES, Vetter, generated_header, is_binary
+from sol_kernel.workspace.build_files import LIBRARY, Files, outputs_of, status_to_copy, walk_files
+from sol_kernel.workspace.build_mentions import entry_points_near, is_an_entry_point, loaded_among
+from sol_kernel.workspace.build_vetting import MAX_BYTES, MAX_FILES, Vetter, generated_header
 from sol_kernel.workspace.store import Store
 
 _MODULE = re.compile(r"\.(?:pyi?|[cm]?[jt]sx?|go|rs|h|hpp)\Z")
-_LIBRARY = re.compile(r"\.(?:so(?:\.\d+)*|pyd|dylib|dll|node|wasm)\Z")
 _CATALOGUE = re.compile(r"\.(?:mo|qm)\Z")
 _METADATA = re.compile(r"\.(?:egg|dist)-info\Z")
 _GENERATED_NAME = re.compile(
@@ -37,18 +36,19 @@ _ADDON_FOLDERS = ("", "Release", "Debug", "release", "debug")  # where a build f
 _NEVER = re.compile(
     r"\..*|__pycache__|node_modules|dist|sdist|wheels?|site|site-packages|htmlcov|coverage|(?:.*[_-])?cache|te?mp|logs?"
 )
-_BY_PRODUCT = re.compile(r"\.(?:map|tsbuildinfo|log|pyc|tgz)\Z")
+# What a package's build is made of. Source maps are not among them, since they quote the files that were bundled.
+_ASSET = re.compile(r"\.(?:[cm]?[jt]sx?|json|css|html|svg|png|woff2?|vue|svelte|flow|wasm|node)\Z")
+_MOST_SIBLINGS = 100  # ignored folders in one folder, before they are taken for data
+_MOST_HEADERS_PEEKED = 3
 _MOST_PEEKED = 200  # entries of a folder, before it is taken to hold no code
 _MOST_WALKED = 2 * MAX_FILES
-
-Files = dict[str, os.stat_result]  # by path
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Candidate:
     path: str
     kind: OutputKind
-    files: Files | None = None  # None for a folder of code, which is walked only once it is wanted
+    files: Files | None = None  # None for a folder, which is walked only once it is wanted
     if_loaded: str | None = None  # it counts only if the code loads this name
     may_be_by_hand: bool = False
 
@@ -60,49 +60,6 @@ class Chosen:
     left_out: dict[str, str]
 
 
-def walk_files(checkout: Path, folder: str, *, everything: bool = False) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """Yields each entry below a folder, upper ones first, never through a link. Caches are entered only if asked."""
-    folders = [folder]
-    for here in folders:  # grows as it is walked
-        with suppress(OSError), os.scandir(checkout / here) as entries:
-            for entry in entries:
-                path = f"{here}/{entry.name}"
-                is_cache = entry.name.startswith(".") or entry.name in ("__pycache__", "node_modules")
-                if is_cache and not everything:
-                    continue
-                if entry.is_dir(follow_symlinks=False):
-                    folders.append(path)
-                yield path, entry
-
-
-def status_to_copy(checkout: Path, path: str) -> os.stat_result | None:
-    """Returns the status of a regular file, or of a link to its neighbour, as libraries have. None for all else."""
-    with suppress(OSError):
-        status = os.lstat(f"{checkout}/{path}")
-        if stat.S_ISREG(status.st_mode) or (stat.S_ISLNK(status.st_mode) and "/" not in os.readlink(checkout / path)):
-            return status
-    return None
-
-
-def outputs_of(path: str, kind: OutputKind, made_from: dict[str, tuple[str, ...]]) -> list[Output]:
-    """Returns the outputs that some files form, given each one's sources. A library is always one by itself."""
-    libraries = [file for file in made_from if _LIBRARY.search(file)]
-    outputs = [Output(path=file, kind=OutputKind.BINARY, made_from=made_from[file]) for file in libraries]
-    if others := [file for file in made_from if not is_binary(file)]:
-        names = {name for file in others for name in made_from[file]}
-        outputs.append(Output(path=path, kind=kind, made_from=tuple(sorted(names))))
-    return outputs
-
-
-def is_an_entry_point(store: Store, tree: str, path: str) -> bool:
-    """Whether the nearest package.json names this file or folder, or something in it."""
-    for folder in [*disk.folders_above(path), ""]:
-        if store.lookup(tree, posixpath.join(folder, NODE_MANIFEST)):
-            named = entry_points(store, tree, folder)
-            return any(entry == path or entry.startswith(f"{path}/") or f"{entry}.js" == path for entry in named)
-    return False
-
-
 @dataclass(frozen=True, kw_only=True)
 class Chooser:
     checkout: Path
@@ -110,9 +67,12 @@ class Chooser:
     tree: str
     memory: Path  # a folder
 
-    def choose(self, ignored: Iterable[str]) -> Chosen:
+    def choose(self, ignored: Collection[str]) -> Chosen:
         """`ignored` has files, and folders with a final slash."""
-        candidates = [candidate for path in ignored for candidate in self._candidates(path)]
+        siblings = Counter(posixpath.dirname(path[:-1]) for path in ignored if path.endswith("/"))
+        crowded = {parent for parent, count in siblings.items() if count > _MOST_SIBLINGS and parent}
+        paths = (path for path in ignored if not (path.endswith("/") and posixpath.dirname(path[:-1]) in crowded))
+        candidates = [candidate for path in paths for candidate in self._candidates(path)]
         names = {candidate.if_loaded for candidate in candidates if candidate.if_loaded}
         loaded = loaded_among(self.store, self.tree, names, self.memory / "loaded.json")
         wanted = [candidate for candidate in candidates if not candidate.if_loaded or candidate.if_loaded in loaded]
@@ -126,11 +86,10 @@ class Chooser:
 
     def _of_file(self, path: str, files: Files) -> _Candidate:
         name = posixpath.basename(path)
-        if not _MODULE.search(name) or _GENERATED_NAME.fullmatch(name) or generated_header(self.checkout / path):
-            return _Candidate(path=path, kind=OutputKind.GENERATED, files=files)
         stem = name.partition(".")[0]
         is_compiled = any(self._has(path.removesuffix(name) + stem + end) for end in (".ts", ".tsx", ".mts", ".cts"))
-        if is_compiled:
+        is_plainly_built = is_compiled or not _MODULE.search(name) or _GENERATED_NAME.fullmatch(name)
+        if is_plainly_built or generated_header(self.checkout / path):
             return _Candidate(path=path, kind=OutputKind.GENERATED, files=files)
         if is_an_entry_point(self.store, self.tree, path):
             return _Candidate(path=path, kind=OutputKind.PACKAGE, files=files)
@@ -139,50 +98,68 @@ class Chooser:
         return _Candidate(path=path, kind=OutputKind.GENERATED, files=files, if_loaded=if_loaded, may_be_by_hand=True)
 
     def _in_folder(self, folder: str) -> Iterator[_Candidate]:
-        parent, name = posixpath.split(folder)
-        if _METADATA.search(name):
-            yield _Candidate(path=folder, kind=OutputKind.GENERATED, files=self._statuses(self._walk(folder)))
-        elif name in ("node_modules", "__pycache__"):
+        name = posixpath.basename(folder)
+        if name in ("node_modules", "__pycache__"):
             return
-        elif is_an_entry_point(self.store, self.tree, folder):
-            paths = (path for path in self._walk(folder) if not _BY_PRODUCT.search(path))
-            yield _Candidate(path=folder, kind=OutputKind.PACKAGE, files=self._statuses(paths))
+        if _METADATA.search(name):
+            yield _Candidate(path=folder, kind=OutputKind.GENERATED)
+        elif is_an_entry_point(self.store, self.tree, folder) and self._peek(folder):
+            yield _Candidate(path=folder, kind=OutputKind.PACKAGE)
         elif name in _BUILD_FOLDERS:
             yield from self._libraries_in(folder)
-        elif not _NEVER.fullmatch(name) and self._holds_code(folder):
-            is_generated = bool(_GENERATED_FOLDER.fullmatch(name))
-            peeked = list(islice(self._walk(folder), _MOST_PEEKED))
-            has_modules = any(map(_MODULE.search, peeked))
-            lies_in_a_package = self._has(posixpath.join(parent, "__init__.py"))
-            needs_no_import = is_generated or any(map(_CATALOGUE.search, peeked)) or lies_in_a_package
-            is_wanted = is_generated or (needs_no_import and not has_modules)
-            if_loaded = None if is_wanted else name
-            yield _Candidate(path=folder, kind=OutputKind.GENERATED, if_loaded=if_loaded, may_be_by_hand=not is_wanted)
+        elif not _NEVER.fullmatch(name) and (code := self._peek(folder)):
+            if self._is_plainly_built(folder, code):
+                yield _Candidate(path=folder, kind=OutputKind.GENERATED)
+            else:
+                yield _Candidate(path=folder, kind=OutputKind.GENERATED, if_loaded=name, may_be_by_hand=True)
+
+    def _is_plainly_built(self, folder: str, code: list[str]) -> bool:
+        parent, name = posixpath.split(folder)
+        if _GENERATED_FOLDER.fullmatch(name) or all(map(_CATALOGUE.search, code)):
+            return True
+        modules = [path for path in code if _MODULE.search(path) and not path.endswith("/__init__.py")]
+        are_generated = all(generated_header(self.checkout / path) for path in modules[:_MOST_HEADERS_PEEKED])
+        return are_generated and self._has(posixpath.join(parent, "__init__.py"))
 
     def _libraries_in(self, folder: str) -> Iterator[_Candidate]:
         """The rest of a build folder is objects, and stale copies of the source."""
         for place in _ADDON_FOLDERS:
             here = posixpath.join(folder, place).rstrip("/")
-            with suppress(OSError):
-                names = [] if (self.checkout / here).is_symlink() else os.listdir(self.checkout / here)
-                for path, status in self._statuses(f"{here}/{name}" for name in filter(_LIBRARY.search, names)).items():
-                    if_loaded = None if path.endswith(".node") else posixpath.basename(path).partition(".")[0]
-                    yield _Candidate(path=path, kind=OutputKind.BINARY, files={path: status}, if_loaded=if_loaded)
+            if (self.checkout / here).is_symlink():
+                continue
+            entries = islice(walk_files(self.checkout, here), _MOST_PEEKED)
+            libraries = (path for path, _ in entries if posixpath.dirname(path) == here and LIBRARY.search(path))
+            for path, status in self._statuses(libraries).items():
+                if_loaded = None if path.endswith(".node") else posixpath.basename(path).partition(".")[0]
+                yield _Candidate(path=path, kind=OutputKind.BINARY, files={path: status}, if_loaded=if_loaded)
 
-    def _holds_code(self, folder: str) -> bool:
+    def _peek(self, folder: str) -> list[str]:
+        """Returns the code among the first entries of a folder, unless that is an environment or a repository."""
         if any(os.path.lexists(self.checkout / folder / mark) for mark in ("pyvenv.cfg", "conda-meta", ".git")):
-            return False
-        return any(map(_is_loadable, islice(self._walk(folder), _MOST_PEEKED)))
+            return []
+        paths = (path for path, _ in islice(walk_files(self.checkout, folder), _MOST_PEEKED))
+        return sorted(filter(_is_loadable, paths))
 
     def _has(self, path: str) -> bool:
         return self.store.lookup(self.tree, path) is not None
 
-    def _walk(self, folder: str) -> Iterator[str]:
-        """Yields what lies in a folder, without its tests. It ends soon after the folder has shown itself too large."""
-        for path, _ in islice(walk_files(self.checkout, folder), _MOST_WALKED):
-            inner = path.removeprefix(f"{folder}/")
-            if not is_test(inner) or is_an_entry_point(self.store, self.tree, path):
-                yield path
+    def _files_of(self, candidate: _Candidate) -> Files | None:
+        """Returns None for a folder that has too many entries to look through."""
+        if candidate.files is not None:
+            return candidate.files
+        paths = [path for path, _ in islice(walk_files(self.checkout, candidate.path), _MOST_WALKED + 1)]
+        if len(paths) > _MOST_WALKED:
+            return None
+        if _METADATA.search(candidate.path):
+            return self._statuses(paths)
+        is_package = candidate.kind is OutputKind.PACKAGE
+        named = set(entry_points_near(self.store, self.tree, candidate.path)) if is_package else set()
+
+        def is_wanted(path: str) -> bool:
+            is_part = _ASSET.search(path) if is_package else _is_loadable(path)
+            return path in named or (bool(is_part) and not is_test(path.removeprefix(candidate.path)))
+
+        return self._statuses(filter(is_wanted, paths))
 
     def _statuses(self, paths: Iterable[str]) -> Files:
         found = {path: status_to_copy(self.checkout, path) for path in paths}
@@ -194,9 +171,10 @@ class Chooser:
         vetter = Vetter(self.checkout, self.memory / "vetted.json")
         sized = []
         for candidate in candidates:
-            files = candidate.files
+            files = self._files_of(candidate)
             if files is None:
-                files = self._statuses(filter(_is_loadable, self._walk(candidate.path)))
+                chosen.left_out[candidate.path] = LeftOut.TOO_MUCH_OUTPUT
+                continue
             sized.append((sum(status.st_size for status in files.values()), candidate, files))
         room = MAX_BYTES
         for size, candidate, files in sorted(sized, key=lambda row: (row[0], row[1].path)):
@@ -223,13 +201,14 @@ class Chooser:
             elif candidate.may_be_by_hand and is_like_settings and not generated_header(self.checkout / path):
                 chosen.left_out[path] = LeftOut.LOCAL_SETTINGS
             else:
-                made_from[path] = reading.made_from
-        chosen.files.extend(made_from)
+                chosen.files.append(path)
+                if stat.S_ISREG(status.st_mode):  # a link is as new as what it leads to
+                    made_from[path] = reading.made_from
         chosen.outputs.extend(outputs_of(candidate.path, candidate.kind, made_from))
 
 
 def _is_loadable(path: str) -> bool:
-    if _LIBRARY.search(path) or _CATALOGUE.search(path):
+    if LIBRARY.search(path) or _CATALOGUE.search(path):
         return True
     name = posixpath.basename(path)
     return bool(_MODULE.search(name)) and not is_test_module(name) and not _STEERS_THE_CHECK.fullmatch(name)

@@ -136,7 +136,7 @@ class Scanner:
     def _with_build_output(self, snapshot: Snapshot, ignored: list[str]) -> Snapshot:
         apart = tuple(f"{name}/" for name in (*self._private, *snapshot.installed))
         chooser = Chooser(checkout=self._checkout, store=self._store, tree=snapshot.tree, memory=self._folder)
-        chosen = chooser.choose(path for path in ignored if not path.startswith(apart))
+        chosen = chooser.choose([path for path in ignored if not path.startswith(apart)])
         built = FoundOutput(tree=snapshot.tree, outputs=tuple(chosen.outputs), files=tuple(sorted(chosen.files)))
         left_out = dict(sorted((snapshot.left_out | chosen.left_out).items()))
         return msgspec.structs.replace(snapshot, built=built if built.files else None, left_out=left_out)

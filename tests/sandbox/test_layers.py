@@ -175,10 +175,8 @@ async def test_a_read_only_path_is_found_in_the_home_folder(run, tmp_path, monke
     (weights / "small").write_text("w")
     (weights.parent / "other").write_text("private")
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
-    script = (
-        "cat ~/.cache/weights/small; mkdir ~/.cache/mine; test ! -e ~/.cache/other"
-    script += "; ! touch ~/.cache/weights/x 2>&-"
-    )
+    steps = ["cat ~/.cache/weights/small", "mkdir ~/.cache/mine", "test ! -e ~/.cache/other"]
+    script = "; ".join([*steps, "! touch ~/.cache/weights/x 2>&-"])
     result = await run(script, read_only=(str(weights),), in_home=(str(weights),))
     assert said(result) == "w"
     assert result.status == 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 
 from sol_kernel.base import runtime
@@ -15,18 +16,20 @@ from sol_kernel.judge.candidate import Candidate
 from sol_kernel.judge.runs import CheckRuns
 
 TITLE = "old build"
+_PYTHON_TAG = re.compile(r"\.(?:cpython-|cp|pypy)\d[^/]*\Z")
 
 _Stale = dict[Output, list[str]]  # each with its changed sources
 
 
 async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
     built = runs.run.executor.setting.environment.built
-    if not built or runs.work.stopped or runs.work.drifted:
+    nothing_ran = not runs.has_check and not candidate.spec.has_hidden_tests
+    if not built or nothing_ran or runs.work.stopped or runs.work.drifted:
         return Section(title=TITLE)
     stale = await runtime.offload(_stale_outputs, candidate, built, runs.work)
     # Tests often import a package's source and not its build, so a run without that build decides.
     doubtful = [output for output in stale if _may_be_unused(output, stale[output], runs)]
-    if doubtful and await _does_without(runs, doubtful):
+    if doubtful and (not runs.has_check or await _does_without(runs, doubtful)):
         stale = {output: sources for output, sources in stale.items() if output not in doubtful}
     if not stale:
         return Section(title=TITLE)
@@ -45,11 +48,13 @@ def _stale_outputs(candidate: Candidate, built: BuildOutput, work: Result) -> _S
         return {}
     files = set(candidate.store.paths(candidate.base))
     sources = BuildSources(built.outputs, files, lambda path: candidate.base_text(path) or candidate.text(path))
+    # One extension may be there for several Pythons, and the check builds it for its own.
+    rebuilt = {_PYTHON_TAG.sub("", path) for path in work.rebuilt}
     stale: _Stale = {}
     for path, _, new in candidate.changes:
         for output in sources.made_from(path):
-            is_current = output.path in work.rebuilt or (new and built.is_built_from(output, path, new.oid))
-            if not is_current:
+            was_built_before = new and built.is_built_from(output, path, new.oid)
+            if not was_built_before and _PYTHON_TAG.sub("", output.path) not in rebuilt:
                 stale.setdefault(output, []).append(path)
     return stale
 

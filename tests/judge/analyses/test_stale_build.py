@@ -145,6 +145,23 @@ async def test_a_source_that_is_vouched_for_is_still_named(native):
 
 
 @pytest.mark.slow
+async def test_acceptance_tests_alone_do_not_vouch_for_an_old_build(native):
+    worker = "swap 3 three fee.c; echo 'FEE = 3' >> src/shop/tax.py"
+    accept = "assert 'FEE' in open('src/shop/tax.py').read()"
+    _, packet = await native.run(worker, owns=["fee.c", "src"], check="none", accept=accept)
+    assert packet.blockers == ["stale-build"]
+
+
+@pytest.mark.slow
+async def test_a_link_to_a_library_and_its_twin_for_another_python_need_no_rebuilding(shop):
+    ours = "fee.cpython-312-darwin.so"
+    shop.write({".gitignore": "*.so\n", "fee.c": "", ours: "", "fee.cpython-311-darwin.so": ""})
+    shop.sh(f"ln -s {ours} libfee.so")
+    shop.check(["cp", "fee.c", ours])
+    assert (await shop.run("echo 'int a;' > fee.c", owns="fee.c"))[1].blockers == []
+
+
+@pytest.mark.slow
 async def test_working_files_that_the_user_has_built_are_not_stale(native):
     native.sh("save; swap 3 '1 + 2' fee.c; touch -d '2020-01-01' fee.so")
     assert (await (await native.sol.judge()).wait()).blockers == ["stale-build"]
