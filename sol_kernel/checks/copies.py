@@ -27,21 +27,24 @@ _LARGEST_SCRIPT = 1 << 20
 _MAY_NAME_CHECKOUT = re.compile(
     r"(?:.+/)?(?:\.?bin/[^/]+|site-packages/[^/]+\.(?:pth|py|egg-link)|\.tox-info\.json)", re.DOTALL
 )
-# What tools leave in a folder of dependencies, by that folder's name. It changes with each run, and can quote tests.
+# What tools leave in a folder of dependencies. It changes with each run, and can quote tests.
 _NODE_CACHE = "|".join(map(re.escape, NODE_CACHES))
 _DOWNLOADS = r"[^/]*(?:memory-server|binaries|prisma|puppeteer|playwright)"  # which cannot be fetched again offline
-_LEFTOVERS = {
-    NODE_MODULES: re.compile(rf"(?:{_NODE_CACHE})/(?!{_DOWNLOADS})[^/]+"),
-    ".tox": re.compile(r"\.tmp|[^/]+/(?:log|tmp|dist)"),
-    ".nox": re.compile(r"[^/]+/tmp"),
-}
+_LEFT_BY_NODE = re.compile(rf"(?:{_NODE_CACHE})/(?!{_DOWNLOADS})[^/]+")
+_LEFT_BY_TOX = re.compile(r"(?:[^/]+/)?(?:log|\.?tmp|dist|\.pytest_cache)")  # in one environment, or above them all
 
 _Entries = Iterable[tuple[str, os.stat_result]]
 
 
+def _leftovers_in(folder: Path) -> re.Pattern[str] | None:
+    if folder.name == NODE_MODULES:
+        return _LEFT_BY_NODE
+    return _LEFT_BY_TOX if {".tox", ".nox"} & {folder.name, folder.parent.name} else None
+
+
 def _entries(folder: str, *, bytecode: bool, leftovers: bool = False) -> Iterator[tuple[str, os.stat_result]]:
     """The relative path and the status of all that can be read under a folder, in a fixed order."""
-    leftover = None if leftovers else _LEFTOVERS.get(os.path.basename(folder))
+    leftover = None if leftovers else _leftovers_in(Path(folder))
     pending = [""]
     while pending:
         prefix = pending.pop()

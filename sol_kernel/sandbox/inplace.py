@@ -52,7 +52,7 @@ class InPlace:
         link_into_home(sandbox_spec.home_folder, sandbox_spec.in_home)
         snapshots = [snapshot.path for snapshot in held.values()]
         readable = [*sandbox_spec.visible(), moved, *sandbox_spec.linked.values(), *snapshots, sandbox_spec.folder]
-        writable = [sandbox_spec.scratch, sandbox_spec.home_folder, *_mirrors(sandbox_spec, held).values()]
+        writable = [sandbox_spec.scratch, sandbox_spec.home_folder]
         if not sandbox_spec.frozen:
             writable.append(sandbox_spec.folder)
         plan = {
@@ -83,36 +83,39 @@ def _moved_environment(sandbox_spec: SandboxSpec, moved: Path) -> dict[str, str]
 
 
 def furnish(sandbox_spec: SandboxSpec, held: Mapping[str, Held]) -> Path:
-    """Link the dependencies into the workspace. Returns the folder that holds their moved parts."""
+    """Put the dependencies and what is linked into the workspace. Returns the folder of our sitecustomize.py."""
     moved = sandbox_spec.run / "moved"
+    # Only before the first program starts, since that may leave links anywhere in the workspace.
     if not moved.exists():
+        _add_mirrors(sandbox_spec, held)
         moved.mkdir()
         ours = tuple(f"{state}/" for state in sandbox_spec.hidden)
         script = _SITECUSTOMIZE.format(old=str(sandbox_spec.checkout), new=str(sandbox_spec.folder), ours=ours)
         (moved / "sitecustomize.py").write_text(script)
-    targets = {name: Path(path) for name, path in sandbox_spec.linked.items()}
-    for name, mirror in _mirrors(sandbox_spec, held).items():
-        if mirror.is_symlink():  # Seatbelt lets a program replace a writable folder itself
-            mirror.unlink()
-        if not mirror.exists():
-            if name in held:
-                _mirror(sandbox_spec, name, held[name], mirror)
-            else:
-                make_mirror(targets[name], mirror, shown_at={".": targets[name]})
-        targets[name] = mirror
-    for name, target in targets.items():
-        if sandbox_spec.can_attach(name):
-            link = sandbox_spec.folder / name
-            disk.remove(link)
-            link.parent.mkdir(parents=True, exist_ok=True)
+    for name, target in sandbox_spec.linked.items():
+        if name not in sandbox_spec.linked_dependencies and (link := _cleared(sandbox_spec, name)):
             link.symlink_to(target)
     return moved
 
 
-def _mirrors(sandbox_spec: SandboxSpec, held: Mapping[str, Held]) -> dict[str, Path]:
-    """Returns the place of each dependency's mirror. It keeps the folder's name, by which Node finds packages."""
-    names = enumerate(sorted({*held, *sandbox_spec.linked_dependencies}))
-    return {name: sandbox_spec.run / "moved" / str(number) / name for number, name in names}
+def _add_mirrors(sandbox_spec: SandboxSpec, held: Mapping[str, Held]) -> None:
+    for name in sorted({*held, *sandbox_spec.linked_dependencies}):
+        mirror = _cleared(sandbox_spec, name)
+        if mirror and name in held:
+            _mirror(sandbox_spec, name, held[name], mirror)
+        elif mirror:
+            source = Path(sandbox_spec.linked[name])
+            make_mirror(source, mirror, shown_at={".": source})
+
+
+def _cleared(sandbox_spec: SandboxSpec, name: str) -> Path | None:
+    """Returns a place in the workspace, with nothing at it. None if it lies behind a link."""
+    if not sandbox_spec.can_attach(name):
+        return None
+    place = sandbox_spec.folder / name
+    disk.remove(place)
+    place.parent.mkdir(parents=True, exist_ok=True)
+    return place
 
 
 def _move(sandbox_spec: SandboxSpec, path: str) -> str:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 NODE_MODULES = "node_modules"
 NODE_CACHES = (".cache", ".tmp", ".vite", ".vite-temp", ".vitest")
-_ENVIRONMENTS = (".", "*", "envs/*")  # the folder itself, those of tox and nox, and pixi's
+_ENVIRONMENTS = (".", "*", "envs/*")  # the folder itself, or those in .tox, .nox or .pixi
 _MOST_ENTRIES_OF_AN_OPEN_PACKAGE = 200  # each costs a link in every run
 _LARGEST_COPIED_FILE = 1 << 16
 
@@ -28,7 +28,7 @@ def site_folders(source: Path) -> list[str]:
 
 
 def make_mirror(source: Path, mirror: Path, *, shown_at: Mapping[str, Path], also_open: Collection[str] = ()) -> None:
-    """Make `mirror`, whole or not at all.
+    """Make `mirror`, which must not exist yet.
 
     `shown_at` says where the program finds the original: "." for all of it, and maybe some of its folders apart.
     The folders in `also_open` are real too.
@@ -43,10 +43,8 @@ def make_mirror(source: Path, mirror: Path, *, shown_at: Mapping[str, Path], als
         folders.update(name for name in NODE_CACHES if _is_real_folder(source / name))
     folders.update(str(above) for folder in list(folders) for above in Path(folder).parents)
 
-    draft = mirror.with_name(f"{mirror.name}.draft")
-    shutil.rmtree(draft, ignore_errors=True)
     for folder in folders:
-        (draft / folder).mkdir(parents=True, exist_ok=True)
+        (mirror / folder).mkdir(parents=True, exist_ok=True)
         origin = _origin_of(folder, shown_at)
         prefix = "" if folder == "." else f"{folder}/"
         with os.scandir(source / folder) as entries:
@@ -54,14 +52,13 @@ def make_mirror(source: Path, mirror: Path, *, shown_at: Mapping[str, Path], als
                 relative = prefix + entry.name
                 if relative in folders:
                     continue
-                copy = f"{draft}/{relative}"
+                copy = f"{mirror}/{relative}"
                 if entry.is_symlink() and not climbs_out(relative, os.readlink(entry)):
                     os.symlink(os.readlink(entry), copy)
                 elif folder in tops and _is_small_file(entry):
                     shutil.copy2(entry, copy)
                 else:
                     os.symlink(f"{origin}/{entry.name}", copy)
-    draft.rename(mirror)
 
 
 def climbs_out(link: str, target: str) -> bool:

@@ -103,6 +103,40 @@ async def test_a_snapshot_is_reused_immutable_and_follows_the_source(shop, backe
     assert (await first.amend()).output == "later"
 
 
+@pytest.mark.parametrize(
+    ("folder", "left", "needed"),
+    [
+        ("node_modules", ".vite/vitest/results.json", ".cache/prisma/engine"),
+        (".tox/py312", "log/1-commands.log", "lib/python3.12/site-packages/log/__init__.py"),
+    ],
+)
+def test_what_the_users_own_runs_leave_is_no_part_of_a_snapshot(quick, folder, left, needed):
+    dependencies = quick.sol.services.workbench.dependencies
+    quick.write({f"{folder}/{needed}": ""})
+    digest = dependencies.snapshot(quick.root / folder, quick.root, {})
+    quick.write({f"{folder}/{left}": "a test's source"})
+    assert dependencies.snapshot(quick.root / folder, quick.root, {}) == digest
+    (copy,) = quick.home.glob("cache/dependencies/copies/*/*")
+    assert [path for path in copy.rglob("*") if path.is_file()] == [copy / needed]
+
+
+async def test_the_scripts_of_an_environment_in_a_subfolder_name_the_workspace(quick, backend, tmp_path):
+    name = "backend/.pixi"
+    script = f"{name}/envs/default/bin/show"
+    quick.write({script: f"cat {quick.root}/where", "where": "checkout"})
+    (tmp_path / "files").mkdir()
+    (tmp_path / "files/where").write_text("workspace")
+    dependencies = quick.sol.services.workbench.dependencies
+    lease = dependencies.lease(dependencies.snapshot(quick.root / name, quick.root, {}), "me")
+    sandbox_spec = SandboxSpec(
+        owner="me", checkout=quick.root, folder=tmp_path / "files", run=tmp_path / "run", leases={name: lease}
+    )
+    sandbox = await find_sandbox(backend, tmp_path.parent / "probe")
+    result = await sandbox.run(sandbox_spec, ["sh", script], timeout=30)
+    lease.release()
+    assert result.output.head == b"workspace"
+
+
 async def test_no_dependencies_is_recorded_as_none(quick):
     assert (await quick.run())[1].facts["dependencies"] == "none"
 

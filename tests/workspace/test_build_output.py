@@ -9,7 +9,8 @@ from sol_kernel.workspace import build_output, build_vetting
 
 KEY = "ghp_" + "R7kq2ZxW9mVb4TnY6cLp1HsD8fGj3AeU5oKi"
 TRACKED = {
-    "src/shop/uses.py": "from . import table, local_settings, db\nfrom shop.stubs.api import call\nprint(\n    notes,\n)\n",
+    "src/shop/uses.py": "from . import table, local_settings, db\nfrom shop.stubs.api import call\n",
+    "src/shop/names.py": "print(\n    notes,\n)\n",
     "src/shop/locale/de/LC_MESSAGES/shop.po": "",
     "web/lib/package.json": json.dumps({"exports": {".": {"import": "./dist/index.js"}, "./*": "./esm/*.js"}}),
     "web/app/package.json": "{}",
