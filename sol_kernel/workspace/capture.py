@@ -125,9 +125,11 @@ def capture(store: Store, view: View, start: str, ignores: Ignores, foreign: Col
 
     Raises ViewDamaged where the cache's losses could pass for the worker's doing.
     """
-    sieve = _Sieve(store=store, tree=view.tree, ignores=ignores, foreign=foreign, placed=Placed(view))
+    placed = Placed(view)
+    sieve = _Sieve(store=store, tree=view.tree, ignores=ignores, foreign=foreign, placed=placed)
     try:
         found = writes(view, sieve.wants)
+        found.written = {path: status for path, status in found.written.items() if not placed.was_moved(path, status)}
         shown = store.edit(view.tree, _edits(store, view, found))
         moved = moved_into_ignored(store, view.folder, before=view.tree, after=shown, ignored=sieve.ignored)
         shown = store.edit(shown, moved)

@@ -64,6 +64,7 @@ class Placed:
     def __init__(self, view: View) -> None:
         self._view = view
         self.files = disk.load(view.run / _RECORD, Stamps) or {}
+        self._names = set(map(os.path.basename, self.files))
         self._below: dict[str, Stamps] = {}
         for path, mark in self.files.items():
             for above in (path, *disk.folders_above(path)):
@@ -72,6 +73,10 @@ class Placed:
     def is_as_placed(self, path: str) -> bool:
         """Whether a file or a folder was placed, and nothing in it has been written, added or removed since."""
         return path in self._below and self._marks_at(path) == self._below[path]
+
+    def was_moved(self, path: str, status: os.stat_result) -> bool:
+        """Whether a file is one that was placed elsewhere, as after its folder is renamed. A move keeps its time."""
+        return status.st_mtime == _LONG_AGO and os.path.basename(path) in self._names
 
     def rewritten(self, paths: Iterable[str]) -> list[str]:
         """Returns those of these files and folders in which something that was placed has been written or removed."""

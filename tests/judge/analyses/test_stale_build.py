@@ -87,6 +87,14 @@ async def test_output_reaches_each_run_afresh_and_is_never_work(quick, backend):
 
 
 @pytest.mark.slow
+async def test_output_that_moves_with_its_folder_is_no_work(quick, backend):
+    quick.write({".gitignore": "/old/_version.py\n", "old/_version.py": "", "old/__init__.py": ""})
+    _, packet = await quick.run("test -e old/_version.py && mv old new", owns=".")
+    assert "new/__init__.py" in packet.judgement.files
+    assert "_version" not in packet.diff
+
+
+@pytest.mark.slow
 async def test_a_lost_copy_is_taken_again(quick):
     quick.write({".gitignore": "*.so\n", "fast.so": "built"})
     quick.check(["cat", "fast.so"])
