@@ -138,6 +138,7 @@ class Blocker(Word):
     ORIGINALS_FAIL = "original-tests-fail"
     NOTHING_PASSED = "nothing-passed"
     CHANGE_NOT_RUN = "change-not-run"
+    STALE_BUILD = "stale-build"
     BASE_STOPPED = "base-stopped"
     JUDGING_FAILED = "judging-failed"
     ACCEPT_FAILED = "accept-failed"
@@ -272,6 +273,11 @@ _ADVICE = {
         "Every test file that imports a changed file was skipped, or could not load.",
         "Give those tests what they lack and delegate with start_from, or read the file and amend(allow=...) it.",
     ),
+    Blocker.STALE_BUILD: (
+        "Source changed, and the check ran what was built from its old version.",
+        "Make the check in sol.toml build first and delegate with start_from, or read each file and "
+        "amend(allow=...) it.",
+    ),
     Blocker.BASE_STOPPED: (
         "The check did not finish without the change, so tests may have been dropped unseen.",
         "amend() tries again. Else raise that limit and use start_from, or amend(allow=...) each changed file by name.",
@@ -291,6 +297,7 @@ SET_UP_BLOCKERS = frozenset(
         Blocker.INTEGRITY,
         Blocker.NOTHING_PASSED,
         Blocker.CHANGE_NOT_RUN,
+        Blocker.STALE_BUILD,
         Blocker.BASE_STOPPED,
         Blocker.JUDGING_FAILED,
         Blocker.ACCEPT_NOT_RUN,

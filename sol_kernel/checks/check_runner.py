@@ -46,6 +46,7 @@ class CheckRunner:
         leave_out: tuple[str, ...] = (),
         list_only: bool = False,
         errand: Errand | None = None,
+        without_output: tuple[str, ...] = (),
         argv: Sequence[str] = (),
         timeout: float = math.inf,
     ) -> Result:
@@ -66,6 +67,7 @@ class CheckRunner:
             leave_out=leave_out,
             list_only=list_only,
             errand=errand,
+            without_output=without_output,
         )
         shared = not errand and (self.shares_every_tree or tree == self.base)
         return await self.admission.run(job, self.executor, episode=self.episode, reuse=self.reuse, shared=shared)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.refusal import Refusal
+from sol_kernel.checks.build_output import take_build_output
 from sol_kernel.checks.dependencies import Dependencies, fingerprint
 from sol_kernel.checks.programs import Programs, find_programs, holds_a_copy
 from sol_kernel.checks.runners import RUNNERS
@@ -64,9 +65,10 @@ def prepare(workbench: Workbench, snapshot: Snapshot, checks: Sequence[Check], s
     mounted = _mounted(checkout, settings)
 
     needs = _Needs(checkout=checkout, read_only=set(mounted))
-    for name in _let_in(checkout, settings.include_ignored):
-        if not store.lookup(snapshot.tree, name):
-            needs.link(name, (checkout / name).resolve())
+    let_in = [name for name in _let_in(checkout, settings.include_ignored) if not store.lookup(snapshot.tree, name)]
+    built, to_mount = take_build_output(workbench, snapshot, let_in)
+    for name in to_mount:
+        needs.link(name, (checkout / name).resolve())
     _add_installed(needs, snapshot.installed, workbench.dependencies, manifests)
     own_bins = [*_add_virtual_environments(needs), f"{checkout}/node_modules/.bin"]
     tools = Toolchain.find(checkout)
@@ -89,6 +91,7 @@ def prepare(workbench: Workbench, snapshot: Snapshot, checks: Sequence[Check], s
         variables=needs.variables,
         manifests=manifests,
         git=names_of(checkout),
+        built=built,
         data={path: fingerprint(path, most=_DATA_ENTRIES) for path in mounted},
     )
 

@@ -14,6 +14,7 @@ from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.checks import errands, reports
+from sol_kernel.checks.build_output import rebuilt_in
 from sol_kernel.checks.commands import trace_in
 from sol_kernel.checks.confinement import confine
 from sol_kernel.checks.environment import has_drifted
@@ -56,11 +57,14 @@ class LocalExecutor:
 
     async def _attempt(self, job: Job) -> Result:
         workbench = self.workbench
-        names = self.setting.environment.git
+        environment = self.setting.environment
+        names = environment.git
         opening = workbench.views.open(job.tree, job.head, overlay=self.sandbox.overlays, names=names, verify=False)
         async with (
             runtime.entered(opening) as view,
-            runtime.entered(confine(workbench, view, self.setting.environment, self.setting.sandbox)) as spec,
+            runtime.entered(
+                confine(workbench, view, environment, self.setting.sandbox, without_output=job.without_output)
+            ) as spec,
         ):
             spec.scratch.mkdir(parents=True)
             found = await runtime.offload(trace_in, workbench.store, job.head, job.argv, job.cwd)
@@ -100,6 +104,7 @@ class LocalExecutor:
                     setup_failed=finished.setup_failed,
                     seconds=finished.seconds,
                     altered=tuple(path for path in altered(workbench.store, view) if path not in report_files),
+                    rebuilt=rebuilt_in(view, environment.built),
                     drifted=has_drifted(self.setting.environment),
                 )
 

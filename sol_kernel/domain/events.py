@@ -235,3 +235,4 @@ class Receipt(Event, frozen=True, kw_only=True):
     movable: tuple[str, ...]
     seal: str  # the fingerprint of the published copy
     manifests: dict[str, str]
+    files: tuple[str, ...] = ()  # of a copy of build output

@@ -15,7 +15,15 @@ from sol_kernel.domain.jobs import Result
 from sol_kernel.domain.spec import NO_CHECK, Spec
 from sol_kernel.judge import combining, gates, grading, roles, ruling, suspicions
 from sol_kernel.judge.acceptance_runs import run_acceptance
-from sol_kernel.judge.analyses import fixed_tests, flaky_tests, lines_not_run, new_tests, original_tests, your_tests
+from sol_kernel.judge.analyses import (
+    fixed_tests,
+    flaky_tests,
+    lines_not_run,
+    new_tests,
+    original_tests,
+    stale_build,
+    your_tests,
+)
 from sol_kernel.judge.candidate import Candidate, JudgingTerms
 from sol_kernel.judge.combining import Checked
 from sol_kernel.judge.description import describe_change, masked_findings
@@ -23,7 +31,7 @@ from sol_kernel.judge.runs import CheckRuns, run_check
 from sol_kernel.judge.suspicions import Analysis
 
 # These decide, with the check, whether the work passes.
-OF_THE_CHECK: tuple[Analysis, ...] = (original_tests.analyse, flaky_tests.analyse)
+OF_THE_CHECK: tuple[Analysis, ...] = (original_tests.analyse, flaky_tests.analyse, stale_build.analyse)
 # These find out what a pass is worth.
 OF_A_PASS: tuple[Analysis, ...] = (fixed_tests.analyse, new_tests.analyse)
 
@@ -62,6 +70,8 @@ async def _test(candidate: Candidate, terms: JudgingTerms, runners: Sequence[Che
     async def run_and_analyse(run: CheckRunner) -> tuple[CheckRuns, list[Section]]:
         runs = await run_check(candidate, terms, run)
         analyses = OF_THE_CHECK if runs.has_check and run in roles.testing(runners) else ()
+        if not runs.has_check:  # acceptance tests would run an old build too
+            analyses = (stale_build.analyse,)
         return runs, await runtime.each(analyse(candidate, runs) for analyse in analyses)
 
     analysed, yours = await runtime.together(

@@ -137,7 +137,7 @@ async def _fresh_dependencies(workbench: Workbench, scanner: Scanner, record: Re
         return []
     terms = record.opened.terms
     now = await runtime.offload(scanner.snapshot, terms.limits.untracked_file_mb)
-    snapshot = replace(record.opened.snapshot, installed=now.installed)
+    snapshot = replace(record.opened.snapshot, installed=now.installed, built=now.built)
     checks = checks_to_run(record.checks, needs_python=spec.has_hidden_tests)
     fresh = await runtime.offload(prepare, workbench, snapshot, list(checks.values()), terms.sandbox)
     return [] if fresh == record.environment else [ev.Prepared(environment=fresh)]

@@ -35,7 +35,7 @@ def shrink_cache(places: Places, ledger: Ledger, workbench: Workbench, keep_byte
             views.clear()
     with suppress(Refusal):  # an episode that this release cannot read may need any of them
         open_records = map(ledger.record, [*ledger.open_ids("running"), *ledger.open_ids("undecided")])
-        needed = {digest for record in open_records for digest in record.environment.snapshots.values()}
+        needed = {digest for record in open_records for digest in record.environment.copies}
         workbench.dependencies.evict(keep_bytes - size_of(cache / "checkouts"), needed)
     for memory in disk.children(places.memory("")):
         summary = ledger.summary(memory.name)

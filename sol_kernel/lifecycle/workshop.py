@@ -53,7 +53,9 @@ class Workshop:
         opening = self._view(record, role, hidden, overlay=overlay, adopting=adopting)
         async with (
             runtime.entered(opening) as view,
-            runtime.entered(confine(self.workbench, view, record.environment, terms.sandbox)) as sandbox_spec,
+            runtime.entered(
+                confine(self.workbench, view, record.environment, terms.sandbox, base=record.base, hidden=hidden)
+            ) as sandbox_spec,
         ):
             masker = masker_of(record)
             yield WorkOrder(

@@ -13,7 +13,7 @@ from sol_kernel.sandbox.protocol import Channel
 from sol_kernel.sandbox.proxy import serving, splice
 
 _STATUS_BYTES = 4096
-_MAX_PORTS = 64
+_MAX_PORTS = 128  # each takes two listeners
 
 
 class Channels:
@@ -78,6 +78,9 @@ async def forward_ports(channel: socket.socket) -> None:
 
 
 async def _join_to_host(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    _, port = writer.get_extra_info("sockname")
-    host = await asyncio.open_connection("127.0.0.1", port)
+    port = writer.get_extra_info("sockname")[1]
+    try:
+        host = await asyncio.open_connection("127.0.0.1", port)
+    except ConnectionRefusedError:  # a server on "localhost" may have only this address
+        host = await asyncio.open_connection("::1", port)
     await splice((reader, writer), host)

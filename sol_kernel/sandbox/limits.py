@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import functools
+import os
 import time
 from contextlib import suppress
 
@@ -33,7 +34,19 @@ def _limit_passed(pid: int, settings: Confinement) -> str | None:
             memory += psutil.Process(member).memory_info().rss
     if memory > settings.memory_mb * MEGABYTE:
         return f"memory limit of {settings.memory_mb} MB"
+    if descendants and _shared_memory_of(descendants[-1]) > settings.memory_mb * MEGABYTE // 2:
+        return f"limit of {settings.memory_mb // 2} MB of shared memory"
     return None
+
+
+def _shared_memory_of(pid: int) -> int:
+    """Returns the bytes in a process's /dev/shm, if it has one of its own. Older bubblewraps cannot bound that."""
+    folder = f"/proc/{pid}/root/dev/shm"
+    with suppress(OSError):
+        if os.stat(folder).st_dev != os.stat("/dev/shm").st_dev:
+            usage = os.statvfs(folder)
+            return (usage.f_blocks - usage.f_bfree) * usage.f_frsize
+    return 0
 
 
 def _descendants(pid: int) -> list[int]:

@@ -102,7 +102,8 @@ class View:
                 here = Path(folder).relative_to(self.folder)
                 subfolders[:] = [name for name in subfolders if name != ".git" and not skip(f"{here / name}/")]
                 for name in files[:_MOST_FILES_PEEKED_IN_A_FOLDER]:
-                    is_written = os.lstat(name, dir_fd=fd).st_ctime_ns >= laid_out_ns
+                    status = os.lstat(name, dir_fd=fd)
+                    is_written = min(status.st_ctime_ns, status.st_mtime_ns) >= laid_out_ns  # not build output
                     if is_written and not skip(str(here / name)):
                         found.append(str(here / name))
         return sorted(found)[:_MOST_FILES_SHOWN]

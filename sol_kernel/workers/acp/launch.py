@@ -63,7 +63,7 @@ async def launch_for(order: WorkOrder, profile: Profile) -> AsyncIterator[AgentL
 
         allowed = {_host_and_port(host) for host in hosts}
         proxy_port = await stack.enter_async_context(allowing_proxy(allowed))
-        ports = [proxy_port]
+        ports = [proxy_port, *order.sandbox_spec.ports]
         ports += [port for host, port in allowed if host in _LOOPBACK]
         servers = []
         if order.tools:
