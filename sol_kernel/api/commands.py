@@ -306,9 +306,19 @@ COMMANDS = (
         options=(Option("model", Kind.MODEL, "MODEL", "use this real provider/model"),),
     ),
     Command(
-        name="init", offered=Offered.IN_TERMINAL, summary="Write config.toml and sol.toml, where they are missing."
+        name="init",
+        offered=Offered.IN_TERMINAL,
+        summary="Write config.toml and sol.toml, where they are missing, and run the checks.",
+        options=(Option("no_run", Kind.SWITCH, None, "only write the files"),),
     ),
-    Command(name="doctor", offered=Offered.IN_TERMINAL, summary="Run preflight and the checks, and verify the ledger."),
+    Command(
+        name="doctor",
+        offered=Offered.IN_TERMINAL,
+        summary="Run preflight and the checks, and verify the ledger.",
+        options=(
+            Option("outside", Kind.SWITCH, None, "also run the tests with no sandbox, and list what differs"),
+        ),
+    ),
     Command(
         name="review",
         offered=Offered.AS_MAGIC | Offered.IN_TERMINAL,

@@ -24,7 +24,6 @@ BARE_PYTHON = Check(argv=("python3",))
 class CheckRunner:
     name: str  # of the check
     check: Check
-    root: str  # the checkout's path, by which a run's output names the tree
     base: str  # the user's snapshot
     store: Store
     admission: Admission

@@ -16,6 +16,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import msgspec
 import psutil
 
 from sol_kernel.base.masking import text_of
@@ -89,15 +90,25 @@ def find_gaps(result: Result, scene: Scene) -> list[Gap]:
     if result.status == 0:
         return []
     reader = _Reader(scene)
+    result = _as_on_the_host(result, scene.checkout)
     found: dict[str, Gap] = {}
-    for tests, lines in _by_test(result):
+    for tests, lines in output_by_test(result):
         for gap in reader.gaps_in(lines):
             earlier = found.get(gap.advice, gap)
             found[gap.advice] = replace(gap, tests=earlier.tests | tests)
     return list(found.values())[:_MOST_GAPS]
 
 
-def _by_test(result: Result) -> Iterator[tuple[frozenset[str], list[str]]]:
+def _as_on_the_host(result: Result, checkout: Path) -> Result:
+    """The result, with the user's folders in its output where the run had its own."""
+    output = result.output
+    for private, users in ((result.home, Path.home()), (result.root, checkout)):
+        if private:
+            output = output.replace(private, str(users))
+    return msgspec.structs.replace(result, output=output)
+
+
+def output_by_test(result: Result) -> Iterator[tuple[frozenset[str], list[str]]]:
     """The output in parts. Every runner heads a failure with its test's name, so a part starts at such a name."""
     by_name: dict[str, set[str]] = {}
     for test in result.failing:

@@ -99,10 +99,7 @@ class LocalExecutor:
                 return replace(
                     evidence.result(job, finished, self.masker),
                     observed=self._observed(spec) if job.errand else {},
-                    status=finished.status,
-                    stopped=finished.stopped,
-                    setup_failed=finished.setup_failed,
-                    seconds=finished.seconds,
+                    home=str(spec.home_folder),
                     altered=tuple(path for path in altered(workbench.store, view) if path not in report_files),
                     rebuilt=rebuilt_in(view, environment.built),
                     drifted=has_drifted(self.setting.environment),

@@ -37,7 +37,6 @@ def local_runners(
         CheckRunner(
             name=name,
             check=replace(check, env=variables_for(environment, check) | check.env),
-            root=str(workbench.checkout),
             base=base,
             store=workbench.store,
             admission=workbench.admission,

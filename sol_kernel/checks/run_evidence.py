@@ -14,7 +14,7 @@ from sol_kernel.checks.outcomes import MAX_TESTS, TOO_MANY, Reading, Register
 from sol_kernel.checks.report_files import read_regular
 from sol_kernel.checks.runners import RUNNERS, reportings
 from sol_kernel.checks.runners.runner import ReportRequest
-from sol_kernel.checks.transcript import MAX_TRANSCRIPT, Transcript, for_keeping
+from sol_kernel.checks.transcript import MAX_TRANSCRIPT, STORED_CHARACTERS, Transcript, for_keeping
 from sol_kernel.domain.jobs import Job, Result, Status
 from sol_kernel.sandbox.process import ExecResult
 
@@ -30,7 +30,7 @@ class RunEvidence:
     transcript: Transcript
 
     def result(self, job: Job, finished: ExecResult, masker: Masker) -> Result:
-        """A result with only the output, and the fields that come from the reports."""
+        """A result with how the run ended, its output, and what the reports say."""
         output = self.transcript.plain
         for runner in RUNNERS:
             if runner.listening:
@@ -39,7 +39,16 @@ class RunEvidence:
             reported = self._reported(job, finished, masker)
         except reports.BadReport as why:
             reported = Result(bad_report=str(why))
-        return replace(reported, output=for_keeping(output, masker))
+        return replace(
+            reported,
+            output=for_keeping(output, masker),
+            is_cut=len(output) > STORED_CHARACTERS,
+            root=str(self.request.root),
+            status=finished.status,
+            stopped=finished.stopped,
+            setup_failed=finished.setup_failed,
+            seconds=finished.seconds,
+        )
 
     def _reported(self, job: Job, finished: ExecResult, masker: Masker) -> Result:
         if job.errand and not job.errand.needs_report:

@@ -12,7 +12,7 @@ from sol_kernel.base.terminal import plain_text
 from sol_kernel.sandbox.process import Output
 
 MAX_TRANSCRIPT = 64 << 20
-_STORED_CHARACTERS = 1 << 18
+STORED_CHARACTERS = 1 << 18
 _CHUNK_BYTES = 1 << 18
 _CUT_EDGE_LENGTH = 4096  # half a secret cannot be recognised, so this much goes on each side of a gap
 
@@ -49,4 +49,4 @@ class Transcript(Output):
 
 def for_keeping(output: str, masker: Masker) -> str:
     """Plain output, masked, and cut around its failures to the size that is stored."""
-    return excerpt(output, _STORED_CHARACTERS, lambda span: masker.mask_part(output, *span))
+    return excerpt(output, STORED_CHARACTERS, lambda span: masker.mask_part(output, *span))

@@ -9,42 +9,23 @@ from pathlib import Path
 from sol_kernel.api.packages import listing
 from sol_kernel.api.sol import attach
 from sol_kernel.base import runtime
-from sol_kernel.cli import demo, importer, init, skill
-from sol_kernel.lifecycle.doctor import examine_checks
+from sol_kernel.cli import demo, doctor, importer, init, skill
 
 _BYTES_PER_MB = 1e6
-_MOST_LEDGER_PROBLEMS = 20
 
 
 def _demo(args: Namespace) -> int:
     return demo.run(args.model)
 
 
-def _init(_: Namespace) -> int:
-    print("\n".join(init.run(Path.cwd())))
+def _init(args: Namespace) -> int:
+    init.run(Path.cwd(), try_checks=not args.no_run)
     return 0
 
 
-def _doctor(_: Namespace) -> int:
-    healthy = runtime.block(_examine())
+def _doctor(args: Namespace) -> int:
+    healthy = runtime.block(doctor.examine(outside=args.outside))
     return 0 if healthy else 1
-
-
-async def _examine() -> bool:
-    """Print the state of the ledger, of preflight and of each check. Returns whether all are healthy."""
-    sol = attach()
-    services = sol.services
-    problems = await runtime.offload(services.ledger.verify)
-    print(f"config: {services.places.config}")
-    print(f"ledger: {'; '.join(problems[:_MOST_LEDGER_PROBLEMS]) or 'intact'}")
-    report = await sol.preflight()
-    print(report, flush=True)
-    healthy = not problems
-    async for name, diagnosis in examine_checks(services.workbench, services.ledger, report):
-        print(f"check {name}: {diagnosis.text}", flush=True)
-        if not diagnosis.healthy:
-            healthy = False
-    return healthy
 
 
 def _review(args: Namespace) -> int:

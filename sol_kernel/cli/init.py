@@ -1,13 +1,19 @@
-"""Writes a commented config.toml, and a sol.toml that fits the project."""
+"""Writes a commented config.toml, and a sol.toml that fits the project. Then it tries the checks."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 
-from sol_kernel.base.places import Places, find_checkout
-from sol_kernel.checks.runners import RUNNERS
+from sol_kernel.api.sol import attach
+from sol_kernel.base import runtime
+from sol_kernel.base.places import Places
+from sol_kernel.base.refusal import Refusal
+from sol_kernel.cli import survey
+from sol_kernel.cli.doctor import print_checks
+from sol_kernel.domain.config_files import PROJECT_FILE, read_project
+from sol_kernel.lifecycle.preflight import preflight_of_checks
 
 CONFIG = """\
 # The models that may work, cheapest first, each as provider/model. There is no default.
@@ -43,46 +49,65 @@ allowlist = [
 # What workers and checks may see, beyond the project and its dependencies.
 # [sandbox]
 # read_only = ["~/datasets"]
+
+# The same, for one project.
+# [projects."~/code/shop".sandbox]
 # include_ignored = ["settings.local.toml"]
+# ports = [5432]  # a database on this machine
 """
 
 
-def run(start: Path) -> Iterator[str]:
-    """Write each file that is missing, and yield lines that say what was done."""
-    checkout = find_checkout(start)
-    files = {Places.current().config: CONFIG, checkout / "sol.toml": project_file(checkout)}
-    for path, text in files.items():
-        if path.exists():
-            yield f"Kept {path}"
-        else:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text)
-            yield f"Wrote {path}"
-    yield "List your models in the first, look over the second, then run `sol-kernel doctor`."
+def run(start: Path, *, try_checks: bool) -> None:
+    """Write each file that is missing, run the checks, and print what was done and found."""
+    root = survey.root_for(start)
+    config = Places.current().config
+    _write_if_missing(config, lambda: CONFIG)
+    _write_if_missing(root / PROJECT_FILE, lambda: project_file(root, survey.project_at(start, root)))
+    try:
+        if not read_project(root).checks:
+            print(f"No tests were found. Name a check in {root / PROJECT_FILE}, or delegate with `--check none`.")
+        elif try_checks:
+            runtime.block(_try_checks(root))
+    except Refusal as refusal:  # the files are written, and the user can mend them
+        print(f"The checks cannot run yet. {refusal}")
+    print(f"Next: list your models in {config}, then run `sol-kernel doctor`.")
 
 
-def project_file(checkout: Path) -> str:
-    """The text of a sol.toml, with a check for each test tool that the project seems to use."""
-    checks = _checks(checkout)
+def _write_if_missing(path: Path, text: Callable[[], str]) -> None:
+    if path.exists():
+        print(f"Kept {path}", flush=True)
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text(), encoding="utf-8")
+    print(f"Wrote {path}", flush=True)
+
+
+async def _try_checks(root: Path) -> None:
+    services = attach(root).services
+    print("Running the checks in the sandbox. That spends nothing, and you can interrupt it.", flush=True)
+    await print_checks(services, await preflight_of_checks(services.places, services.scanner, services.workbench))
+
+
+def project_file(root: Path, project: Path) -> str:
+    """The text of a sol.toml for `root`, with a check for each test tool that the project seems to use."""
+    checks = survey.checks_for(root, project)
     if not checks:
         return (
             "# No tests were found. Name a check here, or delegate with `--check none`, which is marked unverified.\n"
             '# [checks.unit]\n# argv = ["python3", "-m", "pytest", "-q"]\n'
         )
-    tables = []
-    for language, argv in checks.items():
-        name = language if len(checks) > 1 else "unit"
-        tables.append(f"[checks.{name}]\nargv = {json.dumps(argv)}\ntimeout = 600  # seconds\n")
-    return "# What judges a worker's change. It runs in a sandbox, with no network.\n" + "\n".join(tables)
+    lines = ["# What judges a worker's change. It runs in a sandbox, with no network."]
+    if len(checks) > 1:
+        lines.append(f"default = {_toml(list(checks))}")
+    for name, check in checks.items():
+        lines += ["", f"[checks.{name if name.isascii() else _toml(name)}]", f"argv = {_toml(check.argv)}"]
+        if check.cwd != ".":
+            lines.append(f"cwd = {_toml(check.cwd)}")
+        lines += [f"env.{variable} = {_toml(value)}" for variable, value in check.env.items()]
+        lines.append(f"timeout = {check.timeout:g}  # seconds")
+    return "\n".join([*lines, ""])
 
 
-def _checks(checkout: Path) -> dict[str, list[str]]:
-    """The command of each test tool that the project seems to use, by the check's name."""
-    found: dict[str, list[str]] = {}
-    last_resorts: dict[str, list[str]] = {}
-    for runner in RUNNERS:
-        suggestion = runner.suggestion
-        if suggestion and (argv := suggestion.argv(checkout)):
-            group = last_resorts if suggestion.last_resort else found
-            group[suggestion.name] = argv
-    return found or last_resorts
+def _toml(value: object) -> str:
+    """JSON's strings and lists are TOML's too, and stay on one line."""
+    return json.dumps(value, ensure_ascii=False)

@@ -137,6 +137,9 @@ class Result(Value, frozen=True, kw_only=True):
     setup_failed: bool = False  # the sandbox could not start the command
     seconds: float = 0
     output: str = ""
+    is_cut: bool = False  # parts of the output are missing
+    root: str = ""  # where the tree lay during the run, and so how the output names it
+    home: str = ""  # likewise, the home folder
     tests: Tests | None = None  # None where no report came
     bad_report: str | None = None  # why the report cannot be believed
     altered: tuple[str, ...] = ()  # files of the tree that the run changed

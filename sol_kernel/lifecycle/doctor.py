@@ -15,6 +15,7 @@ from sol_kernel.base.wording import counted
 from sol_kernel.checks import tallies
 from sol_kernel.checks.check_runner import CheckRunner
 from sol_kernel.checks.gaps import Gap
+from sol_kernel.checks.outside import run_outside
 from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.config_files import section_for
 from sol_kernel.domain.jobs import Result, Status, Tests
@@ -22,6 +23,7 @@ from sol_kernel.domain.testids import names
 from sol_kernel.judge.complaints import complaints_of
 from sol_kernel.judge.ruling import cannot_start
 from sol_kernel.ledger.episodes import Ledger
+from sol_kernel.lifecycle.differences import differences
 from sol_kernel.lifecycle.preflight import PreflightReport
 from sol_kernel.lifecycle.trial import Trial
 
@@ -37,9 +39,12 @@ class Diagnosis:
 
 
 async def examine_checks(
-    workbench: Workbench, ledger: Ledger, report: PreflightReport
+    workbench: Workbench, ledger: Ledger, report: PreflightReport, *, outside: bool = False
 ) -> AsyncIterator[tuple[str, Diagnosis]]:
-    """Yield each check's name and state. Raises a Refusal for one that cannot start."""
+    """Yield each check's name and state. Raises a Refusal for one that cannot start.
+
+    With `outside`, each also runs on the checkout itself, with no sandbox.
+    """
     trial = Trial(workbench, ledger, report)
     for run in trial.runners:
         result, gaps = await trial.run(run)
@@ -55,6 +60,11 @@ async def examine_checks(
             diagnosis = _by_status(result)
         if not trial.tried.get(run) and advice:
             diagnosis = Diagnosis(text=f"{diagnosis.text}\n{advice}", healthy=False)
+        if outside:
+            unconfined = await run_outside(run, report.checks[run.name], report.checkout, trial.masker)
+            differing = differences(result, unconfined, gaps)
+            text = "\n".join([diagnosis.text, *(differing or ["The results are the same outside the sandbox."])])
+            diagnosis = Diagnosis(text=text, healthy=diagnosis.healthy and not differing)
         yield run.name, diagnosis
 
 

@@ -17,7 +17,7 @@ from sol_kernel.checks.check_runner import BARE_PYTHON
 from sol_kernel.checks.environment import prepare
 from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.config import Check, Config, Model, Project
-from sol_kernel.domain.config_files import read_config, read_project
+from sol_kernel.domain.config_files import read_config, read_project, read_settings
 from sol_kernel.domain.jobs import Environment
 from sol_kernel.domain.spec import NO_CHECK, as_check
 from sol_kernel.domain.trees import Snapshot
@@ -111,6 +111,24 @@ async def preflight(
         inspection=inspection,
         snapshot=snapshot,
         needs_python=needs_python,
+    )
+
+
+async def preflight_of_checks(places: Places, scanner: Scanner, workbench: Workbench) -> PreflightReport:
+    """Like `preflight` for every check, but with no word of models, so that it works before any is configured."""
+    checkout = workbench.checkout
+    config = read_settings(places.config, checkout)
+    project = read_project(checkout)
+    require_a_safe_place(places, scanner, checkout, config)
+    return await report_on(
+        places,
+        workbench,
+        config=config,
+        project=project,
+        checks=chosen_checks(checkout, project, (), every_check=True),
+        inspection=Inspection(),
+        snapshot=await runtime.offload(scanner.snapshot, config.limits.untracked_file_mb),
+        needs_python=False,
     )
 
 

@@ -67,10 +67,10 @@ class TriedChecks:
         return self._folder / disk.digest((run.check, setting.backend, setting.sandbox, setting.environment.id))
 
 
-def gaps_of(run: CheckRunner, base: Result, snapshot: Snapshot) -> list[Gap]:
+def gaps_of(run: CheckRunner, base: Result, snapshot: Snapshot, checkout: Path) -> list[Gap]:
     """What the check's run of the base lacked."""
     scene = Scene(
-        checkout=Path(run.root),
+        checkout=checkout,
         store=run.store,
         tree=run.base,
         left_out=snapshot.left_out,
@@ -79,6 +79,10 @@ def gaps_of(run: CheckRunner, base: Result, snapshot: Snapshot) -> list[Gap]:
         variables=run.check.env,
     )
     return find_gaps(base, scene)
+
+
+def _gaps_in(record: Record, run: CheckRunner, result: Result) -> list[Gap]:
+    return gaps_of(run, result, record.opened.snapshot, Path(record.checkout))
 
 
 def reason_to_stop(
@@ -91,7 +95,7 @@ def reason_to_stop(
     for run in runners:
         if (base := bases.get(run.name)) is None:
             continue
-        gaps = gaps_of(run, base, record.opened.snapshot)
+        gaps = _gaps_in(record, run, base)
         tried.note(run, base, gaps)
         if cannot_start(base, record.spec.owns):
             endings.append(Ending.CHECK_CANNOT_START)
@@ -132,13 +136,10 @@ async def explained(judgement: Judgement, record: Record, runners: Sequence[Chec
     outputs = []
     for run in runners:
         base = bases.get(run.name, Result(status=0))
-        gaps = await runtime.offload(gaps_of, run, base, record.opened.snapshot)
+        gaps = await runtime.offload(_gaps_in, record, run, base)
         gaps = [gap for gap in gaps if _would_block(gap, run, base, record.spec)]
         if gaps and not was_stopped:  # the work may have done without
-            still = {
-                gap.advice
-                for gap in await runtime.offload(gaps_of, run, await run(record.tree), record.opened.snapshot)
-            }
+            still = {gap.advice for gap in await runtime.offload(_gaps_in, record, run, await run(record.tree))}
             gaps = [gap for gap in gaps if gap.advice in still]
         advice += [masker.mask(gap.advice) for gap in gaps]
         if gaps or cannot_start(base, record.spec.owns):

@@ -36,12 +36,12 @@ class Trial:
             episode=f"doctor-{secrets.token_hex(4)}",
             reuse=Reuse.from_now(ledger),
         )
-        self._snapshot = report.snapshot
+        self._report = report
 
     async def run(self, run: CheckRunner) -> tuple[Result, list[Gap]]:
         """The check's result, and what it lacked."""
         result = await run(run.base)
-        gaps = await runtime.offload(gaps_of, run, result, self._snapshot)
+        gaps = await runtime.offload(gaps_of, run, result, self._report.snapshot, self._report.checkout)
         self.tried.note(run, result, gaps)
         return result, gaps
 

@@ -187,5 +187,5 @@ def test_forget(run, quick):
 def test_init_proposes_a_check_for_each_tool(tmp_path, files, checks):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
-    written = tomllib.loads(project_file(tmp_path))["checks"]
+    written = tomllib.loads(project_file(tmp_path, tmp_path))["checks"]
     assert {name: check["argv"] for name, check in written.items()} == checks

@@ -3,5 +3,5 @@
 from sol_kernel.checks.runners.runner import Runner
 
 RUNNER = Runner(
-    name="golangci-lint", programs=("golangci-lint",), is_linter=True, files=(".golangci.*",), assumed=False
+    name="golangci_lint", programs=("golangci-lint",), is_linter=True, files=(".golangci.*",), assumed=False
 )

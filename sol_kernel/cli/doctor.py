@@ -1,0 +1,56 @@
+"""Prints the state of the set-up."""
+
+from __future__ import annotations
+
+from sol_kernel.api.sol import attach
+from sol_kernel.base import runtime
+from sol_kernel.base.codes import RefusalCode
+from sol_kernel.base.refusal import Refusal
+from sol_kernel.domain.config_files import folder_of_section
+from sol_kernel.lifecycle.doctor import examine_checks
+from sol_kernel.lifecycle.preflight import PreflightReport, preflight_of_checks
+from sol_kernel.lifecycle.services import Services
+
+_MOST_LEDGER_PROBLEMS = 20
+_MAY_CONCERN_ONLY_MODELS = (RefusalCode.CONFIG_MISSING, RefusalCode.CONFIG_INVALID, RefusalCode.NO_USABLE_MODEL)
+
+
+async def examine(*, outside: bool) -> bool:
+    """Print the state of the ledger, of preflight and of each check. Returns whether all are healthy.
+
+    Raises a Refusal of preflight's, but only after it has run the checks, if they can run without models.
+    """
+    sol = attach()
+    services = sol.services
+    problems = await runtime.offload(services.ledger.verify)
+    print(f"config: {services.places.config}")
+    print(f"ledger: {'; '.join(problems[:_MOST_LEDGER_PROBLEMS]) or 'intact'}")
+    try:
+        report = await sol.preflight()
+    except Refusal as refusal:
+        if refusal.code in _MAY_CONCERN_ONLY_MODELS:
+            await _print_checks_if_they_run(services, outside=outside)
+        raise
+    return await print_checks(services, report, outside=outside) and not problems
+
+
+async def _print_checks_if_they_run(services: Services, *, outside: bool) -> None:
+    try:
+        report = await preflight_of_checks(services.places, services.scanner, services.workbench)
+    except Refusal:  # the first one is the one to show
+        return
+    await print_checks(services, report, outside=outside)
+
+
+async def print_checks(services: Services, report: PreflightReport, *, outside: bool = False) -> bool:
+    """Print the report, and run each check. Returns whether all are healthy."""
+    print(report, flush=True)
+    for name in report.config.projects:
+        if not folder_of_section(name):
+            print(f"config.toml has a section for {name!r}, which is not the full path of a folder here.")
+    healthy = True
+    async for name, diagnosis in examine_checks(services.workbench, services.ledger, report, outside=outside):
+        print(f"check {name}: {diagnosis.text}", flush=True)
+        if not diagnosis.healthy:
+            healthy = False
+    return healthy
