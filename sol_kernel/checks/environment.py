@@ -5,25 +5,30 @@ from __future__ import annotations
 import glob
 import os
 import re
-import site
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from sol_kernel.base import disk
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.checks.build_output import take_build_output
-from sol_kernel.checks.dependencies import Dependencies, fingerprint
-from sol_kernel.checks.programs import Programs, find_programs, holds_a_copy
+from sol_kernel.checks.check_setup import set_up
+from sol_kernel.checks.dependencies import fingerprint
+from sol_kernel.checks.needs import Needs
 from sol_kernel.checks.runners import RUNNERS
 from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.config import Check, Confinement
 from sol_kernel.domain.jobs import Environment
 from sol_kernel.domain.trees import Snapshot
-from sol_kernel.sandbox.toolchain import Toolchain, installation_of, is_installation
+from sol_kernel.sandbox.toolchain import Toolchain
+from sol_kernel.workspace.scan_environments import is_in_tool_folder
 from sol_kernel.workspace.user_names import names_of
 
 _DATA_ENTRIES = 20_000  # of a read_only folder that are looked at, since data sets can be huge
+_REGIONAL = re.compile(r"TZ|TZDIR|LANG|LANGUAGE|LC_[A-Z]+|LOCALE_ARCHIVE")
+_SYSTEM_ZONE = "/etc/localtime"
+# The program that starts a sandbox would obey these. Only a check gets them, since its own never reach that program.
+_OBEYED_BY_THE_LOADER = re.compile(r"(?:LD|DYLD|GLIBC|MALLOC)_\w*|GCONV_PATH|LOCPATH|NLSPATH")
 
 
 def manifests_among(paths: Iterable[str]) -> list[str]:
@@ -37,25 +42,6 @@ def has_drifted(environment: Environment) -> bool:
     return any(fingerprint(path) != recorded for path, recorded in environment.outside.items())
 
 
-@dataclass(kw_only=True)
-class _Needs:
-    """What a check needs of the host, as it is gathered."""
-
-    checkout: Path
-    snapshots: dict[str, str] = field(default_factory=dict)  # path in the tree: digest
-    linked: dict[str, str] = field(default_factory=dict)  # path in the tree: path on the host
-    read_only: set[str] = field(default_factory=set)
-    watched: set[str] = field(default_factory=set)  # a change in one of these is drift
-    variables: dict[str, str] = field(default_factory=dict)
-
-    def is_outside(self, path: str) -> bool:
-        return not Path(path).is_relative_to(self.checkout)
-
-    def link(self, name: str, source: Path) -> None:
-        self.linked[name] = str(source)
-        self.watched.add(str(source))
-
-
 def prepare(workbench: Workbench, snapshot: Snapshot, checks: Sequence[Check], settings: Confinement) -> Environment:
     """The one environment in which these checks, and a worker, would run. Raises a refusal if one plainly cannot."""
     checkout = workbench.checkout
@@ -63,49 +49,89 @@ def prepare(workbench: Workbench, snapshot: Snapshot, checks: Sequence[Check], s
     entries = store.entries(snapshot.tree)
     manifests = {path: entries[path].oid for path in manifests_among(entries)}
     mounted = _mounted(checkout, settings)
+    tools = Toolchain.find(checkout)
 
-    needs = _Needs(checkout=checkout, read_only=set(mounted))
+    needs = Needs(workbench=workbench, tree=snapshot.tree, tools=tools, manifests=manifests, mounted=mounted)
+    needs.read_only.update(mounted, tools.read_only)
+    needs.watched.add(_SYSTEM_ZONE)
     let_in = [name for name in _let_in(checkout, settings.include_ignored) if not store.lookup(snapshot.tree, name)]
     built, to_mount = take_build_output(workbench, snapshot, let_in)
     for name in to_mount:
         needs.link(name, (checkout / name).resolve())
-    _add_installed(needs, snapshot.installed, workbench.dependencies, manifests)
-    own_bins = [*_add_virtual_environments(needs), f"{checkout}/node_modules/.bin"]
-    tools = Toolchain.find(checkout)
-    _add_toolchain(needs, tools, own_bins)
-    for check in checks:
-        search = needs.variables["PATH"]
-        programs = find_programs(workbench, snapshot.tree, check.argv, search=search, trusted=[*own_bins, *mounted])
-        _add_programs(needs, programs, tools)
-        if holds_a_copy(programs.site_folders, checkout):
-            sources = checkout / "src" if store.lookup(snapshot.tree, "src") else checkout
-            needs.variables["PYTHONPATH"] = str(sources)
+    for name in snapshot.installed:
+        if not is_in_tool_folder(name):  # one of those is added only for a check that uses it
+            needs.add_dependencies(checkout / name)
+
+    common = _common_variables(tools)
+    of_each = [common | set_up(needs, check) for check in checks] or [common | set_up(needs, None)]
+    shared = _for_the_worker(of_each)
+    by_check = {}
+    for check, variables in zip(checks, of_each, strict=False):
+        if differing := _differences(check, variables, shared):
+            by_check[_key_of(check)] = differing
 
     mounted_inside = [path for path in mounted if not needs.is_outside(path)]
     data_links = {os.path.relpath(path, checkout): os.path.realpath(path) for path in mounted_inside}
     return Environment(
-        snapshots=needs.snapshots,
+        snapshots={name: digest for name, digest in needs.snapshots.items() if name not in data_links},
         linked=needs.linked | data_links,
         outside={path: fingerprint(path) for path in sorted(needs.watched)},
         read_only=tuple(sorted(filter(needs.is_outside, needs.read_only))),
-        variables=needs.variables,
+        variables=shared,
         manifests=manifests,
         git=names_of(checkout),
         built=built,
         data={path: fingerprint(path, most=_DATA_ENTRIES) for path in mounted},
+        by_check=by_check,
+        bypasses_copy=needs.bypasses_copy,
     )
 
 
 def variables_for(environment: Environment, check: Check) -> dict[str, str]:
-    """The variables in which this check differs from the environment. Its own `env` goes before them."""
-    return {}
+    """The variables to lay over this check's `env`. Empty unless the task's checks need different ones."""
+    return dict(environment.by_check.get(_key_of(check), {}))
+
+
+def _for_the_worker(of_each: Sequence[Mapping[str, str]]) -> dict[str, str]:
+    """The variables of all the checks, since a worker may run any. Where they differ, the first check's stand."""
+    shared: dict[str, str] = {}
+    for variables in of_each:
+        for name, value in variables.items():
+            if not _OBEYED_BY_THE_LOADER.fullmatch(name):
+                shared.setdefault(name, value)
+    return shared
+
+
+def _key_of(check: Check) -> str:
+    return disk.digest((check.argv, check.cwd, sorted(check.env.items())))
+
+
+def _differences(check: Check, variables: Mapping[str, str], shared: Mapping[str, str]) -> dict[str, str]:
+    """The check's own `env` stands, except that its PYTHONPATH must not drop what keeps the tests on the work."""
+    wanted = dict.fromkeys(shared, "") | dict(variables)
+    differing = {name: value for name, value in wanted.items() if value != shared.get(name) and name not in check.env}
+    if check.env.get("PYTHONPATH") is not None and variables.get("PYTHONPATH"):
+        differing["PYTHONPATH"] = os.pathsep.join(filter(None, [check.env["PYTHONPATH"], variables["PYTHONPATH"]]))
+    return differing
+
+
+def _common_variables(tools: Toolchain) -> dict[str, str]:
+    variables = {name: value for name, value in sorted(os.environ.items()) if _REGIONAL.fullmatch(name)}
+    if not variables.get("LANG"):  # the sandbox's own, with UTF-8, serves better than none
+        variables.pop("LANG", None)
+    for runner in RUNNERS:  # no package manager may install or download
+        variables.update(runner.offline)
+    return variables | tools.env
 
 
 def _mounted(checkout: Path, settings: Confinement) -> list[str]:
-    """The absolute paths of `sandbox.read_only`. Raises a refusal if one is missing."""
-    mounted = [os.path.abspath(checkout / os.path.expanduser(path)) for path in settings.read_only]
-    for path in mounted:
-        if not os.path.exists(path):
+    """The absolute paths of `sandbox.read_only`. Raises a refusal if one is missing, unless it is another project's."""
+    mounted = []
+    for written in map(os.path.expanduser, settings.read_only):
+        path = os.path.abspath(checkout / written)
+        if os.path.exists(path):
+            mounted.append(path)
+        elif os.path.isabs(written):
             problem = f"sandbox.read_only names {path}, which is missing."
             raise Refusal(RefusalCode.CONFIG_INVALID, problem, "Fix config.toml.")
     return mounted
@@ -120,46 +146,3 @@ def _let_in(checkout: Path, patterns: Sequence[str]) -> list[str]:
             if os.path.exists(checkout / name):
                 names.append(os.path.normpath(name))
     return sorted(names)
-
-
-def _add_installed(needs: _Needs, names: Iterable[str], dependencies: Dependencies, manifests: dict[str, str]) -> None:
-    """A folder of dependencies is copied. A link to one is mounted, and watched."""
-    for name in names:
-        folder = needs.checkout / name
-        source = folder.resolve()
-        if source == folder:
-            needs.snapshots[name] = dependencies.snapshot(source, needs.checkout, manifests)
-        elif source.name == "node_modules" or is_installation(source):  # a clone's link may point anywhere
-            needs.link(name, source)
-            needs.read_only.add(str(source))
-
-
-def _add_virtual_environments(needs: _Needs) -> list[str]:
-    """Add the Python that each of the project's environments is made from. Returns their folders of programs."""
-    bins = []
-    for name in (*needs.snapshots, *needs.linked):
-        folder = needs.checkout / name
-        if (folder / "pyvenv.cfg").exists():
-            needs.read_only.update(installation_of(f"{folder}/bin/python"))
-            needs.watched.add(os.path.realpath(folder / "bin/python"))
-            bins.append(f"{folder}/bin")
-    return bins
-
-
-def _add_toolchain(needs: _Needs, tools: Toolchain, own_bins: Sequence[str]) -> None:
-    needs.read_only.update(tools.read_only)
-    for runner in RUNNERS:  # no package manager may install or download
-        needs.variables.update(runner.offline)
-    needs.variables.update(tools.env)
-    needs.variables["PATH"] = os.pathsep.join([*own_bins, tools.search])
-
-
-def _add_programs(needs: _Needs, programs: Programs, tools: Toolchain) -> None:
-    for program in programs.paths:
-        needs.read_only.update(installation_of(program, tools.search))
-        if needs.is_outside(program):
-            needs.watched.add(os.path.realpath(program))
-    needs.watched.update(filter(needs.is_outside, programs.site_folders))
-    if site.getusersitepackages() in programs.site_folders:
-        needs.read_only.add(site.getusersitepackages())
-        needs.variables["PYTHONUSERBASE"] = site.getuserbase()

@@ -1,74 +1,42 @@
-"""Finds a check's program on the host, and the Python packages that it would import."""
+"""Finds on the host a check's program, and the other tools that its scripts name."""
 
 from __future__ import annotations
 
-import functools
-import json
 import os
-import re
 import shutil
-import site
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from sol_kernel.base.codes import RefusalCode
+from sol_kernel.base.masking import Masker
 from sol_kernel.base.refusal import Refusal
-from sol_kernel.checks.commands import trace
 from sol_kernel.checks.runners import RUNNERS
 from sol_kernel.checks.workbench import Workbench
-from sol_kernel.sandbox.toolchain import is_installation, layered_on
+from sol_kernel.domain.config import Check
+from sol_kernel.sandbox.toolchain import is_system, lies_in_installation, shebang
+from sol_kernel.workspace.ignores import looks_like_credentials
 from sol_kernel.workspace.objects import LINK
 
 
-@dataclass(frozen=True, kw_only=True)
-class Programs:
-    """What a check runs from the host."""
-
-    paths: frozenset[str] = frozenset()  # its own program, and the Python that it uses
-    site_folders: tuple[str, ...] = ()  # where that Python finds packages
+def cannot_start(checkout: Path, what: str, remedy: str) -> Refusal:
+    return Refusal(RefusalCode.CHECK_CANNOT_START, f"The check in {checkout}/sol.toml {what}.", remedy)
 
 
-def find_programs(
-    workbench: Workbench, tree: str, argv: Sequence[str], *, search: str, trusted: Sequence[str]
-) -> Programs:
-    """Raises a refusal if the check plainly cannot start.
+def host_program(workbench: Workbench, tree: str, check: Check, *, search: str, trusted: Sequence[str]) -> str | None:
+    """The check's program on the host; None if it is a script of the tree's own. Raises a refusal if it cannot start.
 
-    `search` is the check's PATH, and `trusted` are more folders that its program may come from.
+    `search` is the PATH that we give the check, and `trusted` are more folders that its program may come from.
     """
-    program = _host_program(workbench, tree, argv[0], search=search, trusted=trusted)
-    python = None
-    if program and _lies_beside_python(program):
-        python = program
-    elif _imports_the_project(workbench, tree, argv):
-        python = shutil.which("python3", path=search)
-    site_folders = _site_folders(python) if python else ()
-    if program and python == program:
-        _require_module(workbench.checkout, program, argv, site_folders)
-    return Programs(paths=frozenset(path for path in (program, python) if path), site_folders=site_folders)
-
-
-def holds_a_copy(site_folders: Sequence[str], checkout: Path) -> bool:
-    """Whether the project is installed as a copy, which tests would import in place of the work."""
-    for folder in site_folders:
-        for record in Path(folder).glob("*.dist-info/direct_url.json"):
-            with suppress(ValueError, LookupError):
-                origin = json.loads(record.read_bytes())
-                if origin["url"].rstrip("/") == checkout.as_uri() and not origin["dir_info"].get("editable"):
-                    return True
-    return False
-
-
-def _host_program(workbench: Workbench, tree: str, name: str, *, search: str, trusted: Sequence[str]) -> str | None:
-    """The check's program on the host; None if it is a script of the tree's own."""
     checkout = workbench.checkout
+    name = check.argv[0]
+    folder = checkout / check.cwd
 
     def refusal(why: str, remedy: str) -> Refusal:
-        problem = f"The check in {checkout}/sol.toml runs {name!r}, {why}."
-        return Refusal(RefusalCode.CHECK_CANNOT_START, problem, remedy)
+        return cannot_start(checkout, f"runs {name!r}, {why}", remedy)
 
-    path = os.path.normpath(checkout / name) if "/" in name else shutil.which(name, path=search)
+    entries = [os.path.normpath(folder / entry) for entry in check.env.get("PATH", search).split(os.pathsep)]
+    path = os.path.normpath(folder / name) if "/" in name else shutil.which(name, path=os.pathsep.join(entries))
     if not path or not os.path.isfile(path):
         remedy = "Give argv one word for each item." if " " in name else "Install it, or fix argv."
         raise refusal("which does not exist", remedy)
@@ -77,8 +45,45 @@ def _host_program(workbench: Workbench, tree: str, name: str, *, search: str, tr
     if _is_in_tree(workbench, tree, Path(path)):
         return None
     if not _may_be_mounted(Path(path), checkout, search=search, trusted=trusted):
-        raise refusal("which the sandbox cannot see", "List its folder under sandbox.read_only in config.toml.")
+        remedy = f'List its folder in read_only, under [projects."{checkout}".sandbox] in config.toml.'
+        raise refusal("which the sandbox cannot see", remedy)
     return path
+
+
+def named_tools(words: Collection[str], search: str) -> Iterator[str]:
+    """Yields the program on this PATH for each word that names one, except those that come with the system."""
+    remaining = set(words)
+    for folder in search.split(os.pathsep):
+        with suppress(OSError):
+            if is_system(Path(folder, "any")):  # it may still be a link to another place
+                present = [name for name in remaining if "/" not in name and os.path.lexists(f"{folder}/{name}")]
+            else:
+                present = list(remaining.intersection(os.listdir(folder)))
+            for name in sorted(present):
+                program = Path(folder, name)
+                if program.is_file() and os.access(program, os.X_OK):
+                    remaining.remove(name)
+                    if not is_system(program.resolve()) and not _is_private_script(program):
+                        yield str(program)
+
+
+def _is_private_script(program: Path) -> bool:
+    """A word may match one of the user's own scripts by chance, or because a clone guessed its name."""
+    source = program.resolve()
+    if lies_in_installation(source) or "node_modules" in source.parts or not shebang(source):
+        return False
+    return looks_like_credentials(source.name, source, Masker())
+
+
+def leads_to_a_tool(program: Path, checkout: Path, search: str) -> bool:
+    """Whether a path in the checkout stays there, or is a link to a program that the user has installed."""
+    source = program.resolve()
+    if source.is_relative_to(checkout) or is_system(source) or lies_in_installation(source):
+        return True
+    modules = next((folder for folder in program.parents if folder.name == "node_modules"), None)
+    if modules and modules.resolve().name == "node_modules" and source.is_relative_to(modules.resolve()):
+        return True
+    return str(source.parent) in search.split(os.pathsep)
 
 
 def _is_in_tree(workbench: Workbench, tree: str, program: Path) -> bool:
@@ -93,49 +98,22 @@ def _is_in_tree(workbench: Workbench, tree: str, program: Path) -> bool:
 
 def _may_be_mounted(program: Path, checkout: Path, *, search: str, trusted: Sequence[str]) -> bool:
     """sol.toml comes with a clone, so it may not bring a new part of the host into the sandbox."""
-    folder = program.parent
-    if str(folder) in search.split(os.pathsep) or any(program.is_relative_to(place) for place in trusted):
+    if str(program.parent) in search.split(os.pathsep) or any(program.is_relative_to(place) for place in trusted):
         return True
-    return not folder.is_relative_to(checkout) and is_installation(folder.parent)
+    return not program.is_relative_to(checkout) and lies_in_installation(program)
 
 
-def _lies_beside_python(program: str) -> bool:
+def lies_beside_python(program: str) -> bool:
     prefixes = [runner.python.program_prefix for runner in RUNNERS if runner.python]
     return any(os.path.basename(program).startswith(prefix) for prefix in prefixes if prefix)
 
 
-def _imports_the_project(workbench: Workbench, tree: str, argv: Sequence[str]) -> bool:
-    found = trace(argv, functools.partial(workbench.store.contents, tree))
-    return any(runner.python and runner.python.imports_project for runner in found.runners)
-
-
-def _require_module(checkout: Path, python: str, argv: Sequence[str], site_folders: Sequence[str]) -> None:
+def require_module(checkout: Path, python: str, argv: Sequence[str], site_folders: Sequence[str]) -> None:
     """Raises a refusal for `python -m RUNNER`, if that Python lacks the runner."""
     if not site_folders:  # an installation of an unknown layout
         return
     for runner in RUNNERS:
         is_required = runner.python and runner.python.must_be_installed and tuple(argv[1:3]) == ("-m", runner.name)
         if is_required and not any(os.path.isdir(f"{folder}/{runner.name}") for folder in site_folders):
-            problem = f"The check in {checkout}/sol.toml runs {runner.name}, which {python} does not have."
-            raise Refusal(RefusalCode.CHECK_CANNOT_START, problem, f"Install {runner.name} there.")
-
-
-def _site_folders(program: str) -> tuple[str, ...]:
-    """The folders of packages of the Python that a program lies beside."""
-    prefix = Path(program).parent.parent
-    venv_config = prefix / "pyvenv.cfg"
-    interpreter = Path(program)
-    sees_system = True
-    if venv_config.exists():
-        interpreter = prefix / "bin/python3"
-        sees_system = bool(re.search(rb"(?i)include-system-site-packages *= *true", venv_config.read_bytes()))
-    prefixes = [prefix, *layered_on(prefix)]
-    if sees_system:
-        system = Path(os.path.realpath(interpreter)).parent.parent
-        prefixes += [system, system / "local"]
-    found: set[str] = set()
-    for place in prefixes:
-        found.update(map(str, place.glob("lib/python3*/*-packages")))
-    if found and sees_system and os.path.isdir(site.getusersitepackages()):
-        found.add(site.getusersitepackages())
-    return tuple(sorted(found))
+            what = f"runs {runner.name}, which {python} does not have"
+            raise cannot_start(checkout, what, f"Install {runner.name} there.")

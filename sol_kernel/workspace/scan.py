@@ -21,10 +21,12 @@ from sol_kernel.base.refusal import Refusal
 from sol_kernel.domain.trees import LeftOut, Snapshot
 from sol_kernel.workspace.ignores import drives_the_work, is_a_review_page, looks_like_credentials
 from sol_kernel.workspace.objects import FOLDER, Entry
+from sol_kernel.workspace.scan_environments import environments_in
 from sol_kernel.workspace.scan_listing import Lister
 from sol_kernel.workspace.scan_memory import ScanMemory
 from sol_kernel.workspace.store import Store, join_names, output_of, split_names
 
+_MEMORY_VERSION = 2  # a memory from before `python_folders` must list the files again
 _MEGABYTE = 1e6
 _MEBIBYTE = 1 << 20
 MAX_UNTRACKED_BYTES = 4096 * _MEBIBYTE
@@ -57,8 +59,14 @@ class Scan:
 
     def run(self) -> Snapshot:
         """Return the snapshot, and bring `memory` up to date. Raises a Refusal if the checkout is too large."""
-        environments = sorted(config.parent.name for config in self.checkout.glob("*/pyvenv.cfg"))
-        suspects = self._suspects(environments)
+        known = environments_in(self.checkout, self.memory.python_folders)
+        listed_before = self.memory.python_folders
+        suspects = self._suspects(known)
+        environments = known
+        if self.memory.python_folders != listed_before:  # only a listing shows where the manifests are
+            environments = environments_in(self.checkout, self.memory.python_folders)
+        if environments != known:
+            suspects = self._suspects(environments)
         began_ns = time.time_ns()
         found = self._files_among(suspects)
         self._require_few_untracked_bytes(found)
@@ -84,7 +92,7 @@ class Scan:
     def _suspects(self, environments: list[str]) -> set[str]:
         """Return the listed files that may differ from the index."""
         lister = Lister(self.checkout, self.store, environments=environments, private=self.private)
-        rules = str((self._max_untracked_bytes, self.private))
+        rules = str((self._max_untracked_bytes, self.private, _MEMORY_VERSION))
         # git compares the files with the index while we list them.
         with self.store.start("diff-files", "-z", "--name-only", index=self._index, files=self.checkout) as comparing:
             lister.update(self.memory, index=self._index, rules=rules)

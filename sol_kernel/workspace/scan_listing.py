@@ -11,6 +11,7 @@ from pathlib import Path
 
 from sol_kernel.workspace import usergit
 from sol_kernel.workspace.ignores import LITTER
+from sol_kernel.workspace.scan_environments import python_folders
 from sol_kernel.workspace.scan_memory import ScanMemory
 from sol_kernel.workspace.store import Store, split_names
 
@@ -35,7 +36,7 @@ class Lister:
         self._store = store
         self._in_git = usergit.repository_of(checkout) is not None
         self._private_prefixes = tuple(f"{name}/" for name in private)
-        self._skipped = LITTER + [_pattern_for(name) for name in (*environments, *private)]
+        self._unwanted = (*environments, *private)
         self._listings: dict[str, bytes] = {}
 
     def update(self, memory: ScanMemory, *, index: Path | None, rules: str) -> None:
@@ -56,6 +57,7 @@ class Lister:
         memory.unlisted = sorted(indexed - files.listed)
         memory.pending = (files.listed - indexed) | (doubted & files.listed)
         memory.node_folders = _node_folders(files.listed)
+        memory.python_folders = python_folders(files.listed)
 
     def _fingerprint(self, nested: list[str]) -> str:
         return ":".join(hashlib.sha1(self._listing(folder)).hexdigest() for folder in ("", *nested))
@@ -68,11 +70,15 @@ class Lister:
 
     def _ask_git(self, folder: str) -> bytes:
         if not folder:
-            return usergit.listing(self._store, self._checkout, in_git=self._in_git, skipped=self._skipped)
+            return usergit.listing(self._store, self._checkout, in_git=self._in_git, skipped=self._skipped_in(""))
         path = self._checkout / folder
         if not path.is_dir() or os.path.realpath(path) != str(path):
             return b""
-        return usergit.listing(self._store, path, in_git=(path / ".git").exists(), skipped=LITTER)
+        return usergit.listing(self._store, path, in_git=(path / ".git").exists(), skipped=self._skipped_in(folder))
+
+    def _skipped_in(self, folder: str) -> list[str]:
+        below = [name.removeprefix(folder) for name in self._unwanted if name.startswith(folder)]
+        return LITTER + [_pattern_for(name) for name in below]
 
     def _files(self, indexed: set[str]) -> _Files:
         """Return the files of the checkout, with those of every repository inside it."""

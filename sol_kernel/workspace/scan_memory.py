@@ -20,3 +20,4 @@ class ScanMemory(msgspec.Struct, kw_only=True):
     pending: set[str] = set()  # listed, and not known to match the index
     recent: dict[str, int] = {}  # the change times of files that were indexed just after a write
     node_folders: list[str] = []  # the folders in which a node_modules may lie
+    python_folders: list[str] = []  # those in which a Python environment may lie, beside the root

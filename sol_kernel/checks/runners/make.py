@@ -10,6 +10,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from sol_kernel.checks.runners.runner import CommandLine, Printed, Runner, Suggestion, Tracer, file_matches
+from sol_kernel.domain.config import Check
 
 _DEFAULT_FILES = ("GNUmakefile", "makefile", "Makefile")
 _RULE = re.compile(r"^([^\s:=#][^:=#\n]*):(?!=)([^\n]*)((?:\n(?:\t[^\n]*|#[^\n]*|))*)", re.MULTILINE)
@@ -85,8 +86,8 @@ def _recipes(rules: Sequence[_Rule], goals: Sequence[str]) -> Iterator[str]:
                 yield rule.recipe
 
 
-def _usual_check(checkout: Path) -> list[str] | None:
-    return ["make", "test"] if file_matches(checkout / "Makefile", rb"(?m)^test\s*:") else None
+def _usual_check(checkout: Path) -> Check | None:
+    return Check(argv=("make", "test")) if file_matches(checkout / "Makefile", rb"(?m)^test\s*:") else None
 
 
 RUNNER = Runner(
@@ -96,5 +97,5 @@ RUNNER = Runner(
     files=("makefile", "gnumakefile", "*.mk"),
     command=CommandLine(follow=_follow),
     printed=Printed(cannot_start="No rule to make"),
-    suggestion=Suggestion(name="make", argv=_usual_check, last_resort=True),
+    suggestion=Suggestion(name="make", check=_usual_check, last_resort=True),
 )

@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 import posixpath
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-from sol_kernel.checks.runners.runner import CommandLine, Printed, Runner, Suggestion, Tracer, file_matches
+from sol_kernel.checks.runners.npm_check import usual_check
+from sol_kernel.checks.runners.runner import CommandLine, Printed, Runner, Suggestion, Tracer
 
 _SHORT_FOR_TEST = ("t", "tst")
 
@@ -36,12 +36,6 @@ def _scripts_in(tracer: Tracer, folder: str) -> dict[str, Any]:
         return {}
 
 
-def _usual_check(checkout: Path) -> list[str] | None:
-    # `npm init` writes a test script that only echoes an error.
-    has_tests = file_matches(checkout / "package.json", rb'"test"\s*:\s*"(?!echo)')
-    return ["npm", "test"] if has_tests else None
-
-
 RUNNER = Runner(
     name="npm",
     programs=("npm", "yarn", "pnpm", "bun"),
@@ -49,8 +43,8 @@ RUNNER = Runner(
     files=(".npmrc", ".yarnrc*", ".pnpmfile.*", "pnpm-workspace.yaml", "bunfig.toml"),
     sections=("config", "workspaces"),
     manifests=(r"package(?:-lock)?\.json", r"yarn\.lock", r"pnpm-lock\.yaml", r"bun\.lock"),
-    offline={"npm_config_offline": "true"},
+    offline={"npm_config_offline": "true", "npm_config_update_notifier": "false"},
     command=CommandLine(follow=_follow),
     printed=Printed(cannot_start="Missing script: "),
-    suggestion=Suggestion(name="node", argv=_usual_check),
+    suggestion=Suggestion(name="node", check=usual_check),
 )

@@ -7,7 +7,8 @@ import sys
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from sol_kernel.checks.runners.runner import CommandLine, PythonTool, Runner
+from sol_kernel.checks.runners.python_check import usual_check
+from sol_kernel.checks.runners.runner import CommandLine, PythonTool, Runner, Suggestion
 
 # A module or a package, in a folder that is usually on the import path.
 _TOP_MODULE = re.compile(r"(?:src/|lib/|tests?/)?(\w+)(?:/__(?:init|main)__)?(?:\.[\w-]+)?\.(?:py|pyc|so)\Z")
@@ -47,4 +48,5 @@ RUNNER = Runner(
     mentions=(r"os\._exit",),
     command=CommandLine(has_version_suffix=True, runs_scripts=True),
     python=PythonTool(program_prefix="py", imports_project=True),
+    suggestion=Suggestion(name="python", check=usual_check),
 )
