@@ -144,7 +144,7 @@ class Toolchain(Value, frozen=True, kw_only=True):
     def find(checkout: Path, programs: Iterable[str] = ()) -> Toolchain:
         """Returns the usual tools and the named ones, from the kernel's environment and then the user's PATH."""
         search = _search_path(checkout)
-        usual = _usual(search)
+        usual = _usual(search, Path(os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup"))
         read_only = {*usual.read_only, *_needed_by(programs, search)}
         return Toolchain(search=search, read_only=tuple(sorted(read_only)), env=usual.env)
 
@@ -179,10 +179,9 @@ def _needed_by(names: Iterable[str], search: str) -> Iterator[str]:
 
 
 @functools.lru_cache(maxsize=8)
-def _usual(search: str) -> Toolchain:
+def _usual(search: str, rustup: Path) -> Toolchain:
     paths = {*installation_of(PYTHON, search), *_needed_by(_USUAL, search)}
     env = {}
-    rustup = Path(os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup")
     cargo = shutil.which("cargo", path=search)
     if cargo and os.path.isdir(rustup):
         paths |= {str(rustup), os.path.dirname(cargo)}
