@@ -315,9 +315,7 @@ COMMANDS = (
         name="doctor",
         offered=Offered.IN_TERMINAL,
         summary="Run preflight and the checks, and verify the ledger.",
-        options=(
-            Option("outside", Kind.SWITCH, None, "also run the tests with no sandbox, and list what differs"),
-        ),
+        options=(Option("outside", Kind.SWITCH, None, "also run the tests with no sandbox, and list what differs"),),
     ),
     Command(
         name="review",

@@ -17,6 +17,7 @@ from pathlib import Path
 from sol_kernel.base import disk
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.refusal import Refusal
+from sol_kernel.checks.locate.installed_copies import left_out_of
 from sol_kernel.sandbox.mirrors import NODE_CACHES, NODE_MODULES, climbs_out
 
 MAX_ENTRIES = 1_000_000
@@ -121,6 +122,8 @@ def copy_folder(source: Path, target: Path, checkout: Path) -> Copy:
         problem = f"{source} is over the limit of {MAX_ENTRIES:,} entries or {MAX_BYTES >> 30} GiB."
         remedy = "Move it out of the checkout, where it is mounted and not copied."
         raise Refusal(RefusalCode.TOO_LARGE, problem, remedy)
+    left_out = left_out_of(source, checkout)
+    entries = [(name, status) for name, status in entries if name not in left_out]
     if source.name != NODE_MODULES:
         return copy_entries(source, entries, target, checkout)
     # A sandbox with no overlays mounts a writable folder on each of these.

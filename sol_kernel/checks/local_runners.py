@@ -36,7 +36,7 @@ def local_runners(
     return [
         CheckRunner(
             name=name,
-            check=replace(check, env=variables_for(environment, check) | check.env),
+            check=replace(check, env=check.env | variables_for(environment, check)),
             base=base,
             store=workbench.store,
             admission=workbench.admission,

@@ -66,6 +66,8 @@ class Environment(Value, frozen=True, kw_only=True):
     variables: dict[str, str] = {}
     manifests: dict[str, str] = {}  # each file that lists dependencies: its id in the store
     data: dict[str, str] = {}  # each read_only path: fingerprint. It may change under a check, unlike `outside`
+    by_check: dict[str, dict[str, str]] = {}  # the variables in which a check differs, by a digest of its command
+    bypasses_copy: bool = False  # the project is installed as a copy, so the tree is put before it
     git: GitNames = NO_NAMES
     built: BuildOutput | None = None
 

@@ -204,7 +204,7 @@ def _degradations(
         found[Degradation.FILES_LEFT_OUT] = f"the workspace lacks {files} of the checkout"
     if not checks:
         found[Degradation.UNVERIFIED] = "no check was asked for"
-    if "PYTHONPATH" in environment.variables:
+    if environment.bypasses_copy:
         why = "the project is installed as a copy, so the tree is put before it; `pip install -e .` is better"
         found[Degradation.INSTALLED_COPY] = why
     return found

@@ -48,7 +48,8 @@ def is_gated(path, new=b"changed", *, check="assay --preload hook.rb"):
 
 
 def test_every_file_is_listed_once_under_its_own_name():
-    modules = {module.name for module in pkgutil.iter_modules(runners.__path__)} - {"runner", "shared_files", "shims"}
+    helpers = {"runner", "shared_files", "shims", "wrappers", "python_check", "npm_check"}
+    modules = {module.name for module in pkgutil.iter_modules(runners.__path__)} - helpers
     assert sorted(runner.name for runner in runners.RUNNERS) == sorted(modules)
 
 

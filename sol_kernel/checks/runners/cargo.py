@@ -19,6 +19,7 @@ from sol_kernel.checks.runners.runner import (
     ReportRequest,
     Runner,
     Suggestion,
+    as_check,
     file_matches,
     starts_with,
 )
@@ -101,5 +102,5 @@ RUNNER: Runner = Runner(
     reporting=Reporting(ask=_ask, is_direct=_is_direct, is_certain=False),
     listening=Listening(applies=lambda request, _: _may_run(request), read=cargo_test.read),
     printed=Printed(total=r"^running (\d+) tests?$", skipped=r"(\d+) ignored\b"),
-    suggestion=Suggestion(name="rust", argv=usual_check),
+    suggestion=Suggestion(name="rust", check=as_check(usual_check)),
 )

@@ -14,6 +14,7 @@ from sol_kernel.checks.runners.runner import (
     ReportRequest,
     Runner,
     Suggestion,
+    as_check,
     starts_with,
 )
 
@@ -65,5 +66,5 @@ RUNNER: Runner = Runner(
     mentions=(r"testing\.Testing\(",),
     reporting=Reporting(ask=_ask, is_direct=starts_with("go", "test"), is_certain=False),
     listening=Listening(applies=lambda request, _: _may_run(request), read=go_test.read, tidy=_tidy),
-    suggestion=Suggestion(name="go", argv=usual_check),
+    suggestion=Suggestion(name="go", check=as_check(usual_check)),
 )

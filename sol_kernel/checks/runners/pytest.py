@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Callable, Collection, Iterator, Sequence
-from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from sol_kernel.checks.runners.runner import (
@@ -19,9 +18,7 @@ from sol_kernel.checks.runners.runner import (
     Reporting,
     ReportRequest,
     Runner,
-    Suggestion,
     Trace,
-    file_matches,
 )
 from sol_kernel.domain.jobs import Status
 from sol_kernel.domain.testids import file_of
@@ -29,7 +26,6 @@ from sol_kernel.domain.testids import file_of
 # pytest expands variables in the path. This one is set only inside a test, so a pytest that a test starts writes
 # elsewhere.
 _REPORT = "$PYTEST_CURRENT_TEST.xml"
-_LAYOUTS = ("test_*.py", "*/test_*.py", "*/*/test_*.py", "*/*/*/test_*.py", "*_test.py", "*/*_test.py", "pytest.ini")
 _MOST_LEFT_OUT = 200  # a variable holds only so much
 _MAY_NAME_PLUGINS = ("conftest.py", "pyproject.toml", "pytest.ini", "pytest.toml", "setup.cfg", "tox.ini")
 
@@ -155,15 +151,6 @@ def _count_tests(outcomes: str) -> int:
     return sum(map(int, re.findall(r"(\d+) (?:passed|failed|skipped|xfailed|xpassed)", outcomes)))
 
 
-def _usual_check(checkout: Path) -> list[str] | None:
-    is_configured = file_matches(checkout / "pyproject.toml", rb"tool\.pytest")
-    if not is_configured and not any(next(checkout.glob(layout), None) for layout in _LAYOUTS):
-        return None
-    environments = sorted(config.parent.name for config in checkout.glob("*/pyvenv.cfg"))
-    python = f"{environments[0]}/bin/python" if environments else "python3"
-    return [python, "-m", "pytest", "-q"]
-
-
 RUNNER: Runner = Runner(
     name="pytest",
     programs=("pytest", "py.test"),
@@ -208,5 +195,4 @@ RUNNER: Runner = Runner(
         cannot_start=r"No module named '?pytest'?$|unrecognized arguments: .*\n +inifile:",
         stopped_before_report="while loading conftest",
     ),
-    suggestion=Suggestion(name="python", argv=_usual_check),
 )  # fmt: skip

@@ -15,6 +15,7 @@ from typing import Protocol
 from xml.etree.ElementTree import Element
 
 from sol_kernel.checks.outcomes import Reading, Sources
+from sol_kernel.domain.config import Check
 from sol_kernel.domain.jobs import Status
 
 
@@ -110,8 +111,18 @@ class Suggestion:
     """The check that `sol-kernel init` writes for a project that uses the tool."""
 
     name: str  # of the check, where a project gets several
-    argv: Callable[[Path], list[str] | None]  # given the checkout; None if it does not seem to use the tool
+    check: Callable[[Path], Check | None]  # given the project's folder; None if it does not seem to use the tool
     last_resort: bool = False  # only if no other tool is found
+
+
+def as_check(find_argv: Callable[[Path], list[str] | None]) -> Callable[[Path], Check | None]:
+    """For a suggestion that is only a command."""
+
+    def find_check(folder: Path) -> Check | None:
+        argv = find_argv(folder)
+        return Check(argv=tuple(argv)) if argv else None
+
+    return find_check
 
 
 def file_matches(file: Path, pattern: bytes) -> bool:
@@ -157,6 +168,16 @@ class Runner:
 # What the functions above are given, and return.
 
 
+@dataclass(frozen=True, kw_only=True, order=True)
+class Wanted:
+    """An environment that a wrapper would run its command in."""
+
+    tool: str  # the runner's name
+    folder: str  # of the project, in the tree
+    name: str = ""  # empty for the tool's usual one, or where the command does not say which
+    is_named: bool = False  # the command itself asks for it, so it must exist
+
+
 @dataclass(kw_only=True)
 class Trace:
     """What a check's command was seen to load."""
@@ -168,6 +189,7 @@ class Trace:
     reports: set[str] = field(default_factory=set)  # where a wrapper sends a runner's report
     words: set[str] = field(default_factory=set)
     calls: list[tuple[Runner, Sequence[str]]] = field(default_factory=list)  # each start of a runner, with its words
+    environments: set[Wanted] = field(default_factory=set)
     direct: bool = False  # no wrapper stands between the check and a runner that reports
     promises_report: bool = False  # and that runner is certain to
 
