@@ -23,7 +23,7 @@ from sol_kernel.sandbox.private_files import public_parts
 from sol_kernel.sandbox.toolchain import shebang
 from sol_kernel.workspace.scan_environments import is_environment
 
-_LAUNCHERS = Path(__file__).with_name("launchers")
+LAUNCHERS = Path(__file__).with_name("launchers")
 _SESSION_TOOLS = ("tox", "nox")  # each has a launcher, and installs the project as a copy as a matter of course
 _COPY_REMEDY = "Install it with `pip install -e .`, or set `package = editable` for tox."
 
@@ -190,15 +190,15 @@ class _Setup:
 
     def _add_launcher(self, tool: str) -> None:
         """Make tox or nox use its environments as they are."""
-        self._needs.read_only.add(str(_LAUNCHERS))
-        self._import_path.insert(0, str(_LAUNCHERS))
+        self._needs.read_only.add(str(LAUNCHERS))
+        self._import_path.insert(0, str(LAUNCHERS))
         self._variables["TOX_TESTENV_PASSENV"] = "*"  # for tox 3, which cannot load the plugin
         program = shutil.which(tool, path=self._search)
         python, *flags = (shebang(Path(program)) if program else []) or [""]
         if program and any(flag in ("-E", "-I") for flag in flags):
             self._variables[f"SOL_{tool.upper()}_PYTHON"] = python
             self._variables[f"SOL_{tool.upper()}_SCRIPT"] = program
-            self._own_bins.insert(0, str(_LAUNCHERS / f"{tool}-bin"))
+            self._own_bins.insert(0, str(LAUNCHERS / f"{tool}-bin"))
 
     def add_program(self, check: Check) -> None:
         """Add the check's own program, and the Python that it would run the tests on."""

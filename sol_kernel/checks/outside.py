@@ -18,6 +18,7 @@ from sol_kernel.base import runtime
 from sol_kernel.base.masking import Masker
 from sol_kernel.checks import errands, reports
 from sol_kernel.checks.check_runner import CheckRunner
+from sol_kernel.checks.check_setup import LAUNCHERS
 from sol_kernel.checks.outcomes import Sources
 from sol_kernel.checks.report_files import read_regular, report_pipes
 from sol_kernel.checks.run_evidence import RunEvidence
@@ -45,7 +46,8 @@ async def run_outside(run: CheckRunner, check: Check, checkout: Path, masker: Ma
         env=check.env,
     )
     search = run.check.env.get("PATH") or run.executor.setting.environment.variables["PATH"]
-    variables = {**os.environ, "PATH": search, **check.env}
+    users_own = (folder for folder in search.split(os.pathsep) if not Path(folder).is_relative_to(LAUNCHERS))
+    variables = {**os.environ, "PATH": os.pathsep.join(users_own), **check.env}
     with tempfile.TemporaryDirectory(prefix="sol-", ignore_cleanup_errors=True) as name:
         private = Path(name)
         # What a sandboxed run would add to its workspace goes to a folder of ours, and not into the checkout.
