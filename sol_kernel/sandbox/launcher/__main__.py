@@ -1,4 +1,4 @@
-"""Confines the planned command, relays its streams, and ends its whole process tree when it or the kernel ends."""
+"""Confines the planned command, and ends its whole process tree when it or the kernel ends."""
 
 from __future__ import annotations
 
@@ -6,54 +6,17 @@ import importlib
 import importlib.util
 import json
 import os
-import shutil
 import signal
 import sys
-import tempfile
 import threading
-import time
 from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
-# The streams go through named pipes, since the Landlock library would keep all output in memory.
-_REDIRECT = 'd=$1; shift; exec "$@" <"$d/0" >"$d/1" 2>"$d/2"'
-_CHUNK_BYTES = 1 << 16
-_STDIN = 0
+_SEARCH_PATH = ["/bin/sh", "-c", 'exec "$@"', "sh"]  # finds the program, or fails as a shell does
 _NOT_RUN = 125  # the exit status of `env` and `chroot` for a failure of their own
+_KILLED_BY_SIGNAL = 128  # plus its number, as a shell reports it
 _PARENT_CHECK_SECONDS = 0.1
-_LAST_OUTPUT_SECONDS = 1
-
-
-def relay(stream: int, pipe: str) -> None:
-    """Carry one of our standard streams to or from the program's named pipe."""
-    with suppress(OSError):
-        if stream == _STDIN:
-            with open(pipe, "wb", buffering=0) as inner:
-                copy(source=stream, sink=inner.fileno())
-        else:
-            with open(pipe, "rb", buffering=0) as inner:
-                copy(source=inner.fileno(), sink=stream)
-
-
-def copy(*, source: int, sink: int) -> None:
-    while data := os.read(source, _CHUNK_BYTES):
-        while data:
-            written = os.write(sink, data)
-            data = data[written:]
-
-
-def end_descendants() -> None:
-    import psutil
-
-    while living := psutil.Process().children(recursive=True):
-        for process in living:
-            with suppress(psutil.Error):
-                process.kill()
-        with suppress(ChildProcessError):
-            while os.waitpid(-1, os.WNOHANG)[0]:
-                pass
-        time.sleep(0.001)
 
 
 def load_backend(name: str) -> ModuleType:
@@ -64,46 +27,61 @@ def load_backend(name: str) -> ModuleType:
     return importlib.import_module(f"{spec.name}.{name}")
 
 
+def run(backend: ModuleType, plan: dict[str, Any], over: threading.Event) -> int:
+    """Returns the program's exit status, once none of its processes is left. Setting `over` ends it early."""
+    try:
+        program = backend.Program(plan)
+    except OSError as error:
+        print(f"The sandbox could not be set up: {error}", file=sys.stderr, flush=True)
+        return _NOT_RUN
+    status = _NOT_RUN
+
+    def wait() -> None:
+        nonlocal status
+        with suppress(ChildProcessError):  # `end` has reaped it
+            code = program.wait()
+            status = code if code >= 0 else _KILLED_BY_SIGNAL - code
+        over.set()
+
+    threading.Thread(target=wait, daemon=True).start()
+    while not over.wait(_PARENT_CHECK_SECONDS) and os.getppid() == plan["parent"]:
+        pass
+    program.end()
+    return status
+
+
+def remove(private: str) -> None:
+    """Most programs leave their temp folder empty, and shutil is slow to import."""
+    try:
+        for name in os.listdir(private):
+            os.rmdir(f"{private}/{name}")
+        os.rmdir(private)
+    except OSError:
+        import shutil
+
+        shutil.rmtree(private, ignore_errors=True)
+
+
 def main(plan: dict[str, Any]) -> int:
     sys.path += plan["sys_path"]
     backend = load_backend(plan["backend"])
-    # Short, because the path of a Unix socket has to be.
-    private = os.path.realpath(tempfile.mkdtemp(prefix="sol-", dir="/tmp"))
-    temp = f"{private}/t"
-    streams = f"{private}/s"
-    os.mkdir(temp)
-    os.mkdir(streams)
-    relays = [threading.Thread(target=relay, args=(n, f"{streams}/{n}"), daemon=True) for n in range(3)]
-    for number, thread in enumerate(relays):
-        os.mkfifo(f"{streams}/{number}")
-        thread.start()
-    plan["env"]["TMPDIR"] = temp
-    plan["read"].append(f"{streams}/0")
-    plan["write"] += [temp, f"{streams}/1", f"{streams}/2"]
-    plan["argv"] = ["/bin/sh", "-c", _REDIRECT, "sh", streams, *plan["argv"]]
-    plan["private"] = private
-
     over = threading.Event()
-    status = _NOT_RUN
-
-    def run() -> None:
-        nonlocal status
-        try:
-            status = backend.run(plan)
-        finally:
-            over.set()
-
     signal.signal(signal.SIGTERM, lambda *_: over.set())
-    with open(plan["status_fd"], "w") as channel:
-        channel.write("{}\n")
-    threading.Thread(target=run, daemon=True).start()
-    while not over.wait(_PARENT_CHECK_SECONDS) and os.getppid() == plan["parent"]:
-        pass
-    end_descendants()
-    for thread in relays[1:]:
-        thread.join(_LAST_OUTPUT_SECONDS)
-    shutil.rmtree(private, ignore_errors=True)
-    return status
+    # Short, because the path of a Unix socket has to be.
+    private = f"{os.path.realpath('/tmp')}/sol-{os.urandom(5).hex()}"
+    os.mkdir(private, 0o700)
+    try:
+        temp = f"{private}/t"
+        os.mkdir(temp)
+        plan["env"]["TMPDIR"] = temp
+        plan["write"].append(temp)
+        plan["argv"] = [*_SEARCH_PATH, *plan["argv"]]
+        plan["private"] = private
+        with open(plan["status_fd"], "w") as channel:
+            channel.write("{}\n")
+        return run(backend, plan, over)
+    finally:
+        remove(private)
 
 
 if __name__ == "__main__":

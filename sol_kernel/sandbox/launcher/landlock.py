@@ -1,202 +1,137 @@
-"""Linux without namespaces: Landlock and seccomp, through sandlock.
+"""Linux without namespaces or privileges: Landlock at whatever version the kernel has, and seccomp for the rest.
 
-The static policy denies all TCP and /dev/shm. The handlers give back a private share of each by acting for the
-program, on their own copy of its arguments. What they pass on meets the static policy, so a race wins nothing.
-Changes to a file's metadata, which no static policy governs, go to the broker.
+The filter refuses some calls outright. It stops others for the supervisor, a thread of the launcher that is outside
+the sandbox. Each module that has `rules` says why its part of that is safe.
 """
 
 from __future__ import annotations
 
-import ctypes
 import errno
-import functools
-import ipaddress
 import os
-import platform
+import resource
 import signal
 import socket
-import sys
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
+import threading
+from typing import Any, NoReturn
 
-import sandlock
-from sandlock import NotifAction, Protection
-
-from . import linux, side_doors
-from .caller import Caller
+from . import linux, ruleset, seccomp
+from .caller import Places
+from .family import Family
+from .loopback import Loopback
 from .metadata import MetadataBroker
+from .moves import Moves
+from .seccomp import Argument, Rule, fail, has_flag
+from .signals import Signals
+from .sockets import Sockets
+from .special_files import FLAGS_POSITION, SpecialFiles
+from .supervisor import Supervisor
 
-_PR_CAPBSET_DROP = 24
-_PR_SET_CHILD_SUBREAPER = 36
-_SA_RESTART = 0x10000000
-_SA_FLAGS_OFFSET = 8  # in struct sigaction
-_SA_FLAGS_BYTES = 8
-_TCP_LISTEN = "0A"  # a state in /proc/net/tcp
-_KILLED_BY_SIGNAL = 128  # plus its number, as a shell reports it
+_PR_SET_PDEATHSIG = 1
+_PR_SET_DUMPABLE = 4
+_PR_SET_NO_NEW_PRIVS = 38
+_CLONE_NEWUSER = 0x10000000
+_SPARE_PROCESSES = 8  # so that the watchdog sees the limit passed, and names it
 _NOT_RUN = 125
-_RT_SIGACTION = 13 if platform.machine() == "x86_64" else 134
-_DEVICES = ["/dev/null", "/dev/zero", "/dev/random", "/dev/urandom", "/dev/full"]
+_ABSENT_CALLS = (
+    # Their arguments are in memory, where the filter cannot read them. Programs fall back on the older calls.
+    "openat2", "clone3", "io_uring_setup",
+    # They reach things that the whole machine shares, by names that Landlock does not govern.
+    "shmget", "shmat", "shmctl", "semget", "semop", "semtimedop", "semctl", "msgget", "msgsnd", "msgrcv", "msgctl",
+    "mq_open", "mq_unlink", "add_key", "request_key", "keyctl",
+    "bpf", "perf_event_open", "userfaultfd", "fanotify_init", "syslog", "setns",
+)  # fmt: skip
 
 
-def _handler(act: Callable[[Any], Any]) -> Any:
-    def handle(_: object, call: Any) -> Any:
-        try:
-            return act(call) or NotifAction.continue_()
-        except OSError as error:
-            return NotifAction.errno(error.errno or errno.EACCES)
+class Program:
+    """The confined program. Make it before any thread, since it forks."""
 
-    return type("Handler", (sandlock.Handler,), {"handle": handle})()
+    def __init__(self, plan: dict[str, Any]) -> None:
+        abi = ruleset.version()
+        self._family = Family(plan["processes"] + _SPARE_PROCESSES)
+        rules = [*_refusals(abi), *_supervised(plan, abi, self._family)]
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                self._pid = os.fork()
+                if not self._pid:
+                    _become_the_program(plan, abi, rules, theirs)
+            _, listeners, _, _ = socket.recv_fds(ours, 1, 1)
+        if listeners:  # else the child has said what went wrong
+            threading.Thread(target=_supervise, args=(listeners[0], rules), daemon=True).start()
 
+    def wait(self) -> int:
+        """Returns the exit status, or minus the signal. Orphans that end meanwhile are reaped."""
+        while True:
+            pid, status = os.wait()
+            if pid == self._pid:
+                return os.waitstatus_to_exitcode(status)
 
-class Loopback:
-    """Lets the program run servers on loopback, and reach those and no others."""
-
-    def __init__(self, allowed: list[int]) -> None:
-        self._allowed = set(allowed)
-        self._listeners: set[int] = set()  # inodes
-
-    @staticmethod
-    def _socket(call: Any) -> socket.socket:
-        with open(f"/proc/{call.pid}/status") as status:  # the caller may be a thread
-            leader = next(int(line.split()[1]) for line in status if line.startswith("Tgid:"))
-        handle = linux.pidfd_open(leader)
-        try:
-            fd = linux.pidfd_getfd(handle, ctypes.c_int(call.args[0]).value)
-        finally:
-            os.close(handle)
-        return socket.socket(fileno=fd)
-
-    @staticmethod
-    def _address(call: Any) -> tuple[str, int] | None:
-        raw = call.read(call.args[1], min(call.args[2], 28)) or b""
-        family = int.from_bytes(raw[:2], sys.byteorder)
-        if family == socket.AF_INET6 and len(raw) >= 24:
-            host: Any = ipaddress.IPv6Address(raw[8:24])
-            local = "::1" if host.is_unspecified else str(host)
-            host = host.ipv4_mapped or host
-        elif family == socket.AF_INET and len(raw) >= 8:
-            host = ipaddress.IPv4Address(raw[4:8])
-            local = "127.0.0.1" if host.is_unspecified else str(host)
-        else:
-            return None
-        if not (host.is_loopback or host.is_unspecified):
-            raise OSError(errno.EACCES, "not loopback")
-        return local, int.from_bytes(raw[2:4], "big")
-
-    def bind(self, call: Any) -> Any:
-        address = self._address(call)
-        if not address:
-            return None
-        with self._socket(call) as theirs:
-            theirs.bind(address)
-        return NotifAction.returns(0)
-
-    def listen(self, call: Any) -> Any:
-        with self._socket(call) as theirs:
-            if theirs.family != socket.AF_UNIX and not theirs.getsockname()[1]:
-                theirs.bind(("localhost", 0))  # else the kernel would pick every interface
-            theirs.listen(ctypes.c_int(call.args[1]).value)
-            self._listeners.add(os.fstat(theirs.fileno()).st_ino)
-        return NotifAction.returns(0)
-
-    def connect(self, call: Any) -> Any:
-        address = self._address(call)
-        if not address:
-            return None
-        if address[1] not in self._allowed and not self._is_ours(address[1]):
-            raise OSError(errno.ECONNREFUSED, "not the sandbox's own server")
-        with self._socket(call) as theirs:
-            theirs.connect(address)
-        return NotifAction.returns(0)
-
-    def _is_ours(self, port: int) -> bool:
-        rows = []
-        for table in ("/proc/net/tcp", "/proc/net/tcp6"):
-            with suppress(FileNotFoundError), open(table) as lines:
-                rows += [line.split() for line in lines]
-        inodes = {int(row[9]) for row in rows if row[3] == _TCP_LISTEN and row[1].endswith(f":{port:04X}")}
-        return bool(inodes) and inodes <= self._listeners
+    def end(self) -> None:
+        self._family.end()
 
 
-class SharedMemory:
-    """Serves /dev/shm, which process pools need, from a private folder."""
-
-    def __init__(self, folder: str) -> None:
-        os.mkdir(folder)
-        self._folder = folder
-
-    def _path(self, call: Any, argument: int) -> str | None:
-        folder, _, name = (call.read_cstr(call.args[argument], 280) or "").rpartition("/")
-        return f"{self._folder}/{name}" if folder == "/dev/shm" and name.strip(".") else None
-
-    def open(self, call: Any) -> Any:
-        path = self._path(call, 1)
-        if not path:
-            return None
-        flags = call.args[2] & (os.O_ACCMODE | os.O_CREAT | os.O_EXCL | os.O_TRUNC)
-        return NotifAction.inject_fd_send(os.open(path, flags, 0o600), call.args[2] & os.O_CLOEXEC)
-
-    def calling(self, function: Callable[..., None], *arguments: int) -> Callable[[Any], Any]:
-        def act(call: Any) -> Any:
-            paths = [self._path(call, argument) for argument in arguments]
-            if not all(paths):
-                return None
-            function(*paths)
-            return NotifAction.returns(0)
-
-        return act
+def _refusals(abi: int) -> list[Rule]:
+    rules = [Rule(call, fail(errno.ENOSYS)) for call in _ABSENT_CALLS]
+    rules += [
+        Rule("unshare", fail(errno.EPERM), has_flag(0, _CLONE_NEWUSER)),
+        Rule("clone", fail(errno.EPERM), has_flag(0, _CLONE_NEWUSER)),
+        # Should the launcher be killed, a supervisor of the program's own could let every call through.
+        Rule("seccomp", fail(errno.EBUSY), has_flag(1, seccomp.NEW_LISTENER)),
+        # This would hide the program's memory from the supervisor. It seems to succeed.
+        Rule("prctl", fail(0), Argument(0, _PR_SET_DUMPABLE)),
+    ]
+    for call, position in FLAGS_POSITION.items():
+        # With both bits set, a file is opened neither to read nor to write, and Landlock has no say.
+        rules.append(Rule(call, fail(errno.EACCES), has_flag(position, os.O_ACCMODE)))
+        if abi < ruleset.TRUNCATION_SINCE:
+            only_truncates = Argument(position, os.O_RDONLY | os.O_TRUNC, mask=os.O_ACCMODE | os.O_TRUNC)
+            rules.append(Rule(call, fail(errno.EACCES), only_truncates))
+    return rules
 
 
-def _change_metadata(broker: MetadataBroker, call: Any) -> Any:
-    if not broker.wants(call.syscall_nr, call.args):
-        return None
-    broker.perform(call.syscall_nr, call.args, Caller(call.pid, call.read))
-    return NotifAction.returns(0)
-
-
-def _restart_after_child_exits(call: Any) -> None:
-    """A supervised call can be interrupted where a plain one cannot, so a shell's fork would fail as a child ends."""
-    number, action = call.args[:2]
-    if number != signal.SIGCHLD or not action:
-        return
-    address = action + _SA_FLAGS_OFFSET
-    if raw := call.read(address, _SA_FLAGS_BYTES):
-        flags = int.from_bytes(raw, sys.byteorder) | _SA_RESTART
-        call.write(address, flags.to_bytes(_SA_FLAGS_BYTES, sys.byteorder))
-
-
-def run(plan: dict[str, Any]) -> int:
-    linux.libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # orphans stay in our tree
-    for capability in range(64):  # so that root is an ordinary owner of files, after exec
-        linux.libc.prctl(_PR_CAPBSET_DROP, capability, 0, 0, 0)
-    side_doors.shut()
+def _supervised(plan: dict[str, Any], abi: int, family: Family) -> list[Rule]:
     memory_folder = f"{plan['private']}/m"
-    memory = SharedMemory(memory_folder)
-    loopback = Loopback(plan["ports"])
-    broker = MetadataBroker([*plan["write"], memory_folder])
-    acts: dict[str | int, Callable[[Any], Any]] = {_RT_SIGACTION: _restart_after_child_exits}
-    acts |= {"openat": memory.open, "linkat": memory.calling(os.link, 1, 3), "unlinkat": memory.calling(os.unlink, 1)}
-    acts |= dict.fromkeys(broker.numbers, functools.partial(_change_metadata, broker))
-    if platform.machine() == "x86_64":
-        acts |= {"link": memory.calling(os.link, 0, 1), "unlink": memory.calling(os.unlink, 0)}
-    if not plan["network"]:
-        acts |= {"bind": loopback.bind, "listen": loopback.listen, "connect": loopback.connect}
-    os.environ.clear()
-    result = sandlock.Sandbox(
-        fs_readable=["/proc", *filter(os.path.exists, plan["read"])],
-        fs_writable=[*_DEVICES, *plan["write"]],
-        net_allow=["*"] if plan["network"] else [],
-        net_allow_bind=["*"] if plan["network"] else [],
-        max_processes=plan["processes"] + 8,
-        env=plan["env"],
-        cwd=plan["cwd"],
-        # Older kernels lack these. The probe finds out what follows from that.
-        allow_degraded=[Protection.FS_IOCTL_DEV, Protection.SIGNAL_SCOPE, Protection.ABSTRACT_UNIX_SOCKET_SCOPE],
-    ).run_with_handlers(plan["argv"], [(name, _handler(act)) for name, act in acts.items()])
-    os.write(2, result.stderr + (result.error or "").encode())
-    if result.exit_code >= 0:
-        return int(result.exit_code)
-    if result.signal > 0:
-        return _KILLED_BY_SIGNAL + int(result.signal)
-    return _NOT_RUN
+    os.mkdir(memory_folder)
+    writable = Places(plan["write"])
+    rules = [
+        *SpecialFiles(family, memory_folder).rules(),
+        *MetadataBroker(Places([*plan["write"], memory_folder])).rules(truncation=abi < ruleset.TRUNCATION_SINCE),
+        *Sockets(family, writable, None if plan["network"] else Loopback(plan["ports"])).rules(),
+        *family.rules(),
+    ]
+    if abi < ruleset.MOVES_SINCE:
+        rules += Moves(writable).rules()
+    if abi < ruleset.SIGNALS_SINCE:
+        rules += Signals(family).rules()
+    return rules
+
+
+def _become_the_program(plan: dict[str, Any], abi: int, rules: list[Rule], launcher: socket.socket) -> NoReturn:
+    try:
+        os.setsid()
+        os.chdir(plan["cwd"])
+        for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGTERM):  # Python ignores or handles these
+            signal.signal(number, signal.SIG_DFL)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        linux.prctl(_PR_SET_NO_NEW_PRIVS, 1)  # so root gets no capability back from exec
+        linux.drop_capabilities()
+        linux.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        ruleset.restrict(abi=abi, readable=plan["read"], writable=plan["write"])
+        listener = seccomp.install(rules)
+        # Not `socket.send_fds`: it imports a module, and nobody would answer that `open`.
+        launcher.sendmsg([b"."], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, listener.to_bytes(4, "little"))])
+        os.execve(plan["argv"][0], plan["argv"], plan["env"])  # closes the listener
+    except OSError as error:
+        os.write(2, os.fsencode(f"The sandbox could not be set up: {error}\n"))
+    finally:
+        os._exit(_NOT_RUN)
+
+
+def _supervise(listener: int, rules: list[Rule]) -> None:
+    try:
+        linux.drop_capabilities()  # it acts for a program that has none
+        _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # it holds sockets for every process
+        Supervisor(listener, rules).serve()
+    finally:
+        os.close(listener)  # after a fault of ours, stopped calls fail and do not wait for ever

@@ -1,4 +1,4 @@
-"""The system calls that change a file's mode, owner, times, extended attributes or flags, and what each asks for."""
+"""The system calls that change a file's length, mode, owner, times, attributes or flags, and what each asks for."""
 
 from __future__ import annotations
 
@@ -8,24 +8,18 @@ import fcntl
 import os
 import stat
 import struct
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from typing import NamedTuple
 
 from . import linux
-from .caller import AT_FDCWD, Caller, failure
+from .caller import AT_EMPTY_PATH, AT_FDCWD, Caller
+from .linux import as_int, failure
 
-# x86_64 has numbers of its own, and older calls that aarch64 never had.
-_X86_64 = {
-    "ioctl": 16, "chmod": 90, "fchmod": 91, "chown": 92, "fchown": 93, "lchown": 94, "utime": 132,
-    "setxattr": 188, "lsetxattr": 189, "fsetxattr": 190, "removexattr": 197, "lremovexattr": 198, "fremovexattr": 199,
-    "utimes": 235, "fchownat": 260, "futimesat": 261, "fchmodat": 268, "utimensat": 280,
-}  # fmt: skip
-_AARCH64 = {
-    "setxattr": 5, "lsetxattr": 6, "fsetxattr": 7, "removexattr": 14, "lremovexattr": 15, "fremovexattr": 16,
-    "ioctl": 29, "fchmod": 52, "fchmodat": 53, "fchownat": 54, "fchown": 55, "utimensat": 88,
-}  # fmt: skip
-_SHARED = {"fchmodat2": 452, "setxattrat": 463, "removexattrat": 466, "file_setattr": 469}
-NUMBERS = {"x86_64": _X86_64 | _SHARED, "aarch64": _AARCH64 | _SHARED}
+CALLS = (
+    "chmod", "fchmod", "fchmodat", "fchmodat2", "chown", "fchown", "lchown", "fchownat", "utime", "utimes",
+    "futimesat", "utimensat", "setxattr", "lsetxattr", "fsetxattr", "setxattrat", "removexattr", "lremovexattr",
+    "fremovexattr", "removexattrat", "file_setattr",
+)  # fmt: skip
 
 # The requests that set inode flags, with the size of what each points at.
 _FLAG_IOCTLS = {
@@ -42,11 +36,16 @@ _REFUSED_IOCTLS = {
     0x800C6613,  # FS_IOC_SET_ENCRYPTION_POLICY
     0x4008941A,  # BTRFS_IOC_SUBVOL_SETFLAGS
     0x40047211,  # FAT_IOCTL_SET_ATTRIBUTES
+    0x50009401,  # BTRFS_IOC_SNAP_CREATE
+    0x50009417,  # BTRFS_IOC_SNAP_CREATE_V2
+    0x5000940E,  # BTRFS_IOC_SUBVOL_CREATE
+    0x50009418,  # BTRFS_IOC_SUBVOL_CREATE_V2
+    0x5000940F,  # BTRFS_IOC_SNAP_DESTROY
+    0x5000943F,  # BTRFS_IOC_SNAP_DESTROY_V2
 }
 IOCTLS = {*_FLAG_IOCTLS, *_REFUSED_IOCTLS}
 
 _AT_SYMLINK_NOFOLLOW = 0x100
-_AT_EMPTY_PATH = 0x1000
 _PERMISSION_BITS = 0o7777
 _XATTR_SIZE_MAX = 65536
 _STRUCT_SIZE_MAX = 4096  # of those that the kernel lets grow
@@ -58,19 +57,22 @@ _NANOSECONDS_PER_MICROSECOND = 1000
 Change = Callable[[bytes], object]  # makes the change to the file at a path
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(NamedTuple):
     fd: int
     path: bytes | None = None  # relative to `fd`; None means the descriptor's own file
     follow: bool = True
 
 
-def decode(name: str, args: Sequence[int], caller: Caller) -> tuple[Target, Change]:
+def decode(caller: Caller) -> tuple[Target, Change]:
     """Returns the file that a call names, and the change, with its own copy of all that the call points at.
 
     Raises OSError where the kernel would reject the arguments.
     """
-    match name:
+    args = caller.args
+    match caller.call:
+        case "truncate":
+            return _at(caller, AT_FDCWD, args[0]), _length(args[1])
+
         case "chmod":
             return _at(caller, AT_FDCWD, args[0]), _mode(args[1])
         case "fchmod":
@@ -118,25 +120,16 @@ def decode(name: str, args: Sequence[int], caller: Caller) -> tuple[Target, Chan
             return _at(caller, args[0], args[1], flags=args[2]), _no_attribute(caller, args[3])
 
         case "ioctl":
-            return _descriptor(args[0]), _ioctl_flags(caller, ioctl_request(args), args[2])
+            return _descriptor(args[0]), _ioctl_flags(caller, ctypes.c_uint(args[1]).value, args[2])
         case "file_setattr":
             return _at(caller, args[0], args[1], flags=args[4]), _file_flags(caller, args[2], args[3])
     raise failure(errno.ENOSYS)
 
 
-def ioctl_request(args: Sequence[int]) -> int:
-    """Returns the request as the kernel reads it, which is without the register's upper half."""
-    return ctypes.c_uint(args[1]).value
-
-
-def _int(register: int) -> int:
-    return ctypes.c_int(register).value
-
-
 def _descriptor(fd: int) -> Target:
-    if _int(fd) < 0:
+    if as_int(fd) < 0:
         raise failure(errno.EBADF)
-    return Target(_int(fd))
+    return Target(as_int(fd))
 
 
 def _link_itself(caller: Caller, address: int) -> Target:
@@ -144,13 +137,17 @@ def _link_itself(caller: Caller, address: int) -> Target:
 
 
 def _at(caller: Caller, dirfd: int, address: int, *, flags: int = 0) -> Target:
-    if _int(flags) & ~(_AT_SYMLINK_NOFOLLOW | _AT_EMPTY_PATH):
+    if as_int(flags) & ~(_AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH):
         raise failure(errno.EINVAL)
-    may_be_empty = flags & _AT_EMPTY_PATH
+    may_be_empty = flags & AT_EMPTY_PATH
     path = b"" if may_be_empty and not address else caller.read_string(address)
     if not path and not may_be_empty:
         raise failure(errno.ENOENT)
-    return Target(_int(dirfd), path or None, follow=not flags & _AT_SYMLINK_NOFOLLOW)
+    return Target(as_int(dirfd), path or None, follow=not flags & _AT_SYMLINK_NOFOLLOW)
+
+
+def _length(length: int) -> Change:
+    return lambda path: os.truncate(path, ctypes.c_long(length).value)
 
 
 def _mode(mode: int) -> Change:
@@ -163,7 +160,7 @@ def _mode(mode: int) -> Change:
 
 
 def _owner(user: int, group: int) -> Change:
-    return lambda path: linux.checked(linux.libc.chown(path, _int(user), _int(group)))
+    return lambda path: linux.checked(linux.libc.chown(path, as_int(user), as_int(group)))
 
 
 def _times(caller: Caller, address: int, read: Callable[[Caller, int], bytes]) -> Change:
@@ -195,7 +192,7 @@ def _attribute(caller: Caller, name_address: int, value_address: int, size: int,
         raise failure(errno.E2BIG)
     name = caller.read_string(name_address)
     value = caller.read(value_address, size)
-    return lambda path: os.setxattr(path, name, value, _int(flags))
+    return lambda path: os.setxattr(path, name, value, as_int(flags))
 
 
 def _packed_attribute(caller: Caller, name_address: int, address: int, size: int) -> Change:
@@ -231,7 +228,7 @@ def _ioctl_flags(caller: Caller, request: int, address: int) -> Change:
 
 def _file_flags(caller: Caller, address: int, size: int) -> Change:
     flags = _read_struct(caller, address, size)
-    return lambda path: linux.syscall(_SHARED["file_setattr"], AT_FDCWD, path, flags, size, 0)
+    return lambda path: linux.syscall("file_setattr", AT_FDCWD, path, flags, size, 0)
 
 
 def _read_struct(caller: Caller, address: int, size: int) -> bytes:

@@ -5,8 +5,15 @@ from __future__ import annotations
 import os
 import signal
 import subprocess
+import sys
+import threading
 from contextlib import suppress
-from typing import Any
+from typing import IO, Any
+
+import psutil
+
+_CHUNK_BYTES = 1 << 16
+_LAST_OUTPUT_SECONDS = 1
 
 # Another process's environment can be read through process-info, which the default does not deny, or through a
 # sysctl. So the first is denied outright, and only sysctls that describe the machine are allowed.
@@ -49,9 +56,42 @@ def command(plan: dict[str, Any]) -> list[str]:
     return ["/usr/bin/sandbox-exec", *parameters, "-p", "\n".join(rules), *plan["argv"]]
 
 
-def run(plan: dict[str, Any]) -> int:
-    process = subprocess.Popen(command(plan), cwd=plan["cwd"], env=plan["env"], start_new_session=True)
-    status = process.wait()
+class Program:
+    """The confined program. Its output is relayed, so that a stray process cannot hold the kernel's pipes open."""
+
+    def __init__(self, plan: dict[str, Any]) -> None:
+        self._process = subprocess.Popen(
+            command(plan),
+            cwd=plan["cwd"],
+            env=plan["env"],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+        streams = {sys.stdout.fileno(): self._process.stdout, sys.stderr.fileno(): self._process.stderr}
+        self._relays = [threading.Thread(target=_relay, args=pair, daemon=True) for pair in streams.items()]
+        for relay in self._relays:
+            relay.start()
+
+    def wait(self) -> int:
+        """Returns the exit status, or minus the signal."""
+        return self._process.wait()
+
+    def end(self) -> None:
+        descendants = psutil.Process().children(recursive=True)
+        with suppress(OSError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        for process in descendants:
+            with suppress(psutil.Error):
+                process.kill()
+        self._process.wait()
+        for relay in self._relays:
+            relay.join(_LAST_OUTPUT_SECONDS)
+
+
+def _relay(sink: int, source: IO[bytes]) -> None:
     with suppress(OSError):
-        os.killpg(process.pid, signal.SIGKILL)
-    return status if status >= 0 else 128 - status
+        while data := os.read(source.fileno(), _CHUNK_BYTES):
+            while data:
+                written = os.write(sink, data)
+                data = data[written:]
