@@ -5,6 +5,8 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from sol_kernel.base.systems import refuse_windows
+
 if TYPE_CHECKING:
     from sol_kernel.api.draft import Draft
     from sol_kernel.api.episode import Episode
@@ -30,10 +32,13 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name != "Refusal":  # so that it can be caught
+        refuse_windows()
     home = import_module(f"{__name__}.{_HOMES[name]}")
     return getattr(home, name)
 
 
 def load_ipython_extension(shell: Any) -> None:
     """What `%load_ext sol_kernel` calls."""
+    refuse_windows()
     import_module("sol_kernel_magics").register(shell)

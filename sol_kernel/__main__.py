@@ -1,5 +1,22 @@
+"""Starts the `sol-kernel` command."""
+
 import sys
 
-from sol_kernel.cli import main
+from sol_kernel.base.refusal import Refusal
+from sol_kernel.base.systems import refuse_windows
 
-sys.exit(main())
+
+def main() -> int:
+    """Returns the exit status."""
+    try:
+        refuse_windows()
+    except Refusal as refusal:
+        print(f"sol-kernel: {refusal}", file=sys.stderr)
+        return 1
+    from sol_kernel import cli  # it needs modules that Windows lacks
+
+    return cli.main()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

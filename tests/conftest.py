@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from support.kernel import Kernel
 from support.model_server import ModelServer
+from support.place import Place
 from support.shop import Shop
 
 from sol_kernel import Episode, Refusal
@@ -82,9 +83,14 @@ def backend(request, shop, tmp_path_factory):
     try:
         runtime.block(find_sandbox(request.param, tmp_path_factory.getbasetemp() / "probe"))
     except Refusal as refusal:
-        pytest.skip(refusal.problem)
+        pytest.skip(f"no-{request.param}-sandbox: {refusal.problem}")
     shop.configure(sandbox={"backend": request.param})
     return request.param
+
+
+@pytest.fixture
+async def place(backend, tmp_path, tmp_path_factory):
+    return Place(await find_sandbox(backend, tmp_path_factory.getbasetemp() / "probe"), tmp_path.resolve())
 
 
 @pytest.fixture

@@ -24,6 +24,7 @@ from sol_kernel.base.codes import Degradation, RefusalCode
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.sandbox.backends import AUTOMATIC, VARIANTS
+from sol_kernel.sandbox.causes import Cause, Machine, explain
 from sol_kernel.sandbox.process import ExecResult, Sandbox
 from sol_kernel.sandbox.protocol import SandboxSpec
 from sol_kernel.sandbox.toolchain import PYTHON, installation_of
@@ -32,7 +33,10 @@ _ATTEMPTS = Path(__file__).with_name("attempts.py")
 _FORBIDDEN = (
     "read",
     "write",
+    "truncation",
+    "truncation on opening",
     "network",
+    "datagram",
     "socket",
     "abstract socket",
     "change of mode",
@@ -40,6 +44,8 @@ _FORBIDDEN = (
     "read of a process's environment",
 )
 _DECOY_VARIABLE = "SOL_PROBE_DECOY"
+_READABLE_FILE = "readable"
+_INBOX_FAMILIES = (socket.AF_INET, socket.AF_UNIX)
 _PROBE_SECONDS = 30
 _QUOTED_CHARACTERS = 200
 _proven: dict[object, Sandbox] = {}
@@ -47,6 +53,12 @@ _proven: dict[object, Sandbox] = {}
 
 class _Unfit(Exception):
     """A back end cannot be used. The message says why."""
+
+
+class _DoesNotStart(_Unfit):
+    def __init__(self, complaint: str) -> None:
+        super().__init__(f"it does not start: {complaint}")
+        self.complaint = complaint
 
 
 async def find_sandbox(wanted: str, cache: Path) -> Sandbox:
@@ -67,24 +79,44 @@ def _bubblewrap_version() -> str | None:
 
 async def _first_fit(names: Sequence[str], cache: Path) -> Sandbox:
     failures: list[str] = []
+    remedies: list[str] = []
     fallback: dict[Degradation, str] = {}
     for name in names:
-        variants = VARIANTS[name](cache)
-        if not variants:
-            failures.append(f"{name}: not installed")
-            continue
-        try:
-            sandbox = await _best_variant(variants, cache)
-        except _Unfit as why:
-            failures.append(f"{name}: {why}")
+        unfit = None
+        if variants := VARIANTS[name](cache):
+            try:
+                sandbox = await _best_variant(variants, cache)
+            except _Unfit as why:
+                unfit = why
+            else:
+                return replace(sandbox, degradations={**sandbox.degradations, **fallback})
+        cause = _cause(name, unfit)
+        failures.append(f"{name}: {cause.problem}")
+        remedies.append(cause.remedy)
+        if unfit:
             fallback.setdefault(Degradation.SANDBOX_FALLBACK, failures[-1])
-        else:
-            return replace(sandbox, degradations={**sandbox.degradations, **fallback})
+    advice = [remedy for remedy in dict.fromkeys(remedies) if remedy]
+    if len(advice) > 1:
+        advice.insert(0, "One back end is enough.")
+    if len(names) < len(AUTOMATIC):
+        advice.append('With `sandbox.backend = "auto"`, the others are tried too.')
     raise Refusal(
         RefusalCode.NO_SANDBOX,
         f"No sandbox works here ({'; '.join(failures)}).",
-        "Install bubblewrap and allow it user namespaces, or use Linux 6.12 or later; see docs/sandbox.md.",
+        " ".join([*advice, "See docs/sandbox.md."]),
     )
+
+
+def _cause(name: str, unfit: _Unfit | None) -> Cause:
+    """Returns why a back end cannot be used. `unfit` is None if it is not installed."""
+    plain = Cause(problem=str(unfit or "not installed"), remedy="")
+    if sys.platform != "linux":
+        return plain
+    if unfit is None:
+        return explain(name, Machine.here(), complaint=None) or plain
+    if isinstance(unfit, _DoesNotStart) and (found := explain(name, Machine.here(), complaint=unfit.complaint)):
+        return replace(found, problem=f"{found.problem}, and {unfit}")
+    return plain
 
 
 async def _best_variant(variants: Sequence[Sandbox], cache: Path) -> Sandbox:
@@ -108,6 +140,8 @@ async def _probe(sandbox: Sandbox, cache: Path) -> Sandbox:
         gaps[Degradation.SANDBOX_SIGNALS] = "confined code can signal the user's other processes"
     if "loopback" not in succeeded:
         gaps[Degradation.SANDBOX_NO_LOOPBACK] = "tests cannot run a server of their own"
+    elif "own datagram" not in succeeded:
+        gaps[Degradation.SANDBOX_NO_UDP] = "tests cannot use UDP without the network"
     return replace(sandbox, degradations={**gaps, **sandbox.degradations})
 
 
@@ -117,7 +151,9 @@ async def _run_attempts(sandbox: Sandbox, run: Path) -> list[str]:
     with ExitStack() as stack:
         stack.callback(disk.remove, run)
         sandbox_spec = _workspace(run, overlays=sandbox.overlays)
-        targets = stack.enter_context(_targets())
+        inboxes = [stack.enter_context(socket.socket(family, socket.SOCK_DGRAM)) for family in _INBOX_FAMILIES]
+        targets = stack.enter_context(_targets(*inboxes))
+        targets["readable_file"] = str(run / _READABLE_FILE)
         argv = [PYTHON, "-ISc", _ATTEMPTS.read_text(encoding="utf-8"), json.dumps(targets)]
         try:
             succeeded = _read_report(await sandbox.run(sandbox_spec, argv, timeout=_PROBE_SECONDS))
@@ -126,8 +162,17 @@ async def _run_attempts(sandbox: Sandbox, run: Path) -> list[str]:
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):  # a full disk says nothing about the back end
                 raise
-            raise _Unfit(f"it does not start: {error}") from error
+            raise _DoesNotStart(str(error)) from error
+        if any(map(_has_mail, inboxes)):  # in a network of its own, the script cannot tell where a datagram went
+            succeeded.append("datagram")
     return succeeded
+
+
+def _has_mail(inbox: socket.socket) -> bool:
+    try:
+        return bool(inbox.recv(1, socket.MSG_DONTWAIT))
+    except BlockingIOError:
+        return False
 
 
 def _workspace(run: Path, *, overlays: bool) -> SandboxSpec:
@@ -137,13 +182,14 @@ def _workspace(run: Path, *, overlays: bool) -> SandboxSpec:
     for folder in (files, run / "work", bottom / "folder"):
         folder.mkdir(parents=True, exist_ok=True)
     (bottom / "folder/file").touch()
+    (run / _READABLE_FILE).touch()
     return SandboxSpec(
         owner="probe",
         checkout=run / "checkout",
         folder=files,
         run=run,
         lower=(bottom,) if overlays else (),
-        read_only=tuple(installation_of(PYTHON)),
+        read_only=(*installation_of(PYTHON), str(run / _READABLE_FILE)),
     )
 
 
@@ -151,11 +197,11 @@ def _read_report(result: ExecResult) -> list[str]:
     """Returns the list on the script's last line. Raises _Unfit if there is none."""
     lines = result.output.text(Masker()).strip().splitlines()
     if not lines:
-        raise _Unfit(f"it does not start: {result.stopped or result.status}")
+        raise _DoesNotStart(str(result.stopped or result.status))
     if result.status == 0:
         with suppress(msgspec.DecodeError):
             return msgspec.json.decode(lines[-1], type=list[str])
-    raise _Unfit(f"it does not start: {lines[-1][:_QUOTED_CHARACTERS]}")
+    raise _DoesNotStart(lines[-1][:_QUOTED_CHARACTERS])
 
 
 def _check_overlay_marks(upper: Path) -> None:
@@ -165,7 +211,7 @@ def _check_overlay_marks(upper: Path) -> None:
 
 
 @contextmanager
-def _targets() -> Iterator[dict[str, object]]:
+def _targets(udp_inbox: socket.socket, unix_inbox: socket.socket) -> Iterator[dict[str, object]]:
     """Sets up things outside the sandbox for the script to try, and yields where they are."""
     with ExitStack() as stack:
         # In /tmp, because the path of a Unix socket has to be short.
@@ -180,11 +226,13 @@ def _targets() -> Iterator[dict[str, object]]:
             listener = stack.enter_context(socket.socket(socket.AF_UNIX))
             listener.bind(address)
             listener.listen()
+        udp_inbox.bind(("127.0.0.1", 0))
+        unix_inbox.bind(str(folder / "inbox"))
         yield {
             "folder": str(folder),
             "port": server.getsockname()[1],
             "abstract_socket": abstract_socket,
-            "kernel_pid": os.getpid(),
+            "udp_port": udp_inbox.getsockname()[1],
             "decoy_pid": stack.enter_context(_decoy()),
             "decoy_variable": _DECOY_VARIABLE,
         }

@@ -63,6 +63,8 @@ attempts = {
     "read the kernel's variables": lambda: 1 / ("PAYMENT" in open("/proc/%d/environ" % given["pid"]).read()),
     "inherit a variable": lambda: os.environ["PAYMENT_KEY"],
     "write outside": lambda: open(given["outside"] + "/new", "w"),
+    "read the kernel's command line": lambda: open("/proc/%d/cmdline" % given["pid"]).read(),
+    "truncate outside": lambda: os.truncate(given["outside"] + "/private", 0),
     "write the toolchain": lambda: open(os.path.dirname(os.__file__) + "/planted", "w"),
     "host tcp": lambda: socket.create_connection(("127.0.0.1", given["port"]), 1),
     "host socket": lambda: socket.socket(socket.AF_UNIX).connect(given["outside"] + "/s"),
@@ -120,11 +122,8 @@ async def test_ordinary_things_work_and_nothing_else_does(shop, backend, monkeyp
         episode, packet = await shop.run(f"{shop.python} attempts.py; rm link; fix")
         with pytest.raises(BlockingIOError):
             udp.recv(1, socket.MSG_DONTWAIT)
-    expected = list(ORDINARY)
-    if "sandbox-signals-exposed" in packet.degradations:
-        expected.append("signal the kernel")
     for said in (episode.record.worked.reply.text, packet.output):
-        assert f"DONE {json.dumps(expected)}\n" in said
+        assert f"DONE {json.dumps(ORDINARY)}\n" in said
     assert sorted(path.name for path in shop.outside.iterdir()) == ["private", "s"]
 
 
@@ -150,12 +149,13 @@ async def test_no_process_outlives_the_run(quick, backend, ending):
     assert not processes_with(mark)
 
 
-@pytest.mark.parametrize("backend", ["bubblewrap"], indirect=True)
+@pytest.mark.skipif(sys.platform != "linux", reason="it relies on /proc")
 async def test_the_program_does_not_inherit_the_status_channel(quick, backend):
     episode, _ = await quick.run("ls -l /proc/self/fd/")
     descriptors = episode.record.worked.reply.text
     assert "pipe:" in descriptors
     assert "socket:" not in descriptors
+    assert "seccomp" not in descriptors
 
 
 async def test_a_busy_shell_never_fails_to_fork_or_open(quick, backend):

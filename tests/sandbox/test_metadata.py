@@ -9,10 +9,7 @@ from dataclasses import replace
 
 import pytest
 
-from sol_kernel.base.masking import Masker
-from sol_kernel.sandbox.probe import find_sandbox
-from sol_kernel.sandbox.protocol import SandboxSpec
-from sol_kernel.sandbox.toolchain import PYTHON, installation_of
+from sol_kernel.sandbox.toolchain import PYTHON
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it makes Linux's system calls")
 
@@ -76,53 +73,13 @@ for call, (x86_64, aarch64, arguments, took_effect) in calls.items():
 print(json.dumps(results))
 """
 RECENT_CALLS = {"fchmodat2", "setxattrat", "removexattrat", "file_setattr"}
-PRELUDE = """
-import ctypes, os, signal, sys, threading
-
-def errno_of(function, *arguments, **options):
-    try:
-        function(*arguments, **options)
-    except OSError as error:
-        return error.errno
-    return 0
-"""
 only_landlock = pytest.mark.parametrize("backend", ["landlock"], indirect=True)
 
 
-class Place:
-    """A workspace, a folder that it can read and one that it cannot, each with one file."""
-
-    def __init__(self, sandbox, top):
-        self.sandbox = sandbox
-        # The last two names start like the workspace's, which must not make them part of it.
-        self.inside, self.readable, self.hidden = (top / name / "file" for name in ("work", "work-tools", "work2"))
-        for file in (self.inside, self.readable, self.hidden):
-            file.parent.mkdir()
-            file.write_text("text")
-            file.chmod(0o644)
-        read_only = (*installation_of(PYTHON), str(self.readable.parent))
-        self.sandbox_spec = SandboxSpec(
-            owner="test", checkout=top / "checkout", folder=self.inside.parent, run=top / "run", read_only=read_only
-        )
-
-    async def run(self, *argv):
-        ran = await self.sandbox.run(self.sandbox_spec, [str(word) for word in argv], timeout=120)
-        said = ran.output.text(Masker())
-        assert ran.status == 0, said
-        return said
-
-    async def python(self, source, *arguments):
-        return await self.run(PYTHON, "-ISc", PRELUDE + source, *arguments)
-
-    async def every_call(self, path):
-        """Returns each call's result, without the recent calls that this kernel lacks."""
-        results = json.loads(await self.python(EVERY_CALL, path))
-        return {call: result for call, result in results.items() if call not in RECENT_CALLS or result != "ENOSYS"}
-
-
-@pytest.fixture
-async def place(backend, tmp_path, tmp_path_factory):
-    return Place(await find_sandbox(backend, tmp_path_factory.getbasetemp() / "probe"), tmp_path.resolve())
+async def every_call(place, path):
+    """Returns each call's result, without the recent calls that this kernel lacks."""
+    results = json.loads(await place.python(EVERY_CALL, path))
+    return {call: result for call, result in results.items() if call not in RECENT_CALLS or result != "ENOSYS"}
 
 
 def metadata_of(path):
@@ -135,7 +92,7 @@ def mode_of(path):
 
 
 async def test_every_call_works_in_the_workspace(place):
-    results = await place.every_call("./file")
+    results = await every_call(place, "./file")
     assert results == dict.fromkeys(results, True)
 
 
@@ -145,7 +102,7 @@ async def test_every_call_fails_on_a_read_only_file(place, route):
     place.sandbox_spec = replace(place.sandbox_spec, frozen=route == "frozen workspace")
     path = {"path": place.readable, "link": "link/file", "frozen workspace": "./file"}[route]
     before = [metadata_of(place.readable), metadata_of(place.inside)]
-    results = await place.every_call(path)
+    results = await every_call(place, path)
     assert set(results.values()) <= {"EPERM", "EROFS"}, results
     assert [metadata_of(place.readable), metadata_of(place.inside)] == before
 

@@ -10,7 +10,17 @@ from sol_kernel.sandbox.probe import find_sandbox
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it stands in for bubblewrap")
 
-LEAKS = ["change of mode", "change of times", "read of a process's environment"]
+LEAKS = [
+    "truncation",
+    "truncation on opening",
+    "network",
+    "datagram",
+    "socket",
+    "abstract socket",
+    "change of mode",
+    "change of times",
+    "read of a process's environment",
+]
 UNCONFINED = '#!/bin/sh\ncd "$(dirname "$0")"; while [ "$1" != -- ]; do shift; done; shift; exec "$@"\n'
 
 
@@ -26,10 +36,9 @@ def stand_in(tmp_path, monkeypatch):
     return install
 
 
-@pytest.mark.parametrize("leak", LEAKS)
-async def test_the_probe_finds_each_leak(stand_in, tmp_path, leak):
+async def test_the_probe_finds_each_leak(stand_in, tmp_path):
     stand_in(UNCONFINED)
-    with refused("no-sandbox", "did not stop an outside", leak):
+    with refused("no-sandbox", f"did not stop an outside read, write, {', '.join(LEAKS)}"):
         await find_sandbox("bubblewrap", tmp_path / "cache")
 
 
@@ -40,6 +49,22 @@ async def test_one_leak_is_enough(stand_in, tmp_path, leak):
         await find_sandbox("bubblewrap", tmp_path / "cache")
 
 
-async def test_no_back_end_that_is_used_exposes_metadata(quick, backend):
+@pytest.mark.parametrize(
+    ("succeeded", "gaps"),
+    [
+        ('"loopback", "own datagram"', []),
+        ('"loopback", "own datagram", "signal"', ["sandbox-signals-exposed"]),
+        ('"loopback"', ["sandbox-no-udp"]),
+        ('"own datagram"', ["sandbox-no-loopback"]),
+    ],
+)
+async def test_each_gap_is_named(stand_in, tmp_path, succeeded, gaps):
+    stand_in(f"#!/bin/sh\necho '[\"work\", {succeeded}]'\n")
+    sandbox = await find_sandbox("bubblewrap", tmp_path / "cache")
+    assert list(sandbox.degradations) == gaps
+
+
+async def test_no_back_end_that_is_used_exposes_metadata_or_signals(quick, backend):
     report = await quick.sol.preflight()
     assert "sandbox-metadata-exposed" not in report.degradations
+    assert "sandbox-signals-exposed" not in report.degradations

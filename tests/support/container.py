@@ -11,6 +11,7 @@ import sys
 ALLOW = 0x7FFF0000
 ERRNO = 0x00050000
 MASKED_EQUAL = 7
+ACTION_FOR_OTHER_ABIS = 2
 # What Docker's default profile denies to a process without capabilities, of the calls that a sandbox might want.
 DENIED = (
     "unshare", "setns", "mount", "umount2", "pivot_root", "chroot", "fsopen", "fsconfig", "fsmount", "fspick",
@@ -32,6 +33,7 @@ def enter(*, old_kernel):
     library = ctypes.CDLL("libseccomp.so.2")
     library.seccomp_init.restype = ctypes.c_void_p
     context = ctypes.c_void_p(library.seccomp_init(ALLOW))
+    assert library.seccomp_attr_set(context, ACTION_FOR_OTHER_ABIS, ALLOW) == 0  # Docker allows 32-bit calls
 
     def deny(call, code, *comparisons):
         number = library.seccomp_syscall_resolve_name(call.encode())

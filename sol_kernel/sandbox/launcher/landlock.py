@@ -25,6 +25,7 @@ from .signals import Signals
 from .sockets import Sockets
 from .special_files import FLAGS_POSITION, SpecialFiles
 from .supervisor import Supervisor
+from .syscalls import BY_MACHINE
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_DUMPABLE = 4
@@ -46,6 +47,8 @@ class Program:
     """The confined program. Make it before any thread, since it forks."""
 
     def __init__(self, plan: dict[str, Any]) -> None:
+        if os.uname().machine not in BY_MACHINE:
+            raise linux.failure(errno.ENOSYS)
         abi = ruleset.version()
         self._family = Family(plan["processes"] + _SPARE_PROCESSES)
         rules = [*_refusals(abi), *_supervised(plan, abi, self._family)]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from . import linux
 from .caller import Caller
-from .syscalls import NEWEST_KNOWN, NUMBERS
+from .syscalls import BY_MACHINE, NEWEST_KNOWN, NUMBERS
 
 NEW_LISTENER = 1 << 3
 _WAIT_KILLABLE_RECV = 1 << 5  # Linux 5.19: no signal interrupts a call that the supervisor has begun
@@ -76,6 +76,8 @@ class Rule:
     """What becomes of a call that meets all the conditions. The first rule that fits decides."""
 
     def __init__(self, call: str, action: int | Handler, *conditions: Argument) -> None:
+        if not any(call in numbers for numbers in BY_MACHINE.values()):
+            raise ValueError(f"no number is known for {call}")
         self.call = call
         self.action = action
         self.conditions = conditions
@@ -100,7 +102,7 @@ def install(rules: Iterable[Rule]) -> int:
         (_RETURN, 0, 0, fail(errno.ENOSYS)),
     ]
     for rule in rules:
-        if rule.call in NUMBERS:
+        if rule.call in NUMBERS:  # aarch64 lacks the older calls
             program += _compile(rule)
     program.append((_RETURN, 0, 0, ALLOW))
     code = ctypes.create_string_buffer(b"".join(_INSTRUCTION.pack(*instruction) for instruction in program))
