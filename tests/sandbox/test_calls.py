@@ -204,6 +204,11 @@ thread.start()
     assert await place.python(source) == "True\n"
 
 
+async def test_a_hidden_settings_file_seems_to_be_missing(place):
+    said = await place.python("print(errno_of(open, '/etc/profile'), errno_of(open, '/etc/passwd'))")
+    assert said == f"{errno.ENOENT} 0\n"
+
+
 async def test_the_programs_own_servers_behave_as_usual(place):
     source = """
 import socket

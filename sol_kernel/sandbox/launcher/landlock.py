@@ -97,7 +97,7 @@ def _supervised(plan: dict[str, Any], abi: int, family: Family) -> list[Rule]:
     os.mkdir(memory_folder)
     writable = Places(plan["write"])
     rules = [
-        *SpecialFiles(family, memory_folder).rules(),
+        *SpecialFiles(family, memory_folder=memory_folder, readable=[*plan["read"], *plan["write"]]).rules(),
         *MetadataBroker(Places([*plan["write"], memory_folder])).rules(truncation=abi < ruleset.TRUNCATION_SINCE),
         *Sockets(family, writable, None if plan["network"] else Loopback(plan["ports"])).rules(),
         *family.rules(),

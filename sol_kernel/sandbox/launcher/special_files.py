@@ -10,6 +10,7 @@ import fcntl
 import os
 import stat
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 
 from .caller import AT_FDCWD, Caller, path_to, place_of, process_of
@@ -26,9 +27,10 @@ _CREATION_FLAGS = os.O_CREAT | os.O_EXCL | os.O_TRUNC
 
 
 class SpecialFiles:
-    def __init__(self, family: Family, memory_folder: str) -> None:
+    def __init__(self, family: Family, *, memory_folder: str, readable: Iterable[str]) -> None:
         self._family = family
         self._memory_folder = os.fsencode(memory_folder)
+        self._readable = tuple(os.fsencode(path).rstrip(b"/") + b"/" for path in readable)
         # By path. Each descriptor names one terminal for good: it leads to no later one that gets the same number.
         self._terminals: dict[bytes, int] = {}
 
@@ -48,6 +50,8 @@ class SpecialFiles:
             path = caller.read_string(caller.args[position - 1])
         except OSError:
             return None
+        if path.startswith(b"/etc/") and not (os.path.normpath(path) + b"/").startswith(self._readable):
+            raise failure(errno.ENOENT)  # programs do without a missing settings file, but fail on a forbidden one
         fd: int | None = None
         if path in _TERMINAL_MAKERS:
             fd = self._make_terminal(flags)
