@@ -4,6 +4,7 @@ import json
 import os
 import re
 import socket
+import subprocess
 import sys
 import uuid
 from contextlib import ExitStack
@@ -218,7 +219,24 @@ def test_the_seatbelt_profile_denies_by_default_and_holds_no_path():
     assert "(deny default)" in profile
     assert "allow default" not in profile
     assert "network*" not in profile
+    assert "trustd" not in profile
     assert program == "x"
+
+
+@pytest.mark.slow
+def test_seatbelts_launcher_relays_the_streams_and_ends_the_group(tmp_path):
+    mark = f"600.{uuid.uuid4().int % 10**9}"
+    script = f"cat; echo complaint >&2; sleep {mark} & exit 3"
+    plan = {"argv": ["sh", "-c", script], "cwd": str(tmp_path), "env": {"PATH": os.defpath}}
+    without_a_profile = (
+        "from sol_kernel.sandbox.launcher import seatbelt; seatbelt.command = lambda plan: plan['argv']\n"
+        f"program = seatbelt.Program({plan!r}); status = program.wait(); program.end(); raise SystemExit(status)"
+    )
+    ran = subprocess.run([sys.executable, "-c", without_a_profile], input="fed", capture_output=True, text=True)
+    assert ran.returncode == 3
+    assert ran.stdout == "fed"
+    assert ran.stderr == "complaint\n"
+    assert not processes_with(mark)
 
 
 def test_the_seatbelt_profile_hides_other_processes():

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import pytest
 
+from sol_kernel.sandbox.launcher import linux, seccomp
 from sol_kernel.sandbox.toolchain import PYTHON
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it makes Linux's system calls")
@@ -73,6 +74,7 @@ for call, (x86_64, aarch64, arguments, took_effect) in calls.items():
 print(json.dumps(results))
 """
 RECENT_CALLS = {"fchmodat2", "setxattrat", "removexattrat", "file_setattr"}
+MOST_LOST_REPLIES = 5
 only_landlock = pytest.mark.parametrize("backend", ["landlock"], indirect=True)
 
 
@@ -80,6 +82,13 @@ async def every_call(place, path):
     """Returns each call's result, without the recent calls that this kernel lacks."""
     results = json.loads(await place.python(EVERY_CALL, path))
     return {call: result for call, result in results.items() if call not in RECENT_CALLS or result != "ENOSYS"}
+
+
+def kernel_can_lose_a_reply():
+    """Whether it lacks SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV. With no filter to install, the call fails either way."""
+    with pytest.raises(OSError) as raised:
+        linux.syscall("seccomp", 1, seccomp.NEW_LISTENER | 1 << 5, None)
+    return raised.value.errno == errno.EINVAL
 
 
 def metadata_of(path):
@@ -237,12 +246,15 @@ async def test_a_call_that_a_signal_interrupts_is_made_exactly_once(place):
 signal.signal(signal.SIGALRM, lambda *_: None)
 signal.siginterrupt(signal.SIGALRM, False)
 signal.setitimer(signal.ITIMER_REAL, 0.0003, 0.0003)
+repeated = 0
 for _ in range(300):  # either call fails if it is made twice
-    os.setxattr("file", "user.mark", b"v", os.XATTR_CREATE)
-    os.removexattr("file", "user.mark")
+    repeated += bool(errno_of(os.setxattr, "file", "user.mark", b"v", os.XATTR_CREATE))
+    repeated += bool(errno_of(os.removexattr, "file", "user.mark"))
 signal.setitimer(signal.ITIMER_REAL, 0)
+print(repeated)
 """
-    await place.python(source)
+    repeated = int(await place.python(source))
+    assert repeated <= (MOST_LOST_REPLIES if kernel_can_lose_a_reply() else 0)
 
 
 @only_landlock

@@ -1,9 +1,9 @@
 """What a coding agent needs of its sandbox."""
 
-import socket
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 from support.agents import SELECTORS, use_agent
 from support.model_server import Say, Shell
@@ -16,8 +16,8 @@ TINY_AGENT = str(Path(__file__).parents[1] / "support/tiny_agent.py")
 @pytest.mark.parametrize("backend", ["landlock"], indirect=True)
 @pytest.mark.parametrize("agent", SELECTORS)
 async def test_shell_commands_work_under_landlock(quick, server, backend, agent):
-    if [name for _, name in socket.if_nameindex()] != ["lo"]:
-        pytest.skip("real agents run only where there is no network, as under `unshare --net`")
+    if [name for name, interface in psutil.net_if_stats().items() if interface.isup] != ["lo"]:
+        pytest.skip("real agents run under Landlock only where there is no network; see .ci/run")
     use_agent(quick, server, agent)
     quick.configure(sandbox={"backend": backend})
     server.steps = [Shell(f"{FIX}; echo $((6 * 7))nd"), Say("Done.")]

@@ -17,15 +17,19 @@ _LAST_OUTPUT_SECONDS = 1
 
 # Another process's environment can be read through process-info, which the default does not deny, or through a
 # sysctl. So the first is denied outright, and only sysctls that describe the machine are allowed.
+# The system gives the pty extension only for terminals that the program made itself.
 _BASE = """(version 1)
 (deny default)
 (allow process-exec process-fork file-read-metadata ipc-posix-sem ipc-posix-shm)
 (allow signal (target same-sandbox))
 (deny process-info*)
 (allow process-info* (target self) (target same-sandbox))
-(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo") (global-name "com.apple.bsd.dirhelper"))
 (allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom"))
 (allow file-read* file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
+(allow pseudo-tty)
+(allow file-read* file-write* file-ioctl (literal "/dev/ptmx"))
+(allow file-read* file-write* file-ioctl (require-all (regex #"^/dev/ttys[0-9]+") (extension "com.apple.sandbox.pty")))
 """
 _SYSCTL_FAMILIES = ("hw.", "machdep.cpu.")
 _SYSCTLS = (
@@ -51,6 +55,8 @@ def command(plan: dict[str, Any]) -> list[str]:
                 rules.append(f"(allow file-write* network-bind network-outbound {where})")
     if plan["network"]:
         rules.append('(allow network* (local ip) (remote ip) (literal "/private/var/run/mDNSResponder"))')
+        # It checks TLS certificates. It also fetches addresses that they name, so it would be a way out otherwise.
+        rules.append('(allow mach-lookup (global-name "com.apple.trustd.agent"))')
     # Seatbelt cannot tell a test's own server from the host's, so loopback stays shut but for these.
     rules += [f'(allow network-outbound (remote ip "localhost:{int(port)}"))' for port in plan["ports"]]
     return ["/usr/bin/sandbox-exec", *parameters, "-p", "\n".join(rules), *plan["argv"]]

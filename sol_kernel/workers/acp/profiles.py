@@ -105,6 +105,7 @@ def _gemini(wanted: Wanted) -> Setup:
     settings = {
         "privacy": {"usageStatisticsEnabled": False},
         "general": {"enableAutoUpdate": False},
+        "tools": {"shell": {"enableInteractiveShell": False}},  # so that its commands need no pseudo-terminal
         "security": {"auth": {"selectedType": "gemini-api-key" if env else "oauth-personal"}},
     }
     return Setup(env=env, files={".gemini/settings.json": json.dumps(settings)}, arguments=("-m", wanted.model))
