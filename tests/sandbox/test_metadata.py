@@ -79,9 +79,16 @@ only_landlock = pytest.mark.parametrize("backend", ["landlock"], indirect=True)
 
 
 async def every_call(place, path):
-    """Returns each call's result, without the recent calls that this kernel lacks."""
+    """Returns each call's result, without the recent calls that this machine lacks."""
     results = json.loads(await place.python(EVERY_CALL, path))
-    return {call: result for call, result in results.items() if call not in RECENT_CALLS or result != "ENOSYS"}
+    return {call: result for call, result in results.items() if call not in RECENT_CALLS or is_available(call)}
+
+
+def is_available(call):
+    """An older kernel answers ENOSYS, and a container's filter EPERM."""
+    with pytest.raises(OSError) as raised:
+        linux.syscall(call, -1, None, 0, None, 0, 0)
+    return raised.value.errno not in (errno.ENOSYS, errno.EPERM)
 
 
 def kernel_can_lose_a_reply():
