@@ -182,7 +182,7 @@ async def test_output_is_bounded_and_keeps_its_tail(quick, backend):
     _, packet = await quick.run()
     assert len(packet.output) < 300_000
     assert packet.output.startswith("START")
-    assert "bytes cut" in packet.output
+    assert " cut ...]" in packet.output
     assert "THE END" in packet.render()
     assert len(packet.render().encode()) <= 8000
 
