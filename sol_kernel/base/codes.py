@@ -103,6 +103,7 @@ class Degradation(Word):
     SANDBOX_SIGNALS = "sandbox-signals-exposed"
     SANDBOX_STRAYS = "sandbox-strays-possible"
     SANDBOX_NO_LOOPBACK = "sandbox-no-loopback"
+    SANDBOX_NO_UDP = "sandbox-no-udp"
     NETWORK_OPEN = "network-open"
 
 
