@@ -2,6 +2,7 @@ import compileall
 import importlib
 import os
 import random
+import re
 import shutil
 import sys
 import venv
@@ -109,7 +110,8 @@ def kernel(shop):
 def pytest_runtest_makereport():
     """CI names, in SOL_TEST_REQUIRE, the programs whose absence is a failure and not a skip."""
     report = yield
-    if report.skipped and any(name in report.longrepr[2] for name in os.environ.get("SOL_TEST_REQUIRE", "").split()):
+    required = set(os.environ.get("SOL_TEST_REQUIRE", "").split())
+    if report.skipped and required.intersection(re.findall(r"[\w-]+", report.longrepr[2])):
         report.outcome = "failed"
     return report
 

@@ -48,6 +48,7 @@ async def run_outside(run: CheckRunner, check: Check, checkout: Path, masker: Ma
     search = run.check.env.get("PATH") or run.executor.setting.environment.variables["PATH"]
     users_own = (folder for folder in search.split(os.pathsep) if not Path(folder).is_relative_to(LAUNCHERS))
     variables = {**os.environ, "PATH": os.pathsep.join(users_own), **check.env}
+    variables.pop("PYTEST_CURRENT_TEST", None)  # with it, pytest would count as one that a test started
     with tempfile.TemporaryDirectory(prefix="sol-", ignore_cleanup_errors=True) as name:
         private = Path(name)
         # What a sandboxed run would add to its workspace goes to a folder of ours, and not into the checkout.

@@ -63,9 +63,15 @@ async def examine_checks(
         if outside:
             unconfined = await run_outside(run, report.checks[run.name], report.checkout, trial.masker)
             differing = differences(result, unconfined, gaps)
-            text = "\n".join([diagnosis.text, *(differing or ["The results are the same outside the sandbox."])])
+            text = "\n".join([diagnosis.text, *(differing or [_agreement(result, unconfined)])])
             diagnosis = Diagnosis(text=text, healthy=diagnosis.healthy and not differing)
         yield run.name, diagnosis
+
+
+def _agreement(inside: Result, outside: Result) -> str:
+    if inside.tests and outside.tests:
+        return "The results are the same outside the sandbox."
+    return "The exit status is the same outside the sandbox. A run gave no report, so no test was compared."
 
 
 def _advice(gaps: Sequence[Gap], checkout: Path) -> str:

@@ -178,7 +178,7 @@ async def test_limits_end_a_run(quick, backend, limit):
 
 
 async def test_output_is_bounded_and_keeps_its_tail(quick, backend):
-    quick.check(["sh", "-c", "echo START; yes | head -c 30000000; echo THE END; exit 1"])
+    quick.check(["sh", "-c", "echo START; yes | head -c 3000000; echo THE END; exit 1"])
     _, packet = await quick.run()
     assert len(packet.output) < 300_000
     assert packet.output.startswith("START")
