@@ -2,96 +2,103 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import os
-import posixpath
+import re
 import shutil
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
+from sol_kernel.checks import forwarders
+from sol_kernel.checks.runners import pytest, unittest
 from sol_kernel.checks.runners.runner import Trace
-from sol_kernel.domain.filekinds import is_test_module
-from sol_kernel.domain.jobs import Job
+from sol_kernel.domain.filekinds import is_test, is_test_module
+from sol_kernel.domain.jobs import Errand, Job
 from sol_kernel.sandbox.protocol import SandboxSpec
 from sol_kernel.workspace.store import Store
 
 _SOURCE = Path(__file__).with_name("guest")
 _FOLDER = "guest"  # in the sandbox's scratch folder
 _PLUGIN = "sol_guest.pytest_plugin"
-_STARTUP = "sitecustomize.py"
-_MOST_IMPORT_ROOTS = 50
+_SUBTEST = re.compile(rb"\.subTest\b|\bsubtests\b")
 _MOST_ITEMS = 50_000  # for each topic
 _LONGEST_ITEM = 2000
-_FORWARDER = '''"""Starts sol-kernel's guest code."""
-
-import runpy
-
-runpy.run_path(
-    {path},
-)
-'''
+_MOST_FILES_KNOWN = 50_000
+_has_subtests: dict[str, bool] = {}  # by a file's id in the store
 
 
 def install(job: Job, spec: SandboxSpec, *, root: Path, store: Store, trace: Trace) -> dict[str, str]:
-    """Lay out the guest code, and return the variables that start it. `root` is the workspace, as the check sees it."""
-    errand = job.errand
-    if not errand:
+    """Lay out the guest code, if the job needs it, and return the variables that start it.
+
+    `root` is the workspace, as the check sees it.
+    """
+    if not job.errand and not trace.may_test_python:
         return {}
+    paths = store.paths(job.tree)
+    test_code = list(filter(_is_test_code, paths))
+    only_unittest = trace.direct and pytest.RUNNER not in trace.runners
+    only_pytest = trace.direct and not _names_unittest(trace)
+    needs_plugin = bool(job.errand) or (not only_unittest and _use_subtests(test_code, store, job.tree))
+    if only_pytest and not needs_plugin:
+        return {}
+
     home = spec.scratch / _FOLDER
     shutil.copytree(
         _SOURCE, home / "sol_guest", ignore=shutil.ignore_patterns("__pycache__"), copy_function=shutil.copyfile
     )
-    (home / "sol_guest/startup.py").rename(home / _STARTUP)
-    # pytest loads the plugins of every distribution on the import path.
-    distribution = home / "sol_guest-0.dist-info"
-    distribution.mkdir()
-    (distribution / "METADATA").write_text("Metadata-Version: 2.1\nName: sol-guest\nVersion: 0\n")
-    (distribution / "entry_points.txt").write_text(f"[pytest11]\n{_PLUGIN} = {_PLUGIN}\n")
-
-    paths = store.paths(job.tree)
-    tests = [path for path in paths if path.endswith(".py") and is_test_module(path)]
-    plan = {**msgspec.structs.asdict(errand), "root": str(root), "tests": tests}
+    startup = (home / "sol_guest/startup.py").rename(home / forwarders.STARTUP)
+    if needs_plugin:
+        _add_pytest_plugin(home)
+    if job.errand:
+        (home / "has-errand").touch()
+    plan = {
+        **msgspec.structs.asdict(job.errand or Errand()),
+        "root": str(root),
+        "tests": [path for path in test_code if is_test_module(path)],
+        "test_code": test_code,  # with their helpers
+        "report": str(spec.scratch / unittest.REPORT),
+        "leave_out": job.leave_out,
+        "list_only": job.list_only,
+    }
     (home / "plan.json").write_text(json.dumps(plan))
-    if _sets_the_import_path(job, store, trace):
-        _forward_from(_import_roots(paths), spec, home / _STARTUP)
+    forwarders.install(job, spec, store=store, trace=trace, startup=startup, for_pytest=needs_plugin)
     passed = os.environ.get("PYTHONPATH") if "PYTHONPATH" in spec.settings.env else None
     return {"PYTHONPATH": os.pathsep.join(filter(None, [str(home), spec.env.get("PYTHONPATH", passed)]))}
 
 
-def _sets_the_import_path(job: Job, store: Store, trace: Trace) -> bool:
-    """Whether the check may replace PYTHONPATH, and so drop the guest code's folder."""
-    if any("PYTHONPATH" in word for word in (*job.argv, *trace.words)):
-        return True
-    return any(b"PYTHONPATH" in (store.contents(job.head, script) or b"") for script in trace.scripts)
+@functools.lru_cache(maxsize=_MOST_FILES_KNOWN)
+def _is_test_code(path: str) -> bool:
+    return path.endswith(".py") and is_test(path)
 
 
-def _import_roots(paths: Sequence[str]) -> list[str]:
-    """The folders that a check is likely to put on the import path, and that have no start-up file of their own."""
-    present = set(paths)
-    roots = {""}
-    for path in paths:
-        if path.endswith(".py") and not is_test_module(path):
-            roots.update(_folders_above(path, present))
-    free = [root for root in roots if posixpath.join(root, _STARTUP) not in present]
-    return sorted(free, key=lambda root: (root.count("/"), root))[:_MOST_IMPORT_ROOTS]
+def _names_unittest(trace: Trace) -> bool:
+    return any(runner.reporting and runner.reporting.file == unittest.REPORT for runner in trace.runners)
 
 
-def _folders_above(path: str, present: Collection[str]) -> Iterator[str]:
-    """Those that are not packages."""
-    while path := posixpath.dirname(path):
-        if f"{path}/__init__.py" not in present:
-            yield path
+def _use_subtests(files: Sequence[str], store: Store, tree: str) -> bool:
+    """Only then does pytest need our plugin to report. Each version of a file is read once."""
+    if len(_has_subtests) > _MOST_FILES_KNOWN:
+        _has_subtests.clear()
+    for entry in filter(None, map(functools.partial(store.lookup, tree), files)):
+        found = _has_subtests.get(entry.oid)
+        if found is None:
+            found = bool(_SUBTEST.search(store.read(entry.oid)))
+            _has_subtests[entry.oid] = found
+        if found:
+            return True
+    return False
 
 
-def _forward_from(roots: Sequence[str], spec: SandboxSpec, startup: Path) -> None:
-    for root in roots:
-        name = posixpath.join(root, _STARTUP)
-        if spec.can_attach(name):
-            (spec.folder / root).mkdir(parents=True, exist_ok=True)
-            (spec.folder / name).write_text(_FORWARDER.format(path=json.dumps(str(startup), ensure_ascii=False)))
+def _add_pytest_plugin(home: Path) -> None:
+    """pytest loads the plugins of every distribution on the import path."""
+    distribution = home / "sol_guest-0.dist-info"
+    distribution.mkdir()
+    (distribution / "METADATA").write_text("Metadata-Version: 2.1\nName: sol-guest\nVersion: 0\n")
+    (distribution / "entry_points.txt").write_text(f"[pytest11]\n{_PLUGIN} = {_PLUGIN}\n")
 
 
 def log_of(spec: SandboxSpec) -> Path:

@@ -36,6 +36,10 @@ def is_code(path: str) -> bool:
     return bool(_CODE.search(path))
 
 
+def is_notebook(path: str) -> bool:
+    return path.lower().endswith(".ipynb")
+
+
 def is_test_module(path: str) -> bool:
     return bool(_TEST_NAME.search(path)) and is_code(path)
 

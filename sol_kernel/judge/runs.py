@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 from sol_kernel.base import globs, runtime
 from sol_kernel.checks.check_runner import CheckRunner
-from sol_kernel.domain.filekinds import TestFiles, is_code, is_test
+from sol_kernel.domain.filekinds import TestFiles, is_code, is_notebook, is_test
 from sol_kernel.domain.inline_tests import has_inline_tests
 from sol_kernel.domain.jobs import Result, Status
 from sol_kernel.domain.spec import NO_CHECK, Spec
 from sol_kernel.domain.testids import file_of, is_defined_in, names, plain
-from sol_kernel.judge import unrun
+from sol_kernel.judge import guest_notes, unrun
 from sol_kernel.judge.candidate import Candidate, JudgingTerms
 from sol_kernel.judge.identities import Identities
 from sol_kernel.judge.imports import ImportGraph
@@ -110,11 +110,14 @@ async def run_check(candidate: Candidate, terms: JudgingTerms, run: CheckRunner)
         await beside_the_base
     finally:
         await runtime.stop(beside_the_base)
+    base = guest_notes.unless_cut_short(base)
 
     def is_excused(test: str) -> bool:
         return is_tolerable(test, base, candidate.spec, run.check.known_failures)
 
     work, onward = await run.every_step(candidate.tree, is_excused)
+    work = guest_notes.with_new_subtest_skips(base, guest_notes.unless_cut_short(work))
+    base = guest_notes.without_gatherers(base, work)
     test_files = await runtime.offload(_test_files, candidate, terms, base, work)
     identities = Identities(candidate, run, base=base, work=work)
     return CheckRuns(
@@ -160,11 +163,13 @@ def _test_files(candidate: Candidate, terms: JudgingTerms, base: Result, work: R
 
 
 def _collected_from(result: Result, text_of_file: Callable[[str], str]) -> set[str]:
-    """The files that the runner took tests from. A module that only has doctests is still source."""
+    """The files that the runner took tests from. A module that only has doctests is still source, as is a notebook."""
     one_test_each = {file_of(test): test for test in result.tests or () if "::" in test}
     one_test_each = {file: test for file, test in one_test_each.items() if not has_inline_tests(file, text_of_file)}
-    return {
-        file
-        for file, test in one_test_each.items()
-        if not file.endswith(".py") or is_defined_in(test, text_of_file(file))
-    }
+
+    def holds_tests(file: str) -> bool:
+        if file.endswith(".py"):
+            return is_defined_in(one_test_each[file], text_of_file(file))
+        return not is_notebook(file)
+
+    return set(filter(holds_tests, one_test_each))

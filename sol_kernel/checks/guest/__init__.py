@@ -1,11 +1,13 @@
-"""Code that runs inside a check's own Python, to do a job's errand. The kernel copies it there, and never imports it.
+"""Code that runs inside a check's own Python, to report unittest's results or to do a job's errand.
 
-That Python may be as old as 3.8, and has nothing of ours installed. So these files use only the standard library, and
-import each other relatively: in the sandbox, the package is named `sol_guest`.
+The kernel copies it there, and never imports it. That Python may be as old as 3.8, and has nothing of ours installed.
+So these files use only the standard library, and import each other relatively: in the sandbox, the package is named
+`sol_guest`.
 """
 
 from __future__ import annotations
 
+import functools
 import importlib
 import json
 import os
@@ -15,11 +17,18 @@ HOME = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 observers: list[Any] = []  # the modules that were started
 
 
+@functools.lru_cache(maxsize=None)
 def read_plan() -> dict[str, Any]:
-    """The errand's fields, with `root`, which is the workspace, and `tests`, which are its Python test files."""
+    """The errand's fields, and those that `errands.install` adds."""
     with open(os.path.join(HOME, "plan.json"), encoding="utf-8") as file:
         plan: dict[str, Any] = json.load(file)
     return plan
+
+
+@functools.lru_cache(maxsize=None)
+def in_tree(filename: str) -> str:
+    """A file's path from the workspace's root."""
+    return os.path.relpath(os.path.realpath(filename), os.path.realpath(read_plan()["root"])) if filename else ""
 
 
 def report(topic: str, item: str) -> None:
@@ -32,7 +41,7 @@ def report(topic: str, item: str) -> None:
 
 
 def start() -> None:
-    """Called as each Python process of the check starts.
+    """Called as each Python process of the check starts, if there is an errand.
 
     An observer is a module of this package with `start(settings, root)`. If it has pytest hooks, they are registered.
     """

@@ -51,7 +51,7 @@ def wait_for_the_tests(plan: dict[str, Any]) -> None:
         if event != "exec" or _state["taken_over"]:
             return
         code = arguments[0]
-        if os.path.realpath(getattr(code, "co_filename", "")) in tests and not _pytest_is_starting():
+        if os.path.realpath(getattr(code, "co_filename", "")) in tests and not _runner_is_starting():
             take_over()
             with contextlib.suppress(BaseException):  # a test file may extend the import path by itself
                 exec(code, {"__name__": "first_test_file", "__file__": code.co_filename})
@@ -66,9 +66,17 @@ def wait_for_the_tests(plan: dict[str, Any]) -> None:
     sys.addaudithook(hear)
 
 
-def _pytest_is_starting() -> bool:
-    """Whether pytest is loading its conftest files, which may import test files, and will call our plugin next."""
-    return any(frame.f_code.co_name == "_prepareconfig" for frame, _ in traceback.walk_stack(None))
+def _runner_is_starting() -> bool:
+    """Whether a file that is named like a test is being loaded for another purpose, before the runner is ready.
+
+    pytest's conftest files may import test files, and our plugin is called next. Django loads its settings, its apps
+    and its runner, which have names like `test_settings.py`.
+    """
+    frames = [frame for frame, _ in traceback.walk_stack(None)]
+    if any(frame.f_code.co_name == "_prepareconfig" for frame in frames):
+        return True
+    callers = {str(frame.f_globals.get("__name__")) for frame in frames}
+    return any(name.startswith("django.") for name in callers) and "unittest.loader" not in callers
 
 
 def _run(source: str) -> None:

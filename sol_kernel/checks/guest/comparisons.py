@@ -11,8 +11,8 @@ import operator
 from types import FrameType
 from typing import Any, Callable
 
-from . import report
-from .profiling import in_tree, is_test, profile
+from . import in_tree, report
+from .profiling import is_test, profile
 
 _COMPARING = {dis.opmap[name] for name in ("COMPARE_OP", "CONTAINS_OP") if name in dis.opmap}
 _ASSERTING_MODULES = ("unittest.case", "_pytest.python_api")  # they compare for the test that calls them

@@ -12,8 +12,8 @@ import sys
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any, Dict, Iterator, Tuple
 
-from . import report
-from .profiling import in_tree, is_test, profile
+from . import in_tree, report
+from .profiling import is_test, profile
 
 _RUNNERS = ("pytest", "_pytest", "pluggy", "unittest", "doctest", "numpy.testing", "pandas.testing", "builtins")
 _CLOCKS = ("time", "datetime", "timeit")

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import functools
-import os
 import sys
 import threading
 from types import FrameType
 from typing import Any, Callable
 
-from . import read_plan
+from . import in_tree, read_plan
 
 _ACCEPTANCE = "test_sol_acceptance.py"
 
@@ -21,17 +20,7 @@ def profile(hear: Callable[[FrameType, str, Any], None]) -> None:
 
 
 @functools.lru_cache(maxsize=None)
-def _layout() -> tuple[str, frozenset[str]]:
-    plan = read_plan()
-    return os.path.realpath(plan["root"]), frozenset(plan["tests"])
-
-
-@functools.lru_cache(maxsize=None)
-def in_tree(filename: str) -> str:
-    """A file's path from the workspace's root."""
-    return os.path.relpath(os.path.realpath(filename), _layout()[0]) if filename else ""
-
-
-@functools.lru_cache(maxsize=None)
 def is_test(filename: str) -> bool:
-    return filename.startswith("<doctest") or filename.endswith(_ACCEPTANCE) or in_tree(filename) in _layout()[1]
+    return (
+        filename.startswith("<doctest") or filename.endswith(_ACCEPTANCE) or in_tree(filename) in read_plan()["tests"]
+    )

@@ -1,4 +1,7 @@
-"""Has the check's own pytest run only some of its tests, or the acceptance tests in place of them all."""
+"""Has the check's own pytest run only some of its tests, or the acceptance tests in place of them all.
+
+It also tells subtests apart, which pytest's report does not.
+"""
 
 from __future__ import annotations
 
@@ -8,19 +11,21 @@ from typing import Any, Iterator
 
 import pytest
 
-from . import acceptance, observers, read_plan
+from . import acceptance, in_tree, nesting, observers, read_plan
+from .subtests import Subtest, report_subtests
 
 # The options by which a check picks its tests or spreads them over processes, and the values that turn them off.
 _SELECTION = {"keyword": "", "markexpr": "", "deselect": None, "lf": False, "pyargs": False, "maxfail": 0}
 _SIGNS_OF_A_QUERY = (".objects.", ".save(")
 _PROCESSES = {"numprocesses": 0, "dist": "no", "tx": []}
+_PASSED = ("sol-kernel", "passed")  # a property of the test in pytest's report
 
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_cmdline_main(config: Any) -> Iterator[None]:
-    is_started_by_a_test = "PYTEST_CURRENT_TEST" in os.environ
-    if not is_started_by_a_test:
+    if not nesting.is_inside_a_test():
         plan = read_plan()
+        config.pluginmanager.register(_Subtests())
         for observer in observers:
             config.pluginmanager.register(observer)
         if plan["accept"]:
@@ -28,6 +33,49 @@ def pytest_cmdline_main(config: Any) -> Iterator[None]:
         elif plan["only"]:
             config.pluginmanager.register(_Selection(plan))
     yield
+
+
+class _Subtests:
+    """Hears of pytest 9's own subtests, and of those of pytest-subtests."""
+
+    def __init__(self) -> None:
+        self._item: Any = None  # stays None in a process that only hears of others' tests
+        self._subtests: list[Subtest] = []
+        self._outcomes: set[str] = set()  # of the test's set-up, call and teardown
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: Any) -> None:
+        self._item = item
+
+    @pytest.hookimpl(tryfirst=True)  # before pytest writes its report, and before xdist sends it on
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if self._item is None:
+            return
+        if report.when == "setup":
+            self._subtests = []
+            self._outcomes = set()
+        context: Any = getattr(report, "context", None)
+        if hasattr(context, "kwargs"):
+            self._subtests.append(Subtest(f"{context.msg} {context.kwargs}", self._status(report)))
+        else:
+            self._outcomes.add(report.outcome)
+        if report.when == "teardown" and self._subtests:
+            self._conclude(report)
+
+    def _file(self) -> str:
+        return in_tree(str(getattr(self._item, "path", None) or self._item.fspath))
+
+    def _status(self, report: Any) -> str:
+        if not report.skipped:
+            return str(report.outcome)
+        is_own = hasattr(report, "wasxfail") or in_tree(str(report.longrepr[0])) == self._file()
+        return "skipped" if is_own else "diverted"
+
+    def _conclude(self, teardown: Any) -> None:
+        if self._outcomes == {"passed"}:
+            teardown.user_properties.append(_PASSED)
+        test = f"{self._file()}::{self._item.nodeid.partition('::')[2]}"
+        report_subtests(test, self._subtests, has_failed="failed" in self._outcomes)
 
 
 class _Selection:

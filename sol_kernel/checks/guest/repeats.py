@@ -10,8 +10,8 @@ import threading
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
-from . import report
-from .profiling import in_tree, profile
+from . import in_tree, report
+from .profiling import profile
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes)
 _PRINTABLE = ("decimal", "fractions", "datetime", "pathlib")

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 import shlex
 from collections.abc import Callable, Collection, Iterator, Sequence
+from pathlib import PurePosixPath
 from xml.etree.ElementTree import Element
 
 from sol_kernel.checks.runners.runner import (
@@ -26,6 +28,8 @@ from sol_kernel.domain.testids import file_of
 # pytest expands variables in the path. This one is set only inside a test, so a pytest that a test starts writes
 # elsewhere.
 _REPORT = "$PYTEST_CURRENT_TEST.xml"
+_RAN_IN = "pytest in "  # starts the suite's name, where the check has a folder of its own
+_PASSED_AS_A_WHOLE = "properties/property[@name='sol-kernel'][@value='passed']"  # from the guest code's plugin
 _MOST_LEFT_OUT = 200  # a variable holds only so much
 _MAY_NAME_PLUGINS = ("conftest.py", "pyproject.toml", "pytest.ini", "pytest.toml", "setup.cfg", "tox.ini")
 
@@ -55,6 +59,8 @@ def _ask(command: Command, request: ReportRequest) -> Command:
     never_stop = "--maxfail=0"
     options = [report, "-o", "junit_family=xunit1", "-o", "junit_logging=no"]
     options += ["--continue-on-collection-errors", never_stop]
+    if request.cwd != ".":
+        options += ["-o", f"junit_suite_name={_RAN_IN}{request.cwd}"]
     if request.list_only:
         options.append("--setup-plan")
     for test in request.leave_out[:_MOST_LEFT_OUT]:
@@ -62,7 +68,9 @@ def _ask(command: Command, request: ReportRequest) -> Command:
     argv = command.argv
     if _takes_more_options(argv, request.trace):
         argv = (*argv, report, never_stop)  # the command's own options would outrank the variable
-    return Command(argv=argv, variables={**command.variables, "PYTEST_ADDOPTS": shlex.join(options)})
+    own_options = request.variables.get("PYTEST_ADDOPTS", "")
+    all_options = f"{own_options} {shlex.join(options)}".lstrip()
+    return Command(argv=argv, variables={**command.variables, "PYTEST_ADDOPTS": all_options})
 
 
 def _takes_more_options(argv: Sequence[str], trace: Trace) -> bool:
@@ -83,31 +91,39 @@ def _options_to_leave_out(test: str) -> Iterator[str]:
 
 
 def _identify(case: Case, files: Collection[str]) -> Identity | None:
-    in_own_suite = bool(case.suites) and case.suites[0] == "pytest"
-    if not in_own_suite and not case.file.endswith(".py"):
+    suite = case.suites[0] if case.suites else ""
+    if suite != "pytest" and not suite.startswith(_RAN_IN) and not case.file.endswith(".py"):
         return None
+    cwd = PurePosixPath(suite.removeprefix(_RAN_IN) if suite.startswith(_RAN_IN) else ".")
+
+    def in_tree(path: str) -> str | None:
+        """pytest counts from its own root, which is usually the check's folder or one above it."""
+        possible = (posixpath.normpath(folder / path) for folder in (cwd, *cwd.parents))
+        return next((file for file in possible if file in files), None)
+
     if not case.classname:
         file = case.file or case.name.replace(".", "/") + ".py"
-        return Identity(test=file, is_whole_file=True)
-    return Identity(test=_node_id(case, files))
+        return Identity(test=in_tree(file) or file, is_whole_file=True)
+    file, _, title = _node_id(case, in_tree).partition("::")
+    return Identity(test=f"{in_tree(file) or file}::{title}")
 
 
-def _node_id(case: Case, files: Collection[str]) -> str:
+def _node_id(case: Case, in_tree: Callable[[str], str | None]) -> str:
     """Undo the dotting of an id. `case.file` is where the test is defined, which for an inherited one is elsewhere."""
     module = case.file.removesuffix(".py").replace("/", ".")
     if case.file and f"{case.classname}.".startswith(f"{module}."):
         classes = case.classname.removeprefix(module).split(".")[1:]
         return "::".join([case.file, *classes, case.name])
     parts = case.classname.split(".")
-    length = _module_length(parts, files)
+    length = _module_length(parts, in_tree)
     file = "/".join(parts[:length]) + ".py"
     return "::".join([file, *parts[length:], case.name])
 
 
-def _module_length(parts: Sequence[str], files: Collection[str]) -> int:
+def _module_length(parts: Sequence[str], in_tree: Callable[[str], str | None]) -> int:
     """How many parts of a dotted name are the module's: the most that name a file, or else those before a class."""
     for length in range(len(parts), 0, -1):
-        if "/".join(parts[:length]) + ".py" in files:
+        if in_tree("/".join(parts[:length]) + ".py"):
             return length
     for length in range(1, len(parts)):
         if parts[length][:1].isupper():
@@ -122,12 +138,15 @@ def _status(case: Element, identity: Identity) -> Status | None:
     skip = case.find("skipped")
     if skip is None or identity.is_whole_file:
         return None
+    if case.find(_PASSED_AS_A_WHOLE) is not None:  # only subtests were skipped
+        return Status.PASSED
     if skip.get("type") == "pytest.xfail":
         return Status.XFAILED
     if skip.get("message", "").startswith("got empty parameter set"):
         return None
     skipped_in = (skip.text or "").partition(":")[0]
-    return Status.SKIPPED if skipped_in.endswith(file_of(identity.test)) else None
+    file = file_of(identity.test)
+    return Status.SKIPPED if skipped_in.endswith(file) or file.endswith(f"/{skipped_in}") else None
 
 
 def _root_folder(tests: Collection[str], files: Collection[str]) -> str:

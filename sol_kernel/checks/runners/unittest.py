@@ -1,10 +1,78 @@
-"""unittest, which gives no report."""
+"""unittest. It has no report of its own, so the code of `checks/guest/` writes one, from behind any wrapper."""
 
-from sol_kernel.checks.runners.runner import Printed, Runner
+from __future__ import annotations
 
-RUNNER = Runner(
+import re
+from collections.abc import Collection, Sequence
+from xml.etree.ElementTree import Element
+
+from sol_kernel.checks.runners.runner import (
+    Case,
+    Command,
+    CommandLine,
+    Dialect,
+    Identity,
+    Printed,
+    PythonTool,
+    Reporting,
+    ReportRequest,
+    Runner,
+)
+from sol_kernel.domain.jobs import Status
+
+REPORT = "unittest.xml"
+_SUITE = "sol-unittest"
+_STATUS = "sol-status"
+_ISOLATING_FLAG = re.compile(r"-[bBdiOPqsuvx]*[EIS]\w*")  # with one of these, Python loads no sitecustomize of ours
+_RUNNER_CLASS = re.compile(
+    rb"(?m)^[ \t]*class \w+\([^()]{0,200}\b(?:DiscoverRunner|(?:Text|XML)TestRunner|(?:Text)?TestResult|TestProgram)\b"
+)
+_IMPORTS_A_RUNNER = re.compile(rb"(?m)^[ \t]*(?:from|import) +(?:unittest|django\.test|xmlrunner)\b")
+
+
+def defines_a_runner(source: bytes) -> bool:
+    """Whether a module has a runner or a result of its own, which can then say anything of any test."""
+    return bool(_RUNNER_CLASS.search(source) and _IMPORTS_A_RUNNER.search(source))
+
+
+def loads_the_guest(before: Sequence[str], named: Sequence[Runner | None]) -> bool:
+    """Whether the words before a test command are sure to start a Python that loads the guest code."""
+    tools = {runner.name for runner in named[: len(before)] if runner}
+    if not tools <= {"python", "coverage"} or any(map(_ISOLATING_FLAG.fullmatch, before)):
+        return False
+    return not before or named[0] is not None
+
+
+def ask(command: Command, _request: ReportRequest) -> Command:
+    """The command needs no change: `errands.install` puts the guest code on the import path."""
+    return command
+
+
+def _is_direct(argv: Sequence[str], named: Sequence[Runner | None]) -> bool:
+    if RUNNER not in named:
+        return False
+    before = argv[: named.index(RUNNER)]
+    return "-m" in before[-1:] and loads_the_guest(before, named)
+
+
+def _identify(case: Case, _files: Collection[str]) -> Identity | None:
+    if _SUITE not in case.suites:
+        return None
+    return Identity(test=case.name, is_whole_file=case.name.endswith(".py") and "::" not in case.name)
+
+
+def _status(case: Element, _identity: Identity) -> Status | None:
+    word = case.get(_STATUS)
+    return Status(word) if word else None
+
+
+RUNNER: Runner = Runner(
     name="unittest",
-    programs=(),  # it is started as `python -m unittest`, which is traced as Python
+    programs=("unittest",),
+    command=CommandLine(script_pattern=r"""\b(?:import [\w., ]{0,200}|from )\bunittest\b|-m["', ]+unittest\b"""),
+    python=PythonTool(imports_project=True),
+    reporting=Reporting(file=REPORT, is_pipe=True, ask=ask, is_direct=_is_direct, selects_tests=True),
+    dialect=Dialect(identify=_identify, status=_status),
     printed=Printed(
         total=r"^Ran (\d+) tests? in ",
         skipped=r"^(?:OK|FAILED) \(.*?skipped=(\d+)",
