@@ -1,6 +1,6 @@
 """Judges real work, and prints the results as Markdown. Run it as `python -m benchmarks.real_work`.
 
-It needs a clone, and a Python that has pytest and the project's dependencies, but not the project itself.
+It needs a clone, and a Python that has the test tool and the project's dependencies, but not the project itself.
 It only reads the clone. Upstream's own commits also run outside the sandbox; a model's patch never does.
 """
 
@@ -13,6 +13,7 @@ from pathlib import Path
 from benchmarks.real_work import commits, patches, pool, tables
 from benchmarks.real_work.records import Results
 from benchmarks.real_work.scratch import SetUpError
+from benchmarks.real_work.tools import TOOLS
 
 
 def positive(text: str) -> int:
@@ -35,7 +36,7 @@ def parse_arguments() -> argparse.Namespace:
     shared.add_argument("--jobs", type=positive, default=1, help="how many judgements run at once")
     shared.add_argument("--only", nargs="+", default=[""], metavar="ID", help="just the ids that contain one of these")
     shared.add_argument("--again", action="store_true", help="judge again what is on record")
-    shared.add_argument("--survey-only", action="store_true", help="run only plain pytest, for a later run to use")
+    shared.add_argument("--survey-only", action="store_true", help="run only the test tool, for a later run to use")
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     commands = parser.add_subparsers(required=True)
@@ -51,6 +52,7 @@ def parse_arguments() -> argparse.Namespace:
     command.add_argument("--tasks", type=absolute, required=True, help="tasks.jsonl.xz")
     command.add_argument("--patches", type=absolute, required=True, help="patches.jsonl.xz")
     command.add_argument("--python", type=absolute, required=True, help="the Python that runs the tests")
+    command.add_argument("--runner", choices=TOOLS, default="pytest", help="django is Django's own tests/runtests.py")
     command.add_argument("--holdout", action="store_true", help="hold each task's hidden tests out")
     command.add_argument("--count", type=positive, help="how many tasks to draw; the default is all")
     command.add_argument("--most-wrong", type=positive, help="draw at most this many of their wrong patches")
@@ -88,6 +90,7 @@ def judge_patches(options: argparse.Namespace) -> list[str]:
             task=task,
             patches=[patch for patch in chosen if patch.task == task.id and patch.id not in done],
             python=options.python,
+            runner=options.runner,
             with_holdout=options.holdout,
             most_cpu_seconds=options.cap,
         )

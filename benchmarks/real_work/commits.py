@@ -50,7 +50,7 @@ class Commit:
 
     def survey(self, scratch: Scratch) -> Survey:
         scratch.switch_to(self.parent)
-        base = scratch.pytest(self.argv)
+        base = scratch.run_tests(self.argv)
         if not base.passed:
             return Survey(id=self.id, left_out="no test passes on the parent in this environment")
         return Survey(
@@ -66,11 +66,11 @@ class Commit:
             return []
         scratch.switch_to(self.parent)
         git(scratch.checkout, "restore", "--staged", "--worktree", f"--source={self.hash}", "--", *test_files)
-        without = scratch.pytest(self.argv)
+        without = scratch.run_tests(self.argv)
         if without.passed and not without.failed:
             return []
         scratch.switch_to(self.hash)
-        passed = scratch.pytest(self.argv).passed
+        passed = scratch.run_tests(self.argv).passed
         if not without.passed:  # such as a conftest.py that imports a new name
             return sorted(passed)
         return sorted(test for test in passed if {test, test.partition("::")[0]} & without.failed)

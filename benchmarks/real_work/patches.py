@@ -7,7 +7,7 @@ import lzma
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import TypeVar
 
 import msgspec
@@ -15,12 +15,11 @@ import msgspec
 from benchmarks.real_work.judging import Change, judge
 from benchmarks.real_work.records import Judged, Results, Survey
 from benchmarks.real_work.scratch import Scratch, SetUpError, git
+from benchmarks.real_work.tools import TOOLS, Tool
 
 RIGHT = "right"
 WRONG = "wrong"
 
-# sympy's own runner also skips slow tests and rewrites no assertion. Rewriting compiles each test file in every run.
-_PYTEST = ("-m", "pytest", "-q", "-m", "not slow", "--assert=plain", "--tb=short", "--disable-warnings")
 _START_OF_A_FILE = re.compile(r"(?m)^(?=diff --git )")
 
 
@@ -30,6 +29,10 @@ class Task(msgspec.Struct, kw_only=True):
     problem: str
     test_patch: str
     fail_to_pass: list[str]  # the names of the hidden tests that a fix must turn
+
+    def must_turn(self, test: str) -> bool:
+        """Django's are written `name (module.Class)`."""
+        return any(name.partition(" (")[0] == test.rpartition("::")[2] for name in self.fail_to_pass)
 
 
 class Patch(msgspec.Struct, kw_only=True):
@@ -51,6 +54,7 @@ class TaskPatches:
     task: Task
     patches: list[Patch]
     python: Path
+    runner: str  # a key of TOOLS
     with_holdout: bool
     most_cpu_seconds: float
 
@@ -58,14 +62,18 @@ class TaskPatches:
     def id(self) -> str:
         return self.task.id
 
+    @property
+    def tool(self) -> Tool:
+        return TOOLS[self.runner]
+
     def survey(self, scratch: Scratch) -> Survey:
         """Run the check on the base. No patch and no label has a part in it."""
         files = self._check_out(scratch, with_hidden_tests=self.with_holdout)
-        if not _test_modules(files):
+        if not self.tool.labels(files):
             return Survey(id=self.id, left_out="its test files are all new")
         argv = self._argv(files)
-        scratch.compile_imports(argv)
-        base = scratch.pytest(argv, most_cpu_seconds=self.most_cpu_seconds + 1)
+        scratch.compile_imports(argv, self.tool)
+        base = scratch.run_tests(argv, self.tool, most_cpu_seconds=self.most_cpu_seconds + 1)
         if base.cpu_seconds > self.most_cpu_seconds:
             reason = f"its tests take over {self.most_cpu_seconds:g} s"
             return Survey(id=self.id, left_out=reason, cpu_seconds=base.cpu_seconds)
@@ -74,23 +82,23 @@ class TaskPatches:
         if not self.with_holdout:
             return Survey(id=self.id, cpu_seconds=base.cpu_seconds, known_failures=sorted(base.failed))
 
-        to_be_fixed = {test for test in base.failed if test.rpartition("::")[2] in self.task.fail_to_pass}
+        to_be_fixed = {test for test in base.failed if self.task.must_turn(test)}
         if not to_be_fixed and not base.unloadable:
             return Survey(id=self.id, left_out="its hidden tests do not fail on the base in this environment")
         failing = set(base.failed - base.unloadable)
         if base.unloadable:  # it imports what the fix adds, so only the old version shows which of its tests fail here
             files = self._check_out(scratch, with_hidden_tests=False)
-            if _test_modules(files):
-                failing |= scratch.pytest(self._argv(files)).failed
+            if self.tool.labels(files):
+                failing |= scratch.run_tests(self._argv(files), self.tool).failed
         # Whoever holds tests out knows which of them the task must turn. The other failures are this environment's.
-        known = [test for test in failing if "::" in test and test.rpartition("::")[2] not in self.task.fail_to_pass]
+        known = [test for test in failing if "::" in test and not self.task.must_turn(test)]
         return Survey(id=self.id, cpu_seconds=base.cpu_seconds, known_failures=sorted(known))
 
     def judge(self, scratch: Scratch, survey: Survey, results: Results) -> None:
         files = self._check_out(scratch, with_hidden_tests=self.with_holdout)
         argv = self._argv(files)
-        scratch.compile_imports(argv)
-        scratch.make_base(argv, survey.known_failures)
+        scratch.compile_imports(argv, self.tool)
+        scratch.make_base(argv, survey.known_failures, self.tool)
         holdout = files if self.with_holdout else []
         for patch in self.patches:
             text, dropped = _without_edits_to(holdout, patch.patch)
@@ -106,11 +114,7 @@ class TaskPatches:
         return [path for path in scratch.paths_in(self.task.test_patch) if (scratch.checkout / path).is_file()]
 
     def _argv(self, files: Sequence[str]) -> list[str]:
-        return [str(self.python), *_PYTEST, *_test_modules(files)]
-
-
-def _test_modules(files: Sequence[str]) -> list[str]:
-    return [path for path in files if PurePosixPath(path).match("test_*.py")]
+        return [str(self.python), *self.tool.arguments, *self.tool.labels(files)]
 
 
 def _without_edits_to(files: Sequence[str], patch: str) -> tuple[str, list[str]]:

@@ -13,7 +13,7 @@ from sol_kernel.base.codes import SUSPICIONS
 
 
 class Survey(msgspec.Struct, kw_only=True):
-    """What plain pytest shows of a task or a commit, without sol-kernel."""
+    """What the test tool shows of a task or a commit, without sol-kernel."""
 
     id: str
     left_out: str = ""  # why it is not judged

@@ -12,8 +12,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-_PLUGIN = Path(__file__).with_name("pytest_outcomes.py")
-_MOST_SECONDS = 600  # for a run of plain pytest
+from benchmarks.real_work.tools import PYTEST, TOOLS, Tool
+
+_MOST_SECONDS = 600  # for a run without sol-kernel
 _CHECK_TIMEOUT = 120  # a patch can make a test hang
 _PYC_FLAGS = slice(4, 8)
 _BY_MODIFICATION_TIME = bytes(4)
@@ -43,7 +44,7 @@ def git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
 
 @dataclass(frozen=True, kw_only=True)
 class Outcomes:
-    """One run of plain pytest. A file that did not load is among `failed`, by its path."""
+    """One run without sol-kernel. A file that did not load is among `failed`, by its path."""
 
     passed: frozenset[str] = frozenset()
     failed: frozenset[str] = frozenset()
@@ -62,7 +63,8 @@ class Scratch:
         self._bytecode = folder / "bytecode"
         for name in ("bytecode", "sol", "plugin", "home"):
             (folder / name).mkdir(parents=True)
-        shutil.copy(_PLUGIN, folder / "plugin")
+        for tool in TOOLS.values():
+            shutil.copy(tool.recorder, folder / "plugin")
         git(folder, "clone", "--quiet", "--shared", "--no-checkout", str(clone), "checkout")
 
         self._variables = {"PYTHONPYCACHEPREFIX": str(self._bytecode), "PYTHONHASHSEED": "0"}
@@ -83,21 +85,24 @@ class Scratch:
         lines = git(self.checkout, "apply", "--numstat", "-z", stdin=patch.encode()).decode().split("\0")
         return [line.split("\t", 2)[-1] for line in lines if line]
 
-    def make_base(self, argv: Sequence[str], known_failures: Iterable[str]) -> None:
+    def make_base(self, argv: Sequence[str], known_failures: Iterable[str], tool: Tool = PYTEST) -> None:
         """Commit what is staged, with a sol.toml for this check."""
         lines = [
             "[checks.unit]",
             f"argv = {_toml(argv)}",
             f"timeout = {_CHECK_TIMEOUT}",
             f"known_failures = {_toml(known_failures)}",
+            *(f"env.{name} = {json.dumps(value)}" for name, value in tool.variables.items()),
         ]
         (self.checkout / "sol.toml").write_text("\n".join(lines) + "\n", encoding="utf-8")
         git(self.checkout, "add", "--force", "sol.toml")
         git(self.checkout, "commit", "--quiet", "--allow-empty", "--message", "Name the check")
         self.switch_to("HEAD")
 
-    def pytest(self, argv: Sequence[str], *, most_cpu_seconds: float = _MOST_SECONDS) -> Outcomes:
-        """Run plain pytest on the working files. It has no sandbox, so they must be upstream's own, never a model's.
+    def run_tests(
+        self, argv: Sequence[str], tool: Tool = PYTEST, *, most_cpu_seconds: float = _MOST_SECONDS
+    ) -> Outcomes:
+        """Run the tool alone on the working files. It has no sandbox, so they must be upstream's own, never a model's.
 
         A run that is stopped or cannot start has no tests in its outcomes.
         """
@@ -108,14 +113,14 @@ class Scratch:
             "PATH": os.pathsep.join([str(Path(argv[0]).parent), os.defpath]),
             "HOME": str(self.folder / "home"),
             "LANG": "C.UTF-8",
-            "PYTHONPATH": str(self.folder / "plugin"),
+            "PYTHONPATH": os.pathsep.join(
+                filter(None, [str(self.folder / "plugin"), tool.variables.get("PYTHONPATH")])
+            ),
             "OUTCOMES_FILE": str(report),
         }
-        options = ["-p", _PLUGIN.stem, "--continue-on-collection-errors", "--maxfail=0"]
-        options.append(f"--junitxml={os.devnull}")  # so that what sol-kernel's runs import is compiled too
         limit = ["sh", "-c", f'ulimit -t {math.ceil(most_cpu_seconds)}; exec "$@"', "sh"]
         started = _cpu_seconds_of_children()
-        command = [*limit, *argv, *options]
+        command = [*limit, *argv, *tool.recording]
         subprocess.run(command, cwd=self.checkout, env=variables, input=b"", capture_output=True, timeout=_MOST_SECONDS)
         cpu_seconds = round(_cpu_seconds_of_children() - started, 2)
         if not report.exists():
@@ -123,13 +128,13 @@ class Scratch:
         tests = json.loads(report.read_text(encoding="utf-8"))
         return Outcomes(passed=frozenset(tests["passed"]), failed=frozenset(tests["failed"]), cpu_seconds=cpu_seconds)
 
-    def compile_imports(self, argv: Sequence[str]) -> None:
+    def compile_imports(self, argv: Sequence[str], tool: Tool = PYTEST) -> None:
         """Compile what the tests import, once, for all the sandboxed runs that follow.
 
         The workspace is a copy with other modification times, so the bytecode must be tied to a hash of its source.
         Python checks that hash, and compiles anew whatever a change has touched.
         """
-        self.pytest([*argv, "--collect-only"])
+        self.run_tests([*argv, *tool.load_only], tool)
         root = self._bytecode / self.checkout.relative_to(self.checkout.anchor)
         sources = []
         for compiled in root.rglob("*.pyc"):

@@ -1,0 +1,49 @@
+"""Settings for Django's own suite, with a runner that writes which tests passed and which failed.
+
+It runs in the measured project's own Python.
+"""
+
+import json
+import os
+import re
+import sys
+import unittest
+
+from test_sqlite import *  # noqa: F403
+
+TEST_RUNNER = f"{__name__}.runner"
+passed = set()
+failed = set()
+
+
+def id_of(test):
+    """As pytest writes it. A failed set-up is named by its class, and a module that did not load by its file."""
+    test = getattr(test, "test_case", test)
+    if type(test).__module__ == "unittest.loader":
+        return f"{test._testMethodName.replace('.', '/')}.py"
+    in_brackets = re.search(r"\((.*)\)", test.id())
+    parts = (in_brackets[1] if in_brackets else test.id()).split(".")
+    length = max((at for at in range(1, len(parts) + 1) if ".".join(parts[:at]) in sys.modules), default=0)
+    if not length:
+        return test.id()
+    return "::".join([os.path.relpath(sys.modules[".".join(parts[:length])].__file__), *parts[length:]])
+
+
+class Result(unittest.TextTestResult):
+    def addSuccess(self, test):
+        super().addSuccess(test)
+        passed.add(id_of(test))
+
+    def stopTestRun(self):
+        failed.update(id_of(test) for test, _ in (*self.failures, *self.errors))
+        failed.update(map(id_of, self.unexpectedSuccesses))
+        with open(os.environ["OUTCOMES_FILE"], "w", encoding="utf-8") as file:
+            json.dump({"passed": sorted(passed - failed), "failed": sorted(failed)}, file)
+
+
+def runner(**options):
+    from django.test.runner import DiscoverRunner  # it cannot be imported while the settings load
+
+    made = DiscoverRunner(**options)
+    made.get_resultclass = lambda: Result
+    return made
