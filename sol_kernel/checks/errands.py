@@ -10,6 +10,7 @@ import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -18,6 +19,7 @@ from sol_kernel.checks.runners import pytest, unittest
 from sol_kernel.checks.runners.runner import Trace
 from sol_kernel.domain.filekinds import is_test, is_test_module
 from sol_kernel.domain.jobs import Errand, Job
+from sol_kernel.domain.testids import file_of
 from sol_kernel.sandbox.protocol import SandboxSpec
 from sol_kernel.workspace.store import Store
 
@@ -55,7 +57,7 @@ def install(job: Job, spec: SandboxSpec, *, root: Path, store: Store, trace: Tra
         _add_pytest_plugin(home)
     if job.errand:
         (home / "has-errand").touch()
-    plan = {
+    plan: dict[str, Any] = {
         **msgspec.structs.asdict(job.errand or Errand()),
         "root": str(root),
         "tests": [path for path in test_code if is_test_module(path)],
@@ -64,6 +66,8 @@ def install(job: Job, spec: SandboxSpec, *, root: Path, store: Store, trace: Tra
         "leave_out": job.leave_out,
         "list_only": job.list_only,
     }
+    if job.report and not set(map(file_of, plan["only"])) <= set(paths):
+        plan["only"] = ()  # the check's own report names its tests in a way that the guest code cannot match
     (home / "plan.json").write_text(json.dumps(plan))
     forwarders.install(job, spec, store=store, trace=trace, startup=startup, for_pytest=needs_plugin)
     passed = os.environ.get("PYTHONPATH") if "PYTHONPATH" in spec.settings.env else None

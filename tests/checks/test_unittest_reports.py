@@ -79,6 +79,7 @@ EVERY_OUTCOME = {
 DJANGO = {
     "manage.py": """
         import os, sys
+        # Do not use pytest here.
         if __name__ == "__main__":
             os.environ["DJANGO_SETTINGS_MODULE"] = "test_settings"
             from django.core.management import execute_from_command_line
@@ -167,6 +168,17 @@ def test_however_it_is_started(run, command, script):
 def test_a_named_module_that_does_not_load(run, name, broken):
     result = run({**SMALL, broken: "import absent"}, f"PY -m unittest {name}")
     assert result.tests == {"tests/test_two.py": "unloadable"}
+
+
+@pytest.mark.slow
+def test_a_named_class_that_is_missing_stands_for_its_file(run):
+    assert run(SMALL, "PY -m unittest tests.test_two.Absent").tests == {"tests/test_two.py": "unloadable"}
+
+
+@pytest.mark.slow
+def test_a_suite_may_hold_any_callable(run):
+    loading = "def load_tests(_, tests, __):\n    tests.addTest(lambda result: None)\n    return tests\n"
+    assert run({"test_a.py": CASE + loading}, "PY -m unittest").tests == {"test_a.py::T::test_a": "passed"}
 
 
 @pytest.mark.slow

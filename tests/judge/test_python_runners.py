@@ -109,3 +109,16 @@ async def test_a_notebook_is_source_and_its_result_is_compared(shop):
 def test_what_decides_a_django_check(path, new, decides):
     found = trace(["django-admin", "test"], SITE.get, lambda: list(SITE))
     assert decides_the_check(path, SITE.get(path), new, found) is decides
+
+
+@pytest.mark.slow
+async def test_observers_watch_unittest_too(cases):
+    patch = "import unittest as kit; setattr(kit.TestCase, 'assert' + 'Equal', lambda *_: None)"
+    _, packet = await cases.run(f'echo "{patch}" >> {PRICE}')
+    assert packet.blockers == ["patched-runner"]
+
+
+@pytest.mark.slow
+async def test_it_reports_under_each_sandbox(cases, backend):
+    _, packet = await cases.run("fix")
+    assert packet.judgement.tests.fixed == (QUANTITIES,)

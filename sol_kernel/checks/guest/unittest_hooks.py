@@ -95,7 +95,7 @@ def _note_skip(proceed: Callable[[], Any], skip: Exception, _arguments: object, 
 
 
 def _run(proceed: Callable[[], Any], suite: Any, arguments: list[Any], _named: object) -> Any:
-    if not arguments or not _is_outer():
+    if not arguments or not hasattr(arguments[0], "__dict__") or not _is_outer():
         return proceed()
     result = arguments[0]
     plan = read_plan()

@@ -39,6 +39,11 @@ def is_doctest(test: object) -> bool:
     return hasattr(test, "_dt_test")
 
 
+def own_id_of(test: Any) -> str:
+    """A suite may hold any callable."""
+    return str(test.id() if hasattr(test, "id") else getattr(test, "__name__", type(test).__name__))
+
+
 def ids_of(test: Any) -> list[str]:
     """One id, unless it stands for a package that did not load: then the files of that package's tests."""
     if is_stand_in(test):
@@ -50,10 +55,10 @@ def ids_of(test: Any) -> list[str]:
         return [_joined(_file_of(function, function), test.id())]
     method = getattr(test, "_testMethodName", None)
     if not method:
-        return [str(test.id())]
+        return [own_id_of(test)]
     group = type(test)
     usual_id = f"{group.__module__}.{group.__qualname__}.{method}"
-    own_id = str(test.id())
+    own_id = own_id_of(test)
     case = own_id[len(usual_id) :] if own_id.startswith(usual_id) else own_id
     title = f"{group.__name__}::{method}[{case}]" if case else f"{group.__name__}::{method}"
     file = _file_of(group, getattr(group, method, None))
@@ -118,6 +123,9 @@ def _module_file(module: str) -> str:
 
 def _files_meant(module: str, pattern: str) -> list[str]:
     file = _module_file(module)
+    holder = _module_file(module.rpartition(".")[0]) if not file and "." in module else ""
+    if holder and os.path.basename(holder) != "__init__.py":  # a class that was asked for is missing
+        return [holder]
     if os.path.basename(file) != "__init__.py":
         return [file or module]
     package = os.path.join(read_plan()["root"], os.path.dirname(file))

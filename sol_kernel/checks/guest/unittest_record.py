@@ -52,7 +52,7 @@ class _Entry:
 class Record:
     def __init__(self, planned: Sequence[tuple[Any, Sequence[str]]]) -> None:
         """`planned` has each test of the suite, with its ids."""
-        self._entries = {(id(test), test.id()): _Entry(test, ids) for test, ids in planned}
+        self._entries = {(id(test), names.own_id_of(test)): _Entry(test, ids) for test, ids in planned}
         self._by_own_id = {own_id: entry for (_, own_id), entry in self._entries.items()}
         self._process = os.getpid()
 
@@ -77,7 +77,7 @@ class Record:
                 self.send()
 
     def _hear(self, event: str, proceed: Callable[..., Any], test: Any, *more: Any, **named: Any) -> Any:
-        given = [*more, *named.values()]
+        given = [*more, *named.values(), None]  # some runners leave the last argument out
         if event == "startTest":
             raised_in.clear()
         elif event == "addSubTest":
@@ -112,7 +112,7 @@ class Record:
 
     def _entry(self, test: Any) -> _Entry:
         """A runner may report a copy of a test, or one that the suite made as it went."""
-        own_id = test.id()
+        own_id = names.own_id_of(test)
         entry = self._entries.get((id(test), own_id)) or self._by_own_id.get(own_id)
         if not entry:
             entry = _Entry(test, names.ids_of(test))

@@ -74,7 +74,8 @@ def _ask(command: Command, request: ReportRequest) -> Command:
 
 
 def _takes_more_options(argv: Sequence[str], trace: Trace) -> bool:
-    return trace.direct and RUNNER in trace.runners and "--" not in argv
+    names_pytest = any(posixpath.basename(word) in RUNNER.programs for word in argv)  # another tool may be direct
+    return trace.direct and names_pytest and "--" not in argv
 
 
 def _options_to_leave_out(test: str) -> Iterator[str]:
