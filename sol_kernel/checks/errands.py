@@ -43,7 +43,7 @@ def install(job: Job, spec: SandboxSpec, *, root: Path, store: Store, trace: Tra
     paths = store.paths(job.tree)
     test_code = list(filter(_is_test_code, paths))
     only_unittest = trace.direct and pytest.RUNNER not in trace.runners
-    only_pytest = trace.direct and not _names_unittest(trace)
+    only_pytest = trace.direct and unittest.RUNNER not in trace.runners
     needs_plugin = bool(job.errand) or (not only_unittest and _use_subtests(test_code, store, job.tree))
     if only_pytest and not needs_plugin:
         return {}
@@ -77,10 +77,6 @@ def install(job: Job, spec: SandboxSpec, *, root: Path, store: Store, trace: Tra
 @functools.lru_cache(maxsize=_MOST_FILES_KNOWN)
 def _is_test_code(path: str) -> bool:
     return path.endswith(".py") and is_test(path)
-
-
-def _names_unittest(trace: Trace) -> bool:
-    return any(runner.reporting and runner.reporting.file == unittest.REPORT for runner in trace.runners)
 
 
 def _use_subtests(files: Sequence[str], store: Store, tree: str) -> bool:

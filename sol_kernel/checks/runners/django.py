@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from sol_kernel.checks.runners import unittest
-from sol_kernel.checks.runners.runner import CommandLine, Printed, PythonTool, Reporting, Runner, Tracer
+from sol_kernel.checks.runners.runner import CommandLine, Printed, PythonTool, Runner, Tracer
 
 _MAY_HOLD_SETTINGS = re.compile(r"(?:settings|(?:^|/)(?:conf\w*/[^/]*|manage|run_?tests))(?:[^/]*|/[^/]*)\.py\Z")
 _NAMES_THE_RUNNER = re.compile(r"""\bTEST_RUNNER\b["'\]]*\s*[=:][\s(]*[^\n]*""")
@@ -39,23 +39,13 @@ def _follow(tracer: Tracer, arguments: Sequence[str], _folders: Sequence[str]) -
         tracer.found.plugins.add(class_path.rpartition(".")[0])
 
 
-def _is_direct(argv: Sequence[str], named: Sequence[Runner | None]) -> bool:
-    if RUNNER not in named:
-        return False
-    at = named.index(RUNNER)
-    return "test" in argv[at + 1 : at + 2] and unittest.loads_the_guest(argv[:at], named)
-
-
-RUNNER: Runner = Runner(
+RUNNER = Runner(
     name="django",
     programs=("manage.py", "django-admin", "django-admin.py", "django"),
     files=("manage.py", "management/commands/test.py"),
     command=CommandLine(
-        script_pattern=r"\bdjango\.(?:core\.management|test)\b|\bfrom django\.core import management\b",
-        follow=_follow,
-        find_plugins=_find_plugins,
+        starts=(unittest.RUNNER,), script_pattern=unittest.STARTS_DJANGO, follow=_follow, find_plugins=_find_plugins
     ),
     python=PythonTool(modules=("django",), program_prefix="django-admin", imports_project=True),
-    reporting=Reporting(file=unittest.REPORT, is_pipe=True, ask=unittest.ask, is_direct=_is_direct, selects_tests=True),
     printed=Printed(cannot_start=r"No module named '?django'?$"),
 )

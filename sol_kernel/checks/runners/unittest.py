@@ -21,6 +21,8 @@ from sol_kernel.checks.runners.runner import (
 from sol_kernel.domain.jobs import Status
 
 REPORT = "unittest.xml"
+STARTS_DJANGO = r"\bdjango\.(?:core\.management|test)\b|\bfrom django\.core import management\b"
+_STARTS_UNITTEST = r"""\b(?:import [\w., ]{0,200}|from )\bunittest\b|-m["', ]+unittest\b"""
 _SUITE = "sol-unittest"
 _STATUS = "sol-status"
 _ISOLATING_FLAG = re.compile(r"-[bBdiOPqsuvx]*[EIS]\w*")  # with one of these, Python loads no sitecustomize of ours
@@ -35,7 +37,7 @@ def defines_a_runner(source: bytes) -> bool:
     return bool(_RUNNER_CLASS.search(source) and _IMPORTS_A_RUNNER.search(source))
 
 
-def loads_the_guest(before: Sequence[str], named: Sequence[Runner | None]) -> bool:
+def _loads_the_guest(before: Sequence[str], named: Sequence[Runner | None]) -> bool:
     """Whether the words before a test command are sure to start a Python that loads the guest code."""
     tools = {runner.name for runner in named[: len(before)] if runner}
     if not tools <= {"python", "coverage"} or any(map(_ISOLATING_FLAG.fullmatch, before)):
@@ -43,16 +45,18 @@ def loads_the_guest(before: Sequence[str], named: Sequence[Runner | None]) -> bo
     return not before or named[0] is not None
 
 
-def ask(command: Command, _request: ReportRequest) -> Command:
+def _ask(command: Command, _request: ReportRequest) -> Command:
     """The command needs no change: `errands.install` puts the guest code on the import path."""
     return command
 
 
 def _is_direct(argv: Sequence[str], named: Sequence[Runner | None]) -> bool:
-    if RUNNER not in named:
-        return False
-    before = argv[: named.index(RUNNER)]
-    return "-m" in before[-1:] and loads_the_guest(before, named)
+    for at, runner in enumerate(named):
+        is_unittest = runner is RUNNER and "-m" in argv[:at][-1:]
+        is_django = runner is not None and runner.name == "django" and "test" in argv[at + 1 : at + 2]
+        if is_unittest or is_django:
+            return _loads_the_guest(argv[:at], named)
+    return False
 
 
 def _identify(case: Case, _files: Collection[str]) -> Identity | None:
@@ -69,9 +73,9 @@ def _status(case: Element, _identity: Identity) -> Status | None:
 RUNNER: Runner = Runner(
     name="unittest",
     programs=("unittest",),
-    command=CommandLine(script_pattern=r"""\b(?:import [\w., ]{0,200}|from )\bunittest\b|-m["', ]+unittest\b"""),
+    command=CommandLine(script_pattern=f"{_STARTS_UNITTEST}|{STARTS_DJANGO}"),
     python=PythonTool(imports_project=True),
-    reporting=Reporting(file=REPORT, is_pipe=True, ask=ask, is_direct=_is_direct, selects_tests=True),
+    reporting=Reporting(file=REPORT, is_pipe=True, ask=_ask, is_direct=_is_direct, selects_tests=True),
     dialect=Dialect(identify=_identify, status=_status),
     printed=Printed(
         total=r"^Ran (\d+) tests? in ",
