@@ -176,6 +176,13 @@ def test_a_named_class_that_is_missing_stands_for_its_file(run):
 
 
 @pytest.mark.slow
+def test_lines_are_seen_to_run_though_another_tracer_starts(run):
+    files = {**SMALL, "go.py": "import sys, unittest\nsys.settrace(None)\nunittest.main('tests.test_two')"}
+    errand = Errand(observers={"lines": {"tests/test_two.py": [[2, 2]]}})
+    assert "tests/test_two.py:2" in run(files, "PY go.py", errand=errand).observed["lines"]
+
+
+@pytest.mark.slow
 def test_a_suite_may_hold_any_callable(run):
     loading = "def load_tests(_, tests, __):\n    tests.addTest(lambda result: None)\n    return tests\n"
     assert run({"test_a.py": CASE + loading}, "PY -m unittest").tests == {"test_a.py::T::test_a": "passed"}

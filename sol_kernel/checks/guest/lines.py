@@ -32,6 +32,13 @@ def start(settings: dict[str, list[list[int]]], root: str) -> None:
         monitoring.set_events(_MONITORING_TOOL, monitoring.events.LINE)
     else:
         _trace()
+        sys.addaudithook(_trace_again)
+
+
+def _trace_again(event: str, _arguments: object) -> None:
+    """`coverage run` takes the one place for a tracer before it starts the tests. Take it back as each module loads."""
+    if event == "exec":
+        _trace()
 
 
 def _waiting_in(filename: str) -> dict[int, str]:
