@@ -8,14 +8,12 @@ from xml.etree.ElementTree import Element
 
 from sol_kernel.checks.runners.runner import (
     Case,
-    Command,
     CommandLine,
     Dialect,
     Identity,
     Printed,
     PythonTool,
     Reporting,
-    ReportRequest,
     Runner,
 )
 from sol_kernel.domain.jobs import Status
@@ -45,11 +43,6 @@ def _loads_the_guest(before: Sequence[str], named: Sequence[Runner | None]) -> b
     return not before or named[0] is not None
 
 
-def _ask(command: Command, _request: ReportRequest) -> Command:
-    """The command needs no change: `errands.install` puts the guest code on the import path."""
-    return command
-
-
 def _is_direct(argv: Sequence[str], named: Sequence[Runner | None]) -> bool:
     for at, runner in enumerate(named):
         is_unittest = runner is RUNNER and "-m" in argv[:at][-1:]
@@ -75,7 +68,7 @@ RUNNER: Runner = Runner(
     programs=("unittest",),
     command=CommandLine(script_pattern=f"{_STARTS_UNITTEST}|{STARTS_DJANGO}"),
     python=PythonTool(imports_project=True),
-    reporting=Reporting(file=REPORT, is_pipe=True, ask=_ask, is_direct=_is_direct, selects_tests=True),
+    reporting=Reporting(file=REPORT, is_pipe=True, is_direct=_is_direct, selects_tests=True),
     dialect=Dialect(identify=_identify, status=_status),
     printed=Printed(
         total=r"^Ran (\d+) tests? in ",
