@@ -11,7 +11,7 @@ import unittest
 
 from test_sqlite import *  # noqa: F403
 
-TEST_RUNNER = f"{__name__}.runner"
+TEST_RUNNER = f"{__name__}.Runner"
 passed = set()
 failed = set()
 
@@ -41,9 +41,14 @@ class Result(unittest.TextTestResult):
             json.dump({"passed": sorted(passed - failed), "failed": sorted(failed)}, file)
 
 
-def runner(**options):
-    from django.test.runner import DiscoverRunner  # it cannot be imported while the settings load
+def __getattr__(name):
+    """Django's runner cannot be imported while the settings load, so ours is made when it is asked for."""
+    if name != "Runner":
+        raise AttributeError(name)
+    from django.test.runner import DiscoverRunner
 
-    made = DiscoverRunner(**options)
-    made.get_resultclass = lambda: Result
-    return made
+    class Runner(DiscoverRunner):
+        def get_resultclass(self):
+            return Result
+
+    return Runner
