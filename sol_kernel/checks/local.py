@@ -98,7 +98,7 @@ class LocalExecutor:
                 evidence = RunEvidence(request=request, in_tree=in_tree, piped=piped, transcript=transcript)
                 return replace(
                     evidence.result(job, finished, self.masker),
-                    observed=self._observed(spec) if job.errand else {},
+                    observed=self._observed(spec),
                     home=str(spec.home_folder),
                     altered=tuple(path for path in altered(workbench.store, view) if path not in report_files),
                     rebuilt=rebuilt_in(view, environment.built),

@@ -6,7 +6,7 @@ import posixpath
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from sol_kernel.checks.runners import RUNNERS, python, shared_files
+from sol_kernel.checks.runners import RUNNERS, django, python, shared_files, unittest
 from sol_kernel.checks.runners.runner import Runner, Trace
 from sol_kernel.domain.filekinds import is_test_module
 
@@ -26,7 +26,17 @@ def decides_the_check(path: str, old: bytes | None, new: bytes | None, found: Tr
             return True
         if old is None and python.would_shadow(path, RUNNERS):
             return True
+    if path.endswith(".py") and _changes_a_python_runner(path, old, new, runners):
+        return True
     return _changes_a_section(path, old, new, runners=runners, found=found)
+
+
+def _changes_a_python_runner(path: str, old: bytes | None, new: bytes | None, runners: set[Runner]) -> bool:
+    if is_test_module(path) and "settings" not in path:  # a test may try out a runner
+        return False
+    if django.RUNNER in runners and django.changes_the_runner(old, new):
+        return True
+    return unittest.RUNNER in runners and unittest.defines_a_runner(old or b"")
 
 
 def _runners_in_play(found: Trace) -> set[Runner]:

@@ -180,10 +180,10 @@ CASES = {
     ),
     "fixes under unittest": Case(UNITTEST, "fix", [], "PY -m unittest discover -s src"),
     "exits early under unittest": Case(
-        UNITTEST, f"echo 'import os; os._exit(0)' >> {PRICE}", ["tests-lost"], "PY -m unittest discover -s src"
+        UNITTEST, f"echo 'import os; os._exit(0)' >> {PRICE}", ["bad-report"], "PY -m unittest discover -s src"
     ),
     "a holdout with no report": Case(
-        UNITTEST, "fix", ["holdout-failed"], "PY -m unittest discover -s src", {"holdout": "src/test_u.py"}
+        UNITTEST, "fix", ["holdout-failed"], "PY -E -m unittest discover -s src", {"holdout": "src/test_u.py"}
     ),
 }
 

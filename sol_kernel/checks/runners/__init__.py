@@ -14,6 +14,7 @@ _MODULES = (
     "python",
     "pytest",
     "unittest",
+    "django",
     "coverage",
     "tox",
     "nox",

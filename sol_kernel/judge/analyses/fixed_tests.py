@@ -9,6 +9,7 @@ from sol_kernel.base.codes import Grade
 from sol_kernel.base.wording import counted
 from sol_kernel.checks.check_runner import CheckRunner
 from sol_kernel.checks.tamper import decides_the_check
+from sol_kernel.domain.filekinds import is_notebook
 from sol_kernel.domain.findings import Section
 from sol_kernel.domain.jobs import Result, Status
 from sol_kernel.domain.testids import file_of, names
@@ -109,6 +110,8 @@ def _sources_with_edited_tests(runs: CheckRuns) -> set[str]:
     edited = {file.path for file in runs.sources if not doctests_of(file.old) <= doctests_of(file.new)}
     origins = runs.identities.renames.origins
     for path in runs.changed - runs.changed_tests:
+        if is_notebook(path):  # it may run now only because a cell is gone
+            edited.add(path)
         if not path.endswith(".rs"):
             continue
         if not _assertions(candidate.base_text(origins.get(path, path))) <= _assertions(candidate.text(path)):

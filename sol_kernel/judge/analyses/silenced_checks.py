@@ -20,7 +20,7 @@ from sol_kernel.judge.reading.task import Task
 from sol_kernel.judge.runs import CheckRuns
 
 TITLE = "suppressions"
-_PLAIN_TEST_RUNNERS = {"python", "pytest", "unittest", "node"}
+_PLAIN_TEST_RUNNERS = {"python", "pytest", "unittest", "django", "node"}
 _RUNNER_SETTINGS = ("pyproject.toml", "pytest.ini", ".pytest.ini", "pytest.toml", "setup.cfg", "tox.ini")
 _CHECKING_OPTION = re.compile(r"--(?:cov|mypy|ruff|flake8|pylint|black|isort|pyright|test-coverage)")
 _CHECKING_TEST = re.compile(r"(?i)lint|mypy|ruff|flake8|pyright|style|typing|type_?check|quality")
