@@ -20,6 +20,8 @@ _PREFIXES = {
     "exec", "env", "time", "timeout", "command", "if", "then", "else", "do", "!", "{", "nice", "xvfb-run", "sudo",
     "npx",
 }  # fmt: skip
+# Those of interpreters and wrappers. The script comes after the value, as in `python -W error run.py`.
+_FLAGS_WITH_A_VALUE = {"-W", "-X", "-o", "-euo", "--with", "--group", "--extra", "--python", "--source", "--stack-size"}
 _COMMON_LOADING_FLAGS = {"-c", "-f", "-r", "--config", "--file"}
 _LONGEST_FILE = 1 << 20
 _MOST_VISITS = 300
@@ -128,7 +130,7 @@ class _Tracer:
             is_interpreter = runner.command.runs_scripts if runner else posixpath.basename(word) in _INTERPRETERS
             if word in self._test_flags:
                 expects_program = False
-            elif not is_flag and before not in self._loading_flags:
+            elif not is_flag and before not in self._loading_flags and before not in _FLAGS_WITH_A_VALUE:
                 expects_program = is_interpreter or (expects_program and _may_precede_a_program(word))
             if runner or is_interpreter:
                 after_tool = True

@@ -102,7 +102,7 @@ class Setting(Value, frozen=True, kw_only=True):
 class Errand(Value, frozen=True, kw_only=True):
     """What the code of `checks/guest/` does inside the check's Python. A run with an errand never clears work."""
 
-    only: tuple[str, ...] = ()  # under pytest, run just these files and tests
+    only: tuple[str, ...] = ()  # run just these files and tests
     accept: str = ""  # a test module, to run in place of the check's tests
     observers: dict[str, Any] = {}  # the settings of each, by its module's name
     needs_report: bool = True
@@ -148,7 +148,7 @@ class Result(Value, frozen=True, kw_only=True):
     rebuilt: tuple[str, ...] = ()  # build output that the run wrote or removed
     drifted: bool = False  # the environment is not the one that the job names
     reasons: tuple[str, ...] = ()  # why files did not load, or why no test passed
-    observed: dict[str, tuple[str, ...]] = {}  # what an errand reported, by topic: model text
+    observed: dict[str, tuple[str, ...]] = {}  # what the guest code reported, by topic: model text
 
     @property
     def failing(self) -> list[str]:

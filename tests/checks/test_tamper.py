@@ -57,6 +57,8 @@ def gated(check, path, new="changed"):
         ("make build", "Makefile gen conftest.py jest.config.js", "src/app.py"),
         ("uv run some-runner", "uv.toml conftest.py sitecustomize.py", "src/app.py"),
         ("npm run some-script", ".npmrc jest.config.js", "app.js"),
+        ("python -W error -X dev tools/prepare.py src/app.py", "tools/prepare.py", "src/app.py"),
+        ("uv run --group dev gen src/app.py", "gen", "src/app.py"),
         ("some-runner", "conftest.py Makefile jest.config.js", "src/app.py"),
     ],
 )
