@@ -70,6 +70,7 @@ class Gap:
     thing: str  # as a task would name it
     advice: str  # what is missing, and the setting that lets it in
     tests: frozenset[str] = frozenset()  # the failing tests that lack it. Empty if it is not known which
+    path: Path | None = None  # where the thing is a path outside the checkout
     module: str = ""  # where the thing is one: the last part of its name
 
 
@@ -165,7 +166,7 @@ class _Reader:
             if self._is_visible(path):
                 return None
             shown = f"~/{path.relative_to(Path.home())}" if path.is_relative_to(Path.home()) else str(path)
-            return Gap(thing=path.name, advice=f"the path {shown}: add it to sandbox.read_only")
+            return Gap(thing=path.name, advice=f"the path {shown}: add it to sandbox.read_only", path=path)
         name = path.relative_to(self._checkout).as_posix()
         if name == "." or self._is_in_workspace(name):
             return None

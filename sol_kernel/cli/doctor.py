@@ -7,7 +7,7 @@ from sol_kernel.base import runtime
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.domain.config_files import folder_of_section
-from sol_kernel.lifecycle.doctor import examine_checks
+from sol_kernel.lifecycle.doctor import Diagnosis, examine_checks
 from sol_kernel.lifecycle.preflight import PreflightReport, preflight_of_checks
 from sol_kernel.lifecycle.services import Services
 
@@ -31,7 +31,8 @@ async def examine(*, outside: bool) -> bool:
         if refusal.code in _MAY_CONCERN_ONLY_MODELS:
             await _print_checks_if_they_run(services, outside=outside)
         raise
-    return await print_checks(services, report, outside=outside) and not problems
+    diagnoses = await print_checks(services, report, outside=outside)
+    return all(diagnosis.healthy for diagnosis in diagnoses) and not problems
 
 
 async def _print_checks_if_they_run(services: Services, *, outside: bool) -> None:
@@ -42,15 +43,14 @@ async def _print_checks_if_they_run(services: Services, *, outside: bool) -> Non
     await print_checks(services, report, outside=outside)
 
 
-async def print_checks(services: Services, report: PreflightReport, *, outside: bool = False) -> bool:
-    """Print the report, and run each check. Returns whether all are healthy."""
+async def print_checks(services: Services, report: PreflightReport, *, outside: bool = False) -> list[Diagnosis]:
+    """Print the report, and run each check. Returns what was found of each."""
     print(report, flush=True)
     for name in report.config.projects:
         if not folder_of_section(name):
             print(f"config.toml has a section for {name!r}, which is not the full path of a folder here.")
-    healthy = True
+    diagnoses = []
     async for name, diagnosis in examine_checks(services.workbench, services.ledger, report, outside=outside):
         print(f"check {name}: {diagnosis.text}", flush=True)
-        if not diagnosis.healthy:
-            healthy = False
-    return healthy
+        diagnoses.append(diagnosis)
+    return diagnoses

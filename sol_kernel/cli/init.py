@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sol_kernel.api.sol import attach
 from sol_kernel.base import runtime
-from sol_kernel.base.places import Places
+from sol_kernel.base.places import Places, find_checkout
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.cli import survey
 from sol_kernel.cli.doctor import print_checks
@@ -59,33 +59,51 @@ allowlist = [
 
 def run(start: Path, *, try_checks: bool) -> None:
     """Write each file that is missing, run the checks, and print what was done and found."""
-    root = survey.root_for(start)
     config = Places.current().config
     _write_if_missing(config, lambda: CONFIG)
-    _write_if_missing(root / PROJECT_FILE, lambda: project_file(root, survey.project_at(start, root)))
     try:
-        if not read_project(root).checks:
-            print(f"No tests were found. Name a check in {root / PROJECT_FILE}, or delegate with `--check none`.")
-        elif try_checks:
-            runtime.block(_try_checks(root))
+        _set_up_project(start, try_checks=try_checks)
     except Refusal as refusal:  # the files are written, and the user can mend them
         print(f"The checks cannot run yet. {refusal}")
     print(f"Next: list your models in {config}, then run `sol-kernel doctor`.")
 
 
-def _write_if_missing(path: Path, text: Callable[[], str]) -> None:
+def _set_up_project(start: Path, *, try_checks: bool) -> None:
+    repository = find_checkout(start)
+    root = survey.root_for(start)
+    project = survey.project_at(start, root)
+    is_new = _write_if_missing(root / PROJECT_FILE, lambda: project_file(root, project))
+    if not read_project(root).checks:
+        print(f"No tests were found. Name a check in {root / PROJECT_FILE}, or delegate with `--check none`.")
+        return
+    if not survey.is_served(project, root):
+        print(f"It has no check for {project}. This one would do:\n\n{project_file(root, project)}")
+    lacking = runtime.block(_try_checks(root)) if try_checks else []
+    needs_its_siblings = any(path.is_relative_to(repository) for path in lacking)
+    if needs_its_siblings and is_new and not (repository / PROJECT_FILE).exists():
+        print(f"Those tests read files from elsewhere in {repository}, so sol.toml goes there instead.")
+        (root / PROJECT_FILE).unlink()
+        _write_if_missing(repository / PROJECT_FILE, lambda: project_file(repository, project))
+        runtime.block(_try_checks(repository))
+
+
+def _write_if_missing(path: Path, text: Callable[[], str]) -> bool:
+    """Returns whether it wrote the file."""
     if path.exists():
         print(f"Kept {path}", flush=True)
-        return
+        return False
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text(), encoding="utf-8")
     print(f"Wrote {path}", flush=True)
+    return True
 
 
-async def _try_checks(root: Path) -> None:
+async def _try_checks(root: Path) -> list[Path]:
+    """Returns the paths outside `root` that they lacked."""
     services = attach(root).services
     print("Running the checks in the sandbox. That spends nothing, and you can interrupt it.", flush=True)
-    await print_checks(services, await preflight_of_checks(services.places, services.scanner, services.workbench))
+    report = await preflight_of_checks(services.places, services.scanner, services.workbench)
+    return [path for diagnosis in await print_checks(services, report) for path in diagnosis.lacking]
 
 
 def project_file(root: Path, project: Path) -> str:

@@ -14,7 +14,7 @@ from sol_kernel.checks.environment import manifests_among
 from sol_kernel.checks.runners import RUNNERS
 from sol_kernel.checks.runners.runner import file_matches
 from sol_kernel.domain.config import Check
-from sol_kernel.domain.config_files import PROJECT_FILE
+from sol_kernel.domain.config_files import read_project
 
 _DEEPEST = 2  # folders below the root, as in `packages/api`
 _MOST_SUBPROJECTS = 12
@@ -37,7 +37,7 @@ def root_for(start: Path) -> Path:
     """The folder whose sol.toml serves the project at `start`. That is the project's own, if it needs nothing above."""
     checkout = find_checkout(start)
     project = project_at(start, checkout)
-    if (checkout / PROJECT_FILE).exists() or project == checkout:
+    if is_served(project, checkout):
         return checkout
     above = [folder for folder in project.parents if folder.is_relative_to(checkout)]
     for folder in above:
@@ -46,6 +46,13 @@ def root_for(start: Path) -> Path:
     borrows = any(_holds_dependencies_of(folder, project) for folder in above)
     points_up = any(file_matches(project / name, _POINTS_UP) for name in _manifests(project))
     return checkout if borrows or points_up else project
+
+
+def is_served(project: Path, root: Path) -> bool:
+    """Whether the project is the root's own, or the root's sol.toml has a check that runs in it or above it."""
+    return project == root or any(
+        project.is_relative_to(root / check.cwd) for check in read_project(root).checks.values()
+    )
 
 
 def project_at(start: Path, root: Path) -> Path:

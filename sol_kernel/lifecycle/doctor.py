@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sol_kernel.base.codes import RefusalCode
@@ -36,6 +36,7 @@ _LET_IN = "If the tests pass in your terminal, `sol-kernel doctor --outside` sho
 class Diagnosis:
     text: str
     healthy: bool  # the check can judge work, though some of its tests may fail
+    lacking: tuple[Path, ...] = ()  # paths outside the checkout that it looked for
 
 
 async def examine_checks(
@@ -65,7 +66,7 @@ async def examine_checks(
             differing = differences(result, unconfined, gaps)
             text = "\n".join([diagnosis.text, *(differing or [_agreement(result, unconfined)])])
             diagnosis = Diagnosis(text=text, healthy=diagnosis.healthy and not differing)
-        yield run.name, diagnosis
+        yield run.name, replace(diagnosis, lacking=tuple(gap.path for gap in gaps if gap.path))
 
 
 def _agreement(inside: Result, outside: Result) -> str:

@@ -32,6 +32,7 @@ def lay_out(root, files):
         (PYTHON | under("my app", NODE) | under("tool", PYTHON), ".", ".", {"python": ".", "my-app": "my app"}),
         (PYTHON | under("examples/one", NODE), ".", ".", {"unit": "."}),
         ({"pnpm-workspace.yaml": ""} | under("packages/a", NODE), "packages/a", ".", {"unit": "packages/a"}),
+        ({"sol.toml": "checks.web = {argv=['true'], cwd='web'}"} | under("api", PYTHON), "api", "api", {"unit": "."}),
         ({".venv/pyvenv.cfg": ""} | under("api", PYTHON), "api", ".", {"unit": "api"}),
         (under("api", PYTHON | {"requirements.txt": "-e ../core\n"}), "api", ".", {"unit": "api"}),
     ],
@@ -64,6 +65,16 @@ def test_it_runs_what_it_wrote(shop, run):
     assert "check unit: 2 pass, 0 skipped, 1 fail" in said
     assert tomllib.loads(shop.read("api/sol.toml"))["checks"]["unit"]["argv"][0] == ".venv/bin/python"
     assert "2 pass" not in run("init", "--no-run", folder="api")
+
+
+@pytest.mark.slow
+def test_tests_that_read_a_sibling_get_the_whole_repository(shop, run, backend):
+    shop.own_venv()
+    shop.sh("fix; rm sol.toml; mkdir api; mv .venv src tests pyproject.toml api")
+    shop.write({"api/tests/test_data.py": "def test_data():\n    assert open('../README.md').read()\n"})
+    assert "check unit: 4 pass, 0 skipped, 0 fail" in run("init", folder="api")
+    assert tomllib.loads(shop.read("sol.toml"))["checks"]["unit"]["cwd"] == "api"
+    assert not (shop.root / "api/sol.toml").exists()
 
 
 def test_it_names_a_check_that_cannot_run(shop, run):

@@ -53,5 +53,5 @@ RUNNER = Runner(
     sections=("tox", "testenv"),
     command=CommandLine(follow=_follow),
     python=PythonTool(modules=("tox", "sol_tox"), imports_project=True),
-    printed=Printed(cannot_start="failed with could not find python interpreter"),
+    printed=Printed(cannot_start=r"failed with could not find python interpreter|^ROOT: HandledError\|"),
 )
