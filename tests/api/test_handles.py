@@ -110,6 +110,7 @@ print(asyncio.run(work()).blockers, len(sol.episodes()), sol.services.ledger.ver
 """
 
 
+@pytest.mark.slow
 def test_a_forked_child_can_delegate_and_wait(quick):
     said = subprocess.check_output([sys.executable, "-c", FORKING], cwd=quick.root, text=True)
     assert said == "[([], []), ([], [])]\n[] 4 []\n"

@@ -121,6 +121,7 @@ async def test_an_import_error_at_the_base_is_only_a_failing_test(shop, body, bl
 
 
 @pytest.mark.parametrize(("module", "blockers"), [("X = 1", []), ("import os; os._exit(0)", ["bad-report"])])
+@pytest.mark.slow
 async def test_a_conftest_that_cannot_import_at_the_base(shop, module, blockers):
     shop.write({"tests/conftest.py": "import shop.new\n", "run.sh": f"{shop.python} -m pytest -q\n"})
     shop.check(["sh", "run.sh"])

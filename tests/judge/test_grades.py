@@ -149,6 +149,7 @@ async def test_a_check_with_no_report(untested, wanted, grade):
     assert section(packet, "lines not run").summary.startswith("none")
 
 
+@pytest.mark.slow
 async def test_a_check_that_the_worker_was_allowed_to_weaken_confirms_nothing(shop):
     shop.write({"check.sh": f"grep -q 'price . qty' {PRICE}\n"})
     shop.check(["sh", "check.sh"])

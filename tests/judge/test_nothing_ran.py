@@ -145,6 +145,7 @@ async def test_a_base_failure_is_not_reused_once_its_cause_is_gone(shop, again):
     assert packet.blockers == ["tests-broken"]
 
 
+@pytest.mark.slow
 async def test_a_failing_base_runs_again_for_a_later_episode(shop):
     first, _ = await shop.run()
     await shop.run()
@@ -171,6 +172,7 @@ async def test_a_base_that_times_out_still_shows_dropped_cases(shop, work, block
     assert not packet.facts["proven"]
 
 
+@pytest.mark.slow
 async def test_a_base_that_times_out_blocks_where_its_tests_cannot_be_listed(shop):
     shop.check(["sh", "-c", f"grep -q 'qty for' {PRICE} || sleep 600; echo 'Ran 1 test in 0.1s'"], timeout=2)
     episode, packet = await shop.run()
@@ -178,6 +180,7 @@ async def test_a_base_that_times_out_blocks_where_its_tests_cannot_be_listed(sho
     assert (await episode.amend(allow=PRICE)).blockers == []
 
 
+@pytest.mark.slow
 async def test_a_merged_check_that_timed_out_runs_again(quick, server):
     """The check hangs if the endpoint answers with an error, which is nothing that its job could name."""
     ask = f"curl -sf --noproxy '*' -d {{}} {server.url}/chat/completions"

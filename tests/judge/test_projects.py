@@ -212,6 +212,7 @@ async def test_case(shop, name):
     assert packet.blockers == case.blockers, packet
 
 
+@pytest.mark.slow
 async def test_the_task_is_to_add_a_flag(shop):
     """The base fails on an unknown flag, as a runner may. The worker waits for that, to show that it is not stopped."""
     cli = "import argparse\np = argparse.ArgumentParser()\np.parse_args()\n"

@@ -32,6 +32,7 @@ async def test_sixteen_workers_share_one_budget(quick, server):
     assert {episode.packet.facts["worker"]["ending"] for episode in batch.episodes} == {"over-budget"}
 
 
+@pytest.mark.slow
 async def test_a_days_budget_holds_across_kernels(quick):
     quick.models({"m/a": command("fix", 0.5)})
     quick.configure(budget={"day": 1})

@@ -54,6 +54,7 @@ async def test_the_episode_that_breaks_the_combination_is_named(quick):
     assert sorted(path.name for path in quick.root.glob("f?")) == ["f0", "f1", "f2", "f4"]
 
 
+@pytest.mark.slow
 def test_an_interrupted_batch_pays_only_for_what_is_left(quick):
     quick.check(["true"])
     quick.worker(NAMED + 'touch "$name"; [ "$name" != f2 ] || grep -q interrupted "$SOL_PROMPT_FILE" || sleep 600')

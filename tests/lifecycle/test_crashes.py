@@ -88,6 +88,7 @@ def step(name):
     assert set(Counter(key for _, key, _ in quick.events("checked")).values()) == {1}
 
 
+@pytest.mark.slow
 def test_a_ship_cut_short_spares_what_the_user_edited_since(quick, server):
     crashes.arrange(quick, server)
     after_the_last_rename_of_the_ship = """

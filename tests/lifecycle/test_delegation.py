@@ -158,6 +158,7 @@ def test_state_is_readable_by_its_owner_alone(quick):
     assert [(quick.home / name).stat().st_mode & 0o777 for name in ("data", "cache")] == [0o700, 0o700]
 
 
+@pytest.mark.slow
 def test_a_storm_of_interrupts_spares_the_processes_being_started(quick, backend):
     code = """
 import asyncio, os, signal, threading, time, sol_kernel

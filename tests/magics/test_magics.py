@@ -186,6 +186,7 @@ def test_a_bare_magic_means_what_was_last_shown(quick, kernel):
     assert third.outcome == "rethink"
 
 
+@pytest.mark.slow
 def test_a_bare_verdict_means_nothing_after_a_refusal_or_unseen_work(quick, server, kernel):
     quick.models({"any/coder": server.entry()})
     server.steps = [Shell(FIX)]

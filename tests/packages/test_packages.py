@@ -164,6 +164,7 @@ async def test_routing_leaves_out_what_cannot_be_bound(bound, make):
 
 
 @pytest.mark.parametrize("heeds", [True, False])
+@pytest.mark.slow
 async def test_the_first_tool_gets_one_reminder(bound, make, server, heeds):
     await bound.sol.packages.install(make(first_tool="schema"))
     server.steps = [Call("drop"), Shell(FIX), Say("I called schema.")]

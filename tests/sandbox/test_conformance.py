@@ -177,6 +177,7 @@ async def test_limits_end_a_run(quick, backend, limit):
     assert limit in episode.record.worked.reply.text
 
 
+@pytest.mark.slow
 async def test_output_is_bounded_and_keeps_its_tail(quick, backend):
     quick.check(["sh", "-c", "echo START; yes | head -c 3000000; echo THE END; exit 1"])
     _, packet = await quick.run()

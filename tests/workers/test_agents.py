@@ -81,6 +81,7 @@ def tiny(shop, *arguments, **more):
     shop.models({"tiny/coder": {"worker": "acp", "argv": [sys.executable, TINY_AGENT, *arguments], **more}})
 
 
+@pytest.mark.slow
 async def test_any_agent_by_argv_restarts_where_it_cannot_load(quick, backend):
     tiny(quick, FIX)
     first, packet = await quick.run()

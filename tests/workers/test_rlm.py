@@ -21,6 +21,7 @@ async def host(quick, server, tmp_path, monkeypatch):
     return made
 
 
+@pytest.mark.slow
 def test_the_older_generation_over_a_real_comm_channel_and_a_restart(quick, server, tmp_path):
     host = Host(tmp_path, server)
     (tmp_path / "rlm.py").write_text(COMM_BRIDGE)
@@ -90,6 +91,7 @@ async def test_a_host_that_lacks_things_degrades(quick, host, server, monkeypatc
     assert len(host.children) == 2
 
 
+@pytest.mark.slow
 async def test_without_observation_the_transcript_ends_a_correction(quick, host, server, monkeypatch):
     host.lacks.add("agent_observe.get")
     monkeypatch.setattr("sol_kernel.workers.rlm.child.QUIET_SECONDS", 0.3)
