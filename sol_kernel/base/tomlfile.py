@@ -95,7 +95,8 @@ def _tidy_fields(table: dict[str, Any], fields: tuple[inspect.Field, ...], where
             raise ValueError(f"unknown key {where + key!r}. {nearest(name, shapes)}")
         if name in tidy:
             raise ValueError(f"{where + name!r} is given twice")
-        if name == "argv":  # a command's spaces may be meant, and a lone string is a line that was not split
+        # Spaces may be meant in a command and in its variables. A lone string is a command that was not split.
+        if name == "argv" or (name == "env" and isinstance(item, dict)):
             tidy[name] = item
         else:
             tidy[name] = _tidy(item, shapes[name], f"{where}{name}.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ from sol_kernel.domain.testids import plain
 from sol_kernel.workspace.store import Store
 
 _MOST_STEPS = 4  # reruns of a wrapper script, each without the tolerated failures found so far
+_LINTING = re.compile(r"(?i)(?:\w+[-_])?(?:\w*lint(?:er)?|style|format|fmt|types|typing|type[-_]?check)")
 # Stands in where a task has no check. It is never run as one, and only names a Python for the acceptance tests.
 BARE_PYTHON = Check(argv=("python3",))
 
@@ -36,6 +38,11 @@ class CheckRunner:
     def trace(self) -> Trace:
         """What the check's command loads, going by the base's files."""
         return trace_in(self.store, self.base, self.check.argv, self.check.cwd)
+
+    @property
+    def only_lints(self) -> bool:
+        """By the tools that it starts or, where those are not known, by the name that the user gave it."""
+        return self.trace.only_lints or (bool(_LINTING.fullmatch(self.name)) and not self.trace.starts_a_test_tool)
 
     async def __call__(
         self,

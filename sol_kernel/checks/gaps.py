@@ -1,7 +1,7 @@
 """Finds what a failed run lacked that this machine has: a path, a program, a module, a port or a variable.
 
-An error alone shows little, since the task may be to mend it. So a gap needs both: an error that names a thing, and
-that thing outside the sandbox.
+An error alone shows little, since the task may be to mend it. So a gap needs an error that names a thing, and a
+sign that the thing belongs to the set-up. Most often, that it exists outside the sandbox.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ import psutil
 
 from sol_kernel.base.masking import text_of
 from sol_kernel.domain.jobs import Result, Setting
-from sol_kernel.domain.testids import plain
+from sol_kernel.domain.testids import file_of, plain
 from sol_kernel.sandbox.toolchain import system_folders
 from sol_kernel.workspace.store import Store
 
@@ -52,6 +52,8 @@ _REFUSED = re.compile(
     r"|connect(?:ion)?\b.{0,80}(?:failed|EACCES|EPERM)|PermissionError: \[Errno (?:1|13)\] [\w ]+$"
 )
 _PORT = re.compile(r"""(?i)(?:localhost|127\.0\.0\.1|::1\]?|\bport|\.s\.PGSQL)['"\s,:=.]{1,5}(\d{2,5})\b""")
+_DATABASE_PORTS = {1433, 3306, 5432, 5672, 6379, 9092, 9200, 11211, 27017}
+_UNSETS = re.compile(rb"delenv|environ\.(?:pop|clear)|del os\.environ|clear ?= ?True|delete process\.env")
 _NO_NETWORK = re.compile(
     r"Temporary failure in name resolution|Name or service not known|nodename nor servname|Could not resolve host"
     r"|getaddrinfo (?:EAI_AGAIN|ENOTFOUND)|Network is unreachable|dial tcp: lookup"
@@ -71,6 +73,7 @@ class Gap:
     advice: str  # what is missing, and the setting that lets it in
     tests: frozenset[str] = frozenset()  # the failing tests that lack it. Empty if it is not known which
     path: Path | None = None  # where the thing is a path outside the checkout
+    is_variable: bool = False
     module: str = ""  # where the thing is one: the last part of its name
 
 
@@ -94,7 +97,7 @@ def find_gaps(result: Result, scene: Scene) -> list[Gap]:
     result = _as_on_the_host(result, scene.checkout)
     found: dict[str, Gap] = {}
     for tests, lines in output_by_test(result):
-        for gap in reader.gaps_in(lines):
+        for gap in reader.gaps_in(lines, tests):
             earlier = found.get(gap.advice, gap)
             found[gap.advice] = replace(gap, tests=earlier.tests | tests)
     return list(found.values())[:_MOST_GAPS]
@@ -134,16 +137,17 @@ class _Reader:
         self._checkout = scene.checkout
         self._settings = scene.setting.sandbox
 
-    def gaps_in(self, lines: list[str]) -> Iterator[Gap]:
+    def gaps_in(self, lines: list[str], tests: Iterable[str]) -> Iterator[Gap]:
         errors = [line for line in dict.fromkeys(lines) if not _SOURCE_LINE.match(line)]
         readers: list[Callable[[str], Iterable[Gap | None]]] = [self._paths, self._programs, self._modules]
         for line in errors:
             for read in readers:
                 yield from filter(None, read(line))
         names = [name for line in filter(_NO_VARIABLE.search, errors) for name in _VARIABLE.findall(line)]
-        if any("environ" in line or "<frozen os>" in line for line in lines):
-            names += _NO_KEY.findall("\n".join(errors))
-        yield from self._variables(names)
+        reads_environ = any("environ" in line or "<frozen os>" in line for line in lines)
+        keys = _NO_KEY.findall("\n".join(errors)) if reads_environ else []
+        if (names or keys) and not self._unset_variables(tests):
+            yield from (replace(gap, is_variable=True) for gap in self._variables(names, keys))
         if self._settings.network:
             return
         if any(map(_REFUSED.search, errors)):
@@ -243,16 +247,25 @@ class _Reader:
         paths = [path for path in scene.setting.environment.manifests if "lock" not in path]
         return "\n".join(text_of(scene.store.contents(scene.tree, path) or b"") for path in paths)
 
-    def _variables(self, names: Iterable[str]) -> Iterator[Gap]:
+    def _unset_variables(self, tests: Iterable[str]) -> bool:
+        """Whether the tests take variables away themselves, and so mean them to be missing."""
+        scene = self._scene
+        return any(_UNSETS.search(scene.store.contents(scene.tree, file) or b"") for file in set(map(file_of, tests)))
+
+    def _variables(self, names: Iterable[str], keys: Collection[str]) -> Iterator[Gap]:
+        """`names` only stand in an error. `keys` were looked up in vain, so they count even if they are unset here."""
         scene = self._scene
         given = {*_ALWAYS_THERE, *self._settings.env, *scene.setting.environment.variables, *scene.variables}
-        for name in names:
+        for name in (*names, *keys):
             if name in given or name in _NEVER_NEEDED:
                 continue
             if name in os.environ:
                 yield Gap(thing=name, advice=f"the variable {name}: add it to sandbox.env")
             elif (file := self._in_settings_files.get(name)) and (gap := self._path(file)):
                 yield Gap(thing=name, advice=f"the variable {name}, from {gap.advice}")
+            elif name in keys and _VARIABLE.fullmatch(name):
+                how = "set it before the kernel starts, and add it to sandbox.env; or give it in the check's env"
+                yield Gap(thing=name, advice=f"the variable {name}, which is not set here either: {how}")
 
     @functools.cached_property
     def _in_settings_files(self) -> dict[str, Path]:
@@ -266,8 +279,12 @@ class _Reader:
 
     def _ports(self, text: str) -> Iterator[Gap]:
         for port in sorted(set(map(int, _PORT.findall(text)))):
-            if port not in self._settings.ports and port in self._listening:
-                yield Gap(thing=str(port), advice=f"the server on port {port}: add that port to sandbox.ports")
+            steps = [] if port in self._listening else ["start it"]
+            if port not in self._settings.ports:
+                steps.append("add that port to sandbox.ports")
+            # With no server there, only a well-known port shows that it is not one of the test's own.
+            if steps and (port in self._listening or port in _DATABASE_PORTS):
+                yield Gap(thing=str(port), advice=f"the server on port {port}: {', and '.join(steps)}")
 
     @functools.cached_property
     def _listening(self) -> Collection[int]:

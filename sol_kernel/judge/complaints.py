@@ -41,7 +41,7 @@ def compare_complaints(runs: CheckRuns) -> ComplaintsCompared | None:
 
 def complaints_of(run: CheckRunner, result: Result, tree: str) -> Complaints | None:
     """None unless this is a failed run of linters, which shows all that they have against the tree."""
-    if not (result.status and run.trace.only_lints) or result.is_cut:
+    if not (result.status and run.only_lints) or result.is_cut:
         return None
     files = set(run.store.paths(tree))
     found = read_complaints(result.output, root=result.root, cwd=run.check.cwd, is_file=files.__contains__)

@@ -9,7 +9,7 @@ from sol_kernel.checks.check_runner import CheckRunner
 
 def testing(runners: Sequence[CheckRunner]) -> Sequence[CheckRunner]:
     """Those that can show that the work is right. Beside a test suite, a linter that now passes shows no such thing."""
-    return [run for run in runners if not run.trace.only_lints] or runners
+    return [run for run in runners if not run.only_lints] or runners
 
 
 def nearest(runners: Sequence[CheckRunner], paths: Collection[str]) -> CheckRunner:

@@ -120,7 +120,7 @@ def _rule_by_exit_status(
         degradations[Degradation.OLD_COMPLAINTS] = (
             "the check still fails, with no new complaint; any later step did not run"
         )
-    elif not complaints and not (runs.run.trace.only_lints and others):
+    elif not complaints and not (runs.run.only_lints and others):
         why = "the check gives no report, so it is judged by its exit status"
         if skips := tallies.skipped(work.output):
             why += f"; {skips} skipped, by the runner's own count"

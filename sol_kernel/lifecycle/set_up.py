@@ -26,6 +26,7 @@ from sol_kernel.judge.ruling import cannot_start
 from sol_kernel.judge.runs import is_tolerable
 
 _ABOUT_THE_NETWORK = re.compile(r"(?i)\b(?:mock|stub|fake|offline|network|internet)")
+_ABOUT_VARIABLES = re.compile(r"(?i)\b(?:env(?:ironment)? var|unset\b|not set\b|KeyError)")
 # A gap can cause these, which would otherwise read as the worker's fault.
 _MAY_COME_FROM_A_GAP = {
     Blocker.STILL_FAILING,
@@ -121,6 +122,8 @@ def _may_be_the_task(gap: Gap, spec: Spec) -> bool:
     """The task may be to do without the thing, or to write it."""
     if gap.thing == NETWORK:
         return bool(_ABOUT_THE_NETWORK.search(spec.task))
+    if gap.is_variable and _ABOUT_VARIABLES.search(spec.task):
+        return True
     owned = " ".join(spec.owns) if gap.module else ""
     return bool(re.search(rf"(?<!\w){re.escape(gap.thing)}(?!\w)", f"{spec.task} {owned}"))
 
@@ -145,7 +148,8 @@ async def explained(judgement: Judgement, record: Record, runners: Sequence[Chec
         if gaps or cannot_start(base, record.spec.owns):
             outputs.append(base.output)
     if was_stopped:
-        judgement = replace(judgement, output="\n".join(outputs))
+        # The base's failures may quote held-out tests.
+        judgement = replace(judgement, output="\n".join(outputs), output_is_private=bool(record.spec.holdout))
     if not advice:
         return judgement
     others = [finding for finding in judgement.findings if finding.code is not Blocker.SANDBOX_LACKS]

@@ -43,8 +43,9 @@ async def test_a_port(shop, backend, database):
 
 @pytest.mark.slow
 async def test_a_variable(shop, monkeypatch):
-    monkeypatch.setenv("SHOP_REGION", "north")
     needs(shop, "assert os.environ['SHOP_REGION']")
+    assert "SHOP_REGION, which is not set here either" in advice_of((await shop.run())[1])
+    monkeypatch.setenv("SHOP_REGION", "north")
     assert advice_of((await shop.run())[1]) == "the variable SHOP_REGION: add it to sandbox.env"
     for_this_project(shop, env=["SHOP_REGION"])
     assert (await shop.run())[1].grade == "confirmed"
@@ -102,6 +103,15 @@ async def test_what_the_task_is_to_write_is_no_gap(shop, monkeypatch):
     script = 'fix; touch src/slugs.py; swap "environ..SHOP_REGION.." "getenv(\'SHOP_REGION\')" src/shop/region.py'
     _, packet = await shop.run(script, "Fix total(), and make SHOP_REGION optional.", owns=["src"])
     assert packet.grade == "confirmed"
+
+
+@pytest.mark.slow
+async def test_a_correction_after_a_stop_quotes_no_holdout(shop):
+    needs(shop, "assert os.environ['SHOP_REGION'] == 'hidden-answer'")
+    episode, packet = await shop.run(holdout=["tests/test_needs.py"])
+    assert "hidden-answer" in packet.output
+    later = await episode.correct("Go on.")
+    assert "hidden-answer" not in later.record.rounds[-1].began.feedback
 
 
 @pytest.mark.slow

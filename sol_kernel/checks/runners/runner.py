@@ -207,10 +207,16 @@ class Trace:
     @property
     def only_lints(self) -> bool:
         """Whether it runs linters and, as far as it can be followed, no test."""
-        if "--test" in self.words or any(script.endswith(".py") for script in self.scripts):
-            return False
-        tools = [runner for runner in self.runners if not (runner.is_wrapper or runner.command.runs_scripts)]
-        return bool(tools) and all(map(self._only_lints_with, tools))
+        has_unknown_steps = any(script.endswith(".py") for script in self.scripts)
+        return bool(self._tools) and not has_unknown_steps and not self.starts_a_test_tool
+
+    @property
+    def starts_a_test_tool(self) -> bool:
+        return "--test" in self.words or not all(map(self._only_lints_with, self._tools))
+
+    @property
+    def _tools(self) -> list[Runner]:
+        return [runner for runner in self.runners if not (runner.is_wrapper or runner.command.runs_scripts)]
 
     def _only_lints_with(self, runner: Runner) -> bool:
         calls = self.calls_of(runner)
