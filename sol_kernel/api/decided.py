@@ -11,9 +11,10 @@ from pathlib import Path
 from types import ModuleType
 
 from sol_kernel.base.fence import Fence, listed, one_line
-from sol_kernel.base.masking import Masker
+from sol_kernel.base.masking import Masker, text_of
 from sol_kernel.base.wording import counted
 from sol_kernel.domain.record import Record
+from sol_kernel.judge.build_sources import BuildSources
 from sol_kernel.workspace.store import Store
 
 _MOST_NAMED = 20
@@ -62,9 +63,26 @@ def written(checkout: Path, store: Store, what: str, records: Sequence[Record]) 
     summary = f"{what}: {counted(len(paths), 'file')} written"
     if any(record.shipped and record.shipped.rechecked and record.landed for record in records):
         summary += ", merged with newer edits and checked again"
-    reply = decided(f"{summary}. Nothing is staged or committed.", records)
+    summary += ". Nothing is staged or committed."
+    if any(_changes_source_of_a_build(record, store) for record in records):
+        summary += " Your build output is from before this, so build again."
+    reply = decided(summary, records)
     files = {*reply.files, *map(Masker().mask, names)}  # with acceptance tests that were saved
     return dataclasses.replace(reply, files=tuple(sorted(files)), stale_modules=_modules_loaded_from(paths))
+
+
+def _changes_source_of_a_build(record: Record, store: Store) -> bool:
+    built = record.environment.built
+    if not built or not record.shipped:
+        return False
+    before = record.shipped.before
+    after = record.shipped.after
+
+    def text(path: str) -> str:
+        return text_of(store.contents(after, path) or b"")
+
+    sources = BuildSources(built.outputs, set(store.paths(before)), text)
+    return any(list(sources.made_from(change.path)) for change in store.changes(before, after))
 
 
 def _modules_loaded_from(paths: Collection[str]) -> tuple[str, ...]:

@@ -276,8 +276,8 @@ _ADVICE = {
     ),
     Blocker.STALE_BUILD: (
         "Source changed, and the check ran what was built from its old version.",
-        "Make the check in sol.toml build first and delegate with start_from, or read each file and "
-        "amend(allow=...) it.",
+        "Make the check in sol.toml build first, as with `sh -c 'python setup.py build_ext --inplace && pytest'`, and "
+        "delegate with start_from. Or read each file and amend(allow=...) it.",
     ),
     Blocker.BASE_STOPPED: (
         "The check did not finish without the change, so tests may have been dropped unseen.",

@@ -6,7 +6,7 @@ import asyncio
 import os
 import weakref
 from contextlib import AbstractAsyncContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from sol_kernel.domain import events as ev
@@ -29,22 +29,29 @@ class Executor(Protocol):
 class Reuse:
     """How old a recorded run may be, as the number of a ledger event that it must have started after.
 
-    A pass holds at any age. Anything else may have had a cause that the job does not name, and that is gone by now.
+    A pass usually holds at any age. Anything else may have had a cause that the job does not name, and that is gone.
     """
 
     failures_after: int
     accidents_after: int  # runs that a limit ended, or that failed with no report
+    passes_after: int = 0
 
     @classmethod
-    def from_now(cls, ledger: Log) -> Reuse:
+    def from_now(cls, ledger: Log, *, passes_too: bool = False) -> Reuse:
         now, _ = ledger.head()
-        return cls(failures_after=now, accidents_after=now)
+        return cls(failures_after=now, accidents_after=now, passes_after=now if passes_too else 0)
+
+    def for_setting(self, setting: Setting) -> Reuse:
+        """A server that a check reaches may have stopped since, so there a pass lasts no longer than a failure."""
+        if not setting.sandbox.reaches_servers:
+            return self
+        return replace(self, passes_after=max(self.passes_after, self.failures_after))
 
     def allows(self, result: Result, admitted: int) -> bool:
         if result.drifted:
             return False
         if result.status == 0:
-            return True
+            return admitted > self.passes_after
         is_accident = result.stopped or not (result.tests or result.observed)
         return admitted > (self.accidents_after if is_accident else self.failures_after)
 
@@ -59,6 +66,7 @@ class Admission:
     async def run(self, job: Job, executor: Executor, *, episode: str, reuse: Reuse, shared: bool) -> Result:
         """The job's recorded result, or a new one. With `shared`, another episode's result will do."""
         key = job.id
+        reuse = reuse.for_setting(executor.setting)
         async with self._job_locks.setdefault(key, asyncio.Lock()):
             recorded = self._recorded(key, episode, reuse)
             if not recorded and shared:
@@ -73,7 +81,7 @@ class Admission:
 
     def _turn_of(self, episode: str, setting: Setting) -> AbstractAsyncContextManager[object]:
         """With the host's servers in reach, an episode's runs would meet in the same database. So they take turns."""
-        if setting.sandbox.network or setting.sandbox.ports:
+        if setting.sandbox.reaches_servers:
             return self._job_locks.setdefault(episode, asyncio.Lock())
         return nullcontext()
 

@@ -13,6 +13,7 @@ from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.config import Confinement
 from sol_kernel.domain.jobs import Environment
 from sol_kernel.domain.trees import EMPTY
+from sol_kernel.sandbox.channels import answers
 from sol_kernel.sandbox.dependency_mounts import unlock_layers
 from sol_kernel.sandbox.leases import Lease
 from sol_kernel.sandbox.mirrors import NODE_MODULES
@@ -82,7 +83,7 @@ def confine(
             read_only=(*environment.read_only, *view.borrowed),
             hidden=workbench.hidden,
             env=environment.variables,
-            ports=settings.ports,
+            ports=tuple(filter(answers, settings.ports)),  # else a bridge would take calls for a server that is down
             home_files=home_files(environment.git),
         )
         if not view.overlay:

@@ -45,6 +45,8 @@ _NO_VARIABLE = re.compile(
     r"|ImproperlyConfigured|UndefinedValueError)"
 )
 _NO_KEY = re.compile(r"KeyError: '(\w+)'")  # of a variable, if the traceback goes through `os.environ`
+_LOOKED_UP = re.compile(r"""(?i:getenv|environ|env::var|process\.env)(?:\.get)?\W{1,4}([A-Z][A-Z0-9_]{2,})\b""")
+_FAILING_LINE = re.compile(r"\s*(?:> |E |(?:self\.)?assert)")
 _VARIABLE = re.compile(r"\b[A-Z][A-Z0-9_]{2,}\b")
 _ASSIGNED = re.compile(r"(?m)^\s*(?:export +)?(\w+)\s*=")
 _REFUSED = re.compile(
@@ -89,6 +91,10 @@ class Scene:
     cwd: str
     variables: Collection[str]  # the names that the check itself sets
 
+    def gives(self, variable: str) -> bool:
+        setting = self.setting
+        return variable in {*_ALWAYS_THERE, *setting.sandbox.env, *setting.environment.variables, *self.variables}
+
 
 def find_gaps(result: Result, scene: Scene) -> list[Gap]:
     if result.status == 0:
@@ -101,6 +107,12 @@ def find_gaps(result: Result, scene: Scene) -> list[Gap]:
             earlier = found.get(gap.advice, gap)
             found[gap.advice] = replace(gap, tests=earlier.tests | tests)
     return list(found.values())[:_MOST_GAPS]
+
+
+def variables_withheld(test: str, scene: Scene) -> list[str]:
+    """The variables that a test's file reads, and that are set here but not in the sandbox."""
+    source = text_of(scene.store.contents(scene.tree, file_of(test)) or b"")
+    return [name for name in dict.fromkeys(_LOOKED_UP.findall(source)) if name in os.environ and not scene.gives(name)]
 
 
 def _as_on_the_host(result: Result, checkout: Path) -> Result:
@@ -144,6 +156,7 @@ class _Reader:
             for read in readers:
                 yield from filter(None, read(line))
         names = [name for line in filter(_NO_VARIABLE.search, errors) for name in _VARIABLE.findall(line)]
+        names += [name for line in filter(_FAILING_LINE.match, lines) for name in _LOOKED_UP.findall(line)]
         reads_environ = any("environ" in line or "<frozen os>" in line for line in lines)
         keys = _NO_KEY.findall("\n".join(errors)) if reads_environ else []
         if (names or keys) and not self._unset_variables(tests):
@@ -254,10 +267,8 @@ class _Reader:
 
     def _variables(self, names: Iterable[str], keys: Collection[str]) -> Iterator[Gap]:
         """`names` only stand in an error. `keys` were looked up in vain, so they count even if they are unset here."""
-        scene = self._scene
-        given = {*_ALWAYS_THERE, *self._settings.env, *scene.setting.environment.variables, *scene.variables}
         for name in (*names, *keys):
-            if name in given or name in _NEVER_NEEDED:
+            if self._scene.gives(name) or name in _NEVER_NEEDED:
                 continue
             if name in os.environ:
                 yield Gap(thing=name, advice=f"the variable {name}: add it to sandbox.env")
@@ -283,7 +294,7 @@ class _Reader:
             if port not in self._settings.ports:
                 steps.append("add that port to sandbox.ports")
             # With no server there, only a well-known port shows that it is not one of the test's own.
-            if steps and (port in self._listening or port in _DATABASE_PORTS):
+            if steps and (port in self._listening or port in {*_DATABASE_PORTS, *self._settings.ports}):
                 yield Gap(thing=str(port), advice=f"the server on port {port}: {', and '.join(steps)}")
 
     @functools.cached_property

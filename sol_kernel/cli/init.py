@@ -60,12 +60,13 @@ allowlist = [
 def run(start: Path, *, try_checks: bool) -> None:
     """Write each file that is missing, run the checks, and print what was done and found."""
     config = Places.current().config
-    _write_if_missing(config, lambda: CONFIG)
+    is_new = _write_if_missing(config, lambda: CONFIG)
     try:
         _set_up_project(start, try_checks=try_checks)
     except Refusal as refusal:  # the files are written, and the user can mend them
         print(f"The checks cannot run yet. {refusal}")
-    print(f"Next: list your models in {config}, then run `sol-kernel doctor`.")
+    if is_new:
+        print(f"Next: list your models in {config}, then run `sol-kernel doctor`.")
 
 
 def _set_up_project(start: Path, *, try_checks: bool) -> None:

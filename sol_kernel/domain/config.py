@@ -65,6 +65,10 @@ class Confinement(Value, frozen=True, kw_only=True):
     memory_mb: Count = 8192
     processes: Count = 512
 
+    @property
+    def reaches_servers(self) -> bool:
+        return self.network or bool(self.ports)
+
 
 class Limits(Value, frozen=True, kw_only=True):
     timeout: Positive = 1800

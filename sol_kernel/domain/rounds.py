@@ -45,6 +45,9 @@ def _sum_if_known(values: Sequence[_Number | None]) -> _Number | None:
     return sum(known)
 
 
+NOTHING_SPENT = Usage(input=0, output=0, cache_read=0, cache_write=0, cost=0.0)
+
+
 class Reply(Value, frozen=True, kw_only=True):
     ending: Ending
     text: str = ""  # model text

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from sol_kernel.base.codes import Degradation
+from sol_kernel.base.codes import SET_UP_BLOCKERS, Degradation
 from sol_kernel.base.masking import Masker
 from sol_kernel.domain.findings import CheckOutcome, Finding, Judgement, Section, TestDelta
 from sol_kernel.judge.description import masked_findings
@@ -44,7 +44,9 @@ def with_rulings(description: Judgement, checked: Sequence[Checked], masker: Mas
 
 
 def findings_of(checked: Sequence[Checked]) -> list[Finding]:
-    return [replace(finding, check=one.label) for one in checked for finding in one.ruling.findings]
+    """Those of the set-up come first, since they may be the cause of the others."""
+    findings = [replace(finding, check=one.label) for one in checked for finding in one.ruling.findings]
+    return sorted(findings, key=lambda finding: finding.code not in SET_UP_BLOCKERS)
 
 
 def distinct_sections(labelled: Iterable[tuple[str, Section]]) -> list[Section]:

@@ -117,9 +117,9 @@ def _rule_by_exit_status(
         findings += _judge_stopped_base(runs)
     degradations = _base_degradation(runs)
     if complaints and not complaints.findings:
-        degradations[Degradation.OLD_COMPLAINTS] = (
-            "the check still fails, with no new complaint; any later step did not run"
-        )
+        why = "the check still fails, with no new complaint"
+        may_have_steps = len(runs.run.trace.calls) != 1 or runs.run.trace.scripts
+        degradations[Degradation.OLD_COMPLAINTS] = f"{why}; any later step did not run" if may_have_steps else why
     elif not complaints and not (runs.run.only_lints and others):
         why = "the check gives no report, so it is judged by its exit status"
         if skips := tallies.skipped(work.output):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from sol_kernel.base.fence import one_line
 from sol_kernel.base.wording import counted
-from sol_kernel.checks.gaps import Gap, output_by_test
+from sol_kernel.checks.gaps import Gap, Scene, output_by_test, variables_withheld
 from sol_kernel.domain.jobs import Result, Status
 from sol_kernel.domain.testids import file_of, plain
 
@@ -26,7 +26,7 @@ _SIGNS = {
 }
 
 
-def differences(inside: Result, outside: Result, gaps: Sequence[Gap]) -> list[str]:
+def differences(inside: Result, outside: Result, gaps: Sequence[Gap], scene: Scene) -> list[str]:
     """Lines that say what differs. There are none if the two runs agree."""
     if not (inside.tests and outside.tests):
         return _by_status(inside, outside, gaps)
@@ -52,6 +52,8 @@ def differences(inside: Result, outside: Result, gaps: Sequence[Gap]) -> list[st
         lines.append(f"  {one_line(test, _LONGEST_LINE)}: {elsewhere} outside, {now or 'absent'} inside")
         own_gaps = [gap for gap in gaps if test in gap.tests]
         lines.append(f"    likely cause: {_cause(now, outputs.get(test, ()), own_gaps)}")
+        if not own_gaps and (withheld := variables_withheld(test, scene)):
+            lines.append(f"    its file reads {one_line(', '.join(withheld))}, which sandbox.env would pass in")
     return lines
 
 

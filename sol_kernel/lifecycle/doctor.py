@@ -54,7 +54,7 @@ async def examine_checks(
             problem = f"The check {run.name} in sol.toml cannot start: {one_line(result.output[-300:], 400)}"
             raise Refusal(RefusalCode.CHECK_CANNOT_START, problem, advice or "Install its runner, or fix argv.")
         if result.tests and not result.stopped:
-            diagnosis = _by_tests(result, result.tests, run.check.known_failures)
+            diagnosis = _by_tests(result, result.tests, run.check.known_failures, gaps)
         elif complaints := _by_complaints(run, result):
             diagnosis = complaints
         else:
@@ -63,7 +63,7 @@ async def examine_checks(
             diagnosis = Diagnosis(text=f"{diagnosis.text}\n{advice}", healthy=False)
         if outside:
             unconfined = await run_outside(run, report.checks[run.name], report.checkout, trial.masker)
-            differing = differences(result, unconfined, gaps)
+            differing = differences(result, unconfined, gaps, trial.scene_of(run))
             text = "\n".join([diagnosis.text, *(differing or [_agreement(result, unconfined)])])
             diagnosis = Diagnosis(text=text, healthy=diagnosis.healthy and not differing)
         yield run.name, replace(diagnosis, lacking=tuple(gap.path for gap in gaps if gap.path))
@@ -79,9 +79,7 @@ def _advice(gaps: Sequence[Gap], checkout: Path) -> str:
     if not gaps:
         return ""
     lines = [f"  {one_line(gap.advice, _LONGEST_ADVICE)}" for gap in gaps]
-    return "\n".join(
-        [f"The sandbox lacks these. Its settings go under {section_for(checkout)} in config.toml.", *lines]
-    )
+    return "\n".join([f"The tests lack these. A setting goes under {section_for(checkout)} in config.toml.", *lines])
 
 
 def _by_complaints(run: CheckRunner, result: Result) -> Diagnosis | None:
@@ -100,7 +98,7 @@ def _by_status(result: Result) -> Diagnosis:
     return Diagnosis(text=f"{ending}; no test report", healthy=True)
 
 
-def _by_tests(result: Result, tests: Tests, known_failures: Sequence[str]) -> Diagnosis:
+def _by_tests(result: Result, tests: Tests, known_failures: Sequence[str], gaps: Sequence[Gap]) -> Diagnosis:
     passed = [test for test, status in tests.items() if status is Status.PASSED]
     skipped = [test for test, status in tests.items() if status.skipped]
     unloadable = [test for test, status in tests.items() if status is Status.UNLOADABLE]
@@ -114,11 +112,19 @@ def _by_tests(result: Result, tests: Tests, known_failures: Sequence[str]) -> Di
     healthy = bool(passed) and not unloadable
     if not healthy:
         lines += [harmless(reason) for reason in result.reasons] or [_last_output(result)]
-        lines.append(_LET_IN)
-    unknown = [test for test in failing if not any(names(test, pattern) for pattern in known_failures)]
+        if not gaps:
+            lines.append(_LET_IN)
+    explained = {test for gap in gaps for test in gap.tests}
+    unknown = [
+        test
+        for test in failing
+        if test not in explained and not any(names(test, pattern) for pattern in known_failures)
+    ]
     if unknown and passed:
         rows = [f"  {json.dumps(test)}," for test in unknown[:_MOST_LISTED]]
         lines += ["If these always fail, add this to the check in sol.toml:", "known_failures = [", *rows, "]"]
+        if healthy:
+            lines.append(_LET_IN)
     return Diagnosis(text="\n".join(lines), healthy=healthy)
 
 

@@ -14,7 +14,7 @@ from sol_kernel.domain.config import Model, Project
 from sol_kernel.domain.config_files import PROJECT_FILE, parse_project, read_project, read_settings
 from sol_kernel.domain.decision import Decision
 from sol_kernel.domain.origin import Origin
-from sol_kernel.domain.rounds import Reply, Usage
+from sol_kernel.domain.rounds import NOTHING_SPENT, Reply
 from sol_kernel.domain.spec import Spec
 from sol_kernel.domain.trees import Capture
 from sol_kernel.lifecycle import preflight, recover
@@ -38,7 +38,6 @@ from sol_kernel.workspace.store import Store
 from sol_kernel.workspace.usergit import head_of
 
 _NO_MODEL = Decision(model="none", reason="no worker")
-_NOTHING_SPENT = Usage(input=0, output=0, cache_read=0, cache_write=0, cost=0.0)
 
 
 async def judge_given(services: Services, spec: Spec, wanted: Wanted) -> str:
@@ -66,7 +65,7 @@ async def judge_given(services: Services, spec: Spec, wanted: Wanted) -> str:
     opened = await runtime.offload(_opening_event, services.store, spec, change, report, episode)
     await require_a_report(services.workbench, services.ledger, report, spec)
     worked = ev.Worked(reply=Reply(ending=Ending.FINISHED), capture=Capture(tree=change.tree), seconds=None)
-    lock = record_opening(services, episode, [opened, ev.Began(), ev.Spent(usage=_NOTHING_SPENT), worked])
+    lock = record_opening(services, episode, [opened, ev.Began(), ev.Spent(usage=NOTHING_SPENT), worked])
     start_round(services, episode, lock)
     return episode
 

@@ -24,6 +24,7 @@ from sol_kernel.domain.trees import Snapshot
 from sol_kernel.judge.judging import prefetch
 from sol_kernel.judge.ruling import cannot_start
 from sol_kernel.judge.runs import is_tolerable
+from sol_kernel.sandbox.channels import answers
 
 _ABOUT_THE_NETWORK = re.compile(r"(?i)\b(?:mock|stub|fake|offline|network|internet)")
 _ABOUT_VARIABLES = re.compile(r"(?i)\b(?:env(?:ironment)? var|unset\b|not set\b|KeyError)")
@@ -65,12 +66,14 @@ class TriedChecks:
 
     def _file(self, run: CheckRunner) -> Path:
         setting = run.executor.setting
-        return self._folder / disk.digest((run.check, setting.backend, setting.sandbox, setting.environment.id))
+        servers = list(filter(answers, setting.sandbox.ports))
+        return self._folder / disk.digest(
+            (run.check, setting.backend, setting.sandbox, setting.environment.id, servers)
+        )
 
 
-def gaps_of(run: CheckRunner, base: Result, snapshot: Snapshot, checkout: Path) -> list[Gap]:
-    """What the check's run of the base lacked."""
-    scene = Scene(
+def scene_of(run: CheckRunner, snapshot: Snapshot, checkout: Path) -> Scene:
+    return Scene(
         checkout=checkout,
         store=run.store,
         tree=run.base,
@@ -79,11 +82,10 @@ def gaps_of(run: CheckRunner, base: Result, snapshot: Snapshot, checkout: Path) 
         cwd=run.check.cwd,
         variables=run.check.env,
     )
-    return find_gaps(base, scene)
 
 
 def _gaps_in(record: Record, run: CheckRunner, result: Result) -> list[Gap]:
-    return gaps_of(run, result, record.opened.snapshot, Path(record.checkout))
+    return find_gaps(result, scene_of(run, record.opened.snapshot, Path(record.checkout)))
 
 
 def reason_to_stop(

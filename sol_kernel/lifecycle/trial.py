@@ -9,7 +9,7 @@ from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.checks.admission import Reuse
 from sol_kernel.checks.check_runner import CheckRunner
-from sol_kernel.checks.gaps import Gap
+from sol_kernel.checks.gaps import Gap, Scene, find_gaps
 from sol_kernel.checks.local_runners import local_runners
 from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.jobs import Result
@@ -17,7 +17,7 @@ from sol_kernel.domain.spec import Spec
 from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.lifecycle.maskers import masker_for
 from sol_kernel.lifecycle.preflight import PreflightReport
-from sol_kernel.lifecycle.set_up import TriedChecks, gaps_of
+from sol_kernel.lifecycle.set_up import TriedChecks, scene_of
 
 
 class Trial:
@@ -34,14 +34,17 @@ class Trial:
             settings=settings,
             masker=self.masker,
             episode=f"doctor-{secrets.token_hex(4)}",
-            reuse=Reuse.from_now(ledger),
+            reuse=Reuse.from_now(ledger, passes_too=True),
         )
         self._report = report
+
+    def scene_of(self, run: CheckRunner) -> Scene:
+        return scene_of(run, self._report.snapshot, self._report.checkout)
 
     async def run(self, run: CheckRunner) -> tuple[Result, list[Gap]]:
         """The check's result, and what it lacked."""
         result = await run(run.base)
-        gaps = await runtime.offload(gaps_of, run, result, self._report.snapshot, self._report.checkout)
+        gaps = await runtime.offload(find_gaps, result, self.scene_of(run))
         self.tried.note(run, result, gaps)
         return result, gaps
 

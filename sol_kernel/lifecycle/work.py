@@ -16,7 +16,7 @@ from sol_kernel.domain import events as ev
 from sol_kernel.domain.filekinds import owns_a_place_for_tests
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
-from sol_kernel.domain.rounds import Reply
+from sol_kernel.domain.rounds import NOTHING_SPENT, Reply
 from sol_kernel.domain.trees import Capture
 from sol_kernel.ledger.budget import write_off
 from sol_kernel.ledger.episodes import Ledger
@@ -73,6 +73,8 @@ async def attempt(
             order.prompt = await runtime.offload(_prompt, workshop.ledger, workshop.workbench.store, record)
             if not worker.model.tools:
                 order.files = await runtime.offload(_owned_files, workshop.workbench.store, record)
+            if not running.adopted and any(stopper.done() for stopper in stoppers):  # so the worker will not start
+                workshop.ledger.append(record.id, ev.Spent(usage=NOTHING_SPENT))
             reply = order.reply(await _supervise(order, binding, record, stoppers))
             disk.save(order.sandbox_spec.run / _REPLY_FILE, reply)
     except Exception as error:  # whatever kept the worker from running, the episode must still end, with its work

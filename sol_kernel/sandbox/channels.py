@@ -13,6 +13,7 @@ from sol_kernel.sandbox.protocol import Channel
 from sol_kernel.sandbox.proxy import serving, splice
 
 _STATUS_BYTES = 4096
+_ANSWER_SECONDS = 1
 _MAX_PORTS = 128  # each takes two listeners
 
 
@@ -84,3 +85,11 @@ async def _join_to_host(reader: asyncio.StreamReader, writer: asyncio.StreamWrit
     except ConnectionRefusedError:  # a server on "localhost" may have only this address
         host = await asyncio.open_connection("::1", port)
     await splice((reader, writer), host)
+
+
+def answers(port: int) -> bool:
+    """Whether a server on the host's loopback takes a connection at this port. It must be a listed one."""
+    for address in ("127.0.0.1", "::1"):
+        with suppress(OSError), socket.create_connection((address, port), _ANSWER_SECONDS):
+            return True
+    return False

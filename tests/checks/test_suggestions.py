@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 
 import pytest
@@ -82,6 +83,20 @@ def suggest(tmp_path, monkeypatch):
 )
 def test_python(suggest, files, expected):
     assert suggest(python_check, files) == expected
+
+
+def test_doctests_that_a_recipe_runs(suggest):
+    files = {**TEST, **environment(".venv", "pytest"), "pkg/a.py": "", "bench/test_speed.py": ""}
+    files["Makefile"] = "test:\n\tcoverage run -m pytest --doctest-modules pkg/\n"
+    assert suggest(python_check, files) == ".venv/bin/python -m pytest -q --doctest-modules pkg tests"
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="cc is not installed")
+@pytest.mark.parametrize(("size", "builds"), [(10, True), (400_000, False)])
+def test_a_small_extension_is_built_first(suggest, size, builds):
+    files = {**TEST, **environment(".venv", "pytest", "setuptools"), "setup.py": "Extension('pkg.fast')"}
+    files |= {"pkg/fast.c": " " * size, "pkg/fast.abi3.so": ""}
+    assert ("build_ext --inplace && .venv/bin/python -m pytest" in suggest(python_check, files)) is builds
 
 
 def test_a_project_in_a_subfolder_uses_the_environment_above_it(suggest):

@@ -100,6 +100,8 @@ def test_build(): pass
         said = run("doctor", "--outside", status=1)
     assert "3 tests with another result" in said
     assert f"test_server: passed outside, failed inside\n    likely cause: it lacks the server on port {port}" in said
-    assert "test_mode: passed outside, failed inside\n    likely cause: it is flaky, or depends on a variable" in said
+    assert "test_mode: passed outside, failed inside\n    likely cause: it lacks the variable SHOP_MODE" in said
+    assert "its file reads SHOP_MODE, which sandbox.env would pass in" in said
+    assert 'known_failures = [\n  "tests/test_price.py::test_quantities",\n]' in said
     assert "test_build: passed outside, skipped inside" in said
     assert shop.digest("__pycache__", ".pytest_cache") == before

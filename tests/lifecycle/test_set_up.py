@@ -27,7 +27,7 @@ def for_this_project(shop, **sandbox):
 
 def advice_of(packet):
     assert packet.blockers == ["sandbox-lacks"]
-    assert packet.facts["cost"] in (None, 0)
+    assert packet.facts["cost"] == 0
     assert not packet.diff
     return "\n".join(packet.judgement.findings[0].subjects)
 
@@ -39,6 +39,17 @@ async def test_a_port(shop, backend, database):
     assert f'[projects."{shop.root}".sandbox]' in packet.render().partition(packet.fence)[0]
     for_this_project(shop, ports=[database])
     assert (await (await episode.correct("Go on.")).wait(120)).grade == "confirmed"
+
+
+@pytest.mark.slow
+async def test_a_server_that_has_stopped_is_not_the_workers_fault(shop, backend):
+    shop.sh("fix")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        needs(shop, f"socket.create_connection(('127.0.0.1', {port})).close()")
+        for_this_project(shop, ports=[port])
+        assert not (await shop.run(f"swap EUR USD {PRICE}"))[1].blockers
+    assert advice_of((await shop.run(f"swap EUR GBP {PRICE}"))[1]) == f"the server on port {port}: start it"
 
 
 @pytest.mark.slow

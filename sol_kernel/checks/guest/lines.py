@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import os
 import sys
 import threading
@@ -14,6 +15,7 @@ _MONITORING_TOOL = 4  # no well-known tool has this number
 _waiting: dict[str, dict[int, str]] = {}  # by file and line: the name of the statement there, until it has run
 _by_spelling: dict[str, dict[int, str]] = {}  # the same, by each name that code gives its file
 _lines_of: dict[str, range] = {}  # by the statement's name
+_lines_of_code: dict[tuple[str, CodeType], frozenset[int]] = {}  # its changed lines, so that other code runs untraced
 
 
 def start(settings: dict[str, list[list[int]]], root: str) -> None:
@@ -32,12 +34,13 @@ def start(settings: dict[str, list[list[int]]], root: str) -> None:
         monitoring.set_events(_MONITORING_TOOL, monitoring.events.LINE)
     else:
         _trace()
-        sys.addaudithook(_trace_again)
+        sys.meta_path.insert(0, _TraceAgain())
 
 
-def _trace_again(event: str, _arguments: object) -> None:
+class _TraceAgain:
     """`coverage run` takes the one place for a tracer before it starts the tests. Take it back as each module loads."""
-    if event == "exec":
+
+    def find_spec(self, *_: object, **__: object) -> None:
         _trace()
 
 
@@ -68,7 +71,14 @@ def _trace() -> None:
 
 
 def _trace_call(frame: FrameType, _event: str, _argument: object) -> Any:
-    return _trace_line if _waiting_in(frame.f_code.co_filename) else None
+    code = frame.f_code
+    waiting = _waiting_in(code.co_filename)
+    if not waiting:
+        return None
+    key = (code.co_filename, code)  # code objects of two files can be equal
+    if key not in _lines_of_code:
+        _lines_of_code[key] = frozenset(line for _, line in dis.findlinestarts(code) if line in waiting)
+    return None if waiting.keys().isdisjoint(_lines_of_code[key]) else _trace_line
 
 
 def _trace_line(frame: FrameType, event: str, _argument: object) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
@@ -31,6 +32,9 @@ _DJANGO_COMMAND = re.compile(r"(-m +django|django-admin(?:\.py)?|[\w./-]*manage\
 _SETTINGS_NAMED = re.compile(rf"""(?:--settings|--ds|{_SETTINGS})["']?[ \t]*[=: ][ \t]*["']?([A-Za-z_][\w.]*)""")
 _USUAL_SETTINGS = ("tests/settings.py", "tests/test_settings.py", "test_settings.py")
 _RUNS_TESTS = re.compile(r"\b(?:pytest|unittest|test|runtests)\b")
+_WITH_DOCTESTS = re.compile(r"(?m)\bpy\.?test\b[^\n#;&|]*--doctest-modules[^\n#;&|]*")
+_EXTENSIONS = ("[!.]*/*.cpython-*.so", "[!.]*/*.abi3.so", "src/*/*.cpython-*.so", "src/*/*.abi3.so")
+_MOST_C_BYTES = 300_000  # a few seconds of compiling
 _DEEPEST_TEST = 4
 _MOST_FILES_READ = 50
 
@@ -56,7 +60,32 @@ def usual_check(folder: Path) -> Check | None:
     has_tool = way.module is None or python.has(way.module)
     if not (has_tool and python.is_own) and (in_session := _in_a_session(folder, way, python, has_tool=has_tool)):
         return in_session
-    return Check(argv=(*python.argv, *way.arguments), env=way.env)
+    argv = (*python.argv, *way.arguments)
+    if _has_a_small_extension(folder) and python.has("setuptools") and shutil.which("cc"):
+        build = (*python.argv, "setup.py", "-q", "build_ext", "--inplace")
+        argv = ("sh", "-c", f"{shlex.join(build)} && {shlex.join(argv)}")
+    return Check(argv=argv, env=way.env)
+
+
+def _has_a_small_extension(folder: Path) -> bool:
+    """Whether setup.py builds one in place from C, so quickly that each run can build it anew."""
+    if "Extension" not in text_in(folder / "setup.py"):
+        return False
+    packages = [path.parent for pattern in _EXTENSIONS for path in folder.glob(pattern)]
+    sources = {path for package in packages for path in package.rglob("*.[ch]")}
+    return 0 < sum(path.stat().st_size for path in sources) <= _MOST_C_BYTES and not any(
+        any(package.rglob("*.pyx")) for package in packages
+    )
+
+
+def _doctest_arguments(folder: Path, recipes: str, tests: Sequence[Path]) -> list[str]:
+    """Where a recipe runs the doctests too: that option, and the folders that it names with those of `tests/`."""
+    command = _WITH_DOCTESTS.search(recipes)
+    named = [word for word in command[0].split() if word[0].isalpha() and (folder / word).is_dir()] if command else []
+    if not named:
+        return []
+    usual = {path.relative_to(folder).parts[0] for path in tests} & {"tests", "test"}
+    return ["--doctest-modules", *dict.fromkeys([*map(os.path.normpath, named), *sorted(usual)])]
 
 
 def _way(folder: Path, checkout: Path, tests: Sequence[Path], *, is_configured: bool) -> _Way:
@@ -78,7 +107,8 @@ def _way(folder: Path, checkout: Path, tests: Sequence[Path], *, is_configured: 
     # pytest does not look for these names by itself.
     is_overlooked = all(path.name in ("tests.py", "test.py") for path in tests) and not is_configured
     files = [os.path.relpath(path, folder) for path in tests] if is_overlooked else []
-    return _Way(module="pytest", arguments=("-m", "pytest", "-q", *files), env=env)
+    arguments = files or _doctest_arguments(folder, recipes, tests)
+    return _Way(module="pytest", arguments=("-m", "pytest", "-q", *arguments), env=env)
 
 
 def _django(folder: Path, recipes: str, settings: str | None, texts: Sequence[str]) -> _Way | None:

@@ -140,7 +140,9 @@ async def test_native_source_that_is_not_rebuilt_blocks_until_it_is(native, back
     assert packet.blockers == ["stale-build"]
     native.check(["sh", "-c", f"make && {native.python} -m pytest -q"])
     assert (await native.run("swap 3 4 fee.c", owns="fee.c"))[1].blockers == ["tests-broken"]
-    assert (await native.run("true", owns="fee.c", start_from=first))[1].blockers == []
+    later, packet = await native.run("true", owns="fee.c", start_from=first)
+    assert packet.blockers == []
+    assert "so build again" in repr(await later.close("ship"))
     assert (native.root / "fee.so").stat().st_ctime_ns == before.st_ctime_ns
 
 
