@@ -134,5 +134,7 @@ async def test_a_lazy_import_is_tried_on_the_checks_python(shop, line, blockers)
 async def test_a_fallback_that_the_tests_need_blocks(shop):
     shop.write({PRICE: "import coinpurse\n" + shop.read(), "requirements.txt": "coinpurse==2\n"})
     fallback = r"try:\n    import coinpurse\nexcept ImportError:\n    coinpurse = object()"
-    _, packet = await shop.run(f"fix; swap 'import coinpurse' '{fallback}' {PRICE}")
+    episode, packet = await shop.run(f"fix; swap 'import coinpurse' '{fallback}' {PRICE}")
+    assert packet.blockers == ["sandbox-lacks"], packet
+    packet = await (await episode.correct("Go on.")).wait(120)
     assert packet.blockers == ["stubbed-dependency"], packet
