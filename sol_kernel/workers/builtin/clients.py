@@ -18,6 +18,7 @@ _LIBRARY_RETRIES = 0  # the libraries' own could pay twice for a call that timed
 class Client:
     model: Model
     settings: Any  # effort goes under the provider's own name: the common setting is dropped for an unknown model
+    context_window: int | None = None  # in tokens, where it is known
     close: Callable[[], Awaitable[None]]
 
 
