@@ -177,10 +177,10 @@ class SolMagics(Magics):
             return plan
 
         async def start(follow: Callable[[Episode], None]) -> Episode:
-            if not args.escalate and args.race is None:
+            if not (args.escalate or args.pick) and args.race is None:
                 return await sol.delegate(task, replay=not args.again, **options)
             race = 1 if args.race is None else args.race
-            return await sol.solve(task, race=race, replay=not args.again, on_open=follow, **options)
+            return await sol.solve(task, race=race, pick=args.pick, replay=not args.again, on_open=follow, **options)
 
         return self.screen.run(start, bind, wait=self._waits(args))
 

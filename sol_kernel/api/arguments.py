@@ -222,6 +222,16 @@ def count(name: str, value: object) -> int:
     return value
 
 
+def racing(race: object, *, pick: object) -> tuple[object, ...]:
+    """What tells one `solve` of a task from another. Raises a Refusal if there would be nothing to pick from."""
+    racers = count("race", race)
+    if not _switch("pick", pick):
+        return (racers,)
+    if racers < 2:
+        raise bad_input("pick needs a race.", "Give `race` a number of 2 or more.")
+    return racers, "pick"
+
+
 def paths(checkout: Path, name: str, value: object) -> tuple[str, ...]:
     """Paths as the checkout's root sees them."""
     found = []

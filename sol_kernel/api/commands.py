@@ -171,6 +171,7 @@ COMMANDS = (
             *TASK_OPTIONS,
             *_RUNNING_OPTIONS,
             Option("race", Kind.COUNT, "N", "try N models at once; implies --escalate"),
+            Option("pick", Kind.SWITCH, None, "with --race: let every racer finish and stay open"),
             Option("dry_run", Kind.SWITCH, None, "show the choice of model, and spend nothing"),
         ),
     ),

@@ -28,7 +28,9 @@ from sol_kernel.display.tables import Comparison
 from sol_kernel.domain.evidence import Evidence
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.rates import GROUPINGS
+from sol_kernel.domain.record import Record
 from sol_kernel.domain.replay import Replay
+from sol_kernel.domain.rivalry import Rivalry
 from sol_kernel.domain.spec import EVERYTHING, NO_CHECK, NO_TASK
 from sol_kernel.lifecycle import adopt, forget, move, recover, registry, replays
 from sol_kernel.lifecycle.batch import BatchOptions
@@ -37,6 +39,7 @@ from sol_kernel.lifecycle.housekeeping import shrink_cache
 from sol_kernel.lifecycle.judge_given import judge_given
 from sol_kernel.lifecycle.preflight import PreflightReport, preflight
 from sol_kernel.lifecycle.request import Request
+from sol_kernel.lifecycle.rivalry import rivalry_of
 from sol_kernel.lifecycle.route import Plan
 from sol_kernel.lifecycle.services import Services
 from sol_kernel.lifecycle.solve import Solver, outcome_of
@@ -144,23 +147,25 @@ class Sol:
         task: str,
         *,
         race: int = 1,
+        pick: bool = False,
         replay: bool = False,
         on_open: Callable[[Episode], None] = lambda _: None,
         **options: Unpack[arguments.Options],
     ) -> Episode:
         """Correct and escalate until a packet has no blocker, or going on does not pay. Returns the last episode.
 
-        It takes the options of `delegate`.
+        It takes the options of `delegate`. With `pick`, every racer finishes and stays open, and the best is returned.
         """
         services = self.services
         spec = arguments.make_spec(self.checkout, task, options)
+        racing = arguments.racing(race, pick=pick)
         adopt.adopt_crashed(services)
-        async with self._looking_up(spec.given, arguments.count("race", race), replay=replay) as (key, recorded):
+        async with self._looking_up(spec.given, *racing, replay=replay) as (key, recorded):
             solver = Solver(services, Request(spec=spec, key=key), lambda episode: on_open(self._handle(episode)))
             if not recorded:
                 await solver.begin()
         if not recorded:
-            return self._handle(await solver.finish(race))
+            return self._handle(await solver.finish(race, pick=pick))
         notice = await replay_notice(services, [recorded])
         on_open(self._handle(services.ledger.current_of_task(recorded).id, notice))
         last = await outcome_of(services, recorded)
@@ -313,7 +318,11 @@ class Sol:
         records = [episode.record for episode in found]
         own_costs = [Cost.of([spent.usage.cost for spent in record.spent]) for record in records]
         each = [Evidence(record=record, task_cost=cost) for record, cost in zip(records, own_costs, strict=True)]
-        return Comparison(episodes=each)
+        return Comparison(episodes=each, rivalries={record.id: self._rivalry(record, records) for record in records})
+
+    def _rivalry(self, record: Record, among: list[Record]) -> Rivalry:
+        services = registry.services_for(Path(record.checkout), self.places) if record.checkout else self.services
+        return rivalry_of(record, among, services.ledger, services.store)
 
     def review(self, *episodes: Episode | str, out: str | os.PathLike[str]) -> Path:
         """Write a review notebook, or an HTML page, of these episodes or of all that are undecided."""

@@ -11,7 +11,7 @@ from sol_kernel.base.masking import Masker, text_of
 from sol_kernel.base.terminal import plain_text
 from sol_kernel.sandbox.process import Output
 
-MAX_TRANSCRIPT = 64 << 20
+MAX_TRANSCRIPT = 16 << 20
 STORED_CHARACTERS = 1 << 18
 _CHUNK_BYTES = 1 << 18
 _CUT_EDGE_LENGTH = 4096  # half a secret cannot be recognised, so this much goes on each side of a gap

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sol_kernel.base.codes import Grade
 from sol_kernel.base.fence import one_line
@@ -17,10 +17,13 @@ from sol_kernel.domain.evidence import BatchRow, Evidence
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.replay import Replay
+from sol_kernel.domain.rivalry import Rivalry
 
 _MOST_ROWS = 100
 _TASK_BYTES = 70
 _BATCH_HEAD = ("#", "grade", "task", "episode", "model", "state", "cost", "note")
+_SAME_EDIT = "same edit as"
+_OTHERS_TESTS = "others' new tests"
 _COMPARED = (Topic.MODEL, Topic.TESTS, Topic.CHANGE, Topic.COST)
 
 
@@ -90,40 +93,57 @@ def _cells(task: BatchRow) -> list[str]:
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Comparison:
     episodes: list[Evidence]
+    rivalries: dict[str, Rivalry] = field(default_factory=dict)  # by episode
 
     @property
     def records(self) -> list[Record]:
         return [evidence.record for evidence in self.episodes]
 
     def __repr__(self) -> str:
-        labels = ["grade", "state", "blockers", "next", *(topic.value for topic in _COMPARED)]
-        columns = [[evidence.record.grade or "", *_facts(evidence).values()] for evidence in self.episodes]
+        labels = [
+            "grade",
+            "state",
+            "blockers",
+            "next",
+            _SAME_EDIT,
+            _OTHERS_TESTS,
+            *(topic.value for topic in _COMPARED),
+        ]
+        columns = [[evidence.record.grade or "", *self._facts(evidence).values()] for evidence in self.episodes]
         head = ["", *(record.id for record in self.records)]
         return m.plain_table(head, zip(labels, *columns, strict=True))
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
-        columns = m.div(*map(_column, self.episodes), style="display:flex;flex-wrap:wrap;")
+        columns = m.div(
+            *(_column(evidence, self._facts(evidence)) for evidence in self.episodes),
+            style="display:flex;flex-wrap:wrap;",
+        )
         return {"text/plain": repr(self), "text/html": m.card(m.GREY, columns)}
 
+    def _facts(self, evidence: Evidence) -> dict[str, str]:
+        """What is compared, by label. A fact that the episode lacks is empty."""
+        by_topic = {line.topic: line.text for line in computed(evidence)}
+        record = evidence.record
+        rivalry = self.rivalries.get(record.id, Rivalry())
+        facts = {"state": state_of(record), "blockers": _blockers(record), "next": _next_step(record)}
+        facts[_SAME_EDIT] = ", ".join(rivalry.same_edit)
+        facts[_OTHERS_TESTS] = "; ".join(
+            f"{run.passed} of {run.passed + run.failed} pass from {rival}"
+            for rival, run in rivalry.under_tests_of.items()
+        )
+        for topic in _COMPARED:
+            facts[topic.value] = by_topic.get(topic, "")
+        return facts
 
-def _facts(evidence: Evidence) -> dict[str, str]:
-    """What is compared, by label. A fact that the episode lacks is empty."""
-    by_topic = {line.topic: line.text for line in computed(evidence)}
-    record = evidence.record
-    facts = {"state": state_of(record), "blockers": _blockers(record), "next": _next_step(record)}
-    for topic in _COMPARED:
-        facts[topic.value] = by_topic.get(topic, "")
-    return facts
 
-
-def _column(evidence: Evidence) -> m.Html:
+def _column(evidence: Evidence, facts: dict[str, str]) -> m.Html:
     from sol_kernel.display.diffs import diff_html  # it loads pygments
 
     name = m.tag("span", evidence.record.id, style=m.MONO)
     heading = m.div(grade_badge(evidence.record.grade), " ", name, style="margin-bottom:6px;")
-    facts = m.fields((label, text) for label, text in _facts(evidence).items() if text)
+    fields = m.fields((label, text) for label, text in facts.items() if text)
     diff = m.model_text(
         diff_html(evidence.judgement.patch, evidence.judgement.cells),
         by_a_worker=evidence.record.origin is not Origin.JUDGED,
     )
-    return m.div(heading, facts, diff, style="flex:1 1 300px;min-width:0;padding:6px;")
+    return m.div(heading, fields, diff, style="flex:1 1 300px;min-width:0;padding:6px;")

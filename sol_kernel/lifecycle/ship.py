@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack, contextmanager, suppress
 
 from sol_kernel.base import disk, runtime
-from sol_kernel.base.codes import Outcome, RefusalCode
+from sol_kernel.base.codes import CloseReason, Outcome, RefusalCode
 from sol_kernel.base.fence import Fence, listed
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.domain import events as ev
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.trees import Standing
 from sol_kernel.ledger.episodes import Ledger
+from sol_kernel.lifecycle import decide
 from sol_kernel.lifecycle.hold import undecided
 from sol_kernel.lifecycle.merged_check import MergedCheck, checks_at_ship
 from sol_kernel.lifecycle.rebase import conflict_refusal, rebase, require_files
@@ -57,6 +58,19 @@ async def ship(services: Services, episodes: Sequence[str], *, save_accept: str 
             await runtime.offload(services.journal.apply, trees[0], trees[-1], commit)
         for record in records:
             await runtime.offload(disk.remove, services.places.memory(record.id))
+    for record in records:
+        await _close_rivals(services, record)
+
+
+async def _close_rivals(services: Services, shipped: Record) -> None:
+    """Close the racers that were left open for the user to pick from."""
+    task = services.ledger.task_of(shipped.id)
+    if not any(record.opened.lineage.link == "race" for record in task):
+        return
+    for rival in task:
+        if rival.stage == "undecided":
+            with suppress(Refusal):  # another kernel is deciding it, and the ship stands either way
+                await decide.close(services, rival.id, Outcome.ABANDON, CloseReason.RACE)
 
 
 async def undo(journal: Journal, scanner: Scanner, ledger: Ledger, episode: str) -> None:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from sol_kernel.base import runtime
-from sol_kernel.base.codes import SET_UP_BLOCKERS, Blocker, CloseReason, Ending, Outcome
+from sol_kernel.base.codes import SET_UP_BLOCKERS, Blocker, CloseReason, Ending, Grade, Outcome
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.domain import events as ev
 from sol_kernel.domain.evidence import CORRECTIONS_BEFORE_RETHINK
@@ -19,6 +19,7 @@ from sol_kernel.lifecycle import decide
 from sol_kernel.lifecycle.delegation import delegate
 from sol_kernel.lifecycle.hold import undecided
 from sol_kernel.lifecycle.request import Request
+from sol_kernel.lifecycle.rivalry import can_be_outdone, cross_test, rivalry_of
 from sol_kernel.lifecycle.route import NothingLeft
 from sol_kernel.lifecycle.services import Services
 from sol_kernel.lifecycle.wait import settled
@@ -58,28 +59,46 @@ class Solver:
         opened = self._ledger.record(self._first).opened
         self._request = dataclasses.replace(self._request, key=None, pin=opened.pin, lineage=opened.lineage)
 
-    async def finish(self, race: int = 1) -> str:
-        """Go on until there is a reason to stop, and return the last episode."""
+    async def finish(self, race: int = 1, *, pick: bool = False) -> str:
+        """Go on until there is a reason to stop, and return the last episode. With `pick`, stop after the race."""
         async with decide.solving_lock(self._services.places, self._ledger.record(self._first)).held():
             self._on_open(self._first)
-            record, reason = await self._improve(await self._race(race))
+            entrants = await self._enter(race)
+            best = await self._race(entrants, to_the_end=pick)
+            if pick and not self._is_cancelled():
+                record = best
+                reason = "every racer has finished; compare them, and ship one"
+            else:
+                for loser in [episode for episode in entrants if episode != best.id]:
+                    await self._eliminate(loser)
+                record, reason = await self._improve(best)
             self._ledger.append(record.id, ev.Stopped(reason=reason))
         return record.id
 
-    async def _race(self, count: int) -> Record:
-        """The first clean episode, or else the nearest miss. The others are closed."""
-        entrants = await self._enter(count)
-        waits = [runtime.spawn(settled(self._services, episode)) for episode in entrants]
+    async def _race(self, entrants: Sequence[str], *, to_the_end: bool) -> Record:
+        """The best episode, or else the nearest miss. It waits for others only while they could do better."""
+        services = self._services
         finished = []
-        for wait in asyncio.as_completed(waits):
-            finished.append(await wait)
-            if finished[-1].is_clean:
+        for wait in asyncio.as_completed([runtime.spawn(settled(services, episode)) for episode in entrants]):
+            record = await wait
+            finished.append(record)
+            may_stop = record.is_clean and not record.closed and not to_the_end and len(finished) < len(entrants)
+            if may_stop and not await runtime.offload(can_be_outdone, record, services.store):
                 break
-        best = min(finished, key=lambda record: (bool(record.closed), _distance(record)))
-        for episode in entrants:
-            if episode != best.id:
-                await self._eliminate(episode)
-        return best
+        compared = finished if to_the_end else [record for record in finished if record.is_clean]
+        if not self._is_cancelled():
+            await cross_test(services.workshop, compared)
+        return await runtime.offload(self._best_of, finished)
+
+    def _best_of(self, finished: Sequence[Record]) -> Record:
+        """By grade; then by the others' new tests; then by how many made the same edit. Of equals, the quickest."""
+
+        def rank(record: Record) -> tuple[bool, _Distance, int, int, int]:
+            rivalry = rivalry_of(record, finished, self._ledger, self._services.store)
+            grade = list(Grade).index(record.grade or Grade.BLOCKED)
+            return bool(record.closed), _distance(record), -grade, rivalry.failures, -len(rivalry.same_edit)
+
+        return min(finished, key=rank)
 
     async def _enter(self, count: int) -> list[str]:
         """The first episode, and rivals on other models up to `count`."""
