@@ -272,7 +272,13 @@ class ReportRequest:
 
     def may_run(self, runner: Runner, manifest: str) -> bool:
         """Whether the check starts the runner, or may do so unseen in a project that has its manifest."""
-        return runner in self.trace.runners or (self.trace.hides_its_tools and bool(self.sources.named(manifest)))
+        trace = self.trace
+        if runner in trace.runners or not trace.hides_its_tools:
+            return runner in trace.runners
+        if self.sources.read(posixpath.normpath(f"{self.cwd}/{manifest}")) is not None:
+            return True
+        may_change_folder = bool(trace.runners or trace.scripts or "cd" in trace.words)  # else spare listing the tree
+        return may_change_folder and any(path.endswith(manifest) for path in self.sources.paths)
 
     def may_replace(self, variable: str) -> bool:
         """Whether the check's own commands may set a variable, and so drop what we put in it."""
