@@ -40,6 +40,7 @@ os.execvp(sys.argv[3], sys.argv[3:])
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
 _ISOLATION = ("--unshare-all", "--unshare-user", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
 _THREADS_PER_PROCESS = 8  # the system's limit counts threads
+_FIRST_FREE_PORT = 1024  # listening below it takes a capability
 _QUIET_PASSES = 3
 _PASS_SECONDS = 0.03
 
@@ -69,6 +70,8 @@ class Bubblewrap:
         flags = list(_ISOLATION)
         if sandbox_spec.settings.network:
             flags.append("--share-net")
+        elif any(port < _FIRST_FREE_PORT for port in sandbox_spec.ports):  # it holds only in the sandbox's own network
+            flags += ["--cap-add", "CAP_NET_BIND_SERVICE"]
         for mount in self._mounts(sandbox_spec, held):
             flags += mount
         if sandbox_spec.frozen:

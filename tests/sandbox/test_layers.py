@@ -101,6 +101,19 @@ async def test_a_check_and_a_worker_reach_the_operators_ports_and_no_other(quick
     assert packet.output == "hello hello\nTrue\n"
 
 
+@pytest.mark.slow
+async def test_a_port_below_1024(quick, backend):
+    try:
+        server = socket.create_server(("127.0.0.1", 1000 if backend == "bubblewrap" else 1001))
+    except OSError:
+        pytest.skip("this user cannot listen there")
+    with server:
+        port = server.getsockname()[1]
+        quick.configure(sandbox={"ports": [port]})
+        quick.check([quick.python, "-c", f"import socket; socket.create_connection(('127.0.0.1', {port}))"])
+        assert (await quick.run())[1].blockers == []
+
+
 @pytest.fixture
 def old_bubblewrap(tmp_path, monkeypatch):
     """Stands in for version 0.6, which lacks sizes and overlays."""
