@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
@@ -11,13 +10,15 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from sol_kernel.base import disk
-from sol_kernel.domain.config import Model
+from sol_kernel.base.codes import Ending
+from sol_kernel.domain.rounds import Halt
 from sol_kernel.sandbox.protocol import SandboxSpec
 from sol_kernel.sandbox.proxy import allowing_proxy
+from sol_kernel.workers.acp.access import NoAccess, access_for
 from sol_kernel.workers.acp.gateway import gateway_to
-from sol_kernel.workers.acp.profiles import Profile, Setup, Wanted, login_of
+from sol_kernel.workers.acp.profiles import Profile, Setup, Wanted
 from sol_kernel.workers.command import with_program
-from sol_kernel.workers.endpoints import Endpoint, endpoint_of, gateway_variables
+from sol_kernel.workers.endpoints import endpoint_of, gateway_variables
 from sol_kernel.workers.protocol import WorkOrder
 
 _LOOPBACK = ("127.0.0.1", "localhost")
@@ -34,17 +35,26 @@ class AgentLaunch:
 
 @asynccontextmanager
 async def launch_for(order: WorkOrder, profile: Profile) -> AsyncIterator[AgentLaunch]:
-    """Yields how to start the agent. Its proxy, its tools and the copy of its login last as long as the block."""
+    """Yields how to start the agent. Its proxy, its tools and the copy of its login last as long as the block.
+
+    Raises Halt if its login has run out since preflight.
+    """
     model = order.model
+    try:
+        access = access_for(order.selector, model)
+    except NoAccess as error:
+        raise Halt(Ending.PROVIDER_ERROR, str(error)) from error
     home = order.memory / "home"
     endpoint = endpoint_of(order.selector, model)
     wanted = Wanted(
         provider=order.selector.partition("/")[0],
         model=order.model_id,
         base_url=model.base_url,
-        key=_key_for(model, endpoint),
+        key=access.key,
         workspace=str(order.sandbox.backend.root(order.sandbox_spec)),
         api=model.api,
+        token=access.token,
+        has_subscription_login=bool(access.login and access.login.is_subscription),
     )
     setup = profile.setup(wanted)
     for name, text in setup.files.items():
@@ -54,12 +64,10 @@ async def launch_for(order: WorkOrder, profile: Profile) -> AsyncIterator[AgentL
         hosts = list(model.hosts)
         if endpoint:
             hosts.append(endpoint.url)
-        login = login_of(model)
-        if login and (model.login or not wanted.key):
-            name = profile.login or _name_in_home(login)
-            stack.callback(_clear, home, name)
-            _write(home, name, login.read_bytes())
-            hosts += profile.login_hosts
+        if access.login:
+            stack.callback(_clear, home, access.login_name)
+            _write(home, access.login_name, access.login.data)
+            hosts += access.login.hosts
 
         allowed = {_host_and_port(host) for host in hosts}
         proxy_port = await stack.enter_async_context(allowing_proxy(allowed))
@@ -82,15 +90,6 @@ async def launch_for(order: WorkOrder, profile: Profile) -> AsyncIterator[AgentL
         yield AgentLaunch(sandbox_spec=sandbox_spec, argv=argv, session=session)
 
 
-def _key_for(model: Model, endpoint: Endpoint | None) -> str | None:
-    """An agent that we know nothing about gets only a key that the operator named."""
-    if model.key_env:
-        return os.environ.get(model.key_env)
-    if model.agent and endpoint:
-        return endpoint.key
-    return None
-
-
 def _environment(order: WorkOrder, setup: Setup, *, key: str | None, proxy_port: int) -> dict[str, str]:
     model = order.model
     env = {**order.sandbox_spec.env, **setup.env, "SOL_MODEL": order.selector}
@@ -110,13 +109,6 @@ def _host_and_port(address: str) -> tuple[str, int]:
     url = urlsplit(address if "//" in address else f"https://{address}")
     usual_port = _HTTPS_PORT if url.scheme == "https" else _HTTP_PORT
     return url.hostname or "", url.port or usual_port
-
-
-def _name_in_home(login: Path) -> str:
-    """Returns where the agent finds a login file: as below the user's home, or else at the top."""
-    if login.is_relative_to(Path.home()):
-        return str(login.relative_to(Path.home()))
-    return login.name
 
 
 def _clear(home: Path, name: str) -> None:

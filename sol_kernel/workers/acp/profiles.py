@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from sol_kernel.domain.config import Model
+from sol_kernel.workers.acp import logins
+
+_CLAUDES_TOKEN = "CLAUDE_CODE_OAUTH_TOKEN"
+_GOOGLE_PROJECT_VARIABLES = ("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +26,8 @@ class Wanted:
     key: str | None
     workspace: str
     api: str | None = None
+    token: str | None = None  # a subscription's
+    has_subscription_login: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +45,9 @@ class Profile:
     argv: tuple[str, ...] = ()
     setup: Callable[[Wanted], Setup] = lambda _: Setup()
     login: str | None = None  # under the user's home
-    login_hosts: tuple[str, ...] = ()  # that it reaches when it uses the login
+    copy_login: logins.Copier = logins.of_any_agent
+    how_to_log_in: str = ""
+    token_variable: str | None = None  # holds a lasting token of a subscription
     litter: tuple[str, ...] = ()  # ignore patterns for what it leaves in a workspace
     full_selector: bool = False  # its model option takes provider/id
     echoes_model_alias: bool = False  # so its model option confirms nothing
@@ -66,8 +75,10 @@ def _opencode(wanted: Wanted) -> Setup:
         "snapshot": False,
     }
     env = {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}
-    for feature in ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "PROJECT_CONFIG"):
+    for feature in ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "PROJECT_CONFIG"):
         env[f"OPENCODE_DISABLE_{feature}"] = "1"
+    if not wanted.has_subscription_login:  # which only its plugins can use
+        env["OPENCODE_DISABLE_DEFAULT_PLUGINS"] = "1"
     return Setup(env=env)
 
 
@@ -97,6 +108,10 @@ def _claude(wanted: Wanted) -> Setup:
     env = dict.fromkeys(roles, wanted.model)
     env |= dict.fromkeys(quiet, "1")
     env |= _access(wanted, url_variable="ANTHROPIC_BASE_URL", key_variable="ANTHROPIC_API_KEY")
+    if wanted.token:
+        env[_CLAUDES_TOKEN] = wanted.token
+    if not wanted.key and (wanted.token or wanted.has_subscription_login):
+        env.pop("ANTHROPIC_API_KEY", None)  # the stand-in for a key would outrank them
     return Setup(env=env, meta={"claudeCode": {"options": {"settingSources": []}}})
 
 
@@ -108,6 +123,8 @@ def _gemini(wanted: Wanted) -> Setup:
         "tools": {"shell": {"enableInteractiveShell": False}},  # so that its commands need no pseudo-terminal
         "security": {"auth": {"selectedType": "gemini-api-key" if env else "oauth-personal"}},
     }
+    if wanted.has_subscription_login:  # a Code Assist licence belongs to a project
+        env |= {name: os.environ[name] for name in _GOOGLE_PROJECT_VARIABLES if name in os.environ}
     return Setup(env=env, files={".gemini/settings.json": json.dumps(settings)}, arguments=("-m", wanted.model))
 
 
@@ -122,6 +139,8 @@ PROFILES = {
         argv=("opencode", "acp"),
         setup=_opencode,
         login=".local/share/opencode/auth.json",
+        copy_login=logins.of_opencode,
+        how_to_log_in="run `opencode auth login`",
         litter=("/.opencode/",),
         full_selector=True,
         cached_in_input=False,
@@ -131,7 +150,8 @@ PROFILES = {
         argv=("codex-acp",),
         setup=_codex,
         login=".codex/auth.json",
-        login_hosts=("chatgpt.com", "auth.openai.com"),
+        copy_login=logins.of_codex,
+        how_to_log_in="run `codex login` (a login in the system's keyring cannot be used)",
         litter=("/.codex/", "/.agents/"),
         needs_title=True,
         cached_in_input=False,
@@ -140,6 +160,12 @@ PROFILES = {
         argv=("claude-agent-acp",),
         setup=_claude,
         login=".claude/.credentials.json",
+        copy_login=logins.of_claude,
+        how_to_log_in=(
+            f"run `claude auth login`, or run `claude setup-token` and set {_CLAUDES_TOKEN} "
+            "(on a Mac only the second works, since the login is in the Keychain)"
+        ),
+        token_variable=_CLAUDES_TOKEN,
         litter=("/.claude/",),
         echoes_model_alias=True,
         needs_title=True,
@@ -150,7 +176,11 @@ PROFILES = {
         argv=("gemini", "--acp"),
         setup=_gemini,
         login=".gemini/oauth_creds.json",
-        login_hosts=("cloudcode-pa.googleapis.com", "oauth2.googleapis.com"),
+        copy_login=logins.of_gemini,
+        how_to_log_in=(
+            "set GEMINI_API_KEY, or run `gemini` and sign in with /auth "
+            "(only with a Code Assist licence, since individual logins have ended)"
+        ),
         litter=("/.gemini/",),
         partial_usage=True,
     ),

@@ -19,6 +19,7 @@ from sol_kernel.workers.acp import messages
 from sol_kernel.workers.acp.launch import AgentLaunch, launch_for
 from sol_kernel.workers.acp.messages import field_at
 from sol_kernel.workers.acp.profiles import Profile, profile_of
+from sol_kernel.workers.acp.totals import priced_as_total
 from sol_kernel.workers.pricing import priced
 from sol_kernel.workers.protocol import WorkOrder
 
@@ -159,7 +160,7 @@ class _Conversation:
         tokens = messages.tokens_used(result, self._profile)
         if self._self_priced:  # the cost has been counted already
             return replace(tokens, cost=0)
-        return priced(self._order.selector, self._order.model, tokens)
+        return priced_as_total(self._order.selector, self._order.model, tokens)
 
     async def hear(self, method: str, params: Any, is_notification: bool) -> Any:
         """Returns the answer to what the agent sent. Raises RequestError for a request that we do not serve."""
