@@ -1,0 +1,1 @@
+"""Twenty small tasks with hidden tests, for comparing workers on one model."""
