@@ -44,7 +44,7 @@ def access_for(selector: str, model: Model, *, round_seconds: float = 0) -> Acce
         login = _copy_of(path, selector, model, round_seconds)
         return Access(key=key, login=login, login_name=profile.login or _name_in_home(path))
     if model.agent and not key and not model.base_url:
-        raise NoAccess(f"{model.agent} has no login file, and no key is set; {profile.how_to_log_in}")
+        raise NoAccess(f"{model.agent} has no login, and no key is set; {profile.how_to_log_in}")
     return Access(key=key)
 
 
