@@ -59,7 +59,12 @@ async def make_plan(services: Services, request: Request) -> Plan:
     request = with_inherited_tests(services.ledger, request, services.checkout)
     needs_python = request.spec.has_hidden_tests or request.origin is Origin.DRAFT
     report = await preflight(
-        services.places, services.scanner, services.workbench, request.spec.checks, needs_python=needs_python
+        services.places,
+        services.scanner,
+        services.workbench,
+        request.spec.checks,
+        needs_python=needs_python,
+        timeout=request.spec.timeout,
     )
     return await route(request, report, services.router, services.ledger)
 

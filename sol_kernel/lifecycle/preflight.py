@@ -85,6 +85,7 @@ async def preflight(
     *,
     every_check: bool = False,
     needs_python: bool = False,
+    timeout: float | None = None,
 ) -> PreflightReport:
     """Raises a Refusal that names what to change. With no `names`, it takes the default, or `every_check`.
 
@@ -97,7 +98,7 @@ async def preflight(
     require_a_safe_place(places, scanner, checkout, config)
     checks = chosen_checks(checkout, project, names, every_check=every_check)
 
-    inspection = await inspect_models(config, checkout)
+    inspection = await inspect_models(config, checkout, timeout=timeout)
     if not inspection.usable:
         problem = f"No model that {places.config} allows is usable ({reasons_for(inspection.dropped)})."
         raise Refusal(RefusalCode.NO_USABLE_MODEL, problem, "Fix one of those, or add another.")

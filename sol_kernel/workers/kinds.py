@@ -53,14 +53,20 @@ def worker_of(record: Record) -> Worker:
     return worker_for(record.model, record.opened.terms.model)
 
 
-async def inspect_models(config: Config, checkout: Path) -> Inspection:
-    """Spends nothing. Raises a Refusal if models need an RLM host that cannot serve them."""
+async def inspect_models(config: Config, checkout: Path, *, timeout: float | None = None) -> Inspection:
+    """Spends nothing. Raises a Refusal if models need an RLM host that cannot serve them.
+
+    `timeout` is the task's own limit for a round, if it has one.
+    """
     found = Inspection()
     for selector in config.allowlist:
         entry = config.models.get(selector, Model())
         # An episode stores the entry, so all that the environment decides is written into it now.
         worker = worker_for(selector, through_gateway(selector, replace(entry, worker=_kind_of(entry))))
-        if why := _why_no_access(worker) or worker.why_unusable(checkout):
+        why = _why_no_access(worker) or worker.why_unusable(checkout)
+        if not why and isinstance(worker, AgentWorker):
+            why = worker.why_no_access(round_seconds=timeout or config.limits.timeout)
+        if why:
             found.dropped[selector] = why
         else:
             found.usable[selector] = worker

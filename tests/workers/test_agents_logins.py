@@ -153,6 +153,12 @@ async def test_an_expired_login_is_refused_before_anything_is_spent(quick, serve
         await quick.run()
 
 
+async def test_a_login_is_held_against_the_tasks_own_timeout(quick, server):
+    stand_in_for_codex(quick, server, FIX, HOUR)
+    with pytest.raises(Refusal, match="timeout needs 125"):
+        await quick.run(timeout=2 * HOUR)
+
+
 @pytest.mark.slow
 async def test_the_sandbox_never_sees_the_refresh_token(quick, server):
     script = f"grep -q {ACCESS} ~/.codex/auth.json && ! grep -q {REFRESH} ~/.codex/auth.json && {FIX}"
