@@ -54,6 +54,30 @@ class Garbage:
     """Every reply from here on is malformed."""
 
 
+@dataclass
+class Raw:
+    """One reply, sent as it is, whether or not a stream was asked for."""
+
+    body: dict | str
+    status: int = 200
+    kind: str = "application/json"
+
+
+@dataclass
+class Drop:
+    """The line goes dead, once: before the reply, or after its first event."""
+
+    midway: bool = False
+    noticed: bool = True  # the reply's length was announced, so HTTP can tell that it is short
+
+
+@dataclass
+class Whole:
+    """A step that is answered with plain JSON, even if a stream was asked for."""
+
+    step: object
+
+
 def tool_names(body):
     tools = [inner for tool in body.get("tools", ()) for inner in tool.get("functionDeclarations", [tool])]
     return [tool.get("function", tool).get("name", "") for tool in tools]
@@ -70,6 +94,7 @@ class ModelServer(ThreadingHTTPServer):
         self.steps = []
         self.requests = []
         self.headers = []
+        self.paths = []
         self.decide = None  # a function of the request, in place of the steps
         self.hanging = threading.Event()
         self.released = threading.Event()
@@ -95,10 +120,11 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
-    def _send(self, status, kind, text):
+    def _send(self, status, kind, text, missing=0):
+        length = len(text.encode()) + missing
         with suppress(OSError):
             self.send_response(status)
-            for name, value in {"Content-Type": kind, "Content-Length": len(text.encode()), "Retry-After": 0}.items():
+            for name, value in {"Content-Type": kind, "Content-Length": length, "Retry-After": 0}.items():
                 self.send_header(name, str(value))
             self.end_headers()
             self.wfile.write(text.encode())
@@ -111,6 +137,7 @@ class _Handler(BaseHTTPRequestHandler):
         body.setdefault("model", "".join(re.findall(r"models/([^:]+):", self.path)))
         server.requests.append(body)
         server.headers.append(dict(self.headers))
+        server.paths.append(self.path)
         # Claude's agent tries a model out with a request for one token.
         step = Say("ok") if body.get("max_tokens") == 1 else server.next_step(body)
         if isinstance(step, Hang):
@@ -122,7 +149,17 @@ class _Handler(BaseHTTPRequestHandler):
             return self._send(
                 step.status, "application/json", json.dumps({"error": {"message": words, "type": "error"}})
             )
+        if isinstance(step, Raw):
+            return self._send(step.status, step.kind, step.body if isinstance(step.body, str) else json.dumps(step.body))
+        drop = step if isinstance(step, Drop) else None
+        if drop and not drop.midway:
+            return None
+        if drop:
+            step = Say("Half a reply", usage=False)
         streaming = body.get("stream") or "stream" in self.path
+        if isinstance(step, Whole):
+            streaming = False
+            step = step.step
         if isinstance(step, Garbage) and streaming:
             return self._send(200, "text/event-stream", "data: {oops\n\n")
         if isinstance(step, Garbage):
@@ -139,6 +176,8 @@ class _Handler(BaseHTTPRequestHandler):
         if not streaming:
             return self._send(200, "application/json", json.dumps(whole))
         lines = [(f"event: {e['type']}\n" if "type" in e else "") + f"data: {json.dumps(e)}\n\n" for e in events]
+        if drop:
+            return self._send(200, "text/event-stream", lines[0], missing=100 if drop.noticed else 0)
         if speak is _chat:
             lines.append("data: [DONE]\n\n")
         return self._send(200, "text/event-stream", "".join(lines))
@@ -156,7 +195,11 @@ def _chat(step, model, ref):
     top = {"id": ref, "created": 1, "model": model, **usage}
     choice = {"index": 0, "finish_reason": "tool_calls" if isinstance(step, Call) else "stop"}
     whole = {**top, "object": "chat.completion", "choices": [{**choice, "message": message}]}
-    return whole, [{**top, "object": "chat.completion.chunk", "choices": [{**choice, "delta": message}]}]
+    chunk = {"id": ref, "created": 1, "model": model, "object": "chat.completion.chunk"}
+    return whole, [
+        {**chunk, "choices": [{"index": 0, "finish_reason": None, "delta": message}]},
+        {**chunk, **usage, "choices": [{**choice, "delta": {}}]},
+    ]
 
 
 def _anthropic(step, model, ref):
@@ -203,11 +246,21 @@ def _responses(step, model, ref):
         "output": [item],
         "usage": usage,
     }
-    return whole, [
-        {"type": "response.created", "response": {"id": ref}},
+    place = {"output_index": 0, "item_id": item["id"]}
+    if isinstance(step, Call):
+        empty = {**item, "arguments": ""}
+        delta = {"type": "response.function_call_arguments.delta", **place, "delta": item["arguments"]}
+    else:
+        empty = {**item, "content": []}
+        delta = {"type": "response.output_text.delta", **place, "content_index": 0, "delta": step.text, "logprobs": []}
+    events = [
+        {"type": "response.created", "response": {**whole, "status": "in_progress", "output": [], "usage": None}},
+        {"type": "response.output_item.added", "output_index": 0, "item": {**empty, "status": "in_progress"}},
+        delta,
         {"type": "response.output_item.done", "output_index": 0, "item": item},
         {"type": "response.completed", "response": whole},
     ]
+    return whole, [{**event, "sequence_number": number} for number, event in enumerate(events)]
 
 
 def _gemini(step, model, ref):
