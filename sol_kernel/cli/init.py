@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,31 +15,43 @@ from sol_kernel.cli import survey
 from sol_kernel.cli.doctor import print_checks
 from sol_kernel.domain.config_files import PROJECT_FILE, read_project
 from sol_kernel.lifecycle.preflight import preflight_of_checks
+from sol_kernel.workers.endpoints import provider_of, providers_with_keys, usual_key_variable
 
-CONFIG = """\
+# Cheapest first. Each can call tools, and has a published price or runs on this machine.
+_SUGGESTED = (
+    "openai/gpt-6-luna",
+    "anthropic/claude-haiku-5-5",
+    "openrouter/anthropic/claude-haiku-5.5",
+    "google/gemini-3.8-flash",
+    "openai/gpt-6.1-terra",
+    "anthropic/claude-sonnet-5-5",
+    "openrouter/anthropic/claude-sonnet-5.5",
+)
+_SUGGESTED_LOCAL = '    # "ollama/qwen3-coder",  # needs Ollama here, with OLLAMA_CONTEXT_LENGTH=32768 or more'
+_OFFER = re.compile(r'^    # ".*\n', re.MULTILINE)
+_ABOVE_THE_MODELS = """\
 # The models that may work, cheapest first, each as provider/model. There is no default.
-allowlist = [
-    # "openai/gpt-5-mini",            # needs OPENAI_API_KEY
-    # "anthropic/claude-sonnet-4-5",  # needs ANTHROPIC_API_KEY
-    # "ollama/qwen2.5-coder",         # needs Ollama on this machine
+allowlist = ["""
+_BELOW_THE_MODELS = """\
 ]
 
 # A model from the allowlist that reads each clean change. Its findings are advice.
-# review_model = "anthropic/claude-sonnet-4-5"
+# review_model = "anthropic/claude-sonnet-5-5"
 
 # Rules come first. The default stands until the ledger has evidence to learn from.
 # [routing_prior]
-# default = "openai/gpt-5-mini"
-# rules = [{ domain = "python", difficulty = "hard", model = "anthropic/claude-sonnet-4-5" }]
+# default = "openai/gpt-6-luna"
+# rules = [{ domain = "python", difficulty = "hard", model = "anthropic/claude-sonnet-5-5" }]
 
 # Run a model through a coding agent that you already have: opencode, codex, claude or gemini.
-# [models."anthropic/claude-sonnet-4-5"]
+# [models."anthropic/claude-sonnet-5-5"]
 # agent = "claude"
 
 # Any OpenAI-compatible server. Add its selector to the allowlist too.
 # [models."local/my-model"]
 # base_url = "http://localhost:8080/v1"
 # tools = false                      # it cannot call tools, so it rewrites its files
+# context_window = 32768             # in tokens, as the server is set up
 # price = { input = 0, output = 0 }  # dollars per million tokens
 
 # US dollars.
@@ -60,13 +73,33 @@ allowlist = [
 def run(start: Path, *, try_checks: bool) -> None:
     """Write each file that is missing, run the checks, and print what was done and found."""
     config = Places.current().config
-    is_new = _write_if_missing(config, lambda: CONFIG)
+    is_new = _write_if_missing(config, config_file)
     try:
         _set_up_project(start, try_checks=try_checks)
     except Refusal as refusal:  # the files are written, and the user can mend them
         print(f"The checks cannot run yet. {refusal}")
     if is_new:
+        if ready := providers_with_keys():
+            print(f"Keys are set for {', '.join(ready)}. To use one of the models that are offered, remove its `#`.")
         print(f"Next: list your models in {config}, then run `sol-kernel doctor`.")
+
+
+def config_file() -> str:
+    """The text of a config.toml that allows no model. It offers those whose keys are set, or all if none is."""
+    ready = providers_with_keys()
+    offers = []
+    for selector in _SUGGESTED:
+        provider = provider_of(selector)
+        if provider in ready:
+            offers.append(f'    # "{selector}",  # {usual_key_variable(provider)} is set')
+        elif not ready:
+            offers.append(f'    # "{selector}",  # needs {usual_key_variable(provider)}')
+    return "\n".join([_ABOVE_THE_MODELS, *offers, _SUGGESTED_LOCAL, _BELOW_THE_MODELS])
+
+
+def is_untouched(config: str) -> bool:
+    """Whether a config.toml is as `init` wrote it, whichever keys were set then."""
+    return _OFFER.sub("", config) == _OFFER.sub("", config_file())
 
 
 def _set_up_project(start: Path, *, try_checks: bool) -> None:

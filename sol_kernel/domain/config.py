@@ -15,7 +15,7 @@ Count = Annotated[int, Meta(gt=0)]
 Port = Annotated[int, Meta(gt=0, lt=65536)]
 Argv = Annotated[tuple[Annotated[str, Meta(pattern=r"^[^\x00]*$")], ...], Meta(min_length=1)]
 Effort = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
-Api = Literal["openai-chat", "openai-responses", "anthropic"]
+Api = Literal["openai-chat", "openai-responses", "anthropic", "bedrock", "vertex"]
 WorkerKind = Literal["builtin", "command", "acp", "rlm"]
 
 
@@ -40,6 +40,7 @@ class Model(Value, frozen=True, kw_only=True):
     hosts: tuple[str, ...] = ()
     effort: Effort | None = None
     tools: bool = True
+    context_window: Count | None = None  # in tokens
     price: Price | None = None
     served_as: tuple[str, ...] = ()
 

@@ -25,6 +25,7 @@ _VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*")
 _URL_START = re.compile(r"https?://[^/\s]")
 _SET_BY_THE_SANDBOX = ("HOME", "TMPDIR")
 _WORKERS_WITH_ARGV = ("command", "acp")
+_CLOUD_APIS = ("bedrock", "vertex")
 
 
 def read_config(path: Path, checkout: Path | None = None) -> Config:
@@ -99,7 +100,7 @@ def _require_selectors(path: Path, config: Config) -> None:
         if not selector:
             continue
         if not _SELECTOR.fullmatch(selector):
-            remedy = "Write it as provider/model, such as 'openai/gpt-5-mini'."
+            remedy = "Write it as provider/model, such as 'openai/gpt-6-luna'."
             raise _invalid(path, f"{selector!r} is not a selector", remedy)
         if config.allowlist.count(selector) > 1:
             raise _invalid(path, f"the allowlist has {selector!r} twice", "Remove one.")
@@ -137,6 +138,8 @@ def _model_problem(model: Model) -> str | None:
         return "needs argv"
     if model.argv and not model.agent and model.worker not in _WORKERS_WITH_ARGV:
         return "has argv, so its worker must be 'command' or 'acp'"
+    if model.api in _CLOUD_APIS and (model.agent or model.worker not in (None, "builtin")):
+        return f"has the api {model.api!r}, which only the builtin worker speaks"
     if model.base_url and not is_url(model.base_url):
         return "has a base_url that does not start with http:// or https://"
     if model.key_env and not _VARIABLE_NAME.fullmatch(model.key_env):

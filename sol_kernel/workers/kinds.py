@@ -19,6 +19,7 @@ from sol_kernel.workers.builtin.worker import BuiltinWorker
 from sol_kernel.workers.command import CommandWorker
 from sol_kernel.workers.endpoints import gateway_variable, through_gateway
 from sol_kernel.workers.protocol import Worker, WorkOrder
+from sol_kernel.workers.retirements import retirement_notice
 from sol_kernel.workers.rlm import host
 from sol_kernel.workers.rlm.worker import HostedWorker
 
@@ -77,6 +78,9 @@ async def inspect_models(config: Config, checkout: Path, *, timeout: float | Non
         for selector in report.not_offered:
             del found.usable[selector]
             found.dropped[selector] = "the host does not offer it"
+    for selector, worker in found.usable.items():
+        if not isinstance(worker, CommandWorker) and (notice := retirement_notice(selector)):
+            found.degradations[selector] = {**found.degradations.get(selector, {}), Degradation.MODEL_RETIRED: notice}
     return found
 
 

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from msgspec.structs import replace
 
 from sol_kernel.domain.config import Model
 from sol_kernel.domain.rounds import Usage
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo
 
 _TOKENS_PER_PRICE = 1e6
 
@@ -37,3 +42,13 @@ def priced(selector: str, model: Model, usage: Usage) -> Usage:
     except LookupError:
         return usage
     return replace(usage, cost=float(published.total_price))
+
+
+def published_model(name: str, provider: str | None) -> ModelInfo | None:
+    """Returns what genai-prices has on a model. With no provider, that is the entry of the model's maker."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    try:
+        return get_snapshot().find_provider_model(name, None, provider, None)[1]
+    except LookupError:
+        return None

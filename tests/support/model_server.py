@@ -150,7 +150,9 @@ class _Handler(BaseHTTPRequestHandler):
                 step.status, "application/json", json.dumps({"error": {"message": words, "type": "error"}})
             )
         if isinstance(step, Raw):
-            return self._send(step.status, step.kind, step.body if isinstance(step.body, str) else json.dumps(step.body))
+            return self._send(
+                step.status, step.kind, step.body if isinstance(step.body, str) else json.dumps(step.body)
+            )
         drop = step if isinstance(step, Drop) else None
         if drop and not drop.midway:
             return None
