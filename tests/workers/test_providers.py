@@ -16,6 +16,8 @@ from sol_kernel.domain.rounds import Halt
 from sol_kernel.workers.builtin import calls, clients
 from sol_kernel.workers.endpoints import endpoint_of, through_gateway
 
+pytestmark = pytest.mark.slow
+
 APIS = ["openai-chat", "openai-responses", "anthropic"]
 ESTIMATE = 0.25
 SHELL = ai.ToolDefinition(name="shell", parameters_json_schema={"type": "object", "properties": {}})
