@@ -284,3 +284,19 @@ async def test_gemini_gets_its_signatures_back_and_its_thinking_is_counted(calle
     results = ai.ModelRequest([ai.ToolReturnPart("shell", "", ref) for ref in "ab"])
     await caller.ask("google/gemini-3.8-flash", ai.ModelRequest([ai.UserPromptPart("Start.")]), first, results)
     assert "sealed-thought" in str(caller.sent)
+
+
+@pytest.mark.parametrize(
+    ("selector", "asked", "in_force"),
+    [
+        ("anthropic/claude-sonnet-5-5", "minimal", "low"),
+        ("anthropic/claude-haiku-4-5", "high", "high"),
+        ("openai/gpt-4.1", "high", None),
+        ("openai/gpt-6-luna", "medium", "medium"),
+        ("any/coder", "off", "off"),
+        ("any/coder", None, None),
+    ],
+)
+async def test_the_effort_in_force_is_the_one_that_was_sent(caller, selector, asked, in_force):
+    await caller.ask(selector, effort=asked)
+    assert caller.client.effort_in_force(asked) == in_force

@@ -49,6 +49,12 @@ class Client:
     speaks_chat: bool = False  # OpenAI's Chat Completions
     streams: bool = True  # until the endpoint refuses to
 
+    def effort_in_force(self, asked: str | None) -> str | None:
+        """Returns what the effort became for this model, once a request has been made."""
+        if asked and self.line and self.line.first_request:
+            return efforts.in_request(self.line.first_request, asked=asked)
+        return asked
+
 
 def connect(endpoint: Endpoint, model_id: str, *, effort: str | None) -> Client:
     """Returns a client that the caller must close. It blocks while the library is imported. Raises Halt."""

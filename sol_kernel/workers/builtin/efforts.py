@@ -6,6 +6,7 @@ So for those the effort goes under the protocol's own name.
 
 from __future__ import annotations
 
+import json
 from typing import Any
 
 from pydantic_ai.models import Model
@@ -13,6 +14,18 @@ from pydantic_ai.profiles.google import google_model_profile
 
 _THREE_LEVELS = {"minimal": "low", "xhigh": "high", "max": "high"}
 _HAVE_THREE_LEVELS = ("google", "ollama")
+
+
+def in_request(body: bytes, *, asked: str) -> str | None:
+    """Returns the effort that a request carries, or None if it was left out. A budget of tokens counts as asked."""
+    request = json.loads(body)
+    holder = request.get("reasoning") or request.get("output_config") or {}
+    named: str | None = request.get("reasoning_effort") or holder.get("effort")
+    if named:
+        return "off" if named == "none" else named
+    if asked == "off" or "thinking" in request or "thinkingConfig" in request.get("generationConfig", {}):
+        return asked
+    return None
 
 
 def unified(effort: str | None) -> dict[str, Any]:

@@ -23,10 +23,13 @@ class Line(httpx2.AsyncClient):
             transport=httpx2.AsyncHTTPTransport() if is_loopback(url) else None,
         )
         self.whole_reply: httpx2.Response | None = None  # the answer to every request, until it is cleared
+        self.first_request: bytes | None = None
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         if self.whole_reply:
             return self.whole_reply
+        if self.first_request is None:
+            self.first_request = await request.aread()
         response = await super().send(request, **options)
         if response.is_success and "json" in response.headers.get("content-type", ""):
             await response.aread()
