@@ -79,6 +79,7 @@ class Degradation(Word):
     """A guarantee that is weaker than usual. The work goes on."""
 
     MODEL_DROPPED = "model-dropped"
+    MODEL_RETIRED = "model-retired"
     UNVERIFIED = "unverified"
     NO_TEST_REPORT = "no-test-report"
     LATER_STEPS = "later-steps-unseen"

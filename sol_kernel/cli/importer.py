@@ -15,7 +15,7 @@ from sol_kernel.base.codes import CloseReason, Outcome
 from sol_kernel.base.refusal import bad_input
 from sol_kernel.base.value import Value
 from sol_kernel.base.wording import counted
-from sol_kernel.cli.init import CONFIG
+from sol_kernel.cli.init import is_untouched
 from sol_kernel.domain import events as ev
 from sol_kernel.domain.config import Argv, Dollars, Model, Prior
 from sol_kernel.domain.config_files import read_project
@@ -92,8 +92,8 @@ def _write_settings(old: _OldConfig, config: Path) -> Iterator[str]:
     """Only a missing config is written, or one that is still as `init` left it."""
     settings = msgspec.structs.replace(old, verification_commands={})
     text = tomli_w.dumps(tomlfile.plain(settings))
-    present = config.read_text("utf-8-sig") if config.exists() else CONFIG
-    if present == CONFIG:
+    present = config.read_text("utf-8-sig") if config.exists() else None
+    if present is None or is_untouched(present):
         config.parent.mkdir(parents=True, exist_ok=True)
         config.write_text(text, "utf-8")
         yield f"Wrote {config}"

@@ -197,7 +197,7 @@ class Record:
         if self.worked and usage.cost is None:
             found[Degradation.COST_UNKNOWN] = "no price, or no usage, is known for some of the work"
         if usage.partial:
-            found[Degradation.USAGE_PARTIAL] = "the agent reports only part of its usage"
+            found[Degradation.USAGE_PARTIAL] = "some usage was not reported, so the totals are partial or estimated"
         return found
 
 

@@ -66,10 +66,10 @@ class PreflightReport:
         lines += [
             f"check {name}: {command} (dependencies: {self.environment.id})" for name, command in commands.items()
         ]
-        degradations = dict(self.degradations)
+        degradations = list(self.degradations.items())
         for of_one_model in self.inspection.degradations.values():
-            degradations |= of_one_model
-        lines += [f"degradation {code}: {why}" for code, why in degradations.items()]
+            degradations += of_one_model.items()
+        lines += [f"degradation {code}: {why}" for code, why in dict.fromkeys(degradations)]
         omissions = self.snapshot.omissions
         lines += [f"left out: {omission}" for omission in omissions[:_MOST_OMISSIONS_SHOWN]]
         if len(omissions) > _MOST_OMISSIONS_SHOWN:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -18,6 +17,7 @@ from sol_kernel.domain.config import Model
 from sol_kernel.domain.rounds import Halt, Reply, Usage
 from sol_kernel.sandbox.process import Sandbox
 from sol_kernel.sandbox.protocol import SandboxSpec
+from sol_kernel.workers.aliases import is_same_model
 from sol_kernel.workers.pricing import priced
 
 EFFORTS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
@@ -25,19 +25,11 @@ _RESUMABLE = "resumable"
 _REPLY_CHARACTERS = 20_000
 _REPLY_TAIL_SHARE = 0.8
 _MODEL_NAME_CHARACTERS = 200
-_RELEASE = re.compile(r"[-@:](?:\d{8}|\d{4}-\d\d-\d\d|\d{3,4}|latest)$|\.gguf$|\[\w+\]$")
 
 
 def can_resume(memory: Path) -> bool:
     """Whether a correction can go to the worker in its own context."""
     return (memory / _RESUMABLE).exists()
-
-
-def _is_same_model(selector: str, served: str) -> bool:
-    """A dated release of a model is the same model, whichever of the two names has the date."""
-    asked = selector.rpartition("/")[2].casefold()
-    got = served.rpartition("/")[2].casefold()
-    return got == asked or _RELEASE.sub("", got) == asked.removesuffix("-latest") or _RELEASE.sub("", asked) == got
 
 
 class Meter(Protocol):
@@ -105,7 +97,7 @@ class WorkOrder:
     def confirm_model(self, served: str) -> None:
         """Note the model that answered. Raises Halt if it is not the one that was asked for."""
         self.served = served
-        if not _is_same_model(self.selector, served) and served not in self.model.served_as:
+        if not is_same_model(self.selector, served) and served not in self.model.served_as:
             self.wrong_model = True
             raise Halt(Ending.FAILED, f"asked for {self.selector}, but {served} answered")
 

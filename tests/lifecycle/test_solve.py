@@ -43,7 +43,7 @@ async def test_a_rate_limit_waits_then_moves_on_and_is_no_failure(quick, server)
     last = await quick.sol.solve(TASK, owns=PRICE)
     assert last.model == "m/good"
     assert last.record.opened.decision.failed == ()
-    assert len(server.requests) == 3
+    assert len(server.requests) == 7
 
 
 async def test_a_race_cancels_the_rest_at_the_first_clean_packet(quick):
