@@ -4,6 +4,7 @@
 """
 
 import asyncio
+import fcntl
 import os
 import shutil
 from contextlib import contextmanager
@@ -24,6 +25,13 @@ PLACE = Path("/tmp/sol-kernel-golden")  # the events name their checkout, and ar
 
 @contextmanager
 def project():
+    """There is only one such place, so tests that run side by side take turns."""
+    with PLACE.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield from _made()
+
+
+def _made():
     shutil.rmtree(PLACE, ignore_errors=True)
     checkout = PLACE / "shop"
     checkout.mkdir(parents=True)
