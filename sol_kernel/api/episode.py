@@ -20,12 +20,14 @@ from sol_kernel.base.refusal import Refusal, bad_input, choose
 from sol_kernel.display.cards import live_card
 from sol_kernel.display.history import History
 from sol_kernel.display.packet_text import headline
+from sol_kernel.display.transcript import Transcript
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.progress import Progress
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.replay import Replay
 from sol_kernel.domain.spec import amended
 from sol_kernel.ledger.episodes import Ledger
+from sol_kernel.ledger.transcripts import read_steps
 from sol_kernel.lifecycle import decide, replays, ship
 from sol_kernel.lifecycle.maskers import masker_of
 from sol_kernel.lifecycle.registry import services_for
@@ -111,6 +113,11 @@ class Episode:
     def history(self) -> History:
         """The spec, the routing, every round and the lineage, for display."""
         return History(record=self.record, line=self._ledger.task_of(self.id))
+
+    def transcript(self) -> Transcript:
+        """What the worker has said and done, in every round so far. It is model text, masked."""
+        steps = [] if self.record.forgotten else read_steps(self._places, self.id)
+        return Transcript(episode=self.id, steps=tuple(steps))
 
     def progress(self) -> Progress:
         """How the current round stands. It can be called while the worker runs."""

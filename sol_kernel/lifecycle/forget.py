@@ -10,6 +10,7 @@ from sol_kernel.base.refusal import Refusal
 from sol_kernel.domain.record import Record
 from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.ledger.redaction import redacted
+from sol_kernel.ledger.transcripts import erase_steps
 from sol_kernel.lifecycle import decide
 from sol_kernel.lifecycle.adopt import pick_up
 from sol_kernel.lifecycle.recover import recover_write, sweep
@@ -46,6 +47,7 @@ def _erase_text(ledger: Ledger, episode: str) -> None:
 
 def _erase_files(services: Services, episode: str) -> None:
     disk.remove(services.places.memory(episode))
+    erase_steps(services.places, episode)
     services.scanner.purge(lambda: {tree for r in services.ledger.records_of(services.checkout) for tree in r.trees})
     sweep(services.views, services.ledger)
     services.views.clear()

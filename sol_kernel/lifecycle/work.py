@@ -6,6 +6,7 @@ import asyncio
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -20,7 +21,9 @@ from sol_kernel.domain.rounds import NOTHING_SPENT, Reply
 from sol_kernel.domain.trees import Capture
 from sol_kernel.ledger.budget import write_off
 from sol_kernel.ledger.episodes import Ledger
+from sol_kernel.lifecycle.assess import runners_of_round
 from sol_kernel.lifecycle.bound import bind_package, run_bound
+from sol_kernel.lifecycle.briefing import briefing
 from sol_kernel.lifecycle.draft_prompt import DRAFT_FILE, draft_prompt
 from sol_kernel.lifecycle.hidden_files import hidden_files
 from sol_kernel.lifecycle.integrity import Watcher
@@ -71,12 +74,14 @@ async def attempt(
         ) as order:
             # Only now, since opening the view repairs a damaged store.
             order.prompt = await runtime.offload(_prompt, workshop.ledger, workshop.workbench.store, record)
+            order.briefing = partial(_briefing, workshop, record, order)
             if not worker.model.tools:
                 order.files = await runtime.offload(_owned_files, workshop.workbench.store, record)
             if not running.adopted and any(stopper.done() for stopper in stoppers):  # so the worker will not start
                 workshop.ledger.append(record.id, ev.Spent(usage=NOTHING_SPENT))
             reply = order.reply(await _supervise(order, binding, record, stoppers))
             disk.save(order.sandbox_spec.run / _REPLY_FILE, reply)
+            order.record_new_words()
     except Exception as error:  # whatever kept the worker from running, the episode must still end, with its work
         if not isinstance(error, Refusal):
             runtime.log.exception("The worker of %s could not be run.", record.id)
@@ -167,16 +172,28 @@ def _prompt(ledger: Ledger, store: Store, record: Record) -> str:
     correction = prompts.correction_prompt(began.correction, began.feedback, record.spec) if began.correction else ""
     if len(record.rounds) > 1:  # the worker remembers the task
         return correction
-    may_add_tests = owns_a_place_for_tests(record.spec.owns, _files_below(store, record), record.opened.terms.tests)
     task = prompts.task_prompt(
         record.spec,
         record.checks.values(),
         brief=not record.opened.terms.model.tools,
         continuing=record.opened.start != record.base,
-        may_add_tests=may_add_tests,
+        may_add_tests=_may_add_tests(store, record),
     )
     earlier = [f"An earlier correction: {text}" for text in _earlier_corrections(ledger, record)]
     return "\n\n".join(filter(None, [task, *earlier, correction]))
+
+
+def _briefing(workshop: Workshop, record: Record, order: WorkOrder) -> str:
+    store = workshop.workbench.store
+    if record.origin is Origin.DRAFT:  # its prompt has its own way of working
+        return briefing(store, record, [], order.masker)
+    runners = runners_of_round(workshop, record, order.sandbox) if record.checks else []
+    way = prompts.way_of_working(may_add_tests=_may_add_tests(store, record))
+    return f"{way}\n\n{briefing(store, record, runners, order.masker)}".strip()
+
+
+def _may_add_tests(store: Store, record: Record) -> bool:
+    return owns_a_place_for_tests(record.spec.owns, _files_below(store, record), record.opened.terms.tests)
 
 
 def _files_below(store: Store, record: Record) -> Iterator[str]:

@@ -14,8 +14,10 @@ from sol_kernel.base.places import Places
 from sol_kernel.checks.confinement import confine
 from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.record import Record
+from sol_kernel.domain.steps import Step, StepKind
 from sol_kernel.ledger.budget import LedgerMeter
 from sol_kernel.ledger.episodes import Ledger
+from sol_kernel.ledger.transcripts import append_step
 from sol_kernel.lifecycle.hidden_files import hidden_files
 from sol_kernel.lifecycle.maskers import masker_of
 from sol_kernel.sandbox.process import Sandbox
@@ -51,6 +53,11 @@ class Workshop:
         overlay = sandbox.overlays and worker.confined and not record.opened.pin
         hidden = await runtime.offload(hidden_files, self.workbench.store, record)
         opening = self._view(record, role, hidden, overlay=overlay, adopting=adopting)
+
+        def record_step(kind: StepKind, tool: str | None, text: str) -> None:
+            if not reviewing:
+                append_step(self.places, record.id, Step(round=len(record.rounds), kind=kind, tool=tool, text=text))
+
         async with (
             runtime.entered(opening) as view,
             runtime.entered(
@@ -70,6 +77,7 @@ class Workshop:
                 masker=masker,
                 turns=terms.limits.turns,
                 show=lambda text: show(one_line(masker.mask(text))),
+                record_step=record_step,
                 adopting=adopting,
             )
 

@@ -17,6 +17,11 @@ _GROUND_RULES = (
     "Do not weaken or skip existing tests, or change how they are run. "
     "Nothing can be installed, and ignored files are not kept."
 )
+_WAY_OF_WORKING = (
+    "Work in this order: reproduce the problem, fix its cause, {}run the tests concerned. "
+    "Read only what you need, and make independent calls together."
+)
+_WITH_A_TEST = "add a test that fails without the change, "
 _DECLINE = "CANNOT BE DONE"
 _WAY_OUT = (
     "If the task cannot be done honestly, for instance because the tests contradict it or each other, or something "
@@ -28,6 +33,10 @@ _DECLINING_LINE = re.compile(rf"^[ \t*_#>`\"]*{_DECLINE}[*_]*:", re.MULTILINE)
 def declines(last_words: str) -> bool:
     """Whether the worker took the way out that its prompt offers."""
     return bool(_DECLINING_LINE.search(last_words))
+
+
+def way_of_working(*, may_add_tests: bool) -> str:
+    return _WAY_OF_WORKING.format(_WITH_A_TEST if may_add_tests else "")
 
 
 def task_prompt(

@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
 from sol_kernel.base.codes import Degradation, Ending
-from sol_kernel.base.fence import clip
+from sol_kernel.base.fence import clip, one_line
 from sol_kernel.base.masking import Masker
 from sol_kernel.domain.config import Model
 from sol_kernel.domain.rounds import Halt, Reply, Usage
+from sol_kernel.domain.steps import StepKind
 from sol_kernel.sandbox.process import Sandbox
 from sol_kernel.sandbox.protocol import SandboxSpec
 from sol_kernel.workers.aliases import is_same_model
@@ -25,6 +26,8 @@ _RESUMABLE = "resumable"
 _REPLY_CHARACTERS = 20_000
 _REPLY_TAIL_SHARE = 0.8
 _MODEL_NAME_CHARACTERS = 200
+_STEP_BYTES = 2000
+_STEP_TAIL_SHARE = 0.5
 
 
 def can_resume(memory: Path) -> bool:
@@ -72,6 +75,8 @@ class WorkOrder:
     masker: Masker
     turns: int
     show: Callable[[str], None]
+    record_step: Callable[[StepKind, str | None, str], None] = lambda _kind, _tool, _text: None  # workers call `step`
+    briefing: Callable[[], str] = str  # for a worker that does not learn the project by itself. It blocks
     files: Sequence[str] = ()  # for a model that rewrites them
     role: str = ""  # a bound agent's own instructions
     tools: Tools | None = None
@@ -82,6 +87,21 @@ class WorkOrder:
     wrong_model: bool = False
     effort: str | None = None
     degradations: dict[Degradation, str] = field(default_factory=dict)
+    _words_recorded: str = field(default="", init=False)  # `text`, as it was at the latest step of words
+
+    def step(self, kind: StepKind, text: str, *, tool: str | None = None) -> None:
+        """Add to the episode's transcript, masked and cut. A call is also shown, as what the worker is doing."""
+        if kind == "words":
+            self._words_recorded = self.text
+        if kind == "call":
+            self.show(f"{tool or ''} {text}".strip())
+        if tool or text.strip():
+            short = clip(self.masker.mask(text.strip("\n")), _STEP_BYTES, tail=_STEP_TAIL_SHARE)
+            self.record_step(kind, tool and one_line(self.masker.mask(tool)), short)
+
+    def record_new_words(self) -> None:
+        """Add as much of `text` as is not in the transcript yet."""
+        self.step("words", self.text.lstrip().removeprefix(self._words_recorded.strip()))
 
     def mark_resumable(self, resumable: bool = True) -> None:
         """On disk, so that it is known after a crash too."""

@@ -9,17 +9,18 @@ import pydantic_ai as ai
 
 from sol_kernel.base import runtime
 from sol_kernel.base.codes import Ending
-from sol_kernel.base.masking import text_of
 from sol_kernel.domain.rounds import Halt
-from sol_kernel.workers.builtin import tools
+from sol_kernel.workers.builtin import files, tools
 from sol_kernel.workers.builtin.chat import Chat
 from sol_kernel.workers.builtin.clients import connect
+from sol_kernel.workers.builtin.files import TextFile, ToolError
 from sol_kernel.workers.endpoints import endpoint_of
 from sol_kernel.workers.protocol import WorkOrder
 
 _WITH_TOOLS = "You work on the code in the current folder, through the tools. When you are done, say so briefly."
 _REWRITING = "You edit code. Reply with each changed file in full: its path on one line, then a fenced code block."
 _BLOCK = re.compile(r"^(?P<fence>`{3,})[^\n`]*\n(?P<code>.*?)^(?P=fence)[ \t]*$", re.MULTILINE | re.DOTALL)
+_OPENED_BLOCK = re.compile(r"^`{3,}[^\n`]*\n(?P<first_line>[^\n]*)", re.MULTILINE)
 _MAX_REWRITTEN = 400_000  # characters
 _CHARACTERS_PER_FILE = 4000  # counted beside its text, which bounds the number of files too
 
@@ -49,7 +50,7 @@ def _instructions(order: WorkOrder) -> str:
 
 async def _use_tools(order: WorkOrder, chat: Chat) -> None:
     """Carry out the model's tool calls until it makes none. Raises Halt at the turn limit."""
-    chat.add(ai.UserPromptPart(order.prompt))
+    chat.say(order.prompt, preface=await runtime.offload(order.briefing) if chat.is_new else "")
     for _ in range(order.turns):
         response = await chat.ask(tools.definitions(order))
         if not response.tool_calls:
@@ -57,19 +58,24 @@ async def _use_tools(order: WorkOrder, chat: Chat) -> None:
             return
         results = []
         for call in response.tool_calls:
-            arguments = call.args_as_json_str()
-            order.show(f"{call.tool_name} {arguments}")
-            result = await tools.call(order, call.tool_name, arguments)
+            order.step("call", _spelled_out(call), tool=call.tool_name)
+            result = await tools.call(order, call.tool_name, call.args_as_json_str())
+            order.step("result", result, tool=call.tool_name)
             results.append(ai.ToolReturnPart(call.tool_name, result, call.tool_call_id))
         chat.add(*results)
     raise Halt(Ending.TURN_LIMIT, f"stopped after {order.turns} turns")
 
 
+def _spelled_out(call: ai.ToolCallPart) -> str:
+    """Its arguments without JSON's escapes, which are hard to read, and would hide the shape of a secret."""
+    return "\n".join(f"{name}: {value}" for name, value in call.args_as_dict().items())
+
+
 async def _rewrite(order: WorkOrder, chat: Chat) -> None:
     """Show the owned files, and write back those in the reply. Raises Halt if none can be written."""
     listings = await _listings(order)
-    chat.add(ai.UserPromptPart("\n\n".join([*listings, order.prompt])))
-    await chat.ask()
+    chat.say("\n\n".join([*listings, order.prompt]))
+    await chat.ask(join=_joined)
     chat.save()
     if order.sandbox_spec.frozen:
         return
@@ -78,9 +84,22 @@ async def _rewrite(order: WorkOrder, chat: Chat) -> None:
         raise Halt(Ending.FAILED, "the reply holds no owned file in a code block")
     try:
         for path, text in rewritten.items():
-            await tools.rewrite(order, path, text)
-    except tools.ToolError as error:
+            before = TextFile.of(await files.read_if_there(order, path))
+            await files.write_bytes(order, path, before.rewritten(text))
+    except ToolError as error:
         raise Halt(Ending.FAILED, str(error)) from error
+
+
+def _joined(unfinished: str, sequel: str) -> str:
+    """One reply from two. A code block that was cut off is dropped if the model starts it again."""
+    closed = max((block.end() for block in _BLOCK.finditer(unfinished)), default=0)
+    cut = _OPENED_BLOCK.search(unfinished, closed)
+    again = _OPENED_BLOCK.search(sequel)
+    if cut and again and _BLOCK.search(sequel) and again["first_line"].startswith(cut["first_line"]):
+        return unfinished[: cut.start()] + sequel
+    if cut and again and not sequel[: again.start()].strip() and not again[0].startswith("```\n"):
+        return unfinished + sequel[again.start("first_line") :]  # it goes on, but in a block of its own
+    return unfinished + sequel
 
 
 async def _listings(order: WorkOrder) -> list[str]:
@@ -89,8 +108,8 @@ async def _listings(order: WorkOrder) -> list[str]:
     size = 0
     for path in order.files:
         try:
-            text = text_of(await tools.read_bytes(order, path)).replace("\r\n", "\n")
-        except tools.ToolError:  # the task may be to create it
+            text = files.as_shown(TextFile.of(await files.read_bytes(order, path)).text)
+        except ToolError:  # the task may be to create it
             text = ""
         size += len(text) + _CHARACTERS_PER_FILE
         if size > _MAX_REWRITTEN:
@@ -103,7 +122,7 @@ async def _listings(order: WorkOrder) -> list[str]:
 
 def _files_in(reply: str, *, owned: Sequence[str]) -> dict[str, str]:
     """Returns the first code block for each owned file. The line above a block names it, unless only one is owned."""
-    files: dict[str, str] = {}
+    texts: dict[str, str] = {}
     end_of_last_block = 0
     for block in _BLOCK.finditer(reply):
         prose = reply[end_of_last_block : block.start()].strip()
@@ -111,5 +130,5 @@ def _files_in(reply: str, *, owned: Sequence[str]) -> dict[str, str]:
         label = prose.rpartition("\n")[2]
         named = owned if len(owned) == 1 else [path for path in owned if path in label]
         if named:
-            files.setdefault(max(named, key=len), block["code"])
-    return files
+            texts.setdefault(max(named, key=len), block["code"])
+    return texts

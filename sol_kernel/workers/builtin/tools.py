@@ -2,31 +2,49 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from sol_kernel.base.masking import text_of
-from sol_kernel.sandbox.process import Output
+from sol_kernel.base import disk, runtime
+from sol_kernel.base.excerpts import clip_output
+from sol_kernel.base.fence import clip
+from sol_kernel.base.masking import Masker, text_of
+from sol_kernel.base.terminal import plain_text
+from sol_kernel.sandbox.process import ExecResult, Output
+from sol_kernel.workers.builtin import editing, files
+from sol_kernel.workers.builtin.files import FILE_SECONDS, ToolError
+from sol_kernel.workers.builtin.reading import SHOWN, page_of
 from sol_kernel.workers.protocol import WorkOrder
 
-_SHOWN = 40_000  # bytes of a tool's result
-_EDITABLE = 20_000_000  # bytes of a file
-_QUOTED = 300  # bytes of a command's error
-_FILE_SECONDS = 60
-_BYTE_ORDER_MARK = "\ufeff"
+_KEPT_OUTPUT = 1 << 20  # bytes of a command's output, among which its failures are looked for
+_PACKAGE_RESULT = 40_000  # characters, since its author decides what the model needs
+_LONGEST_FOUND_LINE = 300
+_NAME_LENGTH = 6
+_NOTHING_FOUND = 1  # grep's status
+_IN_BASH = 'command -v bash >/dev/null && exec bash -c "$1"; exec sh -c "$1"'
+_SKIPPED_FOLDERS = (".git", ".venv", "node_modules")
 
 
-class ToolError(Exception):
-    """A mistake that the model is told about."""
+async def _run(order: WorkOrder, argv: Sequence[str], timeout: float) -> tuple[ExecResult, str]:
+    """Returns how a command ended, and its output, plain and masked."""
+    result = await order.sandbox.run(order.sandbox_spec, argv, timeout=timeout, output=Output(_KEPT_OUTPUT))
+    return result, await runtime.offload(_plain, result.output, order.masker)
 
 
-async def _shown(order: WorkOrder, argv: Sequence[str], timeout: float = _FILE_SECONDS) -> str:
-    """Run a command. Returns its output for the model, and how it ended unless it succeeded."""
-    result = await order.sandbox.run(order.sandbox_spec, argv, timeout=timeout, output=Output(_SHOWN))
-    text = result.output.text(order.masker)
+def _plain(output: Output, masker: Masker) -> str:
+    """The escapes go first, since one in the middle of a secret would hide it."""
+    if not output.dropped:
+        return masker.mask(plain_text(text_of(output.head + output.tail)))
+    head, tail = (plain_text(text_of(end)).encode() for end in (output.head, output.tail))
+    return masker.mask_ends(head, output.dropped, tail)
+
+
+def _with_ending(text: str, result: ExecResult) -> str:
+    text = text.rstrip("\n")
     if result.stopped:
         return f"{text}\n[stopped at the {result.stopped}]"
     if result.status:
@@ -34,111 +52,92 @@ async def _shown(order: WorkOrder, argv: Sequence[str], timeout: float = _FILE_S
     return text or "[no output]"
 
 
-async def read_bytes(order: WorkOrder, path: str) -> bytes:
-    """Returns a whole file, unmasked. Raises ToolError."""
-    argv = ["cat", "--", path]
-    result = await order.sandbox.run(order.sandbox_spec, argv, timeout=_FILE_SECONDS, output=Output(_EDITABLE))
-    if result.status:
-        raise ToolError(text_of(result.output.head[:_QUOTED]))
-    if result.stopped or result.output.dropped:
-        raise ToolError(f"{path} is too large to edit")
-    return result.output.head + result.output.tail
+async def _set_aside(order: WorkOrder, text: str) -> str:
+    """Save an output that is too long in the sandbox's home. Returns the line that tells the model where."""
+    path = f"~/output-{disk.digest(text)[:_NAME_LENGTH]}"
+    try:
+        await files.write_bytes(order, path, text.encode())
+    except ToolError:
+        return "[cut; narrow the command to see the rest]"
+    return f"[cut; read or search {path} for the rest]"
 
 
-async def write_bytes(order: WorkOrder, path: str, data: bytes) -> None:
-    """Write a file, and make the folders above it. Raises ToolError."""
-    argv = ["sh", "-c", 'mkdir -p -- "$(dirname -- "$1")" && cat > "$1"', "sh", path]
-    result = await order.sandbox.run(order.sandbox_spec, argv, timeout=_FILE_SECONDS, feed=data)
-    if result.status != 0:
-        raise ToolError(text_of(result.output.head[:_QUOTED]))
-
-
-async def _has_content(order: WorkOrder, path: str) -> bool:
-    result = await order.sandbox.run(order.sandbox_spec, ["test", "-s", path], timeout=_FILE_SECONDS)
-    return result.status == 0
-
-
-def _encode_like(original: bytes, text: str) -> bytes:
-    """Encode text with the line ends of the file that it goes into."""
-    data = text.encode(errors="replace")
-    is_mostly_crlf = original.count(b"\r\n") * 2 > original.count(b"\n")
-    if is_mostly_crlf:
-        return data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
-    return data
-
-
-# Each tool's docstring is the description that the model reads.
+# Each tool's docstring is the description that the model reads, with every request.
 class Read(Struct, forbid_unknown_fields=True, kw_only=True):
-    """Read lines of a file."""
+    """Read a file, with line numbers."""
 
     path: str
     start: Annotated[int, Meta(ge=1)] = 1
     lines: Annotated[int, Meta(ge=1)] = 500
 
     async def __call__(self, order: WorkOrder) -> str:
-        last = self.start + self.lines - 1
-        return await _shown(order, ["sh", "-c", 'sed -n "$1" < "$2"', "sh", f"{self.start},{last}p", self.path])
+        data = await files.read_start(order, self.path)
+        wanted = range(self.start, self.start + self.lines)
+        return await runtime.offload(page_of, self.path, data, wanted, order.masker)
 
 
 class Search(Struct, forbid_unknown_fields=True, kw_only=True):
-    """Search files for an extended regular expression."""
+    """Search files for an extended regex."""
 
     pattern: str
     path: str = "."
 
     async def __call__(self, order: WorkOrder) -> str:
-        skipped = [f"--exclude-dir={name}" for name in (".git", ".venv", "node_modules")]
-        return await _shown(order, ["grep", "-rnIE", *skipped, "-e", self.pattern, "--", self.path])
+        skipped = [f"--exclude-dir={name}" for name in _SKIPPED_FOLDERS]
+        argv = ["grep", "-rnIE", *skipped, "-e", self.pattern, "--", files.in_sandbox(order, self.path)]
+        result, text = await _run(order, argv, FILE_SECONDS)
+        if result.status == _NOTHING_FOUND and not text:
+            return "[no match]"
+        lines = [
+            line[:_LONGEST_FOUND_LINE] + "[...]" if line[_LONGEST_FOUND_LINE:] else line for line in text.split("\n")
+        ]
+        found = "\n".join(lines)
+        if len(found) > SHOWN:
+            found = found[: found.rindex("\n", 0, SHOWN) + 1] + await _set_aside(order, text)
+        return _with_ending(found, result)
 
 
 class Edit(Struct, forbid_unknown_fields=True, kw_only=True):
-    """Replace the one occurrence of `old` in a file with `new`. Leave `old` out to create a file."""
+    """Replace the text `old` with `new`. Omit `old` to create a file."""
 
     path: str
-    new: str
     old: str | UnsetType = UNSET
+    new: str
+    replace_all: bool = False
 
     async def __call__(self, order: WorkOrder) -> str:
         if self.old is UNSET or not self.old:
-            return await self._write_whole(order)
-        data = await read_bytes(order, self.path)
-        old = _encode_like(data, self.old)
-        if old not in data:  # the file may mix its line ends
-            old = self.old.encode(errors="replace")
-        occurrences = data.count(old)
-        if occurrences != 1:
-            raise ToolError(f"`old` occurs {occurrences} times; it must occur once")
-        await write_bytes(order, self.path, data.replace(old, _encode_like(data, self.new)))
-        return "Edited."
-
-    async def _write_whole(self, order: WorkOrder) -> str:
-        has_content = await _has_content(order, self.path)
-        if has_content and self.old is UNSET:
-            raise ToolError(f'{self.path} exists. Give `old`, or set it to "" to replace all of the file')
-        await rewrite(order, self.path, self.new)
-        return "Replaced the whole file." if has_content else "Written."
+            data = await files.read_if_there(order, self.path)
+            if data and self.old is UNSET:
+                raise ToolError(f'{self.path} exists. Give `old`, or set it to "" to replace all of the file')
+            edited = await runtime.offload(editing.write_whole, self.path, data, self.new)
+        else:
+            data = await files.read_bytes(order, self.path)
+            edited = await runtime.offload(
+                editing.edit,
+                self.path,
+                data,
+                old=self.old,
+                new=self.new,
+                everywhere=self.replace_all,
+                masker=order.masker,
+            )
+        await files.write_bytes(order, self.path, edited.data)
+        return order.masker.mask(edited.told)
 
 
 class Shell(Struct, forbid_unknown_fields=True, kw_only=True):
-    """Run a shell command in the workspace. There is no network, and nothing outlives the command."""
+    """Run a bash command. No network; no process outlives it. timeout is in seconds."""
 
     command: str
     timeout: Annotated[float, Meta(gt=0, le=1800)] = 300
 
     async def __call__(self, order: WorkOrder) -> str:
-        return await _shown(order, ["sh", "-c", self.command], self.timeout)
-
-
-async def rewrite(order: WorkOrder, path: str, text: str) -> None:
-    """Write a whole file, keeping its line ends and byte order mark."""
-    try:
-        original = await read_bytes(order, path)
-    except ToolError:
-        original = b""
-    text = text.removeprefix(_BYTE_ORDER_MARK)
-    if original.startswith(_BYTE_ORDER_MARK.encode()):
-        text = _BYTE_ORDER_MARK + text
-    await write_bytes(order, path, _encode_like(original, text))
+        result, text = await _run(order, ["sh", "-c", _IN_BASH, "sh", self.command], self.timeout)
+        short = await runtime.offload(clip_output, text, SHOWN)
+        if short != text:
+            short = f"{short.rstrip()}\n{await _set_aside(order, text)}"
+        return _with_ending(short, result)
 
 
 Tool = Read | Search | Edit | Shell
@@ -147,15 +146,20 @@ TOOLS: dict[str, type[Tool]] = {"read": Read, "search": Search, "edit": Edit, "s
 
 def definitions(order: WorkOrder) -> list[dict[str, Any]]:
     """Returns the tools of this turn, in MCP's shape."""
-    listed = []
-    for name, tool in TOOLS.items():
-        if tool is Edit and order.sandbox_spec.frozen:
-            continue
-        schema = msgspec.json.schema(tool)["$defs"][tool.__name__]
-        listed.append({"name": name, "description": tool.__doc__, "inputSchema": schema})
+    listed = [_definition(name) for name, tool in TOOLS.items() if not (tool is Edit and order.sandbox_spec.frozen)]
     if order.tools:
         listed += order.tools.listed
     return listed
+
+
+@functools.cache
+def _definition(name: str) -> dict[str, Any]:
+    """It has only the names and types of the arguments. A mistake in one is explained when it is made."""
+    tool = TOOLS[name]
+    full = msgspec.json.schema(tool)["$defs"][tool.__name__]
+    properties = {field: {"type": schema["type"]} for field, schema in full["properties"].items()}
+    schema = {"type": "object", "properties": properties, "required": full["required"]}
+    return {"name": name, "description": tool.__doc__, "inputSchema": schema}
 
 
 def _decode(name: str, arguments: str) -> Tool:
@@ -175,6 +179,6 @@ async def call(order: WorkOrder, name: str, arguments: str) -> str:
         if not order.tools:
             raise ToolError(f"there is no tool {name!r}")
         result = await order.tools.call(name, msgspec.json.decode(arguments, type=dict))
-        return "\n".join(str(part.get("text", "")) for part in result.get("content", []))[:_SHOWN]
+        return "\n".join(str(part.get("text", "")) for part in result.get("content", []))[:_PACKAGE_RESULT]
     except (ToolError, ValueError, OSError, msgspec.DecodeError) as error:
-        return f"Error: {error}"
+        return clip(order.masker.mask(f"Error: {error}"), SHOWN)
