@@ -9,6 +9,7 @@ from support.shop import FIX, PRICE, QUANTITIES
 from sol_kernel.base.places import Places
 from sol_kernel.domain.steps import Step
 from sol_kernel.ledger import transcripts
+from sol_kernel.workers.builtin import tools
 
 KEY = "dummy-8810-pear-anvil-tuv"
 
@@ -86,6 +87,15 @@ async def test_long_output_keeps_its_failure_and_the_rest_can_be_read(quick, ser
     assert line.startswith("5000\t5000\n")
     assert found.startswith("1:1\n")
     assert max(len(output), len(found)) < 10_200
+
+
+@pytest.mark.parametrize("line", ["a.py::test_b[1] PASSED  [ 4%]", "test_b (a.A) ... ok", "--- PASS: TestB (0.00s)"])
+def test_a_long_list_of_passes_is_only_counted(line):
+    few = f"{line}\n" * 3 + "a.py::test_c FAILED\n"
+    assert tools._shortened(few) == few
+    assert (
+        tools._shortened(f"{line}\n" * 27 + few) == "a.py::test_c FAILED\n[30 lines of tests that passed are left out]"
+    )
 
 
 async def test_steps_are_masked_outlive_the_close_and_are_forgotten(quick, server, monkeypatch):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -26,6 +27,14 @@ _LONGEST_FOUND_LINE = 300
 _NAME_LENGTH = 6
 _NOTHING_FOUND = 1  # grep's status
 _IN_BASH = 'command -v bash >/dev/null && exec bash -c "$1"; exec sh -c "$1"'
+# Narrow, since a file that the model prints must come through whole.
+_PASSED_TEST = re.compile(
+    r"^(?:\S+::.* PASSED(?: +\[ *\d+%\])?"  # pytest
+    r"|test.* \.\.\. ok"  # unittest and cargo
+    r"| *--- PASS: \S+ \([\d.]+s\))\n",  # go
+    re.MULTILINE,
+)
+_MOST_PASSES_LISTED = 20
 _SKIPPED_FOLDERS = (".git", ".venv", "node_modules")
 
 
@@ -41,6 +50,14 @@ def _plain(output: Output, masker: Masker) -> str:
         return masker.mask(plain_text(text_of(output.head + output.tail)))
     head, tail = (plain_text(text_of(end)).encode() for end in (output.head, output.tail))
     return masker.mask_ends(head, output.dropped, tail)
+
+
+def _shortened(output: str) -> str:
+    """A long list of tests that passed is only counted, since the model pays for it again with each request."""
+    rest, passes = _PASSED_TEST.subn("", output)
+    if passes > _MOST_PASSES_LISTED:
+        output = f"{rest.rstrip()}\n[{passes} lines of tests that passed are left out]"
+    return clip_output(output, SHOWN)
 
 
 def _with_ending(text: str, result: ExecResult) -> str:
@@ -134,7 +151,7 @@ class Shell(Struct, forbid_unknown_fields=True, kw_only=True):
 
     async def __call__(self, order: WorkOrder) -> str:
         result, text = await _run(order, ["sh", "-c", _IN_BASH, "sh", self.command], self.timeout)
-        short = await runtime.offload(clip_output, text, SHOWN)
+        short = await runtime.offload(_shortened, text)
         if short != text:
             short = f"{short.rstrip()}\n{await _set_aside(order, text)}"
         return _with_ending(short, result)
