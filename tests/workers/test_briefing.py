@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support.model_server import Call, Say, Shell
+from support.model_server import Call, Hang, Say, Shell
 from support.shop import FIX, PRICE, QUANTITIES
 
 from sol_kernel.base.places import Places
@@ -144,3 +144,14 @@ def test_a_transcript_is_bounded_and_survives_half_a_line(monkeypatch):
     *kept, last = transcripts.read_steps(places, "ep")
     assert kept == [step] * 7
     assert last.kind == "note"
+
+
+@pytest.mark.slow
+def test_steps_outlive_a_killed_kernel(quick, server, kernel):
+    quick.models({"any/coder": server.entry()})
+    server.steps = [Shell("echo before"), Hang()]
+    kernel.run(f"import sol_kernel; episode = await sol_kernel.attach().delegate('Fix it.', owns=['{PRICE}'])")
+    assert server.hanging.wait(60)
+    episode_id = kernel.run("print(episode.id)").strip()
+    kernel.kill()
+    assert [step.text for step in quick.sol.episode(episode_id).transcript()] == ["command: echo before", "before"]

@@ -127,7 +127,7 @@ def _error_of(parse: Callable[[], object]) -> str | None:
     try:
         parse()
     except SyntaxError as error:
-        return f"line {error.lineno}: {error.msg}"
+        return f"line {error.lineno}: {error.msg}" if error.lineno else error.msg
     except python_syntax.UNPARSABLE as error:  # those of JSON and TOML are ValueErrors
         return str(error) or type(error).__name__
     return None

@@ -20,6 +20,7 @@ _PLACES_NAMED = 8
 _LINES_COMPARED = 40  # of a quote that was not found
 _LINES_SEARCHED = 20_000  # for one that is only like the quote's
 _CHARACTERS_COMPARED = 200  # of a line
+_MOST_VOTES = 1000  # of one line that the file repeats
 _LEAST_LIKENESS = 0.5
 
 
@@ -208,7 +209,7 @@ def _nearest(text: str, old: str) -> range | None:
             standing_for[longest] = alike
     votes: Counter[int] = Counter()
     for offset, line in enumerate(quoted):
-        for index in places.get(standing_for.get(line, ""), ()):
+        for index in places.get(standing_for.get(line, ""), [])[:_MOST_VOTES]:
             votes[max(0, index - offset)] += len(line)
     if not votes:
         return None
