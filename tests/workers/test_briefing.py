@@ -153,5 +153,5 @@ def test_steps_outlive_a_killed_kernel(quick, server, kernel):
     kernel.run(f"import sol_kernel; episode = await sol_kernel.attach().delegate('Fix it.', owns=['{PRICE}'])")
     assert server.hanging.wait(60)
     episode_id = kernel.run("print(episode.id)").strip()
-    kernel.kill()
+    kernel.restart()  # at once, by a kill
     assert [step.text for step in quick.sol.episode(episode_id).transcript()] == ["command: echo before", "before"]
