@@ -93,6 +93,16 @@ async def test_a_known_window_is_never_overflowed_and_the_cache_is_seldom_broken
     assert '"step 20"' in words_in(sent[-1])
 
 
+async def test_a_small_window_keeps_room_for_the_task_and_the_latest_result(provider):
+    provider.limit = 4096 * 4
+    talk = provider.chat(window=4096)
+    talk.say("THE TASK", preface="guide " * 2000)
+    await work(talk, [10_000, 6000, 10])
+    assert provider.overflows == 0
+    assert "THE TASK" in words_in(provider.accepted[-1])
+    assert len(words_in(provider.accepted[-1][-1:])) > 5900
+
+
 @seeds
 async def test_after_an_overflow_the_task_and_each_correction_stay(provider, rng):
     provider.limit = rng.choice([9000, 30_000])

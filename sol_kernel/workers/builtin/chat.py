@@ -13,6 +13,7 @@ from pydantic_ai.models import ModelRequestParameters
 
 from sol_kernel.base import disk, runtime
 from sol_kernel.base.codes import Degradation, Ending
+from sol_kernel.base.fence import clip
 from sol_kernel.domain.rounds import Halt, Usage
 from sol_kernel.workers.builtin import compaction
 from sol_kernel.workers.builtin.calls import Overflow, request
@@ -28,6 +29,8 @@ _USUAL_WINDOW = 128_000  # tokens, where the model's is not known
 _LARGEST_WINDOW = 200_000  # beyond it, tokens cost more and models recall less
 _FULL_SHARE = 0.75  # of the window, or of what overflowed it. The rest is for the reply
 _COMPACTED_SHARE = 1 / 3  # each compaction loses the provider's cache, so it frees a lot
+_UNSEEN_SHARE = 0.75  # of the room: what results may keep that the model has not seen yet
+_PREFACE_SHARE = 0.25
 _LEAST_ROOM = 4000  # characters beside the task, below which only an overflow compacts
 
 _CHANCES_TO_GO_ON = 2
@@ -53,7 +56,8 @@ class Chat:
         return not self._messages
 
     def say(self, prompt: str, *, preface: str = "") -> None:
-        """Add the task, or a correction. A task's `preface` is given up if the model has no room for it."""
+        """Add the task, or a correction. A task's `preface` is cut or given up if the model has no room for it."""
+        preface = clip(preface, int(self._most_characters() * _PREFACE_SHARE))
         self._preface = preface and f"{preface}\n\n"
         self.add(ai.UserPromptPart(self._preface + prompt))
 
@@ -97,7 +101,7 @@ class Chat:
 
     def _confirm(self, response: ai.ModelResponse) -> None:
         order = self._order
-        order.effort = order.model.effort
+        order.effort = self._client.effort_in_force(order.model.effort)
         if response.model_name:
             order.confirm_model(response.model_name)
         else:
@@ -109,7 +113,7 @@ class Chat:
         fixed = len(self._instructions) + len(json.dumps(tools))
         room = max(_LEAST_ROOM, self._most_characters() - fixed - compaction.kept_size(self._messages))
         if self._droppable() > room:
-            self._compact(int(room * _COMPACTED_SHARE))
+            self._compact(room)
         while True:
             size = fixed + compaction.size_of(self._messages)
             try:
@@ -117,7 +121,7 @@ class Chat:
             except Overflow:
                 self._overflowed_at = min(self._overflowed_at, size)
                 disk.save(self._overflow_file, self._overflowed_at)
-                if not (self._compact(int(self._droppable() * _COMPACTED_SHARE)) or self._drop_preface()):
+                if not (self._compact(int(self._droppable() * _FULL_SHARE)) or self._drop_preface()):
                     self._order.mark_resumable(False)  # a correction then starts a new conversation
                     raise
             else:
@@ -133,7 +137,9 @@ class Chat:
         return compaction.size_of(self._messages) - compaction.kept_size(self._messages)
 
     def _compact(self, room: int) -> bool:
-        return self._shorten_to(compaction.compacted(self._messages, room))
+        """`room` is the most characters that may stand beside the task."""
+        kept = int(room * _COMPACTED_SHARE)
+        return self._shorten_to(compaction.compacted(self._messages, kept, room_for_unseen=int(room * _UNSEEN_SHARE)))
 
     def _drop_preface(self) -> bool:
         return self._shorten_to(compaction.without_preface(self._messages, self._preface))

@@ -40,10 +40,11 @@ def kept_size(messages: Messages) -> int:
     return sum(len(text) + _FRAME_CHARACTERS for text in _asked(messages))
 
 
-def compacted(messages: Messages, room: int) -> list[ai.ModelMessage]:
+def compacted(messages: Messages, room: int, *, room_for_unseen: int) -> list[ai.ModelMessage]:
     """Returns the task, the corrections, and about `room` characters of the rest: notes, then the latest turns.
 
-    A turn is a reply with all that answers it, so no tool call is parted from its result.
+    A turn is a reply with all that answers it, so no tool call is parted from its result. If even the last
+    turn does not fit, it stays alone, and is cut to `room_for_unseen`.
     """
     room_for_notes = int(room * _NOTES_SHARE)
     room -= room_for_notes
@@ -58,7 +59,7 @@ def compacted(messages: Messages, room: int) -> list[ai.ModelMessage]:
         cut = start
     latest = list(messages[cut:])
     if turns and not latest:  # the model has not yet seen these results, and would only ask for them again
-        latest = _squeezed(messages[turns[-1] :], room)
+        latest = _squeezed(messages[turns[-1] :], room_for_unseen)
         cut -= len(latest)
     return [_start_from(messages[:cut], room_for_notes), *latest]
 
