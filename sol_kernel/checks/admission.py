@@ -79,6 +79,10 @@ class Admission:
                 self._ledger.write(episode, ev.Checked(result=result), key=key)
             return result
 
+    def last_result(self, job: Job) -> Result | None:
+        checked = self._ledger.latest(ev.Checked, job.id)
+        return checked.result if checked else None
+
     def _turn_of(self, episode: str, setting: Setting) -> AbstractAsyncContextManager[object]:
         """With the host's servers in reach, an episode's runs would meet in the same database. So they take turns."""
         if setting.sandbox.reaches_servers:

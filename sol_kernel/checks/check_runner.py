@@ -8,6 +8,8 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from sol_kernel.checks.admission import Admission, Executor, Reuse
 from sol_kernel.checks.commands import trace_in
 from sol_kernel.checks.runners.runner import Trace
@@ -60,15 +62,10 @@ class CheckRunner:
 
         Asking again gives the recorded result, unless `attempt` differs.
         """
-        job = Job(
-            tree=tree,
-            head=self.base,  # what git calls HEAD inside the sandbox
+        job = replace(
+            self._job_on(tree),
             argv=tuple(argv) or self.check.argv,
             timeout=min(timeout, self.check.timeout),
-            report=self.check.report,
-            setting=self.executor.setting.digest,
-            cwd=self.check.cwd,
-            env=self.check.env,
             attempt=attempt,
             leave_out=leave_out,
             list_only=list_only,
@@ -77,6 +74,22 @@ class CheckRunner:
         )
         shared = not errand and (self.shares_every_tree or tree == self.base)
         return await self.admission.run(job, self.executor, episode=self.episode, reuse=self.reuse, shared=shared)
+
+    def _job_on(self, tree: str) -> Job:
+        return Job(
+            tree=tree,
+            head=self.base,  # what git calls HEAD inside the sandbox
+            argv=self.check.argv,
+            timeout=self.check.timeout,
+            report=self.check.report,
+            setting=self.executor.setting.digest,
+            cwd=self.check.cwd,
+            env=self.check.env,
+        )
+
+    def last_on_the_base(self) -> Result | None:
+        """The latest recorded result, of any age, so it is a hint and no evidence. Nothing is run."""
+        return self.admission.last_result(self._job_on(self.base))
 
     async def only(self, tree: str, tests: Iterable[str], *, attempt: int = 1, timeout: float = math.inf) -> Result:
         """A run of at least these tests and test files, with all their cases. Given none, it runs the whole check.

@@ -183,7 +183,8 @@ class _Conversation:
                 chunk = str(field_at(update, "content", "text") or "")
                 order.text = (order.text + chunk)[-_KEPT_CHARACTERS:]
             case "tool_call":
-                order.show(str(field_at(update, "title")))
+                order.record_new_words()
+                order.step("call", str(field_at(update, "title")))
                 self._tool_calls += 1
                 if self._tool_calls > order.turns:
                     raise Halt(Ending.TURN_LIMIT, f"stopped after {order.turns} tool calls")

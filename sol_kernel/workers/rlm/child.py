@@ -261,6 +261,7 @@ def _note_reply(order: WorkOrder, reply: dict[str, Any]) -> None:
     parts = content if isinstance(content, list) else []
     order.text = "".join(part.get("text", "") for part in parts if isinstance(part, dict))
     order.show(order.text or "using a tool")
+    order.step("words", order.text)
     if served := reply.get("model"):
         order.confirm_model(str(served))
     else:
