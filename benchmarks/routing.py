@@ -11,16 +11,32 @@ import csv
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from itertools import compress
 from pathlib import Path
 from statistics import fmean, median
 from typing import NamedTuple
 
 from sol_kernel.routing.learned.router import Router
 
-TOLERANCE = 1.0  # points of resolve rate below the best model that still count as a match
-FALSE_PASS = 0.1
+EASY = 0.8  # a task is easy if this share of its table's models solved it
 PRICE_SPREAD = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setting:
+    tested: bool
+    false_pass: float  # the share of wrong attempts that pass the check
+    reviewed: float = 0.5  # the share of passes whose true result the router hears
+    only_easy: bool = False
+    tolerance: float = 1.0  # points of resolve rate below the best model that still count as a match
+
+
+SETTINGS = {
+    "With a test": Setting(tested=True, false_pass=0.1),
+    "No test": Setting(tested=False, false_pass=0.8),
+    "No test, easy work": Setting(tested=False, false_pass=0.8, only_easy=True, tolerance=2.0),
+    "A perfect check": Setting(tested=True, false_pass=0.0, reviewed=0.0),
+}
 
 
 class Attempt(NamedTuple):
@@ -40,6 +56,10 @@ class Column:
     """One model's recorded attempts, by task."""
 
     attempts: dict[str, Attempt]
+    easy: set[str]  # the easy tasks, which all the columns of a table share
+
+    def on_easy_tasks(self) -> Column:
+        return Column({task: self.attempts[task] for task in sorted(self.easy)}, self.easy)
 
     @property
     def result(self) -> Result:
@@ -47,7 +67,7 @@ class Column:
 
 
 Allowlist = Sequence[Column]
-Policy = Callable[[Allowlist, int], Result]
+Policy = Callable[[Allowlist, Setting, int], Result]
 
 
 def average(outcomes: Sequence[tuple[float, float]]) -> Result:
@@ -56,12 +76,16 @@ def average(outcomes: Sequence[tuple[float, float]]) -> Result:
 
 def read_table(path: Path) -> dict[str, Column]:
     table: dict[str, Column] = {}
+    easy: set[str] = set()
     with path.open(newline="", encoding="utf-8") as file:
         for row in csv.DictReader(file):
-            column = table.setdefault(row["model"], Column({}))
+            column = table.setdefault(row["model"], Column({}, easy))
             column.attempts[row["task_id"]] = Attempt(bool(int(row["resolved"])), float(row["cost_usd"]))
     if len({frozenset(column.attempts) for column in table.values()}) != 1:
         raise ValueError(f"{path.name} needs one row for every pair of task and model")
+    for task in next(iter(table.values())).attempts:
+        if fmean(column.attempts[task].resolved for column in table.values()) >= EASY:
+            easy.add(task)
     return table
 
 
@@ -80,24 +104,29 @@ def draw_lists(tables: Sequence[dict[str, Column]], count: int, seed: int) -> li
     raise ValueError(f"the data has too few lists of 3 or more models with prices {PRICE_SPREAD} times apart")
 
 
-def always_best(models: Allowlist, seed: int = 0) -> Result:
+def best_of(models: Allowlist) -> Result:
     return min((column.result for column in models), key=lambda result: (-result.rate, result.cost))
 
 
-def always_cheapest(models: Allowlist, seed: int) -> Result:
-    return min((column.result for column in models), key=lambda result: result.cost)
+def always_dearest(models: Allowlist, setting: Setting, seed: int) -> Result:
+    return models[-1].result
 
 
-def cheapest_first(models: Allowlist, seed: int) -> Result:
+def cheapest_first(models: Allowlist, setting: Setting, seed: int) -> Result:
+    rng = random.Random(seed)
     outcomes = []
     for task in models[0].attempts:
-        attempts = [column.attempts[task] for column in models]
-        used = next((n for n, attempt in enumerate(attempts, 1) if attempt.resolved), len(attempts))
-        outcomes.append((attempts[used - 1].resolved, sum(attempt.cost for attempt in attempts[:used])))
+        total = 0.0
+        for column in models:
+            resolved, cost = column.attempts[task]
+            total += cost
+            if resolved or rng.random() < setting.false_pass:
+                break
+        outcomes.append((resolved, total))
     return average(outcomes)
 
 
-def routed(models: Allowlist, seed: int, *, false_pass: float = 0.0, learn_verdict: bool = False) -> Result:
+def routed(models: Allowlist, setting: Setting, seed: int) -> Result:
     """A new router's true resolve rate and cost. A task ends at its first passing check, right or wrong."""
     columns = {str(rank): column for rank, column in enumerate(models)}
     router = Router(list(columns), seed=seed)
@@ -106,18 +135,20 @@ def routed(models: Allowlist, seed: int, *, false_pass: float = 0.0, learn_verdi
     rng.shuffle(tasks)
     outcomes = []
     for task in tasks:
+        domain = task.split("__")[0]
         failed: list[str] = []
         resolved = False
         passed = False
         total = 0.0
-        while not passed and (choice := router.choose(domain=task.split("__")[0], failed=failed)):
+        while not passed and (choice := router.choose(domain=domain, failed=failed, tested=setting.tested)):
             resolved, cost = columns[choice.model].attempts[task]
-            passed = resolved or rng.random() < false_pass
+            passed = resolved or rng.random() < setting.false_pass
             if choice.cost_limit is not None and cost > choice.cost_limit:
                 resolved = False
                 passed = False
                 cost = choice.cost_limit
-            router.observe(choice, accepted=resolved if learn_verdict else passed, cost=cost)
+            is_reviewed = passed and rng.random() < setting.reviewed
+            router.observe(choice, accepted=passed, cost=cost, verdict=resolved if is_reviewed else None)
             total += cost
             failed.append(choice.model)
         outcomes.append((resolved, total))
@@ -125,29 +156,47 @@ def routed(models: Allowlist, seed: int, *, false_pass: float = 0.0, learn_verdi
 
 
 POLICIES: dict[str, Policy] = {
-    "Always the best model": always_best,
-    "Always the cheapest": always_cheapest,
+    "Always the dearest": always_dearest,
     "Cheapest first, never stopping": cheapest_first,
     "Router": routed,
-    "Router, 10% false passes, learning from the check": partial(routed, false_pass=FALSE_PASS),
-    "Router, 10% false passes, learning from the verdict": partial(routed, false_pass=FALSE_PASS, learn_verdict=True),
 }
 
 
-def report(title: str, lists: Sequence[Allowlist], orders: int) -> None:
-    print(f"\n{title}\n\n| Policy | Matched | Median points | Median spend | Mean spend |\n|---|---|---|---|---|")
-    for name, policy in POLICIES.items():
-        points = []
-        spends = []
-        for models in lists:
-            best = always_best(models)
-            result = average([policy(models, seed) for seed in range(orders)])
-            points.append(100 * (result.rate - best.rate))
-            spends.append(result.cost / best.cost)
-        matched = f"{sum(round(gap, 9) >= -TOLERANCE for gap in points)} of {len(lists)}"
-        print(
-            f"| {name} | {matched} | {median(points):+z.1f} | {median(spends):.1%} | {fmean(spends):.1%} |", flush=True
-        )
+class Score(NamedTuple):
+    """A policy beside the list's best model."""
+
+    points: float
+    spend: float
+
+
+def score(policy: Policy, models: Allowlist, setting: Setting, orders: int) -> Score:
+    if setting.only_easy:
+        models = [column.on_easy_tasks() for column in models]
+    best = best_of(models)
+    result = average([policy(models, setting, seed) for seed in range(orders)])
+    return Score(points=100 * (result.rate - best.rate), spend=result.cost / best.cost)
+
+
+def row(label: str, scores: Sequence[Score], setting: Setting) -> str:
+    matched = [each for each in scores if round(each.points, 9) >= -setting.tolerance]
+    points = median(each.points for each in scores)
+    spends = [each.spend for each in scores]
+    return (
+        f"| {label} | {len(matched)} of {len(scores)} | {points:+z.1f} | {median(spends):.0%} | {fmean(spends):.0%} |"
+    )
+
+
+def report(title: str, lists: Sequence[Allowlist], settings: Sequence[str], orders: int) -> None:
+    dearest_is_best = [models[-1].result.rate >= best_of(models).rate for models in lists]
+    for name in settings:
+        setting = SETTINGS[name]
+        print(f"\n{title}: {name}\n")
+        print("| Policy | Matched | Median points | Median spend | Mean spend |\n|---|---|---|---|---|")
+        for label, policy in POLICIES.items():
+            scores = [score(policy, models, setting, orders) for models in lists]
+            print(row(label, scores, setting), flush=True)
+            if policy is routed and any(dearest_is_best) and not all(dearest_is_best):
+                print(row(f"{label}, where the dearest is the best", list(compress(scores, dearest_is_best)), setting))
 
 
 def main() -> None:
@@ -159,6 +208,7 @@ def main() -> None:
     parser.add_argument(
         "--named", action="append", default=[], metavar="TABLE:MODEL,...", help="also measure this list; repeatable"
     )
+    parser.add_argument("--setting", action="append", choices=SETTINGS, help="measure only this setting; repeatable")
     args = parser.parse_args()
     if args.lists < 0 or args.orders < 1:
         parser.error("--lists must be 0 or more, and --orders 1 or more")
@@ -177,7 +227,7 @@ def main() -> None:
         parser.error(str(error))
     for title, lists in ("Named lists", named), ("Random lists", drawn):
         if lists:
-            report(title, lists, args.orders)
+            report(title, lists, args.setting or list(SETTINGS), args.orders)
 
 
 if __name__ == "__main__":

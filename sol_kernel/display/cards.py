@@ -38,6 +38,10 @@ def live_card(progress: Progress) -> dict[str, str]:
         from_the_worker.append(progress.activity)
 
     lines = [str(progress)]
+    rows = [("model", f"{progress.model} ({progress.reason})"), ("spent", dollars(progress.spent))]
+    if progress.saving:
+        lines.append(progress.saving)
+        rows.append(("tip", progress.saving))
     if progress.replay:
         lines.append(f"replay: {progress.replay}")
     if from_the_worker:
@@ -47,7 +51,7 @@ def live_card(progress: Progress) -> dict[str, str]:
         m.GREY,
         _heading([m.badge(progress.stage.upper(), m.GREY)], progress.episode, f"{progress.seconds:.0f} s"),
         replay_banner(progress.replay),
-        m.fields([("model", f"{progress.model} ({progress.reason})"), ("spent", dollars(progress.spent))]),
+        m.fields(rows),
         m.model_text(*map(m.pre, from_the_worker)),
     )
     return {"text/plain": "\n".join(lines), "text/html": html}

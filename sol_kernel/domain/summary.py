@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
+
 import msgspec
 
-from sol_kernel.base.codes import SET_UP_BLOCKERS, Blocker, CloseReason, Ending, Outcome
+from sol_kernel.base.codes import SET_UP_BLOCKERS, Blocker, CloseReason, Ending, Grade, Outcome
+from sol_kernel.domain.grades import grade_of
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
 
@@ -57,6 +60,8 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     cost: float | None = None
     imported: bool = False
     origin: str = Origin.DELEGATED
+    tested: bool | None = None
+    corrected_grade: str | None = None
 
     @property
     def is_clean(self) -> bool:
@@ -109,7 +114,17 @@ def summarise(record: Record) -> Summary:
         cost=usage.cost,
         origin=record.origin,
         grade=record.grade,
+        tested=opened.decision.tested,
+        corrected_grade=_corrected_grade(record),
     )
+
+
+def _corrected_grade(record: Record) -> Grade | None:
+    """Return the grade of the first clean work that was sent back with a correction."""
+    for earlier, later in itertools.pairwise(record.rounds):
+        if earlier.judgement and earlier.judgement.is_clean and later.began.correction:
+            return grade_of(earlier.judgement, record.spec)
+    return None
 
 
 def accepted(episode: Summary) -> bool | None:
@@ -117,15 +132,24 @@ def accepted(episode: Summary) -> bool | None:
 
     The orchestrator's word outranks the check's.
     """
-    if episode.origin != Origin.DELEGATED:
+    if not says_something(episode):
         return None
     if episode.outcome == Outcome.SHIP:
         return not episode.undone
-    was_hindered = episode.ending not in _OWN_ENDINGS or _OUTSIDE_BLOCKERS.intersection(episode.blockers or ())
-    is_unjudged = episode.blockers is None and not episode.outcome
-    if was_hindered or is_unjudged or episode.reason == CloseReason.CANCELLED:
-        return None
     was_turned_down = episode.outcome and episode.reason != CloseReason.RACE
     if episode.blockers or was_turned_down:
         return False
     return True if episode.proven else None
+
+
+def says_something(episode: Summary) -> bool:
+    """Return whether a model had a fair try at a task, and the check or the orchestrator has answered."""
+    if episode.origin != Origin.DELEGATED:
+        return False
+    if episode.outcome == Outcome.SHIP:
+        return True
+    blockers = episode.blockers or ()
+    was_hindered = episode.ending not in _OWN_ENDINGS or _OUTSIDE_BLOCKERS.intersection(blockers)
+    is_unjudged = episode.blockers is None and not episode.outcome
+    was_outrun = episode.reason == CloseReason.RACE and (episode.blockers is None or Blocker.CHECK_STOPPED in blockers)
+    return not (was_hindered or is_unjudged or was_outrun or episode.reason == CloseReason.CANCELLED)

@@ -12,14 +12,17 @@ from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.money import dollars
 from sol_kernel.base.refusal import Refusal, choose
 from sol_kernel.base.wording import counted
+from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.config import Config
 from sol_kernel.domain.decision import Decision
+from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.pin import Pin
 from sol_kernel.domain.spec import Spec
 from sol_kernel.ledger import budget
 from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.lifecycle.preflight import PreflightReport, reasons_for
 from sol_kernel.lifecycle.request import Request
+from sol_kernel.lifecycle.tested import is_tested
 from sol_kernel.packages.binding import Binding
 from sol_kernel.packages.library import library_for
 from sol_kernel.routing.protocol import Attempt, Routing
@@ -48,11 +51,23 @@ class Plan:
     def expected_cost(self) -> float | None:
         return self.decision.expected_cost
 
+    @property
+    def tested(self) -> bool:
+        """Whether the task is known to have a test of the user's to satisfy."""
+        return bool(self.decision.tested)
+
+    @property
+    def cost_with_test(self) -> float | None:
+        """The expected cost if the task had a test. None if it has one, or no saving is known."""
+        return self.decision.cost_with_test
+
     def __repr__(self) -> str:
         choice = f"{self.model} ({self.reason}; {counted(len(self.decision.candidates), 'candidate')})"
         lines = [f"would use {choice}, expected cost {dollars(self.expected_cost)}"]
         for estimate in self.decision.estimates:
             lines.append(f"  {estimate.model}: chance {estimate.chance:.0%}, cost {dollars(estimate.cost)}")
+        if self.decision.saving:
+            lines.append(self.decision.saving)
         return "\n".join(lines)
 
 
@@ -60,7 +75,9 @@ class NothingLeft(Exception):
     """No further model is worth trying."""
 
 
-async def route(request: Request, report: PreflightReport, router: Routing, ledger: Ledger) -> Plan:
+async def route(
+    request: Request, report: PreflightReport, router: Routing, ledger: Ledger, workbench: Workbench
+) -> Plan:
     """Raises a Refusal if no model can take the task, and NothingLeft if none that is left is worth trying."""
     config = report.config
     spec = replace(request.spec, check=report.check_of_the_spec)
@@ -77,10 +94,13 @@ async def route(request: Request, report: PreflightReport, router: Routing, ledg
     candidates = [model for model in usable if model not in request.failed]
     if not candidates:
         raise NothingLeft("every model was tried")
-    attempt = Attempt(failed=request.failed, spent=request.spent, may_escalate=request.may_escalate)
+    tested = await is_tested(workbench, ledger, report, spec)
+    attempt = Attempt(failed=request.failed, spent=request.spent, may_escalate=request.may_escalate, tested=tested)
     decision = router.route(config, spec, candidates, attempt)
     if not decision:
         raise NothingLeft("no other model is worth its cost")
+    if request.origin is not Origin.DELEGATED:  # it can be given no test
+        decision = replace(decision, cost_with_test=None)
     return Plan(spec=spec, decision=decision, report=report, pin=pin)
 
 

@@ -34,4 +34,4 @@ class LiveRouter(Routing):
             decision = self._experience.route(config, spec, candidates, attempt)
         if not decision:
             return None
-        return replace(decision, failed=attempt.failed, spent=attempt.spent)
+        return replace(decision, failed=attempt.failed, spent=attempt.spent, tested=attempt.tested)

@@ -18,6 +18,7 @@ class Attempt:
     failed: tuple[str, ...] = ()  # the models that have already failed the task
     spent: tuple[float | None, ...] = ()  # what each of those cost
     may_escalate: bool = False  # another model can follow, so this one may be given a cost limit
+    tested: bool = True  # the task has a test of the user's to satisfy
 
 
 ONLY_ATTEMPT = Attempt()

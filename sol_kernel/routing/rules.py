@@ -9,6 +9,8 @@ from sol_kernel.domain.decision import Decision
 from sol_kernel.domain.spec import Spec
 from sol_kernel.routing.protocol import ONLY_ATTEMPT, Attempt, Routing
 
+THE_DEFAULT = "the default"
+
 
 class Rules(Routing):
     def route(
@@ -31,5 +33,5 @@ def by_rule(prior: Prior, candidates: Sequence[str], domain: str | None, difficu
 
 def by_default(prior: Prior, candidates: Sequence[str]) -> Decision:
     if prior.default and prior.default in candidates:
-        return Decision(model=prior.default, reason="the default", candidates=tuple(candidates))
+        return Decision(model=prior.default, reason=THE_DEFAULT, candidates=tuple(candidates))
     return Decision(model=candidates[0], reason="first usable model", candidates=tuple(candidates))

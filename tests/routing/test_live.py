@@ -13,10 +13,10 @@ WRONG = f"echo '# no' >> {PRICE}"
 @pytest.mark.slow
 async def test_routing_changes_with_the_evidence_and_keeps_it_after_a_restart(quick):
     quick.models({"m/weak": command(WRONG, 0.03), "m/good": command("fix", 0.04)})
-    assert (await quick.sol.plan()).model == "m/weak"
+    assert (await quick.sol.plan(require="confirmed")).model == "m/weak"
     assert quick.sol.episodes() == []
     for _ in range(12):
-        await quick.sol.solve(TASK, owns=PRICE)
+        await quick.sol.solve(TASK, owns=PRICE, require="confirmed")
     plan = await quick.sol.plan()
     assert plan.model == "m/good"
     assert plan.reason == "learned"
@@ -41,7 +41,7 @@ async def test_the_default_stands_until_there_is_evidence_and_a_rule_stands_afte
     for _ in range(ENOUGH):
         assert (await quick.sol.plan()).reason == "the default"
         await quick.run()
-    assert (await quick.sol.plan()).reason == "learned"
+    assert (await quick.sol.plan()).reason == "learned: the default failed 5 of 5 tasks"
     assert (await quick.sol.plan(domain="docs")).reason == "rule 1"
     assert (await quick.sol.plan(model="m/weak")).reason == "asked for"
 

@@ -10,14 +10,14 @@ from sol_kernel.routing.learned.beliefs import Hardness, Outlook, hardness_after
 from sol_kernel.routing.learned.gaussian import HALF_LIFE
 
 # These are tuned on random allowlists; benchmarks/routing.py measures a change to them.
-WORTH = 3.0  # a solved task's value at an even balance, in typical attempts by the model being matched
-GAIN = 0.16  # each task behind raises the logarithm of that value by this much
-OPENING_DEBT = 2.5  # tasks; makes a new router escalate, which is how it learns about the dearer models
-MAX_DEBT = 12.0  # tasks; bounds the value when failures are never escalated
+WORTH = 3.9  # a solved task's value at an even balance, in typical attempts by the model being matched
+GAIN = 0.096  # each task behind raises the logarithm of that value by this much
+OPENING_DEBT = 4.1  # tasks; makes a new router escalate, which is how it learns about the dearer models
+MAX_DEBT = 6.6  # tasks; bounds the value when failures are never escalated
 # Of the tasks that others solved, a model would have failed a share of CREDIT * its failure rate ** CREDIT_POWER.
-CREDIT = 0.175
-CREDIT_POWER = 0.8
-CAUTION = 1.15  # weight on the successes given up by stopping, whose estimate runs low for a model dropped early
+CREDIT = 0.142
+CREDIT_POWER = 0.65
+CAUTION = 1.43  # weight on the successes given up by stopping, whose estimate runs low for a model dropped early
 
 MIN_VALUE = 1e-9  # dollars; above zero, so that a free attempt is always worth making
 MAX_HISTORIES = 128  # sets of failed models to keep a count for
@@ -55,24 +55,26 @@ class Balance:
         self._unsolved: defaultdict[tuple[str, ...], Tally] = defaultdict(Tally)  # by the models that failed
 
     def record(self, now: int, model: str, *, failed: Sequence[str], accepted: bool, chance: float) -> None:
-        """Count one attempt, where `chance` is its chance of success had it not been limited."""
+        """Count one attempt, where `chance` is how likely it was right, or would have been with no limit."""
         # Nobody reports a stop, so a failed task counts as abandoned until its next attempt arrives.
         before = tuple(sorted(failed))
         if waiting := self._unsolved.get(before):
             waiting.add(now, -1)
             if not waiting.count:
                 del self._unsolved[before]
+        unsolved = 1.0
         if accepted:
-            self._solved.add(now, 1)
-            self._tried[model].add(now, 1)
+            unsolved -= chance  # wrong work that passes ends its task, as giving up does
+            self._solved.add(now, chance)
+            self._tried[model].add(now, chance)
             for other in failed:
-                self._tried[other].add(now, 1)
-                self._rescued[other].add(now, 1)
-            return
-        if chance:
+                self._tried[other].add(now, chance)
+                self._rescued[other].add(now, chance)
+        elif chance:
             self._lost[model].add(now, chance)
-        after = tuple(sorted((*failed, model)))
-        self._unsolved[after].add(now, 1)
+        if unsolved:
+            after = tuple(sorted((*failed, model)))
+            self._unsolved[after].add(now, unsolved)
         if len(self._unsolved) > MAX_HISTORIES:
             rarest_first = sorted(self._unsolved, key=lambda history: self._unsolved[history].at(now))
             for history in rarest_first[:HISTORIES_DROPPED]:

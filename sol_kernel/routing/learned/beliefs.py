@@ -14,17 +14,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sol_kernel.routing.learned.gaussian import FAR_TAIL, Evidence, Weight, cdf, clamp, pdf, tail_mean
-from sol_kernel.routing.learned.price import FAILED, SUCCEEDED, UNINFORMATIVE, Likelihood, Price
+from sol_kernel.routing.learned.price import FAILED, NEVER_ZERO, SUCCEEDED, UNINFORMATIVE, Likelihood, Price
 
 Feature = tuple[str, str]  # such as ("domain", "parser")
 
 # Priors. Later in the allowlist means dearer, and dearer hints at abler.
-FIRST_ABILITY = 0.7
-ABILITY_RANGE = 1.4  # from the first model to the last
-ABILITY_VARIANCE = 1.2
-EASE_VARIANCE = 0.6  # of what a feature adds to every model's ability
+FIRST_ABILITY = 0.3
+ABILITY_RANGE = 1.0  # from the first model to the last
+ABILITY_VARIANCE = 1.1
+EASE_VARIANCE = 1.5  # of what a feature adds to every model's ability
 EXPENSE_VARIANCE = 0.04  # of what a feature adds to every model's log cost
-KNACK_VARIANCE = 0.2  # of what a feature adds to one model's ability; narrow, so that it takes real evidence
+KNACK_VARIANCE = 0.13  # of what a feature adds to one model's ability; narrow, so that it takes real evidence
 
 SURPRISE = 3.5  # standard deviations of recent luck that are taken for a change in the model
 LUCK_FADE = 0.95
@@ -32,8 +32,8 @@ EXTRA_LUCK_VARIANCE = 0.5  # so that one unlikely outcome is no surprise
 REOPENED_VARIANCE = 0.3  # of an ability, after a surprise
 
 # A task's toll is how dear its failed attempts were, in standard deviations of their models' log costs.
-TOLL_HARDNESS = 0.15  # hardness added per unit of toll
-TOLL_COST = 0.5  # standard deviations added to the next attempt's log cost, per unit of toll
+TOLL_HARDNESS = 0.1  # hardness added per unit of toll
+TOLL_COST = 0.57  # standard deviations added to the next attempt's log cost, per unit of toll
 TOLL_OVERLAP = 0.6  # correlation between two attempts' costs on one task
 MAX_TOLL = 2.5
 
@@ -42,7 +42,7 @@ class Hardness(NamedTuple):
     """How hard one task is. The default is a task that nobody has tried."""
 
     mean: float = 0.0
-    variance: float = 1.6
+    variance: float = 2.7
 
     def chance(self, ability: float, doubt: float = 0.0) -> float:
         """Returns the chance of success, where `doubt` is the variance of `ability`."""
@@ -73,9 +73,16 @@ class Observation:
     features: Sequence[Feature]
     failed: Sequence[str]  # the other models that had failed the task
     toll: float
-    accepted: bool
+    right: bool | None  # None if it passed the check, and nothing more is known
+    leak: float  # the chance that wrong work passes so
     cost: float | None
     cut_off: bool  # by its cost limit, so it might have succeeded
+
+    @property
+    def likelihood(self) -> Likelihood:
+        if self.right is None:
+            return Likelihood(if_success=1.0, if_failure=self.leak)
+        return SUCCEEDED if self.right else FAILED
 
 
 @dataclass(slots=True)
@@ -139,7 +146,7 @@ class Beliefs:
         return outlooks
 
     def learn(self, seen: Observation) -> float:
-        """Take in one attempt, and return the chance that it would have succeeded with no cost limit."""
+        """Take in one attempt, and return the chance that it was right, or would have been with no cost limit."""
         self.now += 1
         self.untried.discard(seen.model)
         own = self.ability[seen.model].age(self.now)
@@ -162,8 +169,8 @@ class Beliefs:
             outcome = self._learn_cost(seen, chance)
             solved = outcome.revise(chance)
         else:
-            outcome = SUCCEEDED if seen.accepted else FAILED
-            solved = outcome.if_success
+            outcome = seen.likelihood
+            solved = outcome.revise(clamp(chance, NEVER_ZERO, 1 - NEVER_ZERO))
             self._learn_cost(seen, solved)
 
         if offsets:

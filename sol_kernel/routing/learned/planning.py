@@ -14,7 +14,7 @@ LIMITS = (0.5, 1.0, 1.5, 2.0, 2.5)  # cost limits to weigh, in standard deviatio
 ALWAYS_PAID = 0.99  # the share of a model's attempts that must have cost something, for a limit to be weighed
 DEPTH = 3  # attempts to look ahead
 SHORTLIST = 6  # models to plan over, which bounds the search for any allowlist
-PRICE_STEP = 2.0  # guessed ratio between the costs of neighbours in the allowlist
+PRICE_STEP = 2.6  # guessed ratio between the costs of neighbours in the allowlist
 NOMINAL_COST = 0.1  # dollars; the guess while no model has a known price
 
 
@@ -46,10 +46,11 @@ def _guess_cost(*, below: float | None, above: float | None) -> float:
 
 
 class Terms(NamedTuple):
-    """One way to run an attempt: its limit, the share of successes that fit in it, and what each outcome costs."""
+    """One way to run an attempt: its limit, the shares of attempts that fit in it, and what each outcome costs."""
 
     limit: float | None
-    kept: float
+    kept: float  # of successes
+    failures_kept: float
     success_cost: float
     failure_cost: float
 
@@ -76,7 +77,13 @@ class Option(NamedTuple):
 def terms_for(outlook: Outlook, median: float) -> list[Terms]:
     """Returns the terms of an unlimited attempt, and those under each limit if the model's costs are well known."""
     price = outlook.price
-    unlimited = Terms(limit=None, kept=1.0, success_cost=median * price.mean(1), failure_cost=median * price.mean(0))
+    unlimited = Terms(
+        limit=None,
+        kept=1.0,
+        failures_kept=1.0,
+        success_cost=median * price.mean(1),
+        failure_cost=median * price.mean(0),
+    )
     terms = [unlimited]
     if price.paid < MIN_COSTS or price.paid_share <= ALWAYS_PAID:
         return terms
@@ -87,7 +94,7 @@ def terms_for(outlook: Outlook, median: float) -> list[Terms]:
         # Each is the cost of the attempts that fit, plus the limit for those that are cut off.
         success_cost = unlimited.success_cost * cdf(z - price.spread) + limit * (1 - kept)
         failure_cost = unlimited.failure_cost * cdf(z_failure - price.spread) + limit * cdf(-z_failure)
-        terms.append(Terms(limit, kept, success_cost, failure_cost))
+        terms.append(Terms(limit, kept, cdf(z_failure), success_cost, failure_cost))
     return terms
 
 
@@ -99,20 +106,23 @@ class Step(NamedTuple):
     limit: float | None
 
 
-def plan(options: Sequence[Option], task: Hardness, value: float, *, may_stop: bool) -> Step | None:
-    """Returns the best plan's first step when a solved task is worth `value` dollars, or None to stop."""
+def plan(options: Sequence[Option], task: Hardness, value: float, *, may_stop: bool, leak: float) -> Step | None:
+    """Returns the best plan's first step when a solved task is worth `value` dollars, or None to stop.
+
+    `leak` is the share of wrong attempts that pass the check, and so end the task unsolved.
+    """
     # Whichever models a plan uses, it is cheapest to try them in order of cost per success.
     ordered = sorted(options, key=lambda option: option.cost_per_success(task))
     if len(ordered) > SHORTLIST:
         ordered = _shortlist(ordered, task, value)
-    step = _search(ordered, task, value, depth=DEPTH)
+    step = _search(ordered, task, value, depth=DEPTH, leak=leak)
     if step.gain > 0:
         return step
     if may_stop:
         return None
     # The smallest loss would be a token attempt by the cheapest model, however hopeless. Take the thriftiest instead.
     thriftiest = ordered[0]
-    return _search([thriftiest], task, thriftiest.cost_per_success(task), depth=1)
+    return _search([thriftiest], task, thriftiest.cost_per_success(task), depth=1, leak=leak)
 
 
 def _shortlist(ordered: list[Option], task: Hardness, value: float) -> list[Option]:
@@ -124,19 +134,20 @@ def _shortlist(ordered: list[Option], task: Hardness, value: float) -> list[Opti
     return thrifty + [option for option in rest if option in strong]
 
 
-def _search(options: Sequence[Option], task: Hardness, value: float, *, depth: int) -> Step:
+def _search(options: Sequence[Option], task: Hardness, value: float, *, depth: int, leak: float) -> Step:
     """Returns the best plan of at most `depth` attempts that keeps the options' order."""
     best = Step(-math.inf, options[0].model, None)
     for index, option in enumerate(options):
         fallback = 0.0  # what the rest of the plan gains if this attempt fails
         if depth > 1 and option is not options[-1]:
             later = options[index + 1 :]
-            next_step = _search(later, task.after_failure(option.ability), value, depth=depth - 1)
+            next_step = _search(later, task.after_failure(option.ability), value, depth=depth - 1, leak=leak)
             fallback = max(next_step.gain, 0.0)
         chance = task.chance(option.ability)
-        for limit, kept, success_cost, failure_cost in option.terms:
+        for limit, kept, failures_kept, success_cost, failure_cost in option.terms:
             gain_if_able = kept * (value - fallback) - success_cost
-            gain = fallback + chance * gain_if_able - (1 - chance) * failure_cost
+            loss_if_unable = failure_cost + leak * failures_kept * fallback
+            gain = fallback + chance * gain_if_able - (1 - chance) * loss_if_unable
             if gain > best.gain:
                 best = Step(gain, option.model, limit)
     return best

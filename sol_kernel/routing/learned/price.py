@@ -52,7 +52,7 @@ class Price:
     log_median: float = 0.0  # of a success
     doubt: float = 0.0  # variance of log_median
     spread: float = 0.7
-    failure_shift: float = 0.3  # in units of spread
+    failure_shift: float = 0.5  # in units of spread
     shift_doubt: float = _MAX_SHIFT_DOUBT
     drift: float = 0.0  # recent errors in log_median, in standard deviations
     paid: float = 0.0  # faded count of costs above zero
@@ -75,7 +75,7 @@ class Price:
     def learn(self, log_cost: float, *, chance: float, cut_off: bool) -> CostLesson:
         """Take in a cost above zero, which is only a lower bound if the attempt was `cut_off`.
 
-        `chance` is 1 for a success, 0 for a failure, and the chance beforehand for an attempt that was cut off.
+        `chance` is how likely it is that the attempt was right. For one that was cut off, it is the chance beforehand.
         """
         spread = self.spread
         if self.paid < _FORGOTTEN:

@@ -5,19 +5,40 @@ from __future__ import annotations
 import math
 import random
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
+from sol_kernel.base.codes import Grade
 from sol_kernel.domain.decision import Estimate
+from sol_kernel.routing.learned.arguments import (
+    check_dollars,
+    check_flag,
+    check_names,
+    check_spent,
+    check_verdict,
+    features_of,
+    grade_of_a_pass,
+    is_dollars,
+    padded,
+)
 from sol_kernel.routing.learned.balance import Balance, matching_value
 from sol_kernel.routing.learned.beliefs import Beliefs, Feature, Hardness, Observation, Outlook, hardness_after
-from sol_kernel.routing.learned.planning import Option, Step, plan, terms_for, typical_costs
+from sol_kernel.routing.learned.default import Default
+from sol_kernel.routing.learned.ladder import Ladder
+from sol_kernel.routing.learned.leaks import Leaks
+from sol_kernel.routing.learned.planning import Option, plan, terms_for, typical_costs
+from sol_kernel.routing.rules import THE_DEFAULT
 
 # Standard deviations added to each ability, so that a little-known model gets tried. Each decision draws one.
-OPTIMISM = (0.5, 0.8, 1.1)
+OPTIMISM = (0.2, 0.5, 0.8)
 # A budget stops an attempt before the call that would pass its limit, so a cut-off cost can fall just short of it.
 NEAR_LIMIT = 0.95
 # An untried model is taken to cost so little that a solved task pays for this many of its attempts.
 TRIAL_ATTEMPTS = 10
+# A confirmed pass is as good as a verdict, until this share of wrong work is seen to earn that grade.
+TRUSTED_LEAK = 0.25
+
+LEARNED = "learned"
+STRONGEST = "the strongest model, for want of a test"
 
 
 @dataclass(frozen=True)
@@ -36,6 +57,8 @@ class Choice:
     probability: float = 1.0
     estimates: tuple[Estimate, ...] = ()
     spent: tuple[float | None, ...] = ()
+    tested: bool = True
+    reason: str = field(default=LEARNED, compare=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,20 +76,29 @@ class Router:
     """Learns which models are worth trying on a task, in what order, and when to stop.
 
     `allowlist` is ordered cheapest first. `value` is what a solved task is worth in dollars; without it the router
-    aims to match the best model's resolve rate at the least cost. Only `observe` changes the router.
+    aims to match the best model's resolve rate at the least cost. A task starts with the `default` model until there is
+    evidence for another. Only `observe` changes the router.
     """
 
-    def __init__(self, allowlist: Sequence[str], *, seed: int = 0, value: float | None = None) -> None:
-        _check_names("allowlist", allowlist)
+    def __init__(
+        self, allowlist: Sequence[str], *, seed: int = 0, value: float | None = None, default: str | None = None
+    ) -> None:
+        check_names("allowlist", allowlist)
         if not allowlist or len(set(allowlist)) != len(allowlist):
             raise ValueError(f"allowlist must name at least one model, and none twice; got {allowlist!r}")
-        if value is not None and not (_is_dollars(value) and value > 0):
+        if value is not None and not (is_dollars(value) and value > 0):
             raise ValueError(f"value must be a positive number of dollars per solved task, or None; got {value!r}")
+        if default is not None and default not in allowlist:
+            raise ValueError(f"default must be in the allowlist, or None; got {default!r}")
         self.allowlist = tuple(allowlist)
         self.seed = seed
         self.value = value
+        self.default = default
         self._beliefs = Beliefs(self.allowlist)
         self._balance = Balance(self.allowlist)
+        self._ladder = Ladder(self.allowlist)
+        self._leaks = {True: Leaks(Grade.CONFIRMED), False: Leaks(Grade.NOTHING_BROKE)}  # by `tested`
+        self._default = Default(default) if default else None
         self._last_failure: _Failure | None = None  # the latest observation, if it failed
 
     def estimates(
@@ -76,11 +108,14 @@ class Router:
         difficulty: str | None = None,
         failed: Sequence[str] = (),
         spent: Sequence[float | None] | None = None,
+        tested: bool = True,
     ) -> tuple[Estimate, ...]:
-        """The models that have not failed this task, in allowlist order. `spent` is as for `choose`."""
+        """The models that have not failed this task, in allowlist order. The arguments are as for `choose`."""
+        check_flag("tested", tested)
         spent = self._spent(domain, difficulty, failed, spent)
         outlooks, task = self._assess(domain, difficulty, failed, spent)
-        return tuple(_estimate(outlook, task) for model, outlook in outlooks.items() if model not in failed)
+        left = [outlook for outlook in outlooks.values() if outlook.model not in failed]
+        return self._estimates(left, task, features_of(domain, difficulty), failures=len(failed), tested=tested)
 
     def choose(
         self,
@@ -90,16 +125,21 @@ class Router:
         failed: Sequence[str] = (),
         among: Collection[str] | None = None,
         spent: Sequence[float | None] | None = None,
+        tested: bool = True,
     ) -> Choice | None:
         """The next attempt on a task, or None to stop. `among` names the models that can be used now.
 
         `spent` is what each attempt in `failed` cost, in order; dear failures point to a hard task. Without it, the
         costs come from the latest observation if that was this task's last failure, and are otherwise unknown.
 
+        `tested` says that the task has a test of the user's to satisfy. Then a cheap model can go first, since its
+        mistakes are caught. Without one, the router starts from the strongest, which is the last in the allowlist.
+
         A task that no model has failed always gets an attempt, if any model can be used.
         """
+        check_flag("tested", tested)
         if among is not None:
-            _check_names("among", among)
+            check_names("among", among)
         spent = self._spent(domain, difficulty, failed, spent)
         outlooks, task = self._assess(domain, difficulty, failed, spent)
         candidates = [outlook for outlook in outlooks.values() if outlook.model not in failed]
@@ -107,37 +147,59 @@ class Router:
             candidates = [outlook for outlook in candidates if outlook.model in among]
         if not candidates:
             return None
-        steps = self._first_steps(candidates, task, costs=self._costs(outlooks), may_stop=bool(failed))
+        features = features_of(domain, difficulty)
+        models = [outlook.model for outlook in candidates]
+        if tested:
+            picks = self._tested_picks(candidates, task, outlooks, may_stop=bool(failed))
+        else:
+            picks = [self._untested_pick(models, features, outlooks, failures=len(failed))]
+        if self._default and self._default.model in models and not failed:
+            picks = [self._against_the_default(self._default, pick, tested=tested) for pick in picks if pick]
         # Seeded by the state, not drawn from a stream, so that a dry run shows the choice and does not disturb it.
-        drawn = random.Random(f"{self.seed} {self._beliefs.now} {len(failed)}").choice(steps)
+        drawn = random.Random(f"{self.seed} {self._beliefs.now} {len(failed)}").choice(picks)
         if drawn is None:
             return None
-        agreeing = [step for step in steps if step and step.model == drawn.model]
-        return Choice(
-            model=drawn.model,
-            cost_limit=drawn.limit,
+        agreeing = [pick for pick in picks if pick and pick.model == drawn.model]
+        return replace(
+            drawn,
             domain=domain,
             difficulty=difficulty,
             failed=tuple(failed),
-            probability=len(agreeing) / len(steps),
-            estimates=tuple(_estimate(outlook, task) for outlook in candidates),
+            probability=len(agreeing) / len(picks),
+            estimates=self._estimates(candidates, task, features, failures=len(failed), tested=tested),
             spent=spent,
+            tested=tested,
         )
 
-    def observe(self, choice: Choice, *, accepted: bool, cost: float | None) -> None:
+    def observe(
+        self,
+        choice: Choice,
+        *,
+        accepted: bool,
+        cost: float | None,
+        verdict: bool | None = None,
+        grade: str | None = None,
+    ) -> None:
         """Learn from one attempt, whoever chose it. `cost` is in dollars, or None if unknown.
+
+        `accepted` is the check's result, and `grade` says what a pass was worth. `verdict` is whether the orchestrator
+        found the work right, or None if they did not say. It outranks the check.
 
         A failure that cost about its `cost_limit` or more counts as cut off, which says less against the model.
         Models outside the allowlist are ignored.
         """
-        _check_dollars("cost", cost)
-        _check_dollars("cost_limit", choice.cost_limit)
-        if accepted not in (True, False):
-            raise ValueError(f"accepted must be True or False; got {accepted!r}")
-        features = _features(choice.domain, choice.difficulty)
-        _check_names("failed", choice.failed)
-        _check_spent(choice.spent, choice.failed)
-        self._last_failure = None if accepted else _Failure(choice=choice, cost=cost)
+        check_dollars("cost", cost)
+        check_dollars("cost_limit", choice.cost_limit)
+        check_flag("accepted", accepted)
+        check_flag("tested", choice.tested)
+        check_verdict(verdict)
+        leaks = self._leaks[choice.tested]
+        earned = leaks.usual if grade is None else grade_of_a_pass(grade)
+        features = features_of(choice.domain, choice.difficulty)
+        check_names("failed", choice.failed)
+        check_spent(choice.spent, choice.failed)
+        right = _known_result(accepted=accepted, verdict=verdict)
+        self._last_failure = _Failure(choice=choice, cost=cost) if right is False else None
         if choice.model not in self.allowlist:
             return
         failed = [other for other in self._known(choice.failed) if other != choice.model]
@@ -146,12 +208,57 @@ class Router:
             features=features,
             failed=failed,
             toll=self._beliefs.toll(features, dict(zip(choice.failed, choice.spent, strict=False))),
-            accepted=accepted,
+            right=right,
+            leak=leaks.at(earned),
             cost=cost,
-            cut_off=not accepted and _reached(choice.cost_limit, cost),
+            cut_off=not accepted and not right and _reached(choice.cost_limit, cost),
         )
         chance = self._beliefs.learn(seen)
-        self._balance.record(self._beliefs.now, choice.model, failed=failed, accepted=accepted, chance=chance)
+        if choice.tested:
+            kept = bool(accepted or right)
+            self._balance.record(self._beliefs.now, choice.model, failed=failed, accepted=kept, chance=chance)
+        if not choice.failed and not seen.cut_off:
+            self._learn_first_attempt(seen, earned, tested=choice.tested)
+        if accepted:
+            leaks.count_pass(earned, verdict)
+        elif not right and not seen.cut_off:
+            leaks.count_rejection()
+
+    def _learn_first_attempt(self, seen: Observation, grade: Grade, *, tested: bool) -> None:
+        right = seen.right
+        if right is None and grade is Grade.CONFIRMED and seen.leak < TRUSTED_LEAK:
+            right = True
+        if not tested:
+            self._ladder.learn(seen.model, seen.features, right=right, leak=seen.leak)
+        if self._default and self._default.model == seen.model and right is not None:
+            self._default.count(right=right, tested=tested)
+
+    def _untested_pick(
+        self, models: Sequence[str], features: Sequence[Feature], outlooks: Mapping[str, Outlook], *, failures: int
+    ) -> Choice | None:
+        explore = self._default is None  # a hope is no evidence against the operator's word
+        model = self._ladder.pick(models, features, outlooks, failures=failures, value=self.value, explore=explore)
+        if model is None:
+            return None
+        is_a_guess = model == models[-1] and not self._ladder.has_evidence
+        return Choice(model, reason=STRONGEST if is_a_guess else LEARNED)
+
+    def _against_the_default(self, default: Default, pick: Choice, *, tested: bool) -> Choice:
+        """Returns the pick with the evidence for it, or the default if there is too little."""
+        if pick.model == default.model:
+            return replace(pick, reason=THE_DEFAULT)
+        is_cheaper = self.allowlist.index(pick.model) < self.allowlist.index(default.model)
+        if why := default.reason_to_leave(tested=tested, for_cheaper=is_cheaper):
+            return replace(pick, reason=f"{LEARNED}: {why}")
+        return Choice(default.model, reason=THE_DEFAULT)
+
+    def _estimates(
+        self, outlooks: Sequence[Outlook], task: Hardness, features: Sequence[Feature], *, failures: int, tested: bool
+    ) -> tuple[Estimate, ...]:
+        if tested:
+            return tuple(_estimate(outlook, task.chance(outlook.ability, outlook.doubt)) for outlook in outlooks)
+        risks = self._ladder.risks(features, failures)
+        return tuple(_estimate(outlook, 1 - risks[outlook.model]) for outlook in outlooks)
 
     def _known(self, failed: Sequence[str]) -> list[str]:
         return [model for model in self.allowlist if model in failed]
@@ -160,39 +267,42 @@ class Router:
         self, domain: str | None, difficulty: str | None, failed: Sequence[str], spent: Sequence[float | None] | None
     ) -> tuple[float | None, ...]:
         """Returns one cost for each attempt in `failed`."""
-        _check_names("failed", failed)
+        check_names("failed", failed)
         if spent is not None:
-            _check_spent(spent, failed)
-            return _padded(spent, len(failed))
+            check_spent(spent, failed)
+            return padded(spent, len(failed))
         last = self._last_failure
         if last and last.leads_to(domain, difficulty, failed):
-            return (*_padded(last.choice.spent, len(failed) - 1), last.cost)
-        return _padded((), len(failed))
+            return (*padded(last.choice.spent, len(failed) - 1), last.cost)
+        return padded((), len(failed))
 
     def _assess(
         self, domain: str | None, difficulty: str | None, failed: Sequence[str], spent: Sequence[float | None]
     ) -> tuple[dict[str, Outlook], Hardness]:
         """Returns each model's outlook on the task, and the task's hardness."""
-        features = _features(domain, difficulty)
+        features = features_of(domain, difficulty)
         toll = self._beliefs.toll(features, dict(zip(failed, spent, strict=True)))
         outlooks = self._beliefs.outlooks(features, toll)
         failed_abilities = [outlooks[model].ability for model in self._known(failed)]
         return outlooks, hardness_after(failed_abilities, toll)
 
-    def _first_steps(
-        self, candidates: Sequence[Outlook], task: Hardness, *, costs: Mapping[str, float], may_stop: bool
-    ) -> list[Step | None]:
-        """Returns the best plan's first step at each degree of optimism. None is a plan to stop."""
+    def _tested_picks(
+        self, candidates: Sequence[Outlook], task: Hardness, outlooks: Mapping[str, Outlook], *, may_stop: bool
+    ) -> list[Choice | None]:
+        """Returns the best plan's first attempt at each degree of optimism. None is a plan to stop."""
+        costs = self._costs(outlooks)
         value = self._task_value()
+        leak = self._leaks[True].overall()
         terms = {outlook.model: terms_for(outlook, costs[outlook.model]) for outlook in candidates}
-        steps = []
+        picks = []
         for optimism in OPTIMISM:
             options = []
             for outlook in candidates:
                 ability = outlook.ability + optimism * math.sqrt(outlook.doubt)
                 options.append(Option(outlook.model, ability, terms[outlook.model]))
-            steps.append(plan(options, task, value, may_stop=may_stop))
-        return steps
+            step = plan(options, task, value, may_stop=may_stop, leak=leak)
+            picks.append(Choice(step.model, step.limit) if step else None)
+        return picks
 
     def _task_value(self) -> float:
         """Returns what a solved task is worth, in dollars."""
@@ -217,45 +327,13 @@ def _reached(limit: float | None, cost: float | None) -> bool:
     return limit is not None and cost is not None and cost >= NEAR_LIMIT * limit
 
 
-def _estimate(outlook: Outlook, task: Hardness) -> Estimate:
-    chance = task.chance(outlook.ability, outlook.doubt)
+def _known_result(*, accepted: bool, verdict: bool | None) -> bool | None:
+    """Returns whether the work was right, or None if all that is known is that it passed."""
+    if verdict is not None:
+        return bool(verdict)
+    return None if accepted else False
+
+
+def _estimate(outlook: Outlook, chance: float) -> Estimate:
     cost = None if outlook.median is None else outlook.median * outlook.price.mean(chance)
     return Estimate(outlook.model, chance, cost)
-
-
-def _features(domain: str | None, difficulty: str | None) -> list[Feature]:
-    features = []
-    for name, label in ("domain", domain), ("difficulty", difficulty):
-        if isinstance(label, str):
-            features.append((name, label))
-        elif label is not None:
-            raise ValueError(f"{name} must be a string or None; got {label!r}")
-    return features
-
-
-def _check_names(argument: str, names: object) -> None:
-    if isinstance(names, Collection) and not isinstance(names, str) and all(isinstance(name, str) for name in names):
-        return
-    raise ValueError(f"{argument} must be a list of model names; got {names!r}")
-
-
-def _check_dollars(argument: str, amount: object) -> None:
-    if amount is not None and not _is_dollars(amount):
-        raise ValueError(f"{argument} must be zero or more dollars, or None; got {amount!r}")
-
-
-def _check_spent(spent: object, failed: Sequence[str]) -> None:
-    if isinstance(spent, Sequence) and len(spent) <= len(failed):
-        known = [cost for cost in spent if cost is not None]
-        if all(map(_is_dollars, known)):
-            return
-    raise ValueError(f"spent must be a list of dollars or None, one for each model in failed; got {spent!r}")
-
-
-def _padded(spent: Sequence[float | None], length: int) -> tuple[float | None, ...]:
-    unknown = [None] * (length - len(spent))
-    return (*spent, *unknown)
-
-
-def _is_dollars(amount: object) -> bool:
-    return isinstance(amount, (int, float)) and not isinstance(amount, bool) and 0 <= amount < math.inf
