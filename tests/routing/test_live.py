@@ -4,8 +4,10 @@ import pytest
 from support.kernel import Kernel
 from support.shop import PRICE, TASK, command
 
+from sol_kernel.display.cards import live_card
 from sol_kernel.domain.summary import Summary, accepted
 from sol_kernel.routing.learned.experience import ENOUGH
+from sol_kernel.routing.learned.lessons import lesson_of
 
 WRONG = f"echo '# no' >> {PRICE}"
 
@@ -13,6 +15,7 @@ WRONG = f"echo '# no' >> {PRICE}"
 @pytest.mark.slow
 async def test_routing_changes_with_the_evidence_and_keeps_it_after_a_restart(quick):
     quick.models({"m/weak": command(WRONG, 0.03), "m/good": command("fix", 0.04)})
+    quick.configure(routing_prior={})
     assert (await quick.sol.plan(require="confirmed")).model == "m/weak"
     assert quick.sol.episodes() == []
     for _ in range(12):
@@ -74,3 +77,42 @@ async def test_an_undo_reaches_the_router(quick):
     (after,) = (await quick.sol.plan()).decision.estimates
     assert after.chance < before.chance
     assert after.cost is None
+
+
+@pytest.mark.parametrize(
+    ("fields", "heard"),
+    [
+        ({}, (True, None)),
+        ({"outcome": "ship"}, (True, True)),
+        ({"outcome": "ship", "undone": True}, (True, False)),
+        ({"outcome": "rethink", "reason": "verdict"}, (True, False)),
+        ({"outcome": "ship", "corrected_grade": "nothing-broke"}, (True, False)),
+        ({"outcome": "abandon", "reason": "race"}, (True, None)),
+        ({"blockers": ("tests-broken",)}, (False, None)),
+        ({"blockers": ("check-stopped",), "outcome": "abandon", "reason": "race"}, None),
+        ({"blockers": ("sandbox-lacks",), "ending": "sandbox-lacks"}, None),
+        ({"origin": "judged", "outcome": "ship"}, None),
+    ],
+)
+def test_the_check_and_the_verdict_are_heard_apart(fields, heard):
+    lesson = lesson_of(Summary(id="e", model="m/a", **{"ending": "finished", "blockers": (), **fields}))
+    assert (lesson and (lesson.accepted, lesson.verdict)) == heard
+
+
+@pytest.mark.slow
+async def test_a_recorded_failure_is_a_test_and_without_one_the_plan_says_what_it_would_save(quick):
+    quick.models({"m/cheap": command("fix", 0.05), "m/dear": command("fix", 1)})
+    quick.configure(routing_prior={})
+    assert (await quick.sol.plan()).model == "m/dear"
+    await quick.run()
+    plan = await quick.sol.plan()
+    assert plan.tested
+    assert plan.model == "m/cheap"
+    episode, _ = await quick.run()
+    await episode.close("ship")
+    plan = await quick.sol.plan()
+    assert not plan.tested
+    assert plan.cost_with_test < plan.expected_cost
+    assert "with an acceptance test, about $" in repr(plan)
+    episode, _ = await quick.run()
+    assert plan.decision.saving in live_card(episode.progress())["text/html"]

@@ -132,11 +132,5 @@ class Experience(Routing):
 
 
 def _estimates(router: Router, spec: Spec, candidates: Sequence[str], attempt: Attempt) -> tuple[Estimate, ...]:
-    every = router.estimates(
-        domain=spec.domain,
-        difficulty=spec.difficulty,
-        failed=attempt.failed,
-        spent=attempt.spent,
-        tested=attempt.tested,
-    )
+    every = router.estimates(domain=spec.domain, difficulty=spec.difficulty, failed=attempt.failed, spent=attempt.spent)
     return tuple(estimate for estimate in every if estimate.model in candidates)

@@ -86,7 +86,7 @@ class Ladder:
             for count in own, *of_features:
                 count.failures += 1
 
-    def risks(self, features: Sequence[Feature], failures: int) -> dict[str, float]:
+    def _risks(self, features: Sequence[Feature], failures: int) -> dict[str, float]:
         """Returns each model's chance of being wrong, on a task that so many other models have failed."""
         hardness = self._hardness(features)
         power = RETRY_POWER / failures if failures else 1.0
@@ -107,7 +107,7 @@ class Ladder:
             return candidates[-1]
         costs = _costs(outlooks)
         worth = value or self._worth(list(costs.values()), is_retry=failures > 0)
-        risks = self.risks(features, failures)
+        risks = self._risks(features, failures)
 
         def loss(model: str) -> float:
             risk = risks[model]

@@ -108,14 +108,11 @@ class Router:
         difficulty: str | None = None,
         failed: Sequence[str] = (),
         spent: Sequence[float | None] | None = None,
-        tested: bool = True,
     ) -> tuple[Estimate, ...]:
-        """The models that have not failed this task, in allowlist order. The arguments are as for `choose`."""
-        check_flag("tested", tested)
+        """The models that have not failed this task, in allowlist order. `spent` is as for `choose`."""
         spent = self._spent(domain, difficulty, failed, spent)
         outlooks, task = self._assess(domain, difficulty, failed, spent)
-        left = [outlook for outlook in outlooks.values() if outlook.model not in failed]
-        return self._estimates(left, task, features_of(domain, difficulty), failures=len(failed), tested=tested)
+        return tuple(_estimate(outlook, task) for model, outlook in outlooks.items() if model not in failed)
 
     def choose(
         self,
@@ -166,7 +163,7 @@ class Router:
             difficulty=difficulty,
             failed=tuple(failed),
             probability=len(agreeing) / len(picks),
-            estimates=self._estimates(candidates, task, features, failures=len(failed), tested=tested),
+            estimates=tuple(_estimate(outlook, task) for outlook in candidates),
             spent=spent,
             tested=tested,
         )
@@ -252,14 +249,6 @@ class Router:
             return replace(pick, reason=f"{LEARNED}: {why}")
         return Choice(default.model, reason=THE_DEFAULT)
 
-    def _estimates(
-        self, outlooks: Sequence[Outlook], task: Hardness, features: Sequence[Feature], *, failures: int, tested: bool
-    ) -> tuple[Estimate, ...]:
-        if tested:
-            return tuple(_estimate(outlook, task.chance(outlook.ability, outlook.doubt)) for outlook in outlooks)
-        risks = self._ladder.risks(features, failures)
-        return tuple(_estimate(outlook, 1 - risks[outlook.model]) for outlook in outlooks)
-
     def _known(self, failed: Sequence[str]) -> list[str]:
         return [model for model in self.allowlist if model in failed]
 
@@ -334,6 +323,7 @@ def _known_result(*, accepted: bool, verdict: bool | None) -> bool | None:
     return None if accepted else False
 
 
-def _estimate(outlook: Outlook, chance: float) -> Estimate:
+def _estimate(outlook: Outlook, task: Hardness) -> Estimate:
+    chance = task.chance(outlook.ability, outlook.doubt)
     cost = None if outlook.median is None else outlook.median * outlook.price.mean(chance)
     return Estimate(outlook.model, chance, cost)
