@@ -134,6 +134,7 @@ class Episode:
             stage=record.stage,
             model=record.model,
             reason=record.opened.decision.reason,
+            saving=record.opened.decision.saving,
             seconds=until - began,
             spent=cost.known or cost.total,
             files=list(map(masker_of(record).mask, files)),

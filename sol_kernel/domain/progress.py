@@ -19,6 +19,7 @@ class Progress:
     files: list[str]  # model text
     activity: str  # model text
     replay: Replay | None = None
+    saving: str = ""  # what a test would have saved
 
     def __str__(self) -> str:
         so_far = f"{self.seconds:.0f} s, spent {dollars(self.spent)}"

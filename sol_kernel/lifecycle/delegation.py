@@ -66,7 +66,7 @@ async def make_plan(services: Services, request: Request) -> Plan:
         needs_python=needs_python,
         timeout=request.spec.timeout,
     )
-    return await route(request, report, services.router, services.ledger)
+    return await route(request, report, services.router, services.ledger, services.workbench)
 
 
 async def rehearse(services: Services, request: Request) -> Plan:

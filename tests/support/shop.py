@@ -111,7 +111,11 @@ class Shop:
         return gate
 
     def models(self, models):
-        self.configure(allowlist=list(models), models=models)
+        """Tasks start on the first of several models, whether they have a test or not."""
+        prior = {key: value for key, value in self.settings.get("routing_prior", {}).items() if key != "default"}
+        if len(models) > 1:
+            prior["default"] = next(iter(models))
+        self.configure(allowlist=list(models), models=models, routing_prior=prior)
 
     def worker(self, script):
         self.models({"local/script": command(script)})
