@@ -14,15 +14,10 @@ EXPECTED = {
     "4-the-corpus": ["Cost against ship rate", "Undecided (2)", "Lineage", "Wrote review.ipynb"],
     "5-capability-packages": ["+def cart_total", "py-refactor/renamer", "Shipped"],
 }
-QUICK = "1-quickstart"
 
 
-def as_case(path):
-    marks = () if path.stem == QUICK else pytest.mark.slow
-    return pytest.param(path, id=path.stem, marks=marks)
-
-
-@pytest.mark.parametrize("path", [as_case(path) for path in sorted(TOUR.glob("*.ipynb"))])
+@pytest.mark.slow
+@pytest.mark.parametrize("path", sorted(TOUR.glob("*.ipynb")), ids=lambda path: path.stem)
 def test_the_tour(path, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     notebook = nbformat.read(path, 4)

@@ -23,6 +23,7 @@ from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.lifecycle.preflight import PreflightReport, reasons_for
 from sol_kernel.lifecycle.request import Request
 from sol_kernel.lifecycle.tested import is_tested
+from sol_kernel.lifecycle.trial import Trial
 from sol_kernel.packages.binding import Binding
 from sol_kernel.packages.library import library_for
 from sol_kernel.routing.protocol import Attempt, Routing
@@ -94,7 +95,9 @@ async def route(
     candidates = [model for model in usable if model not in request.failed]
     if not candidates:
         raise NothingLeft("every model was tried")
-    tested = await is_tested(workbench, ledger, report, spec)
+    has_a_choice = len(candidates) > 1 and spec.model not in candidates and request.origin is Origin.DELEGATED
+    required = spec.require or report.project.require
+    tested = await is_tested(Trial(workbench, ledger, report), spec, required=required, may_run=has_a_choice)
     attempt = Attempt(failed=request.failed, spent=request.spent, may_escalate=request.may_escalate, tested=tested)
     decision = router.route(config, spec, candidates, attempt)
     if not decision:

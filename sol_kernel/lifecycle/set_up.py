@@ -38,6 +38,7 @@ _MAY_COME_FROM_A_GAP = {
     Blocker.NOTHING_PASSED,
     Blocker.CHANGE_NOT_RUN,
 }
+QUICK_SECONDS = 15  # the longest that routing waits for a run of the base
 STOPS = {Ending.CHECK_CANNOT_START: Blocker.CHECK_CANNOT_START, Ending.SANDBOX_LACKS: Blocker.SANDBOX_LACKS}
 
 
@@ -45,6 +46,7 @@ class Tried(Value, frozen=True, kw_only=True):
     """A check that has run in its present environment, and lacked nothing."""
 
     reported: bool  # it named its tests
+    is_quick: bool = True
 
 
 class TriedChecks:
@@ -61,7 +63,7 @@ class TriedChecks:
         is_known = (gap.tests and all(any(names(test, one) for one in known) for test in gap.tests) for gap in gaps)
         if base.drifted or cannot_start(base) or not all(is_known):
             self._file(run).unlink(missing_ok=True)
-        elif self.get(run) != (tried := Tried(reported=base.tests is not None)):
+        elif self.get(run) != (tried := Tried(reported=base.tests is not None, is_quick=base.seconds < QUICK_SECONDS)):
             disk.save(self._file(run), tried)
 
     def _file(self, run: CheckRunner) -> Path:

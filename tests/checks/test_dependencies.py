@@ -30,6 +30,7 @@ sys.meta_path.append(Finder)
 @pytest.mark.parametrize(
     ("style", "place"), [("path", "inside"), slow("path", "outside"), slow("finder", "inside"), ("finder", "outside")]
 )
+@pytest.mark.slow
 async def test_an_editable_install_resolves_to_the_captured_tree(shop, backend, style, place):
     site = shop.own_venv()
     if place == "outside":

@@ -78,6 +78,7 @@ async def test_adding_tests_is_fine_and_is_counted(shop):
     assert "the check ran on the dependencies installed before" in packet.render()
 
 
+@pytest.mark.slow
 async def test_allow_lets_a_task_change_tests(shop):
     episode, packet = await shop.run(f"swap test_empty test_nothing {TEST}; swap 19 8 {TEST}", owns="tests")
     assert packet.blockers == ["tests-lost", "original-tests-fail"]

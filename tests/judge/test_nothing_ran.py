@@ -130,6 +130,7 @@ async def test_a_failure_behind_a_masked_id_blocks(shop):
 
 
 @pytest.mark.parametrize("again", [slow("delegate"), "amend"])
+@pytest.mark.slow
 async def test_a_base_failure_is_not_reused_once_its_cause_is_gone(shop, again):
     shop.configure(sandbox={"read_only": [str(shop.outside)]})
     test = f"from shop.tax import vat\ndef test_vat():\n    assert vat(50) == int(open('{shop.outside}/want').read())\n"

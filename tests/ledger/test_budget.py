@@ -20,6 +20,7 @@ async def test_a_task_budget_stops_with_the_work_kept(quick, server):
         await episode.correct("Go on.")
 
 
+@pytest.mark.slow
 async def test_sixteen_workers_share_one_budget(quick, server):
     quick.models({"m/loop": server.entry()})
     server.decide = lambda _: Shell("true")

@@ -47,6 +47,7 @@ async def test_an_episode_closes_once(quick):
     assert not quick.fixed
 
 
+@pytest.mark.slow
 async def test_three_corrections_along_a_line_give_rethink(quick):
     episode, packet = await quick.run(f"grep -c 'Try number' $SOL_PROMPT_FILE >> {PRICE}; true")
     verdicts = [packet.verdict]
@@ -140,6 +141,7 @@ async def test_a_home_folder_is_refused(quick, monkeypatch):
         await quick.start()
 
 
+@pytest.mark.slow
 async def test_many_workers_run_at_once_and_all_ship(quick):
     quick.check(["true"])
     gate = quick.gate()

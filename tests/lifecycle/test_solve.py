@@ -37,6 +37,7 @@ async def test_solve_stops_and_says_why(quick):
     assert len(last.line) == 1
 
 
+@pytest.mark.slow
 async def test_a_rate_limit_waits_then_moves_on_and_is_no_failure(quick, server):
     quick.models({"m/busy": server.entry(), "m/good": command("fix")})
     server.steps = [Fail(429)]

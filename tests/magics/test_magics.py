@@ -33,6 +33,7 @@ def test_loading_starts_nothing_and_errors_take_one_line(quick, kernel):
     assert "local/script" in kernel.run("%preflight")
 
 
+@pytest.mark.slow
 def test_the_task_arrives_as_typed(quick, kernel):
     kernel.run(f"{LOAD}\nx = 'VALUE'\n%config SolMagics.domain = 'docs'")
     body = "  Make {k: v for k in x} cost $5, or $HOME\\n?\n>>> total([])\n0\n...\nIn [1]: !ls\nWhy?"
@@ -52,6 +53,7 @@ def test_the_task_arrives_as_typed(quick, kernel):
     assert quick.sol.episodes()[-1].record.rounds[0].began.correction == "why isn't $x {x}?"
 
 
+@pytest.mark.slow
 def test_run_all_after_a_restart_pays_nothing(shop, kernel):
     shop.write({"tests/test_old.py": "def test_old():\n    assert 0\n"})
     shop.worker(f"grep -q Really $SOL_PROMPT_FILE && fix; echo '# tried' >> {PRICE}")

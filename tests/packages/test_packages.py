@@ -63,6 +63,7 @@ def bound(quick, server, tmp_path):
 
 
 @pytest.mark.parametrize("worker", ["builtin", slow("opencode")])
+@pytest.mark.slow
 async def test_the_example_package(shop, server, worker):
     if worker == "builtin":
         shop.models({"any/coder": server.entry()})

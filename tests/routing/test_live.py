@@ -103,7 +103,6 @@ def test_the_check_and_the_verdict_are_heard_apart(fields, heard):
 async def test_a_recorded_failure_is_a_test_and_without_one_the_plan_says_what_it_would_save(quick):
     quick.models({"m/cheap": command("fix", 0.05), "m/dear": command("fix", 1)})
     quick.configure(routing_prior={})
-    assert (await quick.sol.plan()).model == "m/dear"
     await quick.run()
     plan = await quick.sol.plan()
     assert plan.tested
@@ -116,3 +115,11 @@ async def test_a_recorded_failure_is_a_test_and_without_one_the_plan_says_what_i
     assert "with an acceptance test, about $" in repr(plan)
     episode, _ = await quick.run()
     assert plan.decision.saving in live_card(episode.progress())["text/html"]
+
+
+async def test_a_test_that_was_just_written_is_found_before_routing(quick):
+    quick.configure(allowlist=["m/cheap", "m/dear"], models={"m/cheap": command("fix"), "m/dear": command("fix")})
+    quick.check(["test", "!", "-e", "wish"])
+    assert (await quick.sol.plan()).model == "m/dear"
+    quick.write({"wish": ""})
+    assert (await quick.sol.plan()).model == "m/cheap"
