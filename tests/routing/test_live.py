@@ -103,7 +103,7 @@ def test_the_check_and_the_verdict_are_heard_apart(fields, heard):
 async def test_a_recorded_failure_is_a_test_and_without_one_the_plan_says_what_it_would_save(quick):
     quick.models({"m/cheap": command("fix", 0.05), "m/dear": command("fix", 1)})
     quick.configure(routing_prior={})
-    await quick.run()
+    await quick.run(model="m/dear")
     plan = await quick.sol.plan()
     assert plan.tested
     assert plan.model == "m/cheap"
