@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 from IPython.core.completer import CompletionContext, SimpleCompletion, SimpleMatcherResult, context_matcher
 
 import sol_kernel
-from sol_kernel.api.commands import MAGICS, Command, Kind, Option
+from sol_kernel.api.commands import MAGICS
+from sol_kernel.api.options import Command, Kind, Option
 from sol_kernel.base.codes import REQUIRABLE_GRADES, SUSPICIONS, Outcome
 
 if TYPE_CHECKING:

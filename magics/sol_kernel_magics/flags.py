@@ -10,7 +10,8 @@ from typing import NamedTuple, NoReturn
 
 from IPython.core.error import UsageError
 
-from sol_kernel.api.commands import MAGICS, Command, Offered
+from sol_kernel.api.commands import MAGICS
+from sol_kernel.api.options import Command, Offered
 from sol_kernel.api.parsers import add_arguments
 
 _LOOKS_LIKE_A_FLAG = re.compile(r"--?[A-Za-z][\w-]*(=|$)")

@@ -11,8 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar
 
-from sol_kernel.api.commands import TASK_OPTIONS, Kind, Option
 from sol_kernel.api.draft import Draft
+from sol_kernel.api.options import TASK_OPTIONS, Kind, Option
 from sol_kernel.base import globs
 from sol_kernel.base.codes import REQUIRABLE_GRADES, SUSPICIONS, Blocker, Grade, RefusalCode
 from sol_kernel.base.refusal import Refusal, bad_input, choose, nearest

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from sol_kernel.api.commands import Command, Kind, Offered, Option, Positional
+from sol_kernel.api.options import Command, Kind, Offered, Option, Positional
 
 _NUMERIC_TYPES = {Kind.NUMBER: float, Kind.COUNT: int}
 

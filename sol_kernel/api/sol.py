@@ -12,11 +12,12 @@ from typing import Any, Unpack
 
 from sol_kernel.api import arguments
 from sol_kernel.api.batch import Batch, from_template, tasks_from
-from sol_kernel.api.commands import DEFAULT_CONCURRENCY, DEFAULT_GROUPING, DEFAULT_KEEP_GB, DRAFT_OPTIONS, JUDGE_OPTIONS
+from sol_kernel.api.commands import DEFAULT_CONCURRENCY, DEFAULT_GROUPING, DEFAULT_KEEP_GB
 from sol_kernel.api.corpus import Corpus, select
 from sol_kernel.api.decided import Decided
 from sol_kernel.api.draft import Draft
 from sol_kernel.api.episode import Episode, replay_notice
+from sol_kernel.api.options import DRAFT_OPTIONS, JUDGE_OPTIONS
 from sol_kernel.api.packages import Packages
 from sol_kernel.base import globs, runtime
 from sol_kernel.base.codes import RefusalCode

@@ -6,7 +6,8 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from sol_kernel.api.commands import SUBCOMMANDS, Offered
+from sol_kernel.api.commands import SUBCOMMANDS
+from sol_kernel.api.options import Offered
 from sol_kernel.api.parsers import add_arguments, misuse_of_packages
 from sol_kernel.base.refusal import Refusal
 

@@ -12,7 +12,8 @@ from support.shop import refused
 
 from sol_kernel import Episode, Sol
 from sol_kernel.api import arguments
-from sol_kernel.api.commands import AMEND_OPTIONS, COMMANDS, MAGICS, SUBCOMMANDS, TASK_OPTIONS, Kind, Option
+from sol_kernel.api.commands import COMMANDS, MAGICS, SUBCOMMANDS
+from sol_kernel.api.options import AMEND_OPTIONS, TASK_OPTIONS, Kind, Option
 from sol_kernel.cli.handlers import HANDLERS
 from sol_kernel.domain.spec import Spec
 
