@@ -18,6 +18,11 @@ from sol_kernel.workers.endpoints import endpoint_of
 from sol_kernel.workers.protocol import WorkOrder
 
 _WITH_TOOLS = "You work on the code in the current folder, through the tools. When you are done, say so briefly."
+# Small models answer in prose unless this is the last thing that they read.
+_FIRST_STEP = (
+    "Code in a reply changes nothing, so make each change with a tool call. "
+    "Start now, with a tool call that reads the code concerned."
+)
 _REWRITING = "You edit code. Reply with each changed file in full: its path on one line, then a fenced code block."
 _BLOCK = re.compile(r"^(?P<fence>`{3,})[^\n`]*\n(?P<code>.*?)^(?P=fence)[ \t]*$", re.MULTILINE | re.DOTALL)
 _OPENED_BLOCK = re.compile(r"^`{3,}[^\n`]*\n(?P<first_line>[^\n]*)", re.MULTILINE)
@@ -50,7 +55,12 @@ def _instructions(order: WorkOrder) -> str:
 
 async def _use_tools(order: WorkOrder, chat: Chat) -> None:
     """Carry out the model's tool calls until it makes none. Raises Halt at the turn limit."""
-    chat.say(order.prompt, preface=await runtime.offload(order.briefing) if chat.is_new else "")
+    if chat.is_new:
+        has_its_own_way = order.role or order.sandbox_spec.frozen
+        prompt = order.prompt if has_its_own_way else f"{order.prompt}\n\n{_FIRST_STEP}"
+        chat.say(prompt, preface=await runtime.offload(order.briefing))
+    else:
+        chat.say(order.prompt)
     for _ in range(order.turns):
         response = await chat.ask(tools.definitions(order))
         if not response.tool_calls:
