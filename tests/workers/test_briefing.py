@@ -155,3 +155,19 @@ def test_steps_outlive_a_killed_kernel(quick, server, kernel):
     episode_id = kernel.run("print(episode.id)").strip()
     kernel.restart()  # at once, by a kill
     assert [step.text for step in quick.sol.episode(episode_id).transcript()] == ["command: echo before", "before"]
+
+
+@pytest.mark.slow
+async def test_calls_as_a_small_model_makes_them(quick, server):
+    quick.models({"local/model": server.entry()})
+    server.steps = [
+        Call("read", {"path": "./src/shop", "start": 0, "lines": 100}),
+        Call("read", {"path": PRICE, "start": 0, "lines": 0}),
+        Call("shell", {"command": "echo ran", "timeout": 60_000}),
+    ]
+    episode, _ = await quick.run()
+    folder, file, command = [step.text for step in episode.transcript().steps if step.kind == "result"]
+    assert "price.py" in folder
+    assert file.startswith("1\tdef total") and "CURRENCY" in file
+    assert command == "ran"
+    assert "Start now, with a tool call" in server.requests[0]["messages"][-1]["content"]

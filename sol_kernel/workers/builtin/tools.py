@@ -25,6 +25,9 @@ _KEPT_OUTPUT = 1 << 20  # bytes of a command's output, among which its failures 
 _PACKAGE_RESULT = 40_000  # characters, since its author decides what the model needs
 _LONGEST_FOUND_LINE = 300
 _NAME_LENGTH = 6
+_USUAL_LINES = 500
+_USUAL_SECONDS = 300
+_MOST_SECONDS = 1800
 _NOTHING_FOUND = 1  # grep's status
 _IN_BASH = 'command -v bash >/dev/null && exec bash -c "$1"; exec sh -c "$1"'
 # Narrow, since a file that the model prints must come through whole.
@@ -84,12 +87,21 @@ class Read(Struct, forbid_unknown_fields=True, kw_only=True):
     """Read a file, with line numbers."""
 
     path: str
-    start: Annotated[int, Meta(ge=1)] = 1
-    lines: Annotated[int, Meta(ge=1)] = 500
+    start: Annotated[int, Meta(ge=0)] = 1
+    lines: Annotated[int, Meta(ge=0)] = _USUAL_LINES
 
     async def __call__(self, order: WorkOrder) -> str:
-        data = await files.read_start(order, self.path)
-        wanted = range(self.start, self.start + self.lines)
+        try:
+            data = await files.read_start(order, self.path)
+        except ToolError:
+            folder = files.in_sandbox(order, self.path)
+            result, names = await _run(order, ["ls", "-Ap", "--", f"{folder}/"], FILE_SECONDS)
+            if result.status != 0 or not folder:
+                raise
+            return f"[a folder, with:]\n{clip(names, SHOWN)}".rstrip()
+        # Models count from 0 as often as from 1, and give 0 for what they do not care about.
+        start = self.start or 1
+        wanted = range(start, start + (self.lines or _USUAL_LINES))
         return await runtime.offload(page_of, self.path, data, wanted, order.masker)
 
 
@@ -147,10 +159,11 @@ class Shell(Struct, forbid_unknown_fields=True, kw_only=True):
     """Run a bash command. No network; no process outlives it. timeout is in seconds."""
 
     command: str
-    timeout: Annotated[float, Meta(gt=0, le=1800)] = 300
+    timeout: Annotated[float, Meta(ge=0)] = _USUAL_SECONDS
 
     async def __call__(self, order: WorkOrder) -> str:
-        result, text = await _run(order, ["sh", "-c", _IN_BASH, "sh", self.command], self.timeout)
+        timeout = min(self.timeout or _USUAL_SECONDS, _MOST_SECONDS)
+        result, text = await _run(order, ["sh", "-c", _IN_BASH, "sh", self.command], timeout)
         short = await runtime.offload(_shortened, text)
         if short != text:
             short = f"{short.rstrip()}\n{await _set_aside(order, text)}"
