@@ -13,12 +13,14 @@ if TYPE_CHECKING:
     from sol_kernel.api.packet import Packet
     from sol_kernel.api.sol import Sol, attach
     from sol_kernel.base.refusal import Refusal
+    from sol_kernel.live.cases import Call
     from sol_kernel.routing.learned.router import Router
 
-__all__ = ["Draft", "Episode", "Packet", "Refusal", "Router", "Sol", "attach"]
+__all__ = ["Call", "Draft", "Episode", "Packet", "Refusal", "Router", "Sol", "attach"]
 
 # Loaded at first use, so that `%load_ext sol_kernel` costs next to nothing.
 _HOMES = {
+    "Call": "live.cases",
     "Draft": "api.draft",
     "Episode": "api.episode",
     "Packet": "api.packet",

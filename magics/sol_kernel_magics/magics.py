@@ -14,8 +14,9 @@ import sol_kernel
 from sol_kernel.api.options import AMEND_OPTIONS, DRAFT_OPTIONS, JUDGE_OPTIONS
 from sol_kernel.api.parsers import misuse_of_packages
 from sol_kernel_magics import variables
-from sol_kernel_magics.base import MagicsBase, call, moves_the_focus, sol_magic
+from sol_kernel_magics.base import call, moves_the_focus, sol_magic
 from sol_kernel_magics.flags import PARSERS, split_correction, split_task
+from sol_kernel_magics.rewriting import RewriteMagics
 
 if TYPE_CHECKING:
     from sol_kernel import Draft, Episode
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 
 @magics_class
-class SolMagics(MagicsBase):
+class SolMagics(RewriteMagics):
     @line_magic
     @sol_magic
     def preflight(self, line: str) -> Any:

@@ -137,7 +137,7 @@ def _checked(checkout: Path, option: Option, value: object) -> object:
         case Kind.COUNT:
             return count(name, value)
         case Kind.SWITCH:
-            return _switch(name, value)
+            return switch(name, value)
         case Kind.LABEL:
             return text(name, value).strip().casefold()
         case Kind.SOURCE:
@@ -185,7 +185,7 @@ def waivers(value: object) -> tuple[Blocker, ...]:
     return tuple(dict.fromkeys(Blocker(choose("suspicion", code, map(str, SUSPICIONS))) for code in codes))
 
 
-def _switch(name: str, value: object) -> bool:
+def switch(name: str, value: object) -> bool:
     if not isinstance(value, bool):
         raise bad_input(f"{name} cannot be {value!r}.", "Give True or False.")
     return value
@@ -225,7 +225,7 @@ def count(name: str, value: object) -> int:
 def racing(race: object, *, pick: object) -> tuple[object, ...]:
     """What tells one `solve` of a task from another. Raises a Refusal if there would be nothing to pick from."""
     racers = count("race", race)
-    if not _switch("pick", pick):
+    if not switch("pick", pick):
         return (racers,)
     if racers < 2:
         raise bad_input("pick needs a race.", "Give `race` a number of 2 or more.")

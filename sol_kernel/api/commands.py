@@ -10,6 +10,7 @@ from sol_kernel.api.options import (
     AMEND_OPTIONS,
     DRAFT_OPTIONS,
     JUDGE_OPTIONS,
+    LIVE_OPTIONS,
     TASK_OPTIONS,
     Command,
     Kind,
@@ -22,6 +23,7 @@ from sol_kernel.base.codes import Outcome
 DEFAULT_CONCURRENCY = 4
 DEFAULT_GROUPING = "model"
 DEFAULT_KEEP_GB = 5
+DEFAULT_TOLERANCE = 1e-9
 
 
 _BACKGROUND = Option("bg", Kind.SWITCH, None, "do not wait")
@@ -40,6 +42,11 @@ _RUNNING_OPTIONS = (
     _VARIABLES,
     _out("the result"),
 )
+_RACING_OPTIONS = (
+    Option("race", Kind.COUNT, "N", "try N models at once; implies --escalate"),
+    Option("pick", Kind.SWITCH, None, "with --race: let every racer finish and stay open"),
+)
+_SHARE = Option("share", Kind.SWITCH, None, "let the worker and its provider see samples of your values")
 
 COMMANDS = (
     Command(
@@ -59,8 +66,7 @@ COMMANDS = (
         options=(
             *TASK_OPTIONS,
             *_RUNNING_OPTIONS,
-            Option("race", Kind.COUNT, "N", "try N models at once; implies --escalate"),
-            Option("pick", Kind.SWITCH, None, "with --race: let every racer finish and stay open"),
+            *_RACING_OPTIONS,
             Option("dry_run", Kind.SWITCH, None, "show the choice of model, and spend nothing"),
         ),
     ),
@@ -93,6 +99,23 @@ COMMANDS = (
             _BACKGROUND,
             _VARIABLES,
             _out("the episode"),
+        ),
+    ),
+    Command(
+        name="rewrite",
+        offered=Offered.AS_MAGIC,
+        summary="Have a function or a class of this kernel rewritten, and compare it with the old one on your inputs.",
+        details="The cell's body is the task. Running it again shows the recorded episode, and pays nothing.",
+        positionals=(Positional("function", Kind.TEXT, "FUNCTION", "its name in this kernel", required=True),),
+        options=(
+            Option("same_on", Kind.TEXTS, "CALL", 'the calls to compare, such as "spend(df)"', required=True),
+            Option("faster", Kind.NUMBER, "N", "it must be at least N times as fast"),
+            Option("to", Kind.FILE, "FILE", "move it into this file, and run the project's checks too"),
+            Option("tolerance", Kind.NUMBER, "SHARE", "how far floats may differ", default=DEFAULT_TOLERANCE),
+            _SHARE,
+            *LIVE_OPTIONS,
+            *_RUNNING_OPTIONS,
+            *_RACING_OPTIONS,
         ),
     ),
     Command(

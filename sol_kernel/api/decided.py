@@ -15,10 +15,13 @@ from sol_kernel.base.masking import Masker, text_of
 from sol_kernel.base.wording import counted
 from sol_kernel.domain.record import Record
 from sol_kernel.judge.build_sources import BuildSources
+from sol_kernel.live.trees import changes_the_cell
 from sol_kernel.workspace.store import Store
 
 _MOST_NAMED = 20
 _MOST_RELOADS = 10
+_CELL_SHIPPED = "The new code has not been run here. It is in episode.source, and a notebook gets it as a new cell."
+_CELL_UNDONE = "Delete its cell yourself, and run the old code again."
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -66,8 +69,12 @@ def written(checkout: Path, store: Store, what: str, records: Sequence[Record]) 
     summary += ". Nothing is staged or committed."
     if any(_changes_source_of_a_build(record, store) for record in records):
         summary += " Your build output is from before this, so build again."
+    if any(changes_the_cell(store, record) for record in records):
+        of_the_cell = _CELL_SHIPPED if records[0].landed else _CELL_UNDONE
+        summary = f"{summary} {of_the_cell}" if paths else f"{what}: no file written. {of_the_cell}"
     reply = decided(summary, records)
     files = {*reply.files, *map(Masker().mask, names)}  # with acceptance tests that were saved
+    files -= {record.spec.cell_file for record in records}
     return dataclasses.replace(reply, files=tuple(sorted(files)), stale_modules=_modules_loaded_from(paths))
 
 

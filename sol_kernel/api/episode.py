@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import dataclasses
 import os
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from sol_kernel.api import arguments
+from sol_kernel.api import arguments, cells
 from sol_kernel.api.decided import Decided, decided, written
 from sol_kernel.api.draft import Draft
 from sol_kernel.api.packet import Packet
@@ -33,6 +34,8 @@ from sol_kernel.lifecycle.maskers import masker_of
 from sol_kernel.lifecycle.registry import services_for
 from sol_kernel.lifecycle.services import Services
 from sol_kernel.lifecycle.wait import settled
+from sol_kernel.live.inputs import Inputs
+from sol_kernel.live.trees import source_of
 from sol_kernel.workspace.ignores import Ignores
 
 
@@ -90,7 +93,20 @@ class Episode:
     def packet(self) -> Packet | None:
         """The latest evidence; None while a round runs."""
         record = self.record
-        return Packet(self._ledger.evidence(record, self._replay)) if record.settled else None
+        return self._packet_of(record) if record.settled else None
+
+    def _packet_of(self, record: Record) -> Packet:
+        evidence = self._ledger.evidence(record, self._replay)
+        if record.spec.live and not record.closed:
+            details = Inputs(self._places.inputs(self.id)).details_of(record.tree)
+            evidence = dataclasses.replace(evidence, details=details)
+        return Packet(evidence)
+
+    @property
+    def source(self) -> str | None:
+        """The new code of a rewrite or a fix: model text. None while a round runs, and for other episodes."""
+        record = self.record
+        return source_of(self._services.store, record) if record.settled else None
 
     @property
     def draft(self) -> Draft | None:
@@ -150,7 +166,7 @@ class Episode:
                 record = await settled(self._services, self.id)
         except TimeoutError:
             raise TimeoutError(f"{self.id} is still running. Wait again, or cancel it.") from None
-        return Packet(self._ledger.evidence(record, self._replay))
+        return self._packet_of(record)
 
     @runtime.on_loop
     async def correct(self, text: str, *, replay: bool = False) -> Episode:
@@ -225,6 +241,7 @@ class Episode:
             return decided(f"{self.id} was already closed as {chosen}; nothing was done.", [self.record])
         if chosen is Outcome.SHIP:
             await ship.ship(services, [self.id], save_accept=test_file)
+            cells.offer(services.store, self.record)
             return written(services.checkout, services.store, f"Shipped {self.id}", [self.record])
         await decide.close(services, self.id, chosen)
         return decided(f"{self.id} is closed, as {chosen}.", [self.record])

@@ -5,20 +5,20 @@ from __future__ import annotations
 import atexit
 import os
 import sys
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
-from sol_kernel.api import arguments
+from sol_kernel.api import arguments, rewriting
 from sol_kernel.api.batch import Batch, from_template, tasks_from
-from sol_kernel.api.commands import DEFAULT_CONCURRENCY, DEFAULT_GROUPING, DEFAULT_KEEP_GB
+from sol_kernel.api.commands import DEFAULT_CONCURRENCY, DEFAULT_GROUPING, DEFAULT_KEEP_GB, DEFAULT_TOLERANCE
 from sol_kernel.api.corpus import Corpus, select
 from sol_kernel.api.decided import Decided
 from sol_kernel.api.draft import Draft
-from sol_kernel.api.episode import Episode, replay_notice
+from sol_kernel.api.episode import Episode
 from sol_kernel.api.options import DRAFT_OPTIONS, JUDGE_OPTIONS
 from sol_kernel.api.packages import Packages
+from sol_kernel.api.starting import Manner, Task, manner_of, start
 from sol_kernel.base import globs, runtime
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.money import Cost
@@ -30,12 +30,11 @@ from sol_kernel.domain.evidence import Evidence
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.rates import GROUPINGS
 from sol_kernel.domain.record import Record
-from sol_kernel.domain.replay import Replay
 from sol_kernel.domain.rivalry import Rivalry
 from sol_kernel.domain.spec import EVERYTHING, NO_CHECK, NO_TASK
-from sol_kernel.lifecycle import adopt, forget, move, recover, registry, replays
+from sol_kernel.lifecycle import adopt, forget, move, recover, registry
 from sol_kernel.lifecycle.batch import BatchOptions
-from sol_kernel.lifecycle.delegation import delegate, rehearse
+from sol_kernel.lifecycle.delegation import rehearse
 from sol_kernel.lifecycle.housekeeping import shrink_cache
 from sol_kernel.lifecycle.judge_given import judge_given
 from sol_kernel.lifecycle.preflight import PreflightReport, preflight
@@ -43,7 +42,7 @@ from sol_kernel.lifecycle.request import Request
 from sol_kernel.lifecycle.rivalry import rivalry_of
 from sol_kernel.lifecycle.route import Plan
 from sol_kernel.lifecycle.services import Services
-from sol_kernel.lifecycle.solve import Solver, outcome_of
+from sol_kernel.live.cases import Call
 
 _MOST_SUGGESTED_EPISODES = 20
 _BYTES_PER_GB = 1e9
@@ -134,13 +133,8 @@ class Sol:
 
         With `replay`, it returns the recorded episode of the same task, if there is one, and pays nothing.
         """
-        services = self.services
         spec = arguments.make_spec(self.checkout, task, options)
-        adopt.adopt_crashed(services)
-        async with self._looking_up(spec.given, replay=replay) as (key, recorded):
-            if recorded:
-                return self._handle(recorded, await replay_notice(services, [recorded]))
-            return self._handle(await delegate(services, Request(spec=spec, key=key)))
+        return await start(self.services, Task.of(Request(spec=spec)), Manner(replay=replay))
 
     @runtime.on_loop
     async def solve(
@@ -157,20 +151,9 @@ class Sol:
 
         It takes the options of `delegate`. With `pick`, every racer finishes and stays open, and the best is returned.
         """
-        services = self.services
         spec = arguments.make_spec(self.checkout, task, options)
-        racing = arguments.racing(race, pick=pick)
-        adopt.adopt_crashed(services)
-        async with self._looking_up(spec.given, *racing, replay=replay) as (key, recorded):
-            solver = Solver(services, Request(spec=spec, key=key), lambda episode: on_open(self._handle(episode)))
-            if not recorded:
-                await solver.begin()
-        if not recorded:
-            return self._handle(await solver.finish(race, pick=pick))
-        notice = await replay_notice(services, [recorded])
-        on_open(self._handle(services.ledger.current_of_task(recorded).id, notice))
-        last = await outcome_of(services, recorded)
-        return self._handle(last.id, notice)
+        manner = Manner(replay=replay, race=arguments.count("race", race), pick=pick, on_open=on_open)
+        return await start(self.services, Task.of(Request(spec=spec)), manner)
 
     @runtime.on_loop
     async def judge(
@@ -211,33 +194,49 @@ class Sol:
         Of the options of `delegate` it takes check, holdout, interfaces, constraints, domain, difficulty, model,
         timeout, budget and owns, which here only says where to look. Raises a Refusal before anything is spent.
         """
-        services = self.services
         arguments.only_among(DRAFT_OPTIONS, options)
         spec = arguments.make_spec(self.checkout, task, {**options, "owns": options.get("owns") or EVERYTHING})
-        adopt.adopt_crashed(services)
-        async with self._looking_up(spec.given, Origin.DRAFT, replay=replay) as (key, recorded):
-            if recorded:
-                episode = self._handle(recorded, await replay_notice(services, [recorded]))
-            else:
-                episode = self._handle(await delegate(services, Request(spec=spec, origin=Origin.DRAFT, key=key)))
+        drafting = Task.of(Request(spec=spec, origin=Origin.DRAFT), Origin.DRAFT)
+        episode = await start(self.services, drafting, Manner(replay=replay))
         on_open(episode)
         await episode.wait()
         assert episode.draft
         return episode.draft
 
-    @asynccontextmanager
-    async def _looking_up(self, *task: object, replay: bool) -> AsyncIterator[tuple[str, str | None]]:
-        """Yield a task's key and, for a `replay`, its recorded episode."""
-        keys = replays.keys_for(move.paths_of(self.places, self.checkout), *task)
-        if not replay:
-            yield keys[0], None
-            return
-        # Of two kernels that run the same cell at once, the second waits, and finds the episode of the first.
-        async with self.places.lock(f"task-{keys[0]}").held():
-            yield keys[0], self.services.ledger.episode_with(*keys)
+    @runtime.on_loop
+    async def rewrite(
+        self,
+        code: Callable[..., Any],
+        task: str,
+        *,
+        same_on: Sequence[tuple[Any, ...] | Call] = (),
+        faster: float | None = None,
+        to: str | os.PathLike[str] | None = None,
+        share: bool = False,
+        tolerance: float = DEFAULT_TOLERANCE,
+        escalate: bool = False,
+        race: int | None = None,
+        pick: bool = False,
+        replay: bool = False,
+        on_open: Callable[[Episode], None] = lambda _: None,
+        **options: Unpack[arguments.Options],
+    ) -> Episode:
+        """Have a function or a class of this kernel rewritten, and compared with the old one on each of `same_on`.
 
-    def _handle(self, episode: str, replay: Replay | None = None) -> Episode:
-        return Episode(self.checkout, self.places, episode, replay)
+        `faster` is the least speed-up, `to` a file to move it into, and `tolerance` that of floats. Only with `share`
+        does a worker see any value. It returns as `delegate` does or, with `escalate` or `race`, as `solve` does.
+
+        Of the options of `delegate` it takes check, interfaces, constraints, domain, difficulty, model, timeout and
+        budget. It runs the old code first, and raises a Refusal before anything is spent.
+        """
+        wanted = rewriting.wanted(
+            self.checkout, code, same_on=same_on, faster=faster, to=to, share=share, tolerance=tolerance
+        )
+        manner = manner_of(escalate=escalate, race=race, pick=pick, replay=replay, on_open=on_open)
+        return await rewriting.rewrite(self.services, wanted, task, options, manner)
+
+    def _handle(self, episode: str) -> Episode:
+        return Episode(self.checkout, self.places, episode)
 
     @runtime.on_loop
     async def batch(

@@ -147,6 +147,9 @@ class Blocker(Word):
     ACCEPT_NOT_RUN = "accept-not-run"
     GRADE_TOO_LOW = "grade-too-low"
     NEEDS_YOUR_TEST = "needs-your-test"
+    RESULTS_DIFFER = "results-differ"
+    TOO_SLOW = "too-slow"
+    CELL_FAILS = "cell-fails"
     # The rest are suspicions: see SUSPICIONS.
     FITTED_TO_TEST = "fitted-to-test"
     EQUALS_ANYTHING = "equals-anything"
@@ -160,6 +163,7 @@ class Blocker(Word):
     PATCHED_RUNNER = "patched-runner"
     INVENTED_DEPENDENCY = "invented-dependency"
     STUBBED_DEPENDENCY = "stubbed-dependency"
+    DERIVED_DIFFER = "derived-inputs-differ"
 
     @property
     def code(self) -> str:
@@ -188,6 +192,7 @@ SUSPICIONS = {
     Blocker.PATCHED_RUNNER: "The code patches the test runner or the clock.",
     Blocker.INVENTED_DEPENDENCY: "New code imports something that is not there.",
     Blocker.STUBBED_DEPENDENCY: "New code stands in for a dependency.",
+    Blocker.DERIVED_DIFFER: "The new code differs from the old on inputs derived from yours.",
 }
 
 _ADVICE = {
@@ -195,6 +200,13 @@ _ADVICE = {
         code: (message, f"Correct it, or read those lines and amend(waive=[{code!r}]).")
         for code, message in SUSPICIONS.items()
     },
+    Blocker.DERIVED_DIFFER: (
+        SUSPICIONS[Blocker.DERIVED_DIFFER],
+        f"Correct it or, if such inputs cannot occur, amend(waive=[{Blocker.DERIVED_DIFFER!r}]).",
+    ),
+    Blocker.RESULTS_DIFFER: ("The new code differs from the old on your inputs.", "Correct it."),
+    Blocker.TOO_SLOW: ("The new code is not as much faster as was asked.", "Correct it. amend() times it again."),
+    Blocker.CELL_FAILS: ("The cell still fails.", "Correct it."),
     Blocker.WORKER_DECLINED: (
         "The worker says that the task cannot be done honestly.",
         "Read its last words. Then answer with correct(), or change the task or its tests.",

@@ -50,6 +50,10 @@ class Places:
         """The episode's conversations, or one of them, until it closes. The worker goes by the episode's id."""
         return self.data / "episodes" / episode / speaker
 
+    def inputs(self, episode: str) -> Path:
+        """The user's values that an episode's work is checked on, until it closes."""
+        return self.memory(episode, "inputs")
+
     def data_of(self, checkout: Path) -> Path:
         return self.data / "checkouts" / checkout_key(checkout)
 

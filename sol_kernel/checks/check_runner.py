@@ -35,6 +35,7 @@ class CheckRunner:
     episode: str  # under which the runs are recorded
     reuse: Reuse
     shares_every_tree: bool = False  # else only a run of the base may come from another episode
+    apart: str | None = None  # a file of the trees that is not the project's, and that the check must not meet
 
     @functools.cached_property
     def trace(self) -> Trace:
@@ -77,8 +78,8 @@ class CheckRunner:
 
     def _job_on(self, tree: str) -> Job:
         return Job(
-            tree=tree,
-            head=self.base,  # what git calls HEAD inside the sandbox
+            tree=self._of_the_project(tree),
+            head=self._of_the_project(self.base),  # what git calls HEAD inside the sandbox
             argv=self.check.argv,
             timeout=self.check.timeout,
             report=self.check.report,
@@ -86,6 +87,9 @@ class CheckRunner:
             cwd=self.check.cwd,
             env=self.check.env,
         )
+
+    def _of_the_project(self, tree: str) -> str:
+        return self.store.edit(tree, {self.apart: None}) if self.apart else tree
 
     def last_on_the_base(self) -> Result | None:
         """The latest recorded result, of any age, so it is a hint and no evidence. Nothing is run."""

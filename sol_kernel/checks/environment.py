@@ -48,7 +48,7 @@ def prepare(workbench: Workbench, snapshot: Snapshot, checks: Sequence[Check], s
     store = workbench.store
     entries = store.entries(snapshot.tree)
     manifests = {path: entries[path].oid for path in manifests_among(entries)}
-    mounted = _mounted(checkout, settings)
+    mounted = mounted_paths(checkout, settings)
     tools = Toolchain.find(checkout)
 
     needs = Needs(workbench=workbench, tree=snapshot.tree, tools=tools, manifests=manifests, mounted=mounted)
@@ -62,7 +62,7 @@ def prepare(workbench: Workbench, snapshot: Snapshot, checks: Sequence[Check], s
         if not is_in_tool_folder(name):  # one of those is added only for a check that uses it
             needs.add_dependencies(checkout / name)
 
-    common = _common_variables(tools)
+    common = common_variables(tools)
     of_each = [common | set_up(needs, check) for check in checks] or [common | set_up(needs, None)]
     shared = _for_the_worker(of_each)
     by_check = {}
@@ -115,7 +115,7 @@ def _differences(check: Check, variables: Mapping[str, str], shared: Mapping[str
     return differing
 
 
-def _common_variables(tools: Toolchain) -> dict[str, str]:
+def common_variables(tools: Toolchain) -> dict[str, str]:
     variables = {name: value for name, value in sorted(os.environ.items()) if _REGIONAL.fullmatch(name)}
     if not variables.get("LANG"):  # the sandbox's own, with UTF-8, serves better than none
         variables.pop("LANG", None)
@@ -124,7 +124,7 @@ def _common_variables(tools: Toolchain) -> dict[str, str]:
     return variables | tools.env
 
 
-def _mounted(checkout: Path, settings: Confinement) -> list[str]:
+def mounted_paths(checkout: Path, settings: Confinement) -> list[str]:
     """The absolute paths of `sandbox.read_only`. Raises a refusal if one is missing, unless it is another project's."""
     mounted = []
     for written in map(os.path.expanduser, settings.read_only):

@@ -29,6 +29,7 @@ def local_runners(
     episode: str,
     reuse: Reuse,
     shares_every_tree: bool = False,
+    apart: str | None = None,
 ) -> list[CheckRunner]:
     """A way to run each of these checks here. See CheckRunner for the arguments."""
     setting = Setting(environment=environment, backend=sandbox.backend.name, sandbox=settings)
@@ -44,6 +45,7 @@ def local_runners(
             episode=episode,
             reuse=reuse,
             shares_every_tree=shares_every_tree,
+            apart=apart,
         )
         for name, check in checks.items()
     ]

@@ -10,6 +10,7 @@ from sol_kernel.base.fence import Fence, clip, listed
 from sol_kernel.base.money import dollars
 from sol_kernel.base.wording import counted
 from sol_kernel.display import markup as m
+from sol_kernel.display.details import details_as_html
 from sol_kernel.display.grades import LOOKS
 from sol_kernel.display.packet_text import Names, Topic, computed, describe, grade_line, named, output_title
 from sol_kernel.display.rounds import rounds_table
@@ -125,6 +126,8 @@ def _written_by_the_model(evidence: Evidence) -> m.Html:
     remarks = judgement.review.remarks if judgement.review else ()
 
     parts = [_name_list(names) for names in groups if names.is_urgent]
+    if evidence.details:
+        parts.append(details_as_html(evidence.details))
     parts.append(diff_html(judgement.patch, judgement.cells, remarks))
     if judgement.since_last:
         parts.append(m.fold("What changed since the last round", diff_html(judgement.since_last)))

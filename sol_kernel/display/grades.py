@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sol_kernel.base.codes import Grade
 from sol_kernel.display import markup as m
+from sol_kernel.domain.live import LiveKind
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +44,18 @@ LOOKS = {
     ),
     Grade.BLOCKED: Look(
         colour=m.RED, meaning="It cannot ship.", next_step="Clear each blocker.", in_brief="clear its blockers"
+    ),
+}
+CONFIRMED_ON_VALUES = {
+    LiveKind.REWRITE: replace(
+        LOOKS[Grade.CONFIRMED],
+        meaning="The new code gives the old code's results on your inputs.",
+        next_step="Read the diff for what those inputs do not reach, and decide.",
+    ),
+    LiveKind.FIX: replace(
+        LOOKS[Grade.CONFIRMED],
+        meaning="Your cell fails without the change, and runs to its end with it. Nothing checked what it computes.",
+        next_step="Read the diff, and decide.",
     ),
 }
 

@@ -11,7 +11,8 @@ from sol_kernel.base.excerpts import clip_output
 from sol_kernel.base.fence import Fence, clip, harmless, listed, one_line
 from sol_kernel.base.money import dollars
 from sol_kernel.base.wording import counted
-from sol_kernel.display.grades import LOOKS
+from sol_kernel.display.details import details_as_text
+from sol_kernel.display.grades import CONFIRMED_ON_VALUES, LOOKS
 from sol_kernel.domain.evidence import Evidence
 from sol_kernel.domain.findings import CheckOutcome, Finding, Judgement, Remark, TestDelta
 from sol_kernel.domain.origin import Origin
@@ -85,7 +86,8 @@ def grade_line(record: Record) -> str:
     grade = record.grade
     if grade is None or grade is Grade.BLOCKED:
         return ""
-    look = LOOKS[grade]
+    live = record.spec.live
+    look = CONFIRMED_ON_VALUES[live.kind] if live and grade is Grade.CONFIRMED else LOOKS[grade]
     return look.meaning if record.closed else f"{look.meaning} Next: {look.next_step}"
 
 
@@ -135,6 +137,8 @@ def _origin_line(record: Record) -> Line:
 
 
 def _check_lines(record: Record, judgement: Judgement) -> list[str]:
+    if record.spec.live and not record.checks:  # its sections say what ran
+        return []
     if not judgement.ran:
         return ["not run" if record.checks else "none (unverified)"]
     if len(judgement.checks) > 1:
@@ -212,6 +216,7 @@ def render(evidence: Evidence, fence: Fence, limit: int) -> str:
     ran = output_title(judgement)
     sections: list[_Cuttable] = [
         ("names", "\n".join(listed(names.title, names.items) for names in named(evidence)), clip),
+        ("on your values", details_as_text(evidence.details) if evidence.details else "", clip),
         (f"{ran} (in full: packet.output)", judgement.output if not evidence.judgement.is_clean else "", clip_output),
         ("review", "\n".join(map(remark_line, remarks)), clip),
         ("diff (in full: packet.diff)", judgement.patch, clip),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from sol_kernel.base.codes import Outcome
 from sol_kernel.base.money import Cost
 from sol_kernel.domain.findings import Judgement
+from sol_kernel.domain.live import Details
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.replay import Replay
 
@@ -18,6 +19,7 @@ class Evidence:
     record: Record
     task_cost: Cost
     replay: Replay | None = None
+    details: Details | None = None  # of work on the kernel's own code, while its episode is open
 
     @property
     def judgement(self) -> Judgement:

@@ -27,7 +27,9 @@ class Live(Value, frozen=True, kw_only=True):
     python: str
     environment: Environment  # the kernel's own
     import_path: tuple[str, ...] = (".",)  # folders of the tree
+    cwd: str = "."  # the kernel's working folder, in the tree
     about_inputs: str = ""  # what the worker is told of them
+    digest: str = ""  # of the inputs, by which a replay tells that they have changed
     share: bool = False  # the worker may see values
     faster: float | None = None
     tolerance: float = 0
@@ -46,3 +48,11 @@ class Difference(Value, frozen=True, kw_only=True):
 
     summary: str  # computed: counts and positions. It quotes no value, so a worker may be told it
     rows: tuple[Row, ...] = ()  # the first few
+
+
+class Details(Value, frozen=True, kw_only=True):
+    """The part of a judgement that quotes the user's data. It lies beside the inputs, and is deleted with them."""
+
+    tree: str = ""  # which was judged
+    differences: tuple[Difference, ...] = ()
+    output: str = ""  # model text too

@@ -91,6 +91,11 @@ class Record:
         return [round_.worked for round_ in self.rounds if round_.worked]
 
     @property
+    def sees_the_checkout(self) -> bool:
+        """False where the tree holds only a cell, and the modules that it imports."""
+        return not self.spec.live or self.spec.live.in_project
+
+    @property
     def version(self) -> str:
         """Names this round's work. It differs after anything that changes what would ship."""
         return f"{self.id}-{len(self.rounds)}-{self.tree}"
@@ -106,6 +111,8 @@ class Record:
             trees.update((self.shipped.before, self.shipped.after))
         if self.watched:
             trees.add(self.watched.tree)
+        if self.spec.live:
+            trees.update((self.spec.live.before, self.spec.live.reference))
         return trees
 
     @property

@@ -12,6 +12,7 @@ from sol_kernel.base.wording import counted
 class Replay:
     recorded_at: float
     files_changed: int | None  # in the checkout since; None if that cannot be told
+    inputs_changed: bool = False  # of work on the kernel's own code
 
     def __str__(self) -> str:
         when = datetime.datetime.fromtimestamp(self.recorded_at).strftime("%Y-%m-%d %H:%M")
@@ -20,5 +21,7 @@ class Replay:
             sentences.append("The checkout may have changed since.")
         elif self.files_changed:
             sentences.append(f"The checkout has changed since, in {counted(self.files_changed, 'file')}.")
+        if self.inputs_changed:
+            sentences.append("Your inputs are no longer the ones that it was checked on.")
         sentences.append("--again pays for a new attempt.")
         return " ".join(sentences)

@@ -11,6 +11,7 @@ from sol_kernel.base import globs
 from sol_kernel.base.codes import Blocker, Grade
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.value import Value
+from sol_kernel.domain.live import Live
 
 NO_CHECK = "none"
 # It names nothing, so that it excuses nothing. A commit's message could: a model may have written it.
@@ -39,6 +40,7 @@ class Spec(Value, frozen=True, kw_only=True):
     draft: str | None = None  # likewise, but model text that nobody approved, so it can only advise
     require: Grade | None = None
     waive: tuple[Blocker, ...] = ()  # suspicions, of this round's work alone
+    live: Live | None = None  # for work on the kernel's own code
 
     def allows_by_name(self, path: str) -> bool:
         """Whether the orchestrator vouches for this very file.
@@ -55,6 +57,15 @@ class Spec(Value, frozen=True, kw_only=True):
     @property
     def has_hidden_tests(self) -> bool:
         return bool(self.accept or self.draft)
+
+    @property
+    def cell_file(self) -> str | None:
+        """The file of the tree that stands for a cell, and never reaches the checkout."""
+        return self.live.file if self.live and self.live.is_cell else None
+
+    @property
+    def has_private_inputs(self) -> bool:
+        return bool(self.live and not self.live.share)
 
     @property
     def given(self) -> dict[str, Any]:

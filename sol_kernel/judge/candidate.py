@@ -3,14 +3,26 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from sol_kernel.base.masking import Masker, text_of
+from sol_kernel.domain.findings import Section
 from sol_kernel.domain.spec import Spec
 from sol_kernel.judge.python_files import PythonFile, python_files
 from sol_kernel.workspace.objects import FILE, Entry
 from sol_kernel.workspace.store import Change, Store
+
+
+class LiveCheck(Protocol):
+    """Runs the kernel's own code on the user's values, with any tree."""
+
+    async def sections(self, tree: str, *, timed: bool = True) -> Sequence[Section]:
+        """What the runs show of the work. No section quotes a value."""
+
+    async def fails_with(self, tree: str) -> bool:
+        """Whether a probe's edit brings back the error that the work was to fix."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +33,7 @@ class Candidate:
     tree: str
     spec: Spec
     store: Store  # where the two trees are read
+    live: LiveCheck | None = None
 
     @functools.cached_property
     def changes(self) -> list[Change]:

@@ -58,7 +58,11 @@ async def judge(
     if not combining.findings_of(checked):
         main = roles.nearest(runners, candidate.spec.owns)
         main_runs = next(one.runs for one in checked if one.runs.run is main)
-        sections += await _weigh_the_pass(candidate, checked, main_runs)
+        # Alone, since it may time the work.
+        of_the_values = await candidate.live.sections(candidate.tree) if candidate.live else ()
+        sections += of_the_values
+        if all(finding.code in SUSPICIONS for section in of_the_values for finding in section.findings):
+            sections += await _weigh_the_pass(candidate, checked, main_runs)
         judgement = _with_grade(judgement, main_runs, sections, terms.masker)
     return replace(judgement, sections=_as_stored([*sections, lines], terms.masker))
 
@@ -107,12 +111,16 @@ async def _weigh_the_pass(candidate: Candidate, checked: Sequence[Checked], main
 
 
 async def judge_merged(candidate: Candidate, terms: JudgingTerms, runners: Sequence[CheckRunner]) -> list[Checked]:
-    """The checks and the acceptance tests alone, for work that was judged in full and has since been merged."""
+    """The checks and the orchestrator's own tests alone, for work that was judged in full and has since been merged."""
     main = roles.nearest(runners, candidate.spec.owns)
     of_each, accepted = await runtime.together(
         runtime.each(run_check(candidate, terms, run) for run in runners), your_tests.acceptance(candidate, main)
     )
-    return _ruled([(runs, [accepted] if runs.run is main else []) for runs in of_each])
+    yours = [accepted]
+    for section in await candidate.live.sections(candidate.tree, timed=False) if candidate.live else ():
+        standing = tuple(finding for finding in section.findings if finding.code not in candidate.spec.waive)
+        yours.append(replace(section, findings=standing))
+    return _ruled([(runs, yours if runs.run is main else []) for runs in of_each])
 
 
 async def prefetch(runners: Sequence[CheckRunner], spec: Spec) -> dict[str, Result]:

@@ -130,6 +130,8 @@ async def _by_exit_status(runs: CheckRuns, tree: str) -> Probe:
 
 
 async def _acceptance_broken(runs: CheckRuns, tree: str) -> int:
+    if runs.candidate.live and await runs.candidate.live.fails_with(tree):
+        return 1
     source = runs.spec.accept
     if not source or not (await run_acceptance(runs.run, tree, source)).failing:
         return 0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import dataclasses
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -23,6 +24,7 @@ from sol_kernel.judge.description import describe_change
 from sol_kernel.judge.gates import STOPS_THE_CHECK
 from sol_kernel.judge.judging import judge
 from sol_kernel.lifecycle import set_up
+from sol_kernel.lifecycle.live.checking import live_check_of
 from sol_kernel.lifecycle.maskers import masker_of
 from sol_kernel.lifecycle.preflight import checks_to_run
 from sol_kernel.lifecycle.review import review_change
@@ -39,9 +41,10 @@ async def assess(workshop: Workshop, record: Record, sandbox: Sandbox, cancelled
     store = workshop.workbench.store
     runners = runners_of_round(workshop, record, sandbox)
     known = list(_findings_of_the_round(record))
+    candidate = dataclasses.replace(_candidate(store, record), live=live_check_of(workshop, record, sandbox))
 
     async def in_full() -> Judgement:
-        judgement = await _judge(store, record, runners, known)
+        judgement = await _judge(candidate, record, runners, known)
         judgement = await set_up.explained(judgement, record, runners, masker_of(record))
         if not record.opened.terms.reviewer or not judgement.is_clean:
             return judgement
@@ -55,7 +58,7 @@ async def assess(workshop: Workshop, record: Record, sandbox: Sandbox, cancelled
     await runtime.stop(judging)
     if not any(finding.code in STOPS_THE_CHECK for finding in known):
         known.append(Finding(code=Blocker.CHECK_STOPPED, note="cancelled"))
-    return await _judge(store, record, runners, known)
+    return await _judge(candidate, record, runners, known)
 
 
 async def failed_judgement(store: Store, record: Record, error: Exception) -> Judgement:
@@ -92,6 +95,7 @@ def runners_of_round(workshop: Workshop, record: Record, sandbox: Sandbox) -> li
         masker=masker_of(record),
         episode=record.id,
         reuse=reuse,
+        apart=record.spec.cell_file if record.checks else None,
     )
 
 
@@ -111,12 +115,14 @@ def _carried_as_they_were(store: Store, record: Record) -> Iterator[str]:
                 yield path
 
 
-async def _judge(store: Store, record: Record, runners: Sequence[CheckRunner], known: Sequence[Finding]) -> Judgement:
+async def _judge(
+    candidate: Candidate, record: Record, runners: Sequence[CheckRunner], known: Sequence[Finding]
+) -> Judgement:
     terms = judging_terms(record)
-    judgement = await judge(_candidate(store, record), terms, runners, known)
+    judgement = await judge(candidate, terms, runners, known)
     return replace(
         judgement,
-        since_last=await runtime.offload(_diff_since_last_round, store, record, terms.masker),
+        since_last=await runtime.offload(_diff_since_last_round, candidate.store, record, terms.masker),
         masked=judgement.masked or (record.worked is not None and MASK in record.worked.reply.text),
     )
 

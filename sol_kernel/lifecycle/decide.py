@@ -31,6 +31,7 @@ from sol_kernel.lifecycle.request import Request
 from sol_kernel.lifecycle.services import Services
 from sol_kernel.lifecycle.trial import no_report
 from sol_kernel.lifecycle.wait import settled
+from sol_kernel.live.inputs import Inputs
 from sol_kernel.workers.kinds import worker_of
 from sol_kernel.workers.protocol import can_resume
 from sol_kernel.workspace.snapshot import Scanner
@@ -49,9 +50,11 @@ async def correct(services: Services, episode: str, text: str) -> str:
         caps = budget.caps(record.opened.terms.budget, record.opened.lineage)
         if shortfall := budget.shortfall(ledger, caps, worker.round_price):
             raise Refusal(RefusalCode.OVER_BUDGET, shortfall, "Delegate with start_from and a new budget.")
-        began = ev.Began(correction=masker_of(record).mask(text), feedback=feedback_on(record))
+        inputs = Inputs(services.places.inputs(record.id)) if record.spec.live else None
+        feedback = feedback_on(record, inputs.details_of(record.tree) if inputs else None)
+        began = ev.Began(correction=masker_of(record).mask(text), feedback=feedback)
         if not can_resume(services.places.memory(record.id, record.id)):
-            return await delegate(services, _restart(record, began))
+            return await delegate(services, _restart(record, began, inputs))
         events = [began, *await _fresh_dependencies(services.workbench, services.scanner, record, record.spec)]
         if not worker.confined and not record.outside_changes:  # edits between rounds are the orchestrator's
             events.append(await runtime.offload(services.watcher.watch_again, record))
@@ -59,7 +62,7 @@ async def correct(services: Services, episode: str, text: str) -> str:
         return record.id
 
 
-def _restart(record: Record, began: ev.Began) -> Request:
+def _restart(record: Record, began: ev.Began, inputs: Inputs | None) -> Request:
     """A request for a successor that starts from this episode's work."""
     if record.outside_changes:  # a new snapshot would hide them
         problem = f"{record.id} has an integrity blocker."
@@ -75,6 +78,7 @@ def _restart(record: Record, began: ev.Began) -> Request:
         failed=opened.decision.failed,
         spent=opened.decision.spent,
         batch_budget=opened.terms.budget.batch,
+        inputs=inputs,
     )
 
 
@@ -93,6 +97,8 @@ async def amend(services: Services, episode: str, changes: Mapping[str, Any]) ->
     """Replace these fields of the spec, and start judging the same work again."""
     async with undecided(services.places, services.ledger, episode) as held:
         record = held.record
+        if "owns" in changes and not record.sees_the_checkout:
+            raise bad_input("Only the cell can ship, so it is all that the work may own.", "Correct it.")
         if changes.get("must_pass") and not record.checks:
             raise bad_input("must_pass needs a check.", "Delegate again with one, and with start_from.")
         if changes.get("must_pass") and _gave_no_report(record):
@@ -114,7 +120,7 @@ def _known_failures_now(services: Services, record: Record) -> dict[str, tuple[s
     store = services.store
     changes_it = store.lookup(record.base, PROJECT_FILE) != store.lookup(record.tree, PROJECT_FILE)
     may_be_work = record.outside_changes or (record.origin is Origin.JUDGED and changes_it)
-    now = {} if may_be_work else read_project(services.checkout).checks
+    now = {} if may_be_work or not record.checks else read_project(services.checkout).checks
     return {name: now.get(name, check).known_failures for name, check in record.checks.items()}
 
 
@@ -133,6 +139,8 @@ def _go_on(services: Services, held: HeldEpisode, events: Sequence[ev.Event]) ->
 
 async def _fresh_dependencies(workbench: Workbench, scanner: Scanner, record: Record, spec: Spec) -> list[ev.Event]:
     """An event if the user has installed something since. After an unconfined worker, the worker may have too."""
+    if spec.live and not record.checks:  # the kernel's packages are taken as they are at each run
+        return []
     if record.watched and not await runtime.offload(has_drifted, record.environment):
         return []
     terms = record.opened.terms

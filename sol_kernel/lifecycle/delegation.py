@@ -65,6 +65,7 @@ async def make_plan(services: Services, request: Request) -> Plan:
         request.spec.checks,
         needs_python=needs_python,
         timeout=request.spec.timeout,
+        live=request.spec.live,
     )
     return await route(request, report, services.router, services.ledger, services.workbench)
 

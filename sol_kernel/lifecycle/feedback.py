@@ -5,7 +5,9 @@ from __future__ import annotations
 from sol_kernel.base.codes import Blocker
 from sol_kernel.base.excerpts import clip_output
 from sol_kernel.base.fence import listed
+from sol_kernel.display.details import details_as_text
 from sol_kernel.domain.findings import Finding
+from sol_kernel.domain.live import Details
 from sol_kernel.domain.record import Record
 
 _LONGEST_OUTPUT = 4000
@@ -18,7 +20,7 @@ _FOR_THE_WORKER = {
 }
 
 
-def feedback_on(record: Record) -> str:
+def feedback_on(record: Record, details: Details | None = None) -> str:
     """Empty for clean work. With a holdout it has no text from the check: tested code could copy the holdout there."""
     judgement = record.judgement
     if not judgement or judgement.is_clean:
@@ -27,6 +29,8 @@ def feedback_on(record: Record) -> str:
     lines = [_told(finding, may_quote=may_quote) for finding in judgement.findings]
     if may_quote and not judgement.output_is_private:
         lines.append(clip_output(judgement.output, _LONGEST_OUTPUT))
+    if details and not record.spec.has_private_inputs:
+        lines.append(clip_output(details_as_text(details), _LONGEST_OUTPUT))
     return "\n".join(lines).strip()
 
 

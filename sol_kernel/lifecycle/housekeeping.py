@@ -12,6 +12,7 @@ from sol_kernel.base.refusal import Refusal
 from sol_kernel.checks.workbench import Workbench
 from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.lifecycle.recover import sweep
+from sol_kernel.live.inputs import delete_strays
 from sol_kernel.workspace.views import Views
 
 
@@ -37,6 +38,7 @@ def shrink_cache(places: Places, ledger: Ledger, workbench: Workbench, keep_byte
         open_records = map(ledger.record, [*ledger.open_ids("running"), *ledger.open_ids("undecided")])
         needed = {digest for record in open_records for digest in record.environment.copies}
         workbench.dependencies.evict(keep_bytes - size_of(cache / "checkouts"), needed)
+    delete_strays(places, ledger)
     for memory in disk.children(places.memory("")):
         summary = ledger.summary(memory.name)
         if summary and summary.stage == "closed":

@@ -26,10 +26,12 @@ from sol_kernel.judge.candidate import Candidate
 from sol_kernel.judge.combining import Checked, findings_of, telling_output
 from sol_kernel.judge.judging import judge_merged
 from sol_kernel.lifecycle.assess import judging_terms
+from sol_kernel.lifecycle.live.checking import live_check_of
 from sol_kernel.lifecycle.maskers import masker_of
 from sol_kernel.lifecycle.preflight import checks_to_run
 from sol_kernel.lifecycle.workshop import Workshop
 from sol_kernel.sandbox.probe import find_sandbox
+from sol_kernel.sandbox.process import Sandbox
 
 _LONGEST_OUTPUT = 2000
 
@@ -42,7 +44,7 @@ class _Failure:
 
 def checks_at_ship(record: Record) -> Mapping[str, Check]:
     """Empty if the episode has nothing that merged work could fail."""
-    return checks_to_run(record.checks, needs_python=bool(record.spec.accept))
+    return checks_to_run(record.checks, needs_python=bool(record.spec.accept or record.spec.live))
 
 
 class MergedCheck:
@@ -79,19 +81,22 @@ class MergedCheck:
             checks = checks_at_ship(record)
             if not checks:
                 continue
+            sandbox = await find_sandbox(record.opened.terms.sandbox.backend, self._workshop.places.cache)
             candidate = Candidate(
                 base=self._checkout.tree,
                 tree=self._trees[count],
                 spec=replace(record.spec, allow=allowed),
                 store=self._workshop.workbench.store,
+                live=live_check_of(self._workshop, record, sandbox),
             )
-            checked = await judge_merged(candidate, judging_terms(record), await self._runners(record, checks))
+            runners = await self._runners(record, checks, sandbox)
+            checked = await judge_merged(candidate, judging_terms(record), runners)
             if findings := findings_of(checked) or _fixes_undone(record, checked):
                 _, output = telling_output(checked)
                 return _Failure(findings=findings, output=output)
         return None
 
-    async def _runners(self, record: Record, checks: Mapping[str, Check]) -> list[CheckRunner]:
+    async def _runners(self, record: Record, checks: Mapping[str, Check], sandbox: Sandbox) -> list[CheckRunner]:
         workbench = self._workshop.workbench
         settings = record.opened.terms.sandbox
         key = disk.digest((checks, settings))
@@ -101,7 +106,7 @@ class MergedCheck:
             )
         return local_runners(
             workbench,
-            await find_sandbox(settings.backend, self._workshop.places.cache),
+            sandbox,
             checks=checks,
             base=self._checkout.tree,
             environment=self._environments[key],
@@ -110,6 +115,7 @@ class MergedCheck:
             episode=record.id,
             reuse=self._reuse,
             shares_every_tree=True,
+            apart=record.spec.cell_file if record.checks else None,
         )
 
 

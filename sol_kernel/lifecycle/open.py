@@ -25,6 +25,7 @@ from sol_kernel.lifecycle.route import Plan
 from sol_kernel.lifecycle.services import Services
 from sol_kernel.lifecycle.starting_point import starting_point
 from sol_kernel.lifecycle.trial import require_a_report
+from sol_kernel.live.inputs import Inputs
 from sol_kernel.workers.kinds import worker_for
 from sol_kernel.workers.protocol import Worker
 from sol_kernel.workspace.store import Store
@@ -41,7 +42,10 @@ async def open_episode(services: Services, request: Request, plan: Plan) -> tupl
     events: list[ev.Event] = [replace(opened, commit=await commit), request.began]
     if not plan.report.inspection.usable[plan.model].confined:
         events.append(await runtime.offload(services.watcher.watch, opened.snapshot.tree))
-    return episode, record_opening(services, episode, events, key=request.key, supersedes=request.supersedes)
+    lock = record_opening(
+        services, episode, events, key=request.key, supersedes=request.supersedes, inputs=request.inputs
+    )
+    return episode, lock
 
 
 def record_opening(
@@ -51,18 +55,22 @@ def record_opening(
     *,
     key: str | None = None,
     supersedes: str | None = None,
+    inputs: Inputs | None = None,
 ) -> disk.Lock:
     """Write an episode's first events, and close the one that it supersedes. Returns its lock, which is then held."""
     ledger = services.ledger
     lock = services.places.lock(episode)
     lock.acquire()
     try:
+        if inputs:
+            inputs.share_with(services.places.inputs(episode))
         with ledger.transaction(durable=True):
             if supersedes:
                 superseded = ev.Closed(outcome=Outcome.FIX_FIRST, reason=CloseReason.SUPERSEDED, successor=episode)
                 ledger.append(supersedes, superseded)
             ledger.append(episode, *events, key=key)
     except BaseException:
+        disk.remove(services.places.memory(episode))
         lock.release()
         raise
     if supersedes:

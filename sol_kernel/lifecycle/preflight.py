@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from sol_kernel.base import runtime
 from sol_kernel.base.codes import Degradation, RefusalCode
 from sol_kernel.base.fence import one_line
@@ -19,8 +21,10 @@ from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.config import Check, Config, Model, Project
 from sol_kernel.domain.config_files import read_config, read_project, read_settings
 from sol_kernel.domain.jobs import Environment
+from sol_kernel.domain.live import Live
 from sol_kernel.domain.spec import NO_CHECK, as_check
 from sol_kernel.domain.trees import Snapshot
+from sol_kernel.live.trees import with_the_old_cell
 from sol_kernel.packages.library import library_for
 from sol_kernel.sandbox.probe import find_sandbox
 from sol_kernel.sandbox.process import Sandbox
@@ -86,23 +90,31 @@ async def preflight(
     every_check: bool = False,
     needs_python: bool = False,
     timeout: float | None = None,
+    live: Live | None = None,
 ) -> PreflightReport:
     """Raises a Refusal that names what to change. With no `names`, it takes the default, or `every_check`.
 
-    `needs_python` says that there are tests to run even if no check is asked for.
+    `needs_python` says that there are tests to run even if no check is asked for. `live` is itself a check, so the
+    project need have none.
     """
     checkout = workbench.checkout
     scanner.require_checkout()
     config = read_config(places.config, checkout)
-    project = read_project(checkout)
+    in_project = not live or live.in_project
+    project = read_project(checkout) if in_project else Project()
     require_a_safe_place(places, scanner, checkout, config)
+    if live and not names and not project.checks:
+        names = [NO_CHECK]
     checks = chosen_checks(checkout, project, names, every_check=every_check)
 
-    inspection = await inspect_models(config, checkout, timeout=timeout)
-    if not inspection.usable:
-        problem = f"No model that {places.config} allows is usable ({reasons_for(inspection.dropped)})."
-        raise Refusal(RefusalCode.NO_USABLE_MODEL, problem, "Fix one of those, or add another.")
-    snapshot = await runtime.offload(scanner.snapshot, config.limits.untracked_file_mb)
+    inspection = await usable_models(places, config, checkout, timeout=timeout)
+    if live and not live.in_project:
+        snapshot = Snapshot(tree=live.reference)
+    else:
+        snapshot = await runtime.offload(scanner.snapshot, config.limits.untracked_file_mb)
+        snapshot = replace(
+            snapshot, tree=await runtime.offload(with_the_old_cell, workbench.store, live, snapshot.tree)
+        )
     return await report_on(
         places,
         workbench,
@@ -112,7 +124,17 @@ async def preflight(
         inspection=inspection,
         snapshot=snapshot,
         needs_python=needs_python,
+        live=live,
     )
+
+
+async def usable_models(places: Places, config: Config, checkout: Path, *, timeout: float | None = None) -> Inspection:
+    """Raises a Refusal if there is none."""
+    inspection = await inspect_models(config, checkout, timeout=timeout)
+    if not inspection.usable:
+        problem = f"No model that {places.config} allows is usable ({reasons_for(inspection.dropped)})."
+        raise Refusal(RefusalCode.NO_USABLE_MODEL, problem, "Fix one of those, or add another.")
+    return inspection
 
 
 async def preflight_of_checks(places: Places, scanner: Scanner, workbench: Workbench) -> PreflightReport:
@@ -152,13 +174,20 @@ async def report_on(
     inspection: Inspection,
     snapshot: Snapshot,
     needs_python: bool,
+    live: Live | None = None,
 ) -> PreflightReport:
     """Prove the sandbox, and prepare each check for the snapshot. Raises a Refusal if one of those fails."""
     sandbox = await find_sandbox(config.sandbox.backend, places.cache)
     for name, check in checks.items():
         _require_folder(workbench.store, snapshot.tree, name, check)
     to_run = checks_to_run(checks, needs_python=needs_python)
-    environment = await runtime.offload(prepare, workbench, snapshot, list(to_run.values()), config.sandbox)
+    if live and not checks:
+        environment = live.environment
+    else:
+        environment = await runtime.offload(prepare, workbench, snapshot, list(to_run.values()), config.sandbox)
+    degradations = {**sandbox.degradations, **_degradations(config, inspection, snapshot, environment)}
+    if not checks and not live:
+        degradations[Degradation.UNVERIFIED] = "no check was asked for"
     return PreflightReport(
         checkout=workbench.checkout,
         places=places,
@@ -169,7 +198,7 @@ async def report_on(
         snapshot=snapshot,
         checks=dict(checks),
         environment=environment,
-        degradations={**sandbox.degradations, **_degradations(config, inspection, snapshot, checks, environment)},
+        degradations=degradations,
     )
 
 
@@ -193,7 +222,7 @@ def reasons_for(models: Mapping[str, str]) -> str:
 
 
 def _degradations(
-    config: Config, inspection: Inspection, snapshot: Snapshot, checks: Mapping[str, Check], environment: Environment
+    config: Config, inspection: Inspection, snapshot: Snapshot, environment: Environment
 ) -> dict[Degradation, str]:
     found = {}
     if inspection.dropped:
@@ -203,8 +232,6 @@ def _degradations(
     if snapshot.omissions:
         files = counted(len(snapshot.omissions), "file")
         found[Degradation.FILES_LEFT_OUT] = f"the workspace lacks {files} of the checkout"
-    if not checks:
-        found[Degradation.UNVERIFIED] = "no check was asked for"
     if environment.bypasses_copy:
         why = "the project is installed as a copy, so the tree is put before it; `pip install -e .` is better"
         found[Degradation.INSTALLED_COPY] = why

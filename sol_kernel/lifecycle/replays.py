@@ -8,7 +8,9 @@ from sol_kernel.base import disk
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.replay import Replay
+from sol_kernel.domain.trees import EMPTY
 from sol_kernel.ledger.episodes import Ledger
+from sol_kernel.live.trees import without_the_cell
 from sol_kernel.workspace.snapshot import Scanner
 from sol_kernel.workspace.store import Store
 
@@ -31,10 +33,13 @@ def notice(ledger: Ledger, scanner: Scanner, store: Store, episodes: Sequence[st
 def _files_changed(scanner: Scanner, store: Store, records: Sequence[Record]) -> int | None:
     if any(record.forgotten for record in records):
         return None
-    shipped = {record.shipped.after for record in records if record.shipped and record.landed}
+    if not records[0].sees_the_checkout:
+        return 0
+    shipped = {record.shipped.after for record in records if record.shipped and record.landed} - {EMPTY}
     expected = shipped or {record.base for record in records}
     try:
         now = scanner.snapshot(records[0].opened.terms.limits.untracked_file_mb).tree
-        return min(len(list(store.changes(tree, now))) for tree in expected)
+        of_the_project = [without_the_cell(store, records[0].spec.live, tree) for tree in expected]
+        return min(len(list(store.changes(tree, now))) for tree in of_the_project)
     except Refusal:  # the record can still be shown
         return None

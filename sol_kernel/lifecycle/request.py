@@ -12,6 +12,7 @@ from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.pin import Pin
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.spec import Spec
+from sol_kernel.live.inputs import Inputs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +30,7 @@ class Request:
     avoid: tuple[str, ...] = ()  # models that are racing or unavailable, which is not failing
     may_escalate: bool = False
     batch_budget: float | None = None
+    inputs: Inputs | None = None  # of work on the kernel's own code
 
     def budgets(self, config: Config) -> Budgets:
         """The operator's budgets, with those that this request sets in their place."""

@@ -110,11 +110,11 @@ async def route(
 def _fit_workers(spec: Spec, inspection: Inspection, binding: Binding | None) -> list[Worker]:
     """The workers that can take this task. Raises a Refusal if there is none, or the chosen one cannot."""
     unfit = dict(inspection.dropped)
-    would_see_holdout = set()
+    would_see_too_much = set()
     for selector, worker in inspection.usable.items():
-        if spec.holdout and not worker.confined:
-            unfit[selector] = "an unconfined worker could read the holdout"
-            would_see_holdout.add(selector)
+        if (spec.holdout or spec.has_private_inputs) and not worker.confined:
+            unfit[selector] = f"an unconfined worker could read {'the holdout' if spec.holdout else 'your values'}"
+            would_see_too_much.add(selector)
         elif binding and not worker.takes_packages:
             unfit[selector] = f"its worker cannot be bound to the agent {binding.name}"
         elif binding and binding.agent.models and selector not in binding.agent.models:
@@ -123,7 +123,7 @@ def _fit_workers(spec: Spec, inspection: Inspection, binding: Binding | None) ->
     if fit and spec.model not in unfit:
         return fit
     wanted = {selector: why for selector, why in unfit.items() if spec.model in (None, selector)}
-    code = RefusalCode.UNENFORCEABLE if would_see_holdout & wanted.keys() else RefusalCode.NO_USABLE_MODEL
+    code = RefusalCode.UNENFORCEABLE if would_see_too_much & wanted.keys() else RefusalCode.NO_USABLE_MODEL
     raise Refusal(code, f"No model can take this task ({reasons_for(wanted)}).", "Fix that, or allow another model.")
 
 

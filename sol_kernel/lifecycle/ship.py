@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack, contextmanager, suppress
 
+from msgspec.structs import replace
+
 from sol_kernel.base import disk, runtime
 from sol_kernel.base.codes import CloseReason, Outcome, RefusalCode
 from sol_kernel.base.fence import Fence, listed
-from sol_kernel.base.refusal import Refusal
+from sol_kernel.base.refusal import Refusal, bad_input
 from sol_kernel.domain import events as ev
 from sol_kernel.domain.record import Record
-from sol_kernel.domain.trees import Standing
+from sol_kernel.domain.trees import EMPTY, Snapshot, Standing
 from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.lifecycle import decide
 from sol_kernel.lifecycle.hold import undecided
@@ -20,6 +22,7 @@ from sol_kernel.lifecycle.rebase import conflict_refusal, rebase, require_files
 from sol_kernel.lifecycle.recover import recover_write
 from sol_kernel.lifecycle.saved_tests import with_saved_tests
 from sol_kernel.lifecycle.services import Services
+from sol_kernel.live.trees import changes_only_the_cell, with_the_old_cell, without_the_cell
 from sol_kernel.workspace.journal import Journal, concerning
 from sol_kernel.workspace.merge import Conflict
 from sol_kernel.workspace.snapshot import Scanner
@@ -116,22 +119,35 @@ def _refusing_failed_writes(*, on_conflict: str) -> Iterator[None]:
 
 async def _checked_trees(services: Services, records: list[Record], save_accept: str | None) -> tuple[list[str], bool]:
     """The checkout's tree, then the tree after each episode; and whether the work was merged and checked again."""
-    limit = records[0].opened.terms.limits.untracked_file_mb
-    now = await runtime.offload(services.scanner.snapshot, limit)
+    store = services.store
+    live = records[0].spec.live  # such work ships alone
+    if save_accept and records[0].spec.cell_file:
+        raise bad_input("save_accept cannot go with work on a cell.", "Ship without it.")
+    if await runtime.offload(changes_only_the_cell, store, records[0]):
+        return [EMPTY, EMPTY], False
+
+    def snapshot() -> Snapshot:
+        taken = services.scanner.snapshot(records[0].opened.terms.limits.untracked_file_mb)
+        return replace(taken, tree=with_the_old_cell(store, live, taken.tree))
+
+    def of_the_project(trees: list[str]) -> list[str]:
+        return [without_the_cell(store, live, tree) for tree in trees]
+
+    now = await runtime.offload(snapshot)
     for _ in range(_MOST_CHECKS):
-        trees = await runtime.offload(_stacked, services.ledger, services.store, now.tree, records)
+        trees = await runtime.offload(_stacked, services.ledger, store, now.tree, records)
         is_as_judged = len(records) == 1 and trees[-1] == records[0].tree  # merging changed nothing
         if save_accept:
             trees[-1] = await runtime.offload(
-                with_saved_tests, services.store, services.checkout, trees[-1], record=records[-1], path=save_accept
+                with_saved_tests, store, services.checkout, trees[-1], record=records[-1], path=save_accept
             )
         elif is_as_judged or not any(map(checks_at_ship, records)):
-            return trees, False
+            return await runtime.offload(of_the_project, trees), False
         await MergedCheck(services.workshop, now, records, trees).require_pass()
         checked = now
-        now = await runtime.offload(services.scanner.snapshot, limit)
+        now = await runtime.offload(snapshot)
         if now.tree == checked.tree:
-            return trees, not is_as_judged
+            return await runtime.offload(of_the_project, trees), not is_as_judged
     problem = f"The checkout changed during each of {_MOST_CHECKS} checks of the merged work."
     raise Refusal(RefusalCode.BUSY, problem, "Nothing was written. Pause what is writing there, or have git ignore it.")
 

@@ -13,13 +13,15 @@ from sol_kernel.base import globs
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.refusal import Refusal, bad_input, nearest
 from sol_kernel.domain import events as ev
+from sol_kernel.domain.live import Live
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.spec import EVERYTHING, Spec
 from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.lifecycle.preflight import PreflightReport
-from sol_kernel.lifecycle.rebase import rebase, require_files
+from sol_kernel.lifecycle.rebase import conflict_refusal, rebase, require_files
 from sol_kernel.lifecycle.request import Request
+from sol_kernel.workspace.merge import Conflict, merge
 from sol_kernel.workspace.objects import FOLDER, Entry
 from sol_kernel.workspace.store import Store
 
@@ -43,6 +45,9 @@ def starting_point(
     if spec.start_from and request.lineage.link != "correction":
         starts = (_episode_to_build_on(ledger, spec.start_from, report.checkout), *starts)
     tree = report.snapshot.tree
+    moves_code = bool(spec.live and not spec.live.is_cell and not starts)
+    if spec.live and moves_code:
+        tree = _with_the_code_moved(store, spec.live, tree)
     carried: dict[str, ev.Carried] = {}
     for earlier in starts:
         spec = replace(spec, holdout=_union(spec.holdout, earlier.spec.holdout))
@@ -65,8 +70,15 @@ def starting_point(
         spec=replace(spec, holdout=holdout_files(store, tree, spec.holdout)),
         parent=starts[-1].id if starts else None,
         carried=tuple(carried.values()),
-        must_differ=any(earlier.spec.task != spec.task or earlier.left_its_task_undone for earlier in starts),
+        must_differ=moves_code or any(old.spec.task != spec.task or old.left_its_task_undone for old in starts),
     )
+
+
+def _with_the_code_moved(store: Store, live: Live, tree: str) -> str:
+    try:
+        return merge(store, live.before, tree, live.reference)
+    except Conflict as conflict:
+        raise conflict_refusal("The file that the code moves to was edited.", "Rewrite it again.", conflict) from None
 
 
 def with_inherited_tests(ledger: Ledger, request: Request, checkout: Path) -> Request:
@@ -90,6 +102,8 @@ def _episode_to_build_on(ledger: Ledger, episode: str, checkout: Path) -> Record
     require_files(record)
     if record.origin is Origin.DRAFT:
         raise bad_input(f"{episode} is a draft of tests, which no worker may see.", "Pass the draft as `accept`.")
+    if record.spec.cell_file:
+        raise bad_input(f"{episode} is work on a cell, and not on the checkout.", "Correct it, or ship it first.")
     if record.checkout != str(checkout):
         raise bad_input(f"{episode} belongs to another checkout.", "Start from one of this checkout's episodes.")
     if not record.settled:

@@ -21,7 +21,7 @@ async def is_tested(trial: Trial, spec: Spec, *, required: str | None, may_run: 
 
     With `may_run`, a quick check runs now if no run of these files is on record, as when a test was just written.
     """
-    if spec.accept or spec.holdout or spec.must_pass or required == Grade.CONFIRMED:
+    if spec.live or spec.accept or spec.holdout or spec.must_pass or required == Grade.CONFIRMED:
         return True
 
     async def demands_a_fix(run: CheckRunner) -> bool:

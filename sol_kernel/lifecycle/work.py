@@ -176,7 +176,7 @@ def _prompt(ledger: Ledger, store: Store, record: Record) -> str:
         record.spec,
         record.checks.values(),
         brief=not record.opened.terms.model.tools,
-        continuing=record.opened.start != record.base,
+        continuing=bool(record.opened.carried) and record.opened.start != record.base,
         may_add_tests=_may_add_tests(store, record),
     )
     earlier = [f"An earlier correction: {text}" for text in _earlier_corrections(ledger, record)]
@@ -185,7 +185,7 @@ def _prompt(ledger: Ledger, store: Store, record: Record) -> str:
 
 def _briefing(workshop: Workshop, record: Record, order: WorkOrder) -> str:
     store = workshop.workbench.store
-    if record.origin is Origin.DRAFT:  # its prompt has its own way of working
+    if record.origin is Origin.DRAFT or record.spec.live:  # its prompt has its own way of working
         return briefing(store, record, [], order.masker)
     runners = runners_of_round(workshop, record, order.sandbox) if record.checks else []
     way = prompts.way_of_working(may_add_tests=_may_add_tests(store, record))

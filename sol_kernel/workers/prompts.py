@@ -44,6 +44,8 @@ def task_prompt(
 ) -> str:
     """`brief` leaves out what only a worker with tools can use. `continuing` says that work has been done already."""
     parts = [spec.task, _section("Interfaces", spec.interfaces), _section("Constraints", spec.constraints)]
+    if spec.live:
+        parts.append(spec.live.about_inputs)
     if may_add_tests and spec.require is Grade.MODEL_TESTED:
         parts.append(_MUST_ADD_A_TEST)
     elif may_add_tests and not brief:

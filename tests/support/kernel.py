@@ -15,6 +15,7 @@ class Cell:
     ok: bool = False
     outputs: dict = field(default_factory=dict)  # each as last updated
     updates: int = 0
+    added: str | None = None  # the text of a new cell below
 
     @property
     def text(self):
@@ -70,7 +71,10 @@ class Kernel:
         while (reply := self.client.get_shell_msg(timeout=60))["parent_header"]["msg_id"] != request:
             pass
         for page in reply["content"].get("payload", ()):
-            cell.outputs["page"] = page["data"]
+            if page["source"] == "set_next_input":
+                cell.added = page["text"]
+            else:
+                cell.outputs["page"] = page["data"]
         cell.ok = reply["content"]["status"] == "ok"
         return cell
 

@@ -6,6 +6,7 @@ from sol_kernel.base import runtime
 from sol_kernel.base.codes import Blocker
 from sol_kernel.base.wording import counted
 from sol_kernel.domain.findings import Finding, Section
+from sol_kernel.domain.live import LiveKind
 from sol_kernel.judge.candidate import Candidate
 from sol_kernel.judge.reading import placeholders
 from sol_kernel.judge.reading.intent import Intent
@@ -25,6 +26,8 @@ async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
 def read(runs: CheckRuns) -> Section:
     remains = Remains(runs.candidate)
     files = [file for file in runs.sources if not is_material(file.path)]
+    if runs.spec.live and runs.spec.live.kind is LiveKind.REWRITE:  # the kernel keeps a helper that the cell drops
+        files = [file for file in files if file.path != runs.spec.cell_file]
     losses = Losses(files, remains.class_named)
     lost = [loss for loss in losses if not (loss.how is How.REMOVED and stands_apart(loss.was.path))]
     intent = Intent(runs, files, lost)

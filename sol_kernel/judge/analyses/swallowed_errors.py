@@ -43,7 +43,8 @@ async def _finding(runs: CheckRuns, suspects: Sequence[Suspect], *, users_only: 
         outcome = replace(outcome, broken=broken)
         return await runtime.offload(_without_tests_of_failure, runs, outcome)
 
-    if not runs.spec.accept and runs.work.tests and not newly_passing(runs, runs.passing, users_only=users_only):
+    has_tests_apart = runs.spec.accept or runs.candidate.live
+    if not has_tests_apart and runs.work.tests and not newly_passing(runs, runs.passing, users_only=users_only):
         return None
     guilty, outcome = await culprits(suspects, question)
     if not guilty:

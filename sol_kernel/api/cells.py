@@ -1,0 +1,24 @@
+"""Shipped code that waits for a front end to put it in a cell. A kernel can add one only as a cell ends."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+
+from sol_kernel.domain.record import Record
+from sol_kernel.live.trees import changes_the_cell, source_of
+from sol_kernel.workspace.store import Store
+
+_MOST_WAITING = 20  # nothing takes them where the magics are not loaded
+
+_waiting: deque[str] = deque(maxlen=_MOST_WAITING)
+
+
+def offer(store: Store, shipped: Record) -> None:
+    if changes_the_cell(store, shipped):
+        _waiting.append(f"# Written by a model, in {shipped.id}.\n{source_of(store, shipped)}".rstrip())
+
+
+def take() -> Iterator[str]:
+    while _waiting:
+        yield _waiting.popleft()

@@ -1,0 +1,132 @@
+"""Puts code from the kernel into a tree, and what it needs beside that into the folder of inputs."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import posixpath
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from sol_kernel.base import disk, runtime
+from sol_kernel.checks.kernel_environment import kernel_environment
+from sol_kernel.domain.config_files import read_config
+from sol_kernel.domain.live import CELL_FILE, Live, LiveKind
+from sol_kernel.domain.trees import EMPTY, Snapshot
+from sol_kernel.lifecycle.live.bench import Bench
+from sol_kernel.lifecycle.maskers import masker_for
+from sol_kernel.lifecycle.preflight import require_a_safe_place, usable_models
+from sol_kernel.lifecycle.services import Services
+from sol_kernel.live.gather.handover import Handover
+from sol_kernel.live.inputs import Inputs
+from sol_kernel.sandbox.probe import find_sandbox
+from sol_kernel.workspace.objects import FILE, Entry
+from sol_kernel.workspace.store import Store
+
+
+async def snapshot_of(services: Services) -> Snapshot:
+    config = read_config(services.places.config, services.checkout)
+    return await runtime.offload(services.scanner.snapshot, config.limits.untracked_file_mb)
+
+
+async def placed(
+    services: Services,
+    handover: Handover,
+    inputs: Inputs,
+    *,
+    kind: LiveKind,
+    name: str,
+    text: str,
+    project: Snapshot | None = None,
+    file: str | None = None,
+) -> Bench:
+    """A bench on which `text` is the project's `file`, or else a cell. Raises a Refusal as preflight does.
+
+    Without `project`, the tree holds only the cell and the modules that it imports, so no worker sees a data file.
+    """
+    places = services.places
+    checkout = services.checkout
+    store = services.store
+    config = read_config(places.config, checkout)
+    require_a_safe_place(places, services.scanner, checkout, config)
+    inspection = await usable_models(places, config, checkout)
+
+    def place() -> Live:
+        store.create()
+        before = project.tree if project else _with_files(store, EMPTY, handover.modules)
+        _keep_private(handover, inputs, checkout, (lambda path: bool(store.lookup(before, path))) if project else None)
+        path = file or _free_name(store, before)
+        return Live(
+            kind=kind,
+            name=name,
+            file=path,
+            is_cell=file is None,
+            in_project=project is not None,
+            before=before,
+            reference=_with_files(store, before, {path: text.encode()}),
+            python=sys.executable,
+            environment=kernel_environment(services.workbench, project or Snapshot(tree=before), config.sandbox),
+            import_path=_import_path(checkout) if project else (".",),
+            cwd=next(iter(_inside(checkout, [""])), "."),
+            digest=inputs.digest(),
+        )
+
+    live = await runtime.offload(place)
+    return Bench(
+        workbench=services.workbench,
+        sandbox=await find_sandbox(config.sandbox.backend, places.cache),
+        settings=config.sandbox,
+        live=live,
+        inputs=inputs,
+        masker=masker_for(inspection.usable.values(), config.sandbox, live.environment),
+    )
+
+
+def _with_files(store: Store, tree: str, files: Mapping[str, bytes]) -> str:
+    edits = {}
+    for path, content in files.items():
+        old = store.lookup(tree, path)
+        edits[path] = Entry(old.mode if old else FILE, store.put(content))
+    return store.edit(tree, edits)
+
+
+def _free_name(store: Store, tree: str) -> str:
+    names = itertools.chain([CELL_FILE], (CELL_FILE.replace(".", f"_{number}.") for number in itertools.count(2)))
+    return next(name for name in names if not store.lookup(tree, name))
+
+
+def _keep_private(handover: Handover, inputs: Inputs, checkout: Path, in_the_tree: Callable[[str], bool] | None) -> None:
+    """`in_the_tree` tells the project's files, if the tree has those. Else the tree's root is the one import root."""
+    for name, content in handover.modules.items() if in_the_tree else ():
+        disk.make_folder((inputs.modules / name).parent)
+        (inputs.modules / name).write_bytes(content)
+    for name, source in handover.private_files.items():
+        own_place = _inside(checkout, [str(source.parent)])
+        places = {posixpath.normpath(f"{folder}/{source.name}") for folder in own_place}
+        if in_the_tree:
+            copies = [inputs.files / path for path in places if not in_the_tree(path)]
+            copies += [] if places else [inputs.modules / name]
+        else:
+            copies = [inputs.files / path for path in {name, *places}]
+        for copy in copies:
+            disk.make_folder(copy.parent)
+            shutil.copyfile(source, copy)
+
+
+def _import_path(checkout: Path) -> tuple[str, ...]:
+    """The project's folders that this kernel imports from, and then the usual ones."""
+    own = (path for path in sys.path if not Path(path).is_relative_to(sys.prefix) or Path(sys.prefix) == checkout)
+    folders = [folder for folder in _inside(checkout, own) if "-packages" not in folder]
+    return tuple(dict.fromkeys([*folders, ".", "src"]))
+
+
+def _inside(checkout: Path, paths: Iterable[str]) -> list[str]:
+    """Those of the paths that lie in the checkout, as its root sees them."""
+    found = []
+    for path in paths:
+        with suppress(OSError, ValueError):
+            found.append(Path(os.path.realpath(path)).relative_to(checkout).as_posix())
+    return found

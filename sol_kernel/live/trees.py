@@ -1,0 +1,34 @@
+"""Trees that hold a cell beside the project's files."""
+
+from __future__ import annotations
+
+from sol_kernel.base.masking import text_of
+from sol_kernel.domain.live import Live
+from sol_kernel.domain.record import Record
+from sol_kernel.workspace.store import Store
+
+
+def with_the_old_cell(store: Store, live: Live | None, tree: str) -> str:
+    if not live or not live.is_cell:
+        return tree
+    return store.edit(tree, {live.file: store.lookup(live.reference, live.file)})
+
+
+def without_the_cell(store: Store, live: Live | None, tree: str) -> str:
+    return store.edit(tree, {live.file: None}) if live and live.is_cell else tree
+
+
+def changes_the_cell(store: Store, record: Record) -> bool:
+    cell = record.spec.cell_file
+    return cell is not None and store.lookup(record.base, cell) != store.lookup(record.tree, cell)
+
+
+def changes_only_the_cell(store: Store, record: Record) -> bool:
+    cell = record.spec.cell_file
+    return cell is not None and all(change.path == cell for change in store.changes(record.base, record.tree))
+
+
+def source_of(store: Store, record: Record) -> str | None:
+    """The text of the file that holds the work's code, as it stands. None for any other kind of episode."""
+    live = record.spec.live
+    return text_of(store.contents(record.tree, live.file) or b"") if live else None
