@@ -7,9 +7,12 @@ import collections
 import enum
 import functools
 import itertools
+import string
 import sys
+import threading
+import typing
 from collections.abc import Callable, Iterable, Iterator
-from types import FunctionType, ModuleType
+from types import BuiltinMethodType, FunctionType, ModuleType
 
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.secret_rules.settings import could_be_secret, secrets_in_setting
@@ -44,6 +47,7 @@ _PURE = {
     "string": "Template",
     "struct": "Struct",
     "textwrap": "dedent",
+    "threading": "Lock RLock local",
     "types": "MappingProxyType SimpleNamespace",
     "typing": "NamedTuple NewType ParamSpec TypeVar TypedDict",
     "zoneinfo": "ZoneInfo",
@@ -51,6 +55,7 @@ _PURE = {
     "pandas": "Timedelta Timestamp",
 }
 _PURE_METHODS = {"format", "items", "join", "keys", "lower", "split", "splitlines", "strip", "upper", "values"}
+_METHODS_OF_PATTERNS = {"findall", "fullmatch", "match", "search", "sub"}
 
 
 def parts_of(values: Iterable[object]) -> Iterator[tuple[object, int]]:
@@ -139,7 +144,7 @@ def _evaluated(expression: ast.AST) -> Iterator[ast.AST]:
 def _is_plain(value: object) -> bool:
     if isinstance(value, int | float | str | bytes | enum.Enum | None) or _is_code(value):
         return True
-    return type(value).__module__ in ("typing", "types", "datetime", "decimal")
+    return type(value).__module__ in ("typing", "types", "datetime", "decimal", "sys")
 
 
 def _named_by(node: ast.expr, names: dict[str, object]) -> object:
@@ -156,13 +161,12 @@ def _is_harmless(node: ast.AST, names: dict[str, object]) -> bool:
             return True
         if isinstance(node.func, ast.Attribute) and node.func.attr in _PURE_METHODS:
             return not _is_code(_named_by(node.func.value, names))
-        # A function may be passed to `sorted` and the like, but not called here.
         return False
-    if isinstance(node, ast.keyword):
+    if isinstance(node, ast.keyword):  # `sorted` and the like would call it
         return node.arg != "key" or not isinstance(node.value, ast.Lambda | ast.Name)
     if isinstance(node, ast.Attribute):
-        is_of_code = _is_code(_named_by(node.value, names))
-        return _is_plain(_named_by(node, names)) if is_of_code else node.attr in _PURE_METHODS
+        is_known = _is_plain(_named_by(node.value, names))
+        return _is_plain(_named_by(node, names)) if is_known else node.attr in _PURE_METHODS | _METHODS_OF_PATTERNS
     return not isinstance(node, ast.Await | ast.Yield | ast.YieldFrom | ast.NamedExpr)
 
 
@@ -188,12 +192,17 @@ def _same(made: object, live: object) -> bool:
     for kind, essence in _ESSENCES.items():
         if isinstance(made, kind):
             return _same(essence(made), essence(live))
-    if type(made).__name__ in ("Template", "NewType"):
-        return _same(getattr(made, "template", None), getattr(live, "template", None))
     return repr(made) == repr(live) and (type(made).__eq__ is object.__eq__ or bool(made == live) or made != made)
 
 
+# What counts in the objects that neither `==` nor `repr` compares.
 _ESSENCES: dict[type, Callable[..., object]] = {
+    string.Template: lambda template: template.template,
+    typing.NewType: lambda new: (new.__name__, new.__supertype__),
+    threading.local: vars,
+    type(threading.Lock()): lambda _: None,
+    type(threading.RLock()): lambda _: None,
+    BuiltinMethodType: lambda method: (method.__name__, method.__self__),
     FunctionType: lambda function: (fingerprint(function.__code__), function.__defaults__),
     functools.partial: lambda partial: (partial.func, partial.args, partial.keywords),
     enum.EnumType: lambda cls: (cls.__name__, [(member.name, member.value) for member in cls]),

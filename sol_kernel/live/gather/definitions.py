@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import inspect
 import sys
+import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from types import FunctionType
@@ -12,7 +13,7 @@ from typing import Any
 
 from sol_kernel.base.refusal import Refusal, bad_input
 from sol_kernel.live.gather import matching
-from sol_kernel.live.gather.documents import Block, Document, Function, Library, start_of, statements_of
+from sol_kernel.live.gather.documents import Block, Document, Function, Library, assigned_names, start_of, statements_of
 from sol_kernel.live.gather.imports import MISSING
 from sol_kernel.live.gather.scopes import Scope, assignment_text
 from sol_kernel.live.gather.uses import parameters_of
@@ -31,6 +32,7 @@ class Definition:
     # What names meant when the definition ran, where the object still shows it: defaults, bases and annotations.
     captured: Mapping[str, object] = field(default_factory=dict)
     has_lazy_annotations: bool = False
+    is_for_types: bool = False  # it stands under `if TYPE_CHECKING`, and never runs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,16 +57,37 @@ def definition_of(value: object, name: str, library: Library) -> Definition | No
     """
     layers = layers_of(value)
     for inner in layers[1:]:
-        if isinstance(inner, FunctionType | type) and _stands_for(value, name, inner, layers):
+        if isinstance(inner, FunctionType | type) and _stands_for(layers, name, inner, library):
             found = _find(inner, library)
             if found and (definition := _as_wrapped(found)):
                 return definition
     found = _find(value, library) if isinstance(value, FunctionType | type) else None
-    return _definition(found, name) if found else None
+    if not found:
+        return None
+    definition = _definition(found, name)
+    holder = found.scope.globals.get(definition.name)
+    is_the_bare_one = any(value is layer for layer in layers_of(holder)[1:])  # as `f.__wrapped__` is
+    return _undecorated(definition) if is_the_bare_one and holder is not value else definition
 
 
-def _stands_for(wrapper: object, name: str, inner: FunctionType | type, layers: list[object]) -> bool:
-    """Whether the wrapper took the name under which `inner` was defined."""
+def _undecorated(definition: Definition) -> Definition:
+    document = Document(definition.text)
+    return replace(definition, text="\n".join(document.lines[document.tree.body[0].lineno - 1 :]))
+
+
+def _was_decorated_into(wrapper: object, inner: FunctionType | type, library: Library) -> bool:
+    """Whether the first decorator above `inner` is the function or class that made the wrapper."""
+    maker = wrapper.__code__.co_qualname if isinstance(wrapper, FunctionType) else f"{type(wrapper).__name__}."
+    found = _find(inner, library) if "." in maker else None
+    if not found or isinstance(found.node, ast.Lambda) or not found.node.decorator_list:
+        return False
+    decorator = ast.unparse(found.node.decorator_list[0]).partition("(")[0].rpartition(".")[2]
+    return decorator in maker.split(".")[:-1]
+
+
+def _stands_for(layers: list[object], name: str, inner: FunctionType | type, library: Library) -> bool:
+    """Whether the outermost layer took the name under which `inner` was defined."""
+    wrapper = layers[0]
     own_name = inner.__code__.co_name if isinstance(inner, FunctionType) else inner.__name__
     holder = globals_of(inner).get(own_name, MISSING)
     if holder is wrapper:
@@ -72,7 +95,8 @@ def _stands_for(wrapper: object, name: str, inner: FunctionType | type, layers: 
     if any(holder is layer for layer in layers):
         return False
     is_wrapped = inspect.getattr_static(wrapper, "__wrapped__", None) is not None
-    return own_name == name or (is_wrapped and getattr(wrapper, "__name__", None) == own_name)
+    has_its_name = own_name == name or (is_wrapped and getattr(wrapper, "__name__", None) == own_name)
+    return has_its_name or _was_decorated_into(wrapper, inner, library)
 
 
 def _as_wrapped(found: _Found) -> Definition | None:
@@ -229,4 +253,16 @@ def lost_local(name: str, scope: Scope) -> Definition | None:
     for statement, outer in scope.statements_about(name):
         if isinstance(statement, Block) and statement.name == name and outer.document:
             return Definition(name=name, text=outer.document.as_typed(statement), scope=outer)
+    return None
+
+
+def type_alias(name: str, scope: Scope) -> Definition | None:
+    """Return the definition of a name that only type checkers see."""
+    for statement, outer in scope.statements_about(name):
+        if name in assigned_names(statement) and outer.document:
+            parent = outer.document.parents[statement]
+            if isinstance(parent, ast.If) and ast.unparse(parent.test).endswith("TYPE_CHECKING"):
+                body = textwrap.indent(outer.document.as_typed(statement), "    ")
+                text = f"if {ast.unparse(parent.test)}:\n{body}"
+                return Definition(name=name, text=text, scope=outer, is_for_types=True)
     return None

@@ -17,7 +17,7 @@ from types import FunctionType, ModuleType
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.refusal import bad_input
 from sol_kernel.live.gather.constants import Constants
-from sol_kernel.live.gather.definitions import Definition, definition_of, lost_local
+from sol_kernel.live.gather.definitions import Definition, definition_of, lost_local, type_alias
 from sol_kernel.live.gather.documents import Block, Document, Library
 from sol_kernel.live.gather.homes import Homes
 from sol_kernel.live.gather.imports import MISSING, Import, absolute, attribute_at
@@ -51,8 +51,9 @@ class Gathering:
         self._meanings.update(wanted)
         for name, value in wanted.items():
             self._bind(name, value, scope)
-        for value in wanted.values():
+        for name, value in wanted.items():
             if id(value) in self._defined:
+                self.pieces[name].kind = Kind.WANTED
                 self.pieces[self._defined[id(value)]].kind = Kind.WANTED
         self._read_on()
 
@@ -104,7 +105,7 @@ class Gathering:
         return self._names[key]
 
     def _provide(self, name: str, typed: str, value: object, scope: Scope) -> None:
-        if name in self.pieces or (vars(builtins).get(name, MISSING) is value and name != "get_ipython"):
+        if name in self.pieces or _is_built_in(name, value):
             return
         is_ours = self._homes.hold(value)
         if not is_ours and (found := self._homes.import_for(typed, value, scope)):
@@ -194,8 +195,10 @@ class Gathering:
             return user
         if scope.owner_of(use.name) and (name := self._recover(use.name, scope)):
             return name
-        if use.in_annotation:
+        if use.in_annotation or definition.is_for_types:
             self._for_types += itertools.islice(scope.imports_of(use.name), 1)
+            if use.name not in self._meanings and (alias := type_alias(use.name, scope)):
+                self._add(self._take(use.name, alias), alias, Kind.CONSTANT)
             if use.node:
                 self._imports.add(_LAZY_ANNOTATIONS)
         elif use.at_once:
@@ -219,6 +222,12 @@ class Gathering:
             value = self._lost.setdefault(key, self._constants.result(assignments[0]))
             return None if value is MISSING else self._bind(typed, value, scope)
         return None
+
+
+def _is_built_in(name: str, value: object) -> bool:
+    """IPython adds builtins of its own, such as `display`, which a plain Python lacks."""
+    is_added = (getattr(value, "__module__", None) or "").startswith("IPython") if callable(value) else False
+    return vars(builtins).get(name, MISSING) is value and not is_added
 
 
 def _parsed(document: Document) -> ast.Module:

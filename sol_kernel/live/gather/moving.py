@@ -186,7 +186,10 @@ def _add_imports(lines: list[str], imports: Sequence[Import], file: Document, ne
             if not body:
                 index = max(0, len(lines) - 1)  # below any comments, and above the new code
             rest = "".join(lines[index:]).lstrip("\r\n")
-            text = ("\n" if docstring else "") + written(imports) + ("\n\n\n" if rest else "\n")
+            first = Document(rest.replace("\r\n", "\n")).tree.body[:1]
+            gap = "\n\n\n" if first and isinstance(first[0], Block) else "\n\n"
+            is_crowded = index > 0 and lines[index - 1].strip()
+            text = ("\n" if is_crowded else "") + written(imports) + gap
             lines[index:] = [text.replace("\n", newline), rest]
         return
     # By the index of the line that they go before.
