@@ -18,9 +18,22 @@ def filled_in(namespace: Mapping[str, Any], text: str, names: Collection[str]) -
 
     def replacement(use: re.Match[str]) -> str:
         name = use[1]
-        return str(namespace[name]) if name in names else use[0]
+        return _as_text(name, namespace[name]) if name in names else use[0]
 
     return re.sub(r"\{(\w+)\}", replacement, text)
+
+
+def _as_text(name: str, value: object) -> str:
+    """Code as its source, a table as its schema, and anything else as `str` gives it."""
+    if isinstance(value, str):
+        return value
+    from sol_kernel.live.values.schema import is_table, schema
+
+    from sol_kernel.live.gather.handover import source_of
+
+    if is_table(value):
+        return schema(value)
+    return (callable(value) and source_of(value, name)) or str(value)
 
 
 def tests_in(namespace: Mapping[str, Any], name: str) -> Any:

@@ -10,17 +10,17 @@ import builtins
 import collections
 import itertools
 import re
-import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from types import FunctionType, ModuleType
 
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.refusal import bad_input
 from sol_kernel.live.gather.constants import Constants
-from sol_kernel.live.gather.definitions import Definition, definition_of, lost_local, type_alias
+from sol_kernel.live.gather.definitions import Definition, definition_of, lost_local, type_alias, wrapping_of
 from sol_kernel.live.gather.documents import Block, Document, Library
-from sol_kernel.live.gather.homes import Homes
-from sol_kernel.live.gather.imports import MISSING, Import, absolute, attribute_at
+from sol_kernel.live.gather.homes import Homes, no_source
+from sol_kernel.live.gather.imports import MISSING, Import, attribute_at
+from sol_kernel.live.gather.lifting import statements_for_the_top, submodules
 from sol_kernel.live.gather.pieces import Kind, Piece, module_text
 from sol_kernel.live.gather.scopes import Scope
 from sol_kernel.live.gather.uses import Use, edited, uses_in
@@ -77,7 +77,7 @@ class Gathering:
         if not name and own_name and self._constants.assignment_of(own_name, value, scope):
             name = self._bind(own_name, value, scope)
         if not name and isinstance(value, FunctionType | type):
-            raise self._homes.no_source(own_name)
+            raise no_source(own_name)
         self._read_on()
         return name
 
@@ -112,18 +112,19 @@ class Gathering:
             self._imports.add(found.named(name))
         elif is_ours and (defined := self._define(value, typed)):
             if defined != name:
-                self.pieces[name] = Piece(
-                    kind=Kind.CONSTANT, text=f"{name} = {defined}", needs=[defined], needs_at_once=[defined]
-                )
-        elif assignment := self._constants.assignment_of(typed, value, scope) or (
-            is_ours and self._homes.wrapping_of(typed, value, scope)
-        ):
-            self._add(name, Definition(name=typed, text=assignment.text, scope=assignment.scope), Kind.CONSTANT)
+                self.pieces[name] = Piece.after([defined], Kind.HELPER, f"{name} = {defined}")
+        elif definition := self._assigned(typed, value, scope):
+            self._add(name, definition, Kind.CONSTANT)
             if is_ours:
                 self._defined[id(value)] = name
         else:
             self.variables[name] = value
             self.pieces[name] = Piece(kind=Kind.VARIABLE)
+
+    def _assigned(self, typed: str, value: object, scope: Scope) -> Definition | None:
+        if assignment := self._constants.assignment_of(typed, value, scope):
+            return Definition(name=typed, text=assignment.text, scope=assignment.scope)
+        return wrapping_of(typed, value, scope) if self._homes.hold(value) else None
 
     def _define(self, value: object, typed: str) -> str | None:
         if id(value) in self._defined:
@@ -173,8 +174,8 @@ class Gathering:
             if use.node and bound != use.name:
                 changes[use.node] = bound
             if use.node and isinstance(self._meanings.get(bound), ModuleType):
-                self._imports.update(_submodules(use.node, bound, self._meanings[bound], document, scope))
-        changes |= _statements_for_the_top(tree, document, outer_names, scope)
+                self._imports.update(submodules(use.node, bound, self._meanings[bound], document, scope))
+        changes |= statements_for_the_top(tree, document, outer_names, scope)
         piece.text = edited(definition.text, changes)
         if name != definition.name and isinstance(tree.body[0], Block):
             header = rf"^((?:async\s+)?(?:def|class)\s+){re.escape(definition.name)}\b"
@@ -238,44 +239,3 @@ def _parsed(document: Document) -> ast.Module:
 
 def _asks_for_lazy_annotations(scope: Scope) -> bool:
     return scope.globals.get("annotations") is _LAZY_ANNOTATIONS.value()
-
-
-def _submodules(node: ast.Name, name: str, module: object, document: Document, scope: Scope) -> Iterable[Import]:
-    """Yield imports such as `scipy.stats`, without which the attribute may not exist."""
-    assert isinstance(module, ModuleType)
-    path = module.__name__
-    parent = document.parents.get(node)
-    deepest = None
-    while isinstance(parent, ast.Attribute) and f"{path}.{parent.attr}" in sys.modules:
-        path += f".{parent.attr}"
-        is_plain_submodule = name == module.__name__ and sys.modules[path].__name__ == path
-        is_module = isinstance(attribute_at(module, path.removeprefix(f"{module.__name__}.").split(".")), ModuleType)
-        if is_module and (is_plain_submodule or Import(module=path) in scope.imports_of(path.partition(".")[0])):
-            deepest = Import(module=path)
-        parent = document.parents.get(parent)
-    return [deepest] if deepest else []
-
-
-def _statements_for_the_top(
-    tree: ast.Module, document: Document, outer_names: Mapping[str, str], scope: Scope
-) -> dict[ast.expr | ast.stmt, str]:
-    """Return new text for the statements that would not work outside the definition's function or package."""
-    changes: dict[ast.expr | ast.stmt, str] = {}
-    for node in ast.walk(tree):
-        if isinstance(node, ast.ImportFrom) and node.level:
-            module = absolute(node, scope.package)
-            changes[node] = re.sub(r"from\s*\.[\w.]*", f"from {module}", document.segment(node), count=1)
-        elif isinstance(node, ast.Global):
-            if any(outer_names.get(name, name) != name for name in node.names):
-                changes[node] = "global " + ", ".join(outer_names.get(name, name) for name in node.names)
-        elif isinstance(node, ast.Nonlocal):
-            inner = Scope(
-                library=scope.library,
-                globals={},
-                functions=tuple(block for block in document.blocks_around(node) if not isinstance(block, ast.ClassDef)),
-            )
-            kept = [name for name in node.names if inner.owner_of(name)]
-            lifted = [outer_names.get(name, name) for name in node.names if name not in kept]
-            if lifted:
-                changes[node] = f"global {', '.join(lifted)}" + (f"; nonlocal {', '.join(kept)}" if kept else "")
-    return changes

@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from types import BuiltinFunctionType, FunctionType, MethodType
+from types import BuiltinFunctionType, MethodType
 
 from sol_kernel.base import disk
 from sol_kernel.base.masking import Masker
@@ -16,10 +16,11 @@ from sol_kernel.live.gather.constants import Constants, parts_of
 from sol_kernel.live.gather.definitions import definition_of
 from sol_kernel.live.gather.documents import Document, Library
 from sol_kernel.live.gather.gathering import Gathering
-from sol_kernel.live.gather.homes import Homes, core_of
+from sol_kernel.live.gather.homes import Homes, core_of, no_source
 from sol_kernel.live.gather.own_modules import imported_by, own_modules
 from sol_kernel.live.gather.pickling import Shelf
-from sol_kernel.live.guest.loading import VARIABLES_FILE
+from sol_kernel.live.gather.pieces import Kind, Piece
+from sol_kernel.live.guest.loading import VARIABLES_FILE, Variable
 
 MOST_BYTES = 1_000_000_000
 
@@ -55,8 +56,8 @@ def hand_over(
     homes = Homes(library, constants, subject)
     gathering = Gathering(homes, library, constants, masker)
     gathering.want(wanted, homes.scope_of(subject))
-    if isinstance(subject, FunctionType | type) and not gathering.defined_name(subject):
-        raise homes.no_source(first_name)
+    if callable(subject) and not gathering.defined_name(subject):
+        raise no_source(first_name)
 
     disk.make_folder(folder)
     shelf = Shelf(folder, MOST_BYTES, gathering.path_of)
@@ -103,24 +104,25 @@ def _require_rewritable(name: str, subject: object) -> None:
     is_builtin_class = isinstance(subject, type) and subject.__module__ == "builtins"
     if is_builtin_class or isinstance(subject, BuiltinFunctionType) or type(subject).__name__ == "ufunc":
         raise bad_input(f"{name} is built in, so it has no Python source.", "Give a function or class of your own.")
+    if callable(subject) and not core_of(subject):
+        problem = f"{name} is an instance of {type(subject).__name__}, and has no source of its own."
+        raise bad_input(problem, "Give its class, or a function that calls it.")
 
 
 def _put_variables(gathering: Gathering, shelf: Shelf, folder: Path) -> None:
     """A pickle may bring in a class whose methods read more variables, so this goes on until there is none left."""
-    listing: dict[int, dict[str, object]] = {}
+    listing: dict[int, Variable] = {}  # by the object, so that two names of one list still share it
     done: set[str] = set()
-    needs: dict[int, list[str]] = {}
-    names: dict[int, list[str]] = {}
     while pending := [name for name in gathering.variables if name not in done]:
+        done.update(pending)
         for name in pending:
-            done.add(name)
             value = gathering.variables[name]
             if id(value) not in listing:
                 key = f"variable.{len(listing)}"
-                needs[id(value)] = shelf.put(key, value, f"the variable {name!r}, which the code reads,")
-                listing[id(value)] = {"key": key, "needs": needs[id(value)], "names": names.setdefault(id(value), [])}
-            names[id(value)].append(name)
-            gathering.pieces[name].needs = gathering.pieces[name].needs_at_once = needs[id(value)]
+                needs = shelf.put(key, value, f"the variable {name!r}, which the code reads,")
+                listing[id(value)] = Variable(key=key, names=[], needs=needs)
+            listing[id(value)]["names"].append(name)
+            gathering.pieces[name] = Piece.after(listing[id(value)]["needs"], Kind.VARIABLE)
     (folder / VARIABLES_FILE).write_text(json.dumps(list(listing.values())))
 
 

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import ast
 import sys
 from collections.abc import Iterator
 from types import FunctionType, MethodType, ModuleType
 
 from sol_kernel.base.refusal import Refusal, bad_input
-from sol_kernel.live.gather.constants import MOST_CHARACTERS, Constants
-from sol_kernel.live.gather.definitions import globals_of
+from sol_kernel.live.gather.constants import Constants
 from sol_kernel.live.gather.documents import Library
 from sol_kernel.live.gather.imports import Import, import_of
 from sol_kernel.live.gather.own_modules import is_own_file
-from sol_kernel.live.gather.scopes import Assignment, Scope
-from sol_kernel.live.gather.uses import uses_in
+from sol_kernel.live.gather.scopes import Scope
+from sol_kernel.live.gather.search import globals_of
 from sol_kernel.live.gather.wrappers import layers_of
 
 
@@ -94,19 +92,6 @@ class Homes:
         is_data = isinstance(value, list | dict | set) or hasattr(type(value), "shape")
         return not is_data or self._constants.assignment_of(typed.member, value, scope) is not None
 
-    def wrapping_of(self, name: str, value: object, scope: Scope) -> Assignment | None:
-        """Return an assignment such as `fast = njit(slow)`, if it is the latest to the name and made this wrapper."""
-        latest = next(scope.assignments_to(name), None)
-        if not latest or not isinstance(latest.value, ast.Call) or len(latest.text) > MOST_CHARACTERS:
-            return None
-        if not hasattr(value, "__name__") and not hasattr(value, "func"):  # an object with state, such as a model
-            return None
-        inner = layers_of(value)[1:]
-        named = [latest.scope.value_of(use.name) for use in uses_in(latest.value) if use.at_once]
-        wraps_a_name = any(one is layer for one in named for layer in inner)
-        wraps_a_lambda = any(isinstance(argument, ast.Lambda) for argument in latest.value.args)
-        return latest if wraps_a_name or wraps_a_lambda else None
 
-    @staticmethod
-    def no_source(name: str) -> Refusal:
-        return bad_input(f"The source of {name} cannot be found.", "Define it in a cell or a file, and run that again.")
+def no_source(name: str) -> Refusal:
+    return bad_input(f"The source of {name} cannot be found.", "Define it in a cell or a file, and run that again.")

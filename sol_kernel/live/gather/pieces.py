@@ -25,6 +25,11 @@ class Piece:
     needs: list[str] = field(default_factory=list)
     needs_at_once: list[str] = field(default_factory=list)  # to be defined at all
 
+    @classmethod
+    def after(cls, names: list[str], kind: Kind, text: str = "") -> Piece:
+        """Return a piece that needs all these names at once."""
+        return cls(kind=kind, text=text, needs=names, needs_at_once=names)
+
 
 def module_text(imports: Iterable[Import], for_types: Sequence[Import], pieces: Mapping[str, Piece]) -> str:
     head = written(imports)

@@ -14,10 +14,15 @@ import sys
 from collections.abc import Mapping, MutableMapping
 from pathlib import Path
 from types import ModuleType
-from typing import IO, Any
+from typing import IO, Any, TypedDict
 
-# Lists, for each pickled variable, its `key`, its `names`, and the definitions that it `needs`.
 VARIABLES_FILE = "variables.json"
+
+
+class Variable(TypedDict):
+    key: str  # of its pickle
+    names: list[str]
+    needs: list[str]  # the definitions that it cannot be loaded without
 
 
 def by_name(path: str) -> object:
@@ -72,14 +77,12 @@ def run_source(folder: Path, source: str | bytes, file_name: str, namespace: dic
         waiting = _load_those_ready(folder, waiting, namespace)
 
 
-def _variables_in(folder: Path) -> list[dict[str, Any]]:
+def _variables_in(folder: Path) -> list[Variable]:
     listing = folder / VARIABLES_FILE
     return json.loads(listing.read_bytes()) if listing.exists() else []
 
 
-def _load_those_ready(
-    folder: Path, variables: list[dict[str, Any]], namespace: MutableMapping[str, Any]
-) -> list[dict[str, Any]]:
+def _load_those_ready(folder: Path, variables: list[Variable], namespace: MutableMapping[str, Any]) -> list[Variable]:
     """Return the variables that must still wait."""
     waiting = []
     for variable in variables:
