@@ -181,6 +181,14 @@ def test_files_that_no_worker_gets(project):
     assert list(handover.modules) == ["till_plain/__init__.py"]
 
 
+def test_a_file_beside_the_module_is_still_found(project):
+    code = "from pathlib import Path\ndef read():\n    return (Path(__file__).parent / 'a.txt').read_text()"
+    project.write({"till/reading.py": code, "till/a.txt": "A"})
+    handover = project.hand_over(importlib.import_module("till.reading").read)
+    assert list(handover.private_files) == ["till/a.txt"]
+    assert project.load(handover)() == "A"
+
+
 def test_what_has_no_source(project):
     namespace = {}
     exec("def made(): pass", namespace)

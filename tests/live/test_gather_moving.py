@@ -43,7 +43,13 @@ def test_the_file_does_not_import_itself():
 
 @pytest.mark.parametrize(
     ("existing", "words"),
-    [("K = 3\n", "'K'"), ("import cmath as math\n", "'math'"), ("from old import f\n", "'f'"), ("def (", "not parse")],
+    [
+        ("K = 3\n", "'K'"),
+        ("f = 1; g = 2\n", "'f'"),
+        ("import cmath as math\n", "'math'"),
+        ("from old import f\n", "'f'"),
+        ("def (", "not parse"),
+    ],
 )
 def test_a_file_that_cannot_take_it(existing, words):
     with pytest.raises(Refusal, match=words):

@@ -97,8 +97,8 @@ def _is_data_folder(folder: Path) -> bool:
     return not is_code and not folder.name.startswith(".") and folder.name not in ("__pycache__", "node_modules")
 
 
-def data_files(strings: Iterable[str], checkout: Path, masker: Masker) -> dict[str, Path]:
-    """Return the checkout's files that the strings name.
+def data_files(strings: Iterable[str], checkout: Path, origin: Path | None, masker: Masker) -> dict[str, Path]:
+    """Return the checkout's files that the strings name, from its root, the working folder or the code's own file.
 
     Each is listed by its path from the working folder or, if it lies outside that, from the checkout.
     """
@@ -109,7 +109,7 @@ def data_files(strings: Iterable[str], checkout: Path, masker: Masker) -> dict[s
         working = checkout
     texts = set(strings)
     found = {}
-    for folder in dict.fromkeys([checkout, working]):
+    for folder in dict.fromkeys([checkout, working, origin.parent if origin else working]):
         for path in _named(texts, folder):
             if _may_go(path, checkout, masker):
                 is_below = path.is_relative_to(working) and working.is_relative_to(checkout)

@@ -27,7 +27,8 @@ from sol_kernel.live.gather.uses import Use, edited, uses_in
 from sol_kernel.live.gather.wrappers import layers_of
 
 _LAZY_ANNOTATIONS = Import(module="__future__", member="annotations")
-_OF_EVERY_MODULE = {"__name__", "__file__", "__doc__", "__package__", "__spec__", "__builtins__", "__debug__"}
+# Not `__file__`, which is data: the code must still find what lies beside its old file.
+_OF_EVERY_MODULE = {"__name__", "__doc__", "__package__", "__spec__", "__builtins__", "__debug__"}
 
 
 class Gathering:

@@ -58,6 +58,7 @@ def hand_over(
     gathering.want(wanted, homes.scope_of(subject))
     if callable(subject) and not gathering.defined_name(subject):
         raise no_source(first_name)
+    origin = _origin(first_name, first, homes, library)
 
     disk.make_folder(folder)
     shelf = Shelf(folder, MOST_BYTES, gathering.path_of)
@@ -74,7 +75,7 @@ def hand_over(
         strings = [*shelf.paths, *(part for part, _ in data if isinstance(part, str))]
         for tree in [*trees, *(module.tree for module in own if module.tree)]:
             strings += files.strings_in(tree)
-        private_files |= files.data_files(strings, checkout, masker)
+        private_files |= files.data_files(strings, checkout, origin, masker)
         for name, path in private_files.items():
             shelf.count(path.stat().st_size, f"the file {name!r}")
     except BaseException:
@@ -87,7 +88,7 @@ def hand_over(
         variables=gathering.variables,
         modules=modules,
         private_files=private_files,
-        origin=_origin(first_name, first, homes, library),
+        origin=origin,
         size=shelf.size,
     )
 

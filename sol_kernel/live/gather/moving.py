@@ -118,9 +118,12 @@ def _missing_statements(
     if list(map(ast.dump, wanted)) == list(map(ast.dump, older)):
         wanted = []
         older = []
+    others = [statement for statement in file.tree.body if statement not in older]
+    if any(one.end_lineno == other.lineno or one.lineno == other.end_lineno for one in older for other in others):
+        raise _clash(name, module_name)  # replacing its line would delete its neighbour
     present = set(map(ast.dump, file.tree.body))
     additions = [statement for statement in statements if statement in wanted or ast.dump(statement) not in present]
-    taken = bound_by(statement for statement in file.tree.body if statement not in older)
+    taken = bound_by(others)
     for statement in additions:
         is_for_types = isinstance(statement, ast.If)
         if not is_for_types and (clashes := bound_by([statement]) & taken):
