@@ -17,6 +17,7 @@ from sol_kernel.domain.live import Live
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.spec import EVERYTHING, Spec
+from sol_kernel.domain.trees import LeftOut
 from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.lifecycle.preflight import PreflightReport
 from sol_kernel.lifecycle.rebase import conflict_refusal, rebase, require_files
@@ -112,8 +113,13 @@ def _episode_to_build_on(ledger: Ledger, episode: str, checkout: Path) -> Record
 
 
 def _require_ownable(store: Store, report: PreflightReport, tree: str, path: str) -> None:
+    if notebook := _only_a_driver(store, report, tree, path):
+        problem = f"{notebook!r} drives sol-kernel, so no worker sees it, whether or not git tracks it."
+        remedy = "To change one of its functions, use %%rewrite. With --to FILE, that also moves it into a module."
+        raise bad_input(problem, remedy)
     if why := report.snapshot.left_out.get(path):
-        raise bad_input(f"{path!r} is left out of the workspace ({why}).", "Own another file, or `git add` this one.")
+        remedy = "Own another file." if why == LeftOut.DRIVER else "Own another file, or `git add` this one."
+        raise bad_input(f"{path!r} is left out of the workspace ({why}).", remedy)
     if not store.lookup(tree, path) and (report.checkout / path).is_file():
         problem = f"{path!r} is ignored, or lies behind a link, so no worker sees it."
         raise bad_input(problem, "Own a file that git would list.")
@@ -121,6 +127,15 @@ def _require_ownable(store: Store, report: PreflightReport, tree: str, path: str
     if actual != path:
         problem = f"{path!r} differs from a path of the checkout only in letter case."
         raise bad_input(problem, f"Did you mean {actual!r}?")
+
+
+def _only_a_driver(store: Store, report: PreflightReport, tree: str, pattern: str) -> str | None:
+    """A notebook that drives the work, if the file, folder or glob covers it and no file that a worker sees."""
+    drivers = [path for path, why in report.snapshot.left_out.items() if why == LeftOut.DRIVER]
+    covered = [path for path in drivers if path.endswith(".ipynb") and globs.matches(path, pattern)]
+    if not covered or pattern == EVERYTHING or any(globs.matches(path, pattern) for path in store.paths(tree)):
+        return None
+    return covered[0]
 
 
 def _in_its_own_case(store: Store, tree: str, path: str) -> str:
