@@ -1,0 +1,1 @@
+"""The user's values: describing them, deriving inputs from them, and comparing results."""
