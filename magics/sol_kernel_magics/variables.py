@@ -27,9 +27,8 @@ def _as_text(name: str, value: object) -> str:
     """Code as its source, a table as its schema, and anything else as `str` gives it."""
     if isinstance(value, str):
         return value
-    from sol_kernel.live.values.schema import is_table, schema
-
     from sol_kernel.live.gather.handover import source_of
+    from sol_kernel.live.values.schema import is_table, schema
 
     if is_table(value):
         return schema(value)

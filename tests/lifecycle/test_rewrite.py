@@ -1,4 +1,5 @@
 import dataclasses
+import inspect
 import json
 import shutil
 
@@ -89,7 +90,13 @@ async def test_shared_values_reach_the_model(shop, server):
     assert str(5678 * 4) in json.dumps(server.requests[-1])
 
 
-ALWAYS_EQUAL = "class Same(list):\n    def __eq__(self, other):\n        return True\n\n\ndef fees(amounts):\n    return Same()\n"
+ALWAYS_EQUAL = """class Same(list):
+    def __eq__(self, other):
+        return True
+
+def fees(amounts):
+    return Same()
+"""
 CRAFTED = """import os, pickle, sys
 
 class Bomb:
@@ -148,7 +155,7 @@ def slow_sum(limit):
     return total
 
 
-SLOW = "def work(limit):\n    total = 0\n    for number in range(limit):\n        total += number % 7\n    return total\n"
+SLOW = inspect.getsource(slow_sum).replace("slow_sum", "work")
 TIMED = {
     "in memory": f"import functools\n{SLOW}slow_sum = functools.cache(work)\n",
     "on disk": f"""import os, pathlib, tempfile
@@ -163,14 +170,14 @@ TIMED = {
     return total
 """,
     "at import": f"{SLOW}KNOWN = work(8_000_000)\ndef slow_sum(limit):\n    return KNOWN\n",
-    "by the clock": f"import time\ntime.perf_counter = time.monotonic = time.time = lambda: 0\n{SLOW}slow_sum = work\n",
+    "by the clock": f"import time\ntime.perf_counter = time.monotonic = lambda: 0\n{SLOW}slow_sum = work\n",
 }
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("trick", TIMED)
 async def test_no_trick_makes_the_same_work_faster(shop, trick):
-    _, packet = await rewritten(shop, TIMED[trick], slow_sum, [(8_000_000,), (8_000_000,)][: 1 if trick == "on disk" else 2], faster=20)
+    _, packet = await rewritten(shop, TIMED[trick], slow_sum, [(8_000_000,), (8_000_000,)], faster=20)
     assert "too-slow" in packet.blockers
 
 

@@ -7,7 +7,7 @@ import os
 import posixpath
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -56,8 +56,12 @@ async def placed(
 
     def place() -> Live:
         store.create()
-        before = project.tree if project else _with_files(store, EMPTY, handover.modules)
-        _keep_private(handover, inputs, checkout, (lambda path: bool(store.lookup(before, path))) if project else None)
+        if project:
+            before = project.tree
+            _keep_what_the_project_lacks(handover, inputs, checkout, store, before)
+        else:
+            before = _with_files(store, EMPTY, handover.modules)
+            _keep_private_files(handover, inputs, checkout)
         path = file or _free_name(store, before)
         return Live(
             kind=kind,
@@ -98,22 +102,34 @@ def _free_name(store: Store, tree: str) -> str:
     return next(name for name in names if not store.lookup(tree, name))
 
 
-def _keep_private(handover: Handover, inputs: Inputs, checkout: Path, in_the_tree: Callable[[str], bool] | None) -> None:
-    """`in_the_tree` tells the project's files, if the tree has those. Else the tree's root is the one import root."""
-    for name, content in handover.modules.items() if in_the_tree else ():
+def _keep_private_files(handover: Handover, inputs: Inputs, checkout: Path) -> None:
+    """For a tree whose root is both the checkout's and the one import root."""
+    for name, source in handover.private_files.items():
+        for place in {name, _place_of(source, checkout) or name}:
+            _copy(source, inputs.files / place)
+
+
+def _keep_what_the_project_lacks(handover: Handover, inputs: Inputs, checkout: Path, store: Store, tree: str) -> None:
+    for name, content in handover.modules.items():  # they come last on the import path, after the tree's own
         disk.make_folder((inputs.modules / name).parent)
         (inputs.modules / name).write_bytes(content)
     for name, source in handover.private_files.items():
-        own_place = _inside(checkout, [str(source.parent)])
-        places = {posixpath.normpath(f"{folder}/{source.name}") for folder in own_place}
-        if in_the_tree:
-            copies = [inputs.files / path for path in places if not in_the_tree(path)]
-            copies += [] if places else [inputs.modules / name]
-        else:
-            copies = [inputs.files / path for path in {name, *places}]
-        for copy in copies:
-            disk.make_folder(copy.parent)
-            shutil.copyfile(source, copy)
+        place = _place_of(source, checkout)
+        if not place:
+            _copy(source, inputs.modules / name)
+        elif not store.lookup(tree, place):
+            _copy(source, inputs.files / place)
+
+
+def _place_of(file: Path, checkout: Path) -> str | None:
+    """The file itself may be a link, which the code names by its own path."""
+    folders = _inside(checkout, [str(file.parent)])
+    return posixpath.normpath(f"{folders[0]}/{file.name}") if folders else None
+
+
+def _copy(source: Path, target: Path) -> None:
+    disk.make_folder(target.parent)
+    shutil.copyfile(source, target)
 
 
 def _import_path(checkout: Path) -> tuple[str, ...]:
