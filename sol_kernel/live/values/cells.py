@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from sol_kernel.live.guest.encoding_format import CHUNK_ROWS
-from sol_kernel.live.values.closeness import close, close_each, noise_floor
+from sol_kernel.live.values.closeness import SAMPLE_SIZE, close, close_each, noise_floor
 from sol_kernel.live.values.columns import Counted
-from sol_kernel.live.values.nodes import Atom, Column, Node, chunk_count, is_missing
+from sol_kernel.live.values.nodes import Atom, Column, Node, Numbers, chunk_count, is_missing
 from sol_kernel.live.values.pairing import Pairing
 from sol_kernel.live.values.report import SHOWN_ROWS, Tally
 
@@ -21,6 +21,13 @@ class Mismatches(Tally):
     def keep(self, positions: Iterable[tuple[int, int]]) -> None:
         self.first.extend(positions)
         del self.first[SHOWN_ROWS:]
+
+
+class _Positions(NamedTuple):
+    """Where the values that are being compared stand in their columns."""
+
+    old: Sequence[int]
+    new: Sequence[int]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,8 +43,9 @@ class Cells:
         is_loose = old.dtype != new.dtype
         if pairing is not None:
             found = Mismatches(compared=len(pairing.old))
-            positions = zip(pairing.old, pairing.new, strict=True)
-            self._compare_nodes(found, positions, old.pick(pairing.old), new.pick(pairing.new), is_loose)
+            at = _Positions(pairing.old, pairing.new)
+            if not self._compare_numbers(found, at, _gather(old, at.old), _gather(new, at.new), is_loose):
+                self._compare_nodes(found, at, old.pick(pairing.old), new.pick(pairing.new), is_loose)
             return found
         found = Mismatches(compared=min(old.length, new.length))
         if isinstance(old, Counted) and isinstance(new, Counted):
@@ -46,29 +54,24 @@ class Cells:
         for number in range(chunk_count(found.compared)):
             if old.same_chunk(new, number):
                 continue
-            start = number * CHUNK_ROWS
-            if not self._compare_numbers(found, start, old.numbers(number), new.numbers(number), is_loose):
-                positions = zip(range(start, found.compared), range(start, found.compared), strict=True)
-                self._compare_nodes(found, positions, old.chunk(number), new.chunk(number), is_loose)
+            rows = range(number * CHUNK_ROWS, found.compared)
+            at = _Positions(rows, rows)
+            if not self._compare_numbers(found, at, old.numbers(number), new.numbers(number), is_loose):
+                self._compare_nodes(found, at, old.chunk(number), new.chunk(number), is_loose)
         return found
 
     def _compare_nodes(
-        self,
-        found: Mismatches,
-        positions: Iterable[tuple[int, int]],
-        olds: list[Node],
-        news: list[Node],
-        is_loose: bool,
+        self, found: Mismatches, at: _Positions, olds: list[Node], news: list[Node], is_loose: bool
     ) -> None:
         floor = noise_floor(olds, self.tolerance)
-        for at, old, new in zip(positions, olds, news, strict=False):
+        for number, (old, new) in enumerate(zip(olds, news, strict=False)):
             if type(old) is type(new) and old == new and type(old) is not Atom:
                 continue
             if self.equal(old, new, floor) or (is_loose and self._loosely_equal(old, new, floor)):
                 continue
             found.add(old, new)
             if len(found.first) < SHOWN_ROWS:
-                found.keep([at])
+                found.keep([(at.old[number], at.new[number])])
 
     def _loosely_equal(self, old: Node, new: Node, floor: float) -> bool:
         if is_missing(old) or is_missing(new):
@@ -78,7 +81,7 @@ class Cells:
         return isinstance(old, int | float) and isinstance(new, int | float) and close(old, new, self.tolerance, floor)
 
     def _compare_numbers(
-        self, found: Mismatches, start: int, olds: tuple[Any, Any] | None, news: tuple[Any, Any] | None, is_loose: bool
+        self, found: Mismatches, at: _Positions, olds: Numbers | None, news: Numbers | None, is_loose: bool
     ) -> bool:
         """Compare two chunks with numpy. Returns False, having done nothing, if they are not numbers of one sort."""
         if olds is None or news is None:
@@ -98,7 +101,7 @@ class Cells:
         found.differing += len(differing)
         found.only_old_missing += int((old_missing & ~new_missing).sum())
         found.only_new_missing += int((new_missing & ~old_missing).sum())
-        found.keep((start + at, start + at) for at in differing[:SHOWN_ROWS].tolist())
+        found.keep((at.old[number], at.new[number]) for number in differing[:SHOWN_ROWS].tolist())
         return True
 
     def _same_numbers(self, old: Any, new: Any, is_loose: bool) -> Any:
@@ -117,11 +120,24 @@ class Cells:
             return None
 
 
+def _gather(column: Column, positions: Sequence[int]) -> Numbers | None:
+    """Return the numbers at these positions, or None unless the column holds numbers of one type."""
+    chunks = [column.numbers(number) for number in range(chunk_count(column.length))]
+    numbers = [chunk for chunk in chunks if chunk is not None]
+    if len(numbers) < len(chunks) or len({values.dtype for values, _ in numbers}) != 1:
+        return None
+    import numpy
+
+    at = numpy.array(positions, dtype="i8")
+    values, gaps = (numpy.concatenate(parts)[at] for parts in zip(*numbers, strict=True))
+    return values, gaps
+
+
 def _sample(numbers: Any) -> list[Any]:
     import numpy
 
     with numpy.errstate(all="ignore"):
-        return list(abs(numbers[:: max(1, len(numbers) // 1000)]).astype("f8").tolist())
+        return list(abs(numbers[:: max(1, len(numbers) // SAMPLE_SIZE)]).astype("f8").tolist())
 
 
 def _undefined(numbers: Any) -> Any:

@@ -8,7 +8,7 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
-_SAMPLE = 1000
+SAMPLE_SIZE = 1000
 _NOISE_SHARE = 1e-3
 
 
@@ -18,7 +18,7 @@ def noise_floor(old: Sequence[Any], tolerance: float) -> float:
     It follows the median size of the old values, so tiny values get a tiny one, and an outlier cannot widen it.
     It is never above `tolerance` itself. Whatever is not a float is passed over.
     """
-    sample = old[:: max(1, len(old) // _SAMPLE)]
+    sample = old[:: max(1, len(old) // SAMPLE_SIZE)]
     sizes = [abs(value) for value in sample if isinstance(value, float) and value and math.isfinite(value)]
     return tolerance * min(1, _NOISE_SHARE * statistics.median_low(sizes)) if sizes else 0
 

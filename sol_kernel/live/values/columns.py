@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any, cast
 
 from sol_kernel.live.guest.encoding_format import CHUNK_ROWS, SEPARATOR, Gap
-from sol_kernel.live.values.nodes import Atom, Column, Node, chunk_count
+from sol_kernel.live.values.nodes import Atom, Column, Node, Numbers, chunk_count
 from sol_kernel.live.values.source import Span, Unreadable, decode_text, require
 
 _GAPS: dict[int, Node] = {
@@ -57,7 +57,7 @@ class Chunked(Column):
             return values
         return [_GAPS[gap] if gap else value for value, gap in zip(values, chunk.read_gaps(), strict=True)]
 
-    def numbers(self, number: int) -> tuple[Any, Any] | None:
+    def numbers(self, number: int) -> Numbers | None:
         chunk = self.chunks[number]
         if chunk.storage in ("objects", "text"):
             return None

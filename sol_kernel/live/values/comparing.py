@@ -24,6 +24,9 @@ _SPARE_BYTES = 256 << 20
 _MAX_OUTLINE_GROWTH = 2
 _SPARE_OUTLINE_BYTES = 16 << 20
 
+_LITERALS = frozenset({type(None), bool, int, float, str})
+_MAX_RECORD_ITEMS = 16
+
 
 def compare(old: Path, new: Path, *, tolerance: float, public_names: Collection[str]) -> list[Difference]:
     """Return how the new value differs from the old. An empty list means that they are equal.
@@ -70,7 +73,9 @@ class _Walk:
         return self._report.differences()
 
     def visit(self, place: Place | None, old: Node, new: Node, floor: float) -> None:
-        if kind_of(old) != kind_of(new):
+        if type(old) is type(new) and type(old) in _LITERALS and old == new:
+            self._leaves.compared += 1
+        elif kind_of(old) != kind_of(new):
             self._visit_unlike(place, old, new, floor)
         elif isinstance(old, Group) and isinstance(new, Group):
             self._visit_groups(place, old, new)
@@ -127,7 +132,7 @@ class _Walk:
             rows = [Row(position=position(place), old=clip(old.name), new=clip(new.name))]
             self._report.add("class", place, f"the {what.get(old.kind, 'class')} of the {old.kind} differs", rows)
         if old.kind in vocabulary.SEQUENCES:
-            self._visit_sequences(place, old.items, new.items)
+            self._visit_sequences(place, old.items, new.items, self._floor(old))
         elif old.keys is not None and new.keys is not None:
             self._visit_keyed(place, old, new)
         else:
@@ -136,8 +141,12 @@ class _Walk:
             after = _side(place, "member", new)
             report_pairing(self._report, place, pairing, "member", old=before, new=after, ordered=False)
 
-    def _visit_sequences(self, place: Place | None, old: list[Node], new: list[Node]) -> None:
-        floor = noise_floor(old, self._tolerance)
+    def _floor(self, group: Group) -> float:
+        """A small dict or tuple may be a record, whose fields say nothing of each other's rounding errors."""
+        is_record = group.kind in vocabulary.RECORDS or (group.kind != "list" and len(group.items) <= _MAX_RECORD_ITEMS)
+        return 0 if is_record else noise_floor(group.items, self._tolerance)
+
+    def _visit_sequences(self, place: Place | None, old: list[Node], new: list[Node], floor: float) -> None:
         if len(old) != len(new):
             self._report.add("length", place, f"the length differs: old {len(old):,}, new {len(new):,}")
         known = self._leaves.differing
@@ -156,8 +165,7 @@ class _Walk:
             pairing = pair(before, after)
             report_pairing(self._report, place, pairing, noun, old=_side(place, noun, old), new=_side(place, noun, new))
             positions = list(zip(pairing.old, pairing.new, strict=True))
-        # The fields of a record measure different things, so one says nothing of another's noise.
-        floor = noise_floor(old.items, self._tolerance) if noun == "key" else 0
+        floor = self._floor(old)
         for at, other in positions:
             self.visit(Place(place, noun, at, (old_keys[at],)), old.items[at], new.items[other], floor)
 

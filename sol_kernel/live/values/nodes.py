@@ -14,6 +14,8 @@ SHOWN_CHARACTERS = 80
 _SHOWN_ITEMS = 6
 _SHOWN_DEPTH = 2
 
+Numbers = tuple[Any, Any]  # two numpy arrays: the values, and the `Gap` of each
+
 
 @dataclass(frozen=True, slots=True)
 class Atom:
@@ -50,8 +52,8 @@ class Column(abc.ABC):
     def fingerprint(self) -> str:
         """Return a text that only columns which are stored alike share."""
 
-    def numbers(self, number: int) -> tuple[Any, Any] | None:
-        """Return a chunk of numbers as two numpy arrays, the values and the gaps. None for any other chunk."""
+    def numbers(self, number: int) -> Numbers | None:
+        """Return a chunk of numbers. None for any other chunk."""
         return None
 
     def pick(self, positions: list[int]) -> list[Node]:

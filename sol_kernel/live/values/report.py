@@ -60,7 +60,7 @@ def counted(count: int, noun: str) -> str:
 
 def listed(words: Sequence[str], count: int, separator: str = ", ") -> str:
     """Join the first few of `count` things."""
-    return separator.join([*words, "…"] if count > len(words) else words)
+    return separator.join([*words, "and others"] if count > len(words) else words)
 
 
 @dataclass(kw_only=True)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import itertools
 import math
 import sys
 from collections.abc import Callable
@@ -62,9 +61,8 @@ def _take_entries(mapping: dict[Any, Any], positions: list[int]) -> dict[Any, An
     keys = list(mapping)
     taken = copy.copy(mapping)
     taken.clear()
-    for previous, at in itertools.pairwise([None, *positions]):
-        is_repeat = keys[at] in taken
-        key = keys[previous if is_repeat and previous is not None else at]
+    for number, at in enumerate(positions):
+        key = keys[positions[number - 1] if keys[at] in taken else at]
         taken[copy.deepcopy(key)] = copy.deepcopy(mapping[keys[at]])
     return taken
 

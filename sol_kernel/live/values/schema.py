@@ -25,7 +25,9 @@ _MAX_DEPTH = 4
 _MAX_VISITS = 2000  # containers can hold each other many times over
 _LOOKED_AT = 1000  # items of a container, spread evenly
 _SHOWN_TYPES = 4
+_SHOWN_TABLES = 3
 _SHORT_TUPLE = 8
+_MAX_FIELDS = 200  # dicts that share more keys than this are keyed by data
 _SEQUENCES = (list, tuple, set, frozenset, deque)
 _DICTS = (dict, OrderedDict, defaultdict, Counter)
 
@@ -92,7 +94,8 @@ class _Describer:
         if depth > _MAX_DEPTH or self._visits > _MAX_VISITS:
             return name
         if is_table(first) or libraries.is_pandas_index(first):
-            return f"{name} {self._table(first, depth)}" + (" (the first of them)" if len(values) > 1 else "")
+            tables = dict.fromkeys(f"{name} {self._table(table, depth)}" for table in values[:_SHOWN_TABLES])
+            return " | ".join([*tables, "…"] if len(values) > _SHOWN_TABLES else tables)
         fields = field_names(first)
         if fields is not None:
             columns = ((field, [getattr(value, field, None) for value in values]) for field in fields)
@@ -146,7 +149,7 @@ class _Describer:
             return None
         shared = [key for key in records[0] if type(key) is str and key.isidentifier()]
         shared = [key for key in shared if all(key in record for record in records)]
-        if not shared:
+        if not 0 < len(shared) <= _MAX_FIELDS:
             return None
         some = _spread(records, len(records))
         fields = self._fields(((key, [record[key] for record in some]) for key in shared), len(shared), depth)

@@ -14,8 +14,13 @@ from sol_kernel.live.values.pairing import Pairing, Side, pair, report_pairing
 from sol_kernel.live.values.report import SHOWN_ROWS, Place, Report, counted, listed, position, row
 from sol_kernel.live.values.vocabulary import dtype_word
 
-_MAX_KEY_CELLS = 500_000  # rows are matched in memory, so larger tables are compared by position
+# Rows are matched in memory, so larger tables are compared by position.
+_MAX_MATCHED_ROWS = 250_000
+_MAX_KEY_CELLS = 2_000_000
 _SHOWN_COLUMNS = 3
+_SHOWN_CATEGORIES = 20
+
+_Paired = tuple[Place | None, Column, Column]  # an old column and the new one that goes with it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,8 +64,10 @@ class Tables:
         found = [self.cells.mismatches(before, after) for _, before, after in columns]
         if old.rows == new.rows and not any(each.differing for each in (*labels, *found)):
             return
-        is_relabelled = any(each.differing for each in labels)
-        pairing = _pair_rows(old, new, columns, is_relabelled)
+        if _is_numbered(old) and _is_numbered(new):
+            pairing = _pair_by_columns(columns, found)
+        else:
+            pairing = _pair_by_labels(old, new) if any(each.differing for each in labels) else None
         if pairing is not None:
             report_pairing(self.report, self.place, pairing, "row", old=self._rows(old), new=self._rows(new))
             found = [self.cells.mismatches(before, after, pairing) for _, before, after in columns]
@@ -85,12 +92,8 @@ class Tables:
     def _compare_categories(self, place: Place | None, old: Column, new: Column) -> None:
         if old.dtype == new.dtype and old.length == new.length and not self.cells.mismatches(old, new).differing:
             return
-        before, after = (
-            clip(f"{dtype_word(side.dtype)}: {', '.join(map(show, side.pick(list(range(min(side.length, 20))))))}")
-            for side in (old, new)
-        )
         text = f"the categories differ in their values, order or dtype: old {old.length:,}, new {new.length:,} of them"
-        self.report.add("categories", place, text, [Row(position=position(place), old=before, new=after)])
+        self.report.add("categories", place, text, [Row(position=position(place), old=_start(old), new=_start(new))])
 
     def _compare_levels(self, noun: str, old: list[Column], new: list[Column]) -> None:
         if len(old) != len(new):
@@ -99,7 +102,7 @@ class Tables:
         for number, (before, after) in enumerate(zip(old, new, strict=True)):
             self._compare_dtypes(Place(self.place, noun, number), before, after)
 
-    def _pair_columns(self, old: Table, new: Table) -> list[tuple[Place | None, Column, Column]]:
+    def _pair_columns(self, old: Table, new: Table) -> list[_Paired]:
         if not old.labels:  # a series, or the levels of an index
             if len(old.columns) == len(new.columns) == 1:
                 return [(self.place, old.columns[0], new.columns[0])]
@@ -136,17 +139,16 @@ class Tables:
                 rows = [row(position(Place(self.place, "row", at)), was, now) for at, was, now in labels]
                 self.report.add("labels", self.place, f"{found.headline('index label')}, {_at_rows(found)}", rows)
 
-    def _report_values(
-        self, old: Table, columns: list[tuple[Place | None, Column, Column]], found: list[Mismatches]
-    ) -> None:
+    def _report_values(self, old: Table, columns: list[_Paired], found: list[Mismatches]) -> None:
         differing = [(*column, each) for column, each in zip(columns, found, strict=True) if each.differing]
         if not differing:
             return
         clauses = []
         rows: list[Row] = []
         for place, before, after, each in differing[:_SHOWN_COLUMNS]:
-            is_whole = place is None or place is self.place
-            name = "" if is_whole or place is None else f" in {self.report.name(place._replace(within=None))}"
+            name = ""
+            if place is not None and place is not self.place:
+                name = f" in {self.report.name(place._replace(within=None))}"
             clauses.append(f"{each.headline()}{name}, {_at_rows(each)}{each.about_missing()}")
             first = each.first[: SHOWN_ROWS - len(rows)]
             values = zip(before.pick([at for at, _ in first]), after.pick([at for _, at in first]), strict=True)
@@ -156,6 +158,11 @@ class Tables:
             rest = [each.differing for *_, each in differing[_SHOWN_COLUMNS:]]
             clauses.append(f"{sum(rest):,} more in {counted(len(rest), 'other column')}")
         self.report.add("table values", self.place, ". ".join(clauses), rows)
+
+
+def _start(column: Column) -> str:
+    values = column.pick(list(range(min(column.length, _SHOWN_CATEGORIES))))
+    return clip(f"{column.dtype}: {', '.join(map(show, values))}")
 
 
 def _at_rows(found: Mismatches) -> str:
@@ -184,25 +191,33 @@ def _keys(columns: list[Column]) -> Iterator[Hashable]:
     return zip(*(map(identity, column) for column in columns), strict=True)
 
 
-def _pair_rows(
-    old: Table, new: Table, columns: list[tuple[Place | None, Column, Column]], is_relabelled: bool
-) -> Pairing | None:
-    """Return how rows were moved, dropped or added. None if they were not, or if nothing tells which is which."""
-    longest = max(old.rows, new.rows)
-    if not (_is_numbered(old) and _is_numbered(new)):
-        if not is_relabelled or longest * max(len(old.index), len(new.index)) > _MAX_KEY_CELLS:
+def _pair_rows(old: list[Column], new: list[Column]) -> Pairing | None:
+    """Match rows by these columns. Returns None if there are too many."""
+    longest = max(old[0].length, new[0].length)
+    if longest > _MAX_MATCHED_ROWS or longest * max(len(old), len(new)) > _MAX_KEY_CELLS:
+        return None
+    # Hashes take little memory. A collision cannot hide a difference, as a pairing is used only to describe one.
+    return pair(map(hash, _keys(old)), map(hash, _keys(new)))
+
+
+def _pair_by_labels(old: Table, new: Table) -> Pairing | None:
+    """Return how rows were moved, dropped or added. None if they were not, or were given other labels."""
+    pairing = _pair_rows(old.index, new.index)
+    if pairing is None or pairing.is_exact or 2 * len(pairing.old) <= min(old.rows, new.rows):
+        return None
+    return pairing
+
+
+def _pair_by_columns(columns: list[_Paired], found: list[Mismatches]) -> Pairing | None:
+    """Likewise for rows with no labels. The columns that hold no floats may serve as keys, or else the first alone."""
+    if not columns:
+        return None
+    every = list(range(len(columns)))
+    exact = [at for at, (_, column, _) in enumerate(columns) if "float" not in column.dtype.lower()]
+    for keys in dict.fromkeys([tuple(exact or every), (0,)]):
+        if not any(found[at].differing for at in keys):
             return None
-        pairing = pair(_keys(old.index), _keys(new.index))
-        is_plausible = 2 * len(pairing.old) > min(old.rows, new.rows)
-        return pairing if is_plausible and not pairing.is_exact else None
-    # With no labels, the columns that hold no floats may serve as keys, or else the first alone.
-    pairs = [(before, after) for _, before, after in columns]
-    exact = [(before, after) for before, after in pairs if "float" not in before.dtype.lower()]
-    for keys in (exact or pairs, pairs[:1]):
-        if keys and longest * len(keys) <= _MAX_KEY_CELLS:
-            pairing = pair(_keys([before for before, _ in keys]), _keys([after for _, after in keys]))
-            if pairing.is_exact:
-                return None
-            if pairing.old and not (pairing.lost and pairing.added):
-                return pairing
+        pairing = _pair_rows([columns[at][1] for at in keys], [columns[at][2] for at in keys])
+        if pairing and pairing.old and not pairing.is_exact and not (pairing.lost and pairing.added):
+            return pairing
     return None
