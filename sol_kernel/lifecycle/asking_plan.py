@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
@@ -11,10 +10,11 @@ from sol_kernel.base import runtime
 from sol_kernel.base.codes import Degradation
 from sol_kernel.base.money import dollars
 from sol_kernel.domain.config import Config, Project
+from sol_kernel.domain.config_files import read_config
 from sol_kernel.domain.decision import Decision
 from sol_kernel.domain.rounds import Usage
-from sol_kernel.domain.spec import NO_CHECK, Spec
-from sol_kernel.lifecycle.preflight import preflight
+from sol_kernel.domain.spec import Spec
+from sol_kernel.lifecycle.preflight import report_on, require_a_safe_place, usable_models
 from sol_kernel.lifecycle.request import Request
 from sol_kernel.lifecycle.route import Plan, route
 from sol_kernel.lifecycle.services import Services
@@ -26,18 +26,21 @@ _USUAL_QUESTION = Usage(input=20_000, output=1000)  # by which prices for tokens
 
 async def plan_question(services: Services, request: Request) -> Plan:
     """Raises a Refusal if no model can answer. sol.toml is not read, so a mistake in it stops no question."""
-    report = await preflight(
-        services.places,
-        services.scanner,
-        services.workbench,
-        [NO_CHECK],
-        timeout=request.spec.timeout,
-        project=Project(),
-    )
+    places = services.places
     # An answer is never checked or reviewed, so the lack of either weakens nothing.
-    degradations = dict(report.degradations)
-    degradations.pop(Degradation.UNVERIFIED, None)
-    report = dataclasses.replace(report, config=replace(report.config, review_model=None), degradations=degradations)
+    config = replace(read_config(places.config, services.checkout), review_model=None)
+    require_a_safe_place(places, services.scanner, services.checkout, config)
+    report = await report_on(
+        places,
+        services.workbench,
+        config=config,
+        project=Project(),
+        checks={},
+        inspection=await usable_models(places, config, services.checkout, timeout=request.spec.timeout),
+        snapshot=await runtime.offload(services.scanner.snapshot, config.limits.untracked_file_mb),
+        needs_python=False,
+    )
+    report.degradations.pop(Degradation.UNVERIFIED, None)
     router = await runtime.offload(CheapestReader, report.inspection, named=bool(request.spec.model))
     return await route(request, report, router, services.ledger, services.workbench)
 
