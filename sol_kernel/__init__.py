@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from sol_kernel.base.systems import refuse_windows
 
 if TYPE_CHECKING:
+    from sol_kernel.api.answer import Answer
     from sol_kernel.api.draft import Draft
     from sol_kernel.api.episode import Episode
     from sol_kernel.api.packet import Packet
@@ -16,10 +17,11 @@ if TYPE_CHECKING:
     from sol_kernel.live.cases import Call
     from sol_kernel.routing.learned.router import Router
 
-__all__ = ["Call", "Draft", "Episode", "Packet", "Refusal", "Router", "Sol", "attach"]
+__all__ = ["Answer", "Call", "Draft", "Episode", "Packet", "Refusal", "Router", "Sol", "attach"]
 
 # Loaded at first use, so that `%load_ext sol_kernel` costs next to nothing.
 _HOMES = {
+    "Answer": "api.answer",
     "Call": "live.cases",
     "Draft": "api.draft",
     "Episode": "api.episode",

@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar
 
 from IPython.display import display
 
-from sol_kernel import Draft, Episode, Refusal
+from sol_kernel import Answer, Draft, Episode, Refusal
 from sol_kernel.api.batch import Batch
 from sol_kernel.base import runtime
 
@@ -34,7 +34,7 @@ class Card:
 
     def __init__(self, subject: Episode | Batch | None, settings: Settings) -> None:
         self.subject = subject
-        self.result: Draft | None = None  # shown in place of the episode that made it
+        self.result: Draft | Answer[Episode] | None = None  # shown in place of the episode that made it
         self.on_draw: Callable[[], None] = lambda: None
         self._settings = settings
         self._handle: Any = None  # None until it is opened
@@ -72,5 +72,6 @@ class Card:
         if self._handle:
             self.draw()
             return
-        settled = (self.subject.draft or self.subject.packet) if isinstance(self.subject, Episode) else None
-        print(self.result or settled or repr(self.subject))
+        subject = self.subject
+        settled = (subject.draft or subject.answer or subject.packet) if isinstance(subject, Episode) else None
+        print(self.result or settled or repr(subject))

@@ -14,6 +14,7 @@ import sol_kernel
 from sol_kernel.api.options import AMEND_OPTIONS, DRAFT_OPTIONS, JUDGE_OPTIONS
 from sol_kernel.api.parsers import misuse_of_packages
 from sol_kernel_magics import variables
+from sol_kernel_magics.asking import AskingMagics
 from sol_kernel_magics.base import call, moves_the_focus, sol_magic
 from sol_kernel_magics.flags import PARSERS, split_correction, split_task
 from sol_kernel_magics.rewriting import RewriteMagics
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 
 @magics_class
-class SolMagics(RewriteMagics):
+class SolMagics(RewriteMagics, AskingMagics):
     @line_magic
     @sol_magic
     def preflight(self, line: str) -> Any:
@@ -137,7 +138,7 @@ class SolMagics(RewriteMagics):
             bind(named)
             return named
 
-        self.screen.run_draft(start)
+        self.screen.run_aside(start)
 
     @line_magic
     @sol_magic

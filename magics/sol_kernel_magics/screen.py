@@ -11,7 +11,7 @@ from typing import Any
 
 from IPython.display import display
 
-from sol_kernel import Draft, Episode, Refusal
+from sol_kernel import Answer, Draft, Episode, Refusal
 from sol_kernel.api.batch import Batch
 from sol_kernel.base import runtime
 from sol_kernel.workers.rlm.host import in_rlm_host
@@ -62,8 +62,8 @@ class Screen:
 
         self._follow(card, work(), opened_or_refused, wait=wait)
 
-    def run_draft(self, start: Callable[[Follow], Awaitable[Draft]]) -> None:
-        """Show the draft that `start` returns. The focus stays where it is: the draft may be meant for that work."""
+    def run_aside(self, start: Callable[[Follow], Awaitable[Draft | Answer[Episode]]]) -> None:
+        """Show the draft or answer that `start` returns. The focus stays where it is: either may concern that work."""
         card = Card(None, self._settings)
         opened_or_refused = threading.Event()
 

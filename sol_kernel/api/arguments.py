@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar
 
 from sol_kernel.api.draft import Draft
-from sol_kernel.api.options import TASK_OPTIONS, Kind, Option
+from sol_kernel.api.options import ASK_OPTIONS, TASK_OPTIONS, Kind, Option
 from sol_kernel.base import globs
 from sol_kernel.base.codes import REQUIRABLE_GRADES, SUSPICIONS, Blocker, Grade, RefusalCode
 from sol_kernel.base.refusal import Refusal, bad_input, choose, nearest
@@ -79,6 +79,12 @@ def make_spec(checkout: Path, task: object, options: Mapping[str, Any]) -> Spec:
             "The task owns nothing.", "Name the files, folders or globs that the worker may change, in `owns`."
         )
     return Spec(task=described, **fields)
+
+
+def make_question(checkout: Path, question: object, options: Mapping[str, Any]) -> Spec:
+    """A spec that owns nothing. Raises a Refusal if the question or an option is unfit."""
+    only_among(ASK_OPTIONS, options)
+    return Spec(task=text("The question", question).strip(), owns=(), **spec_fields(checkout, options))
 
 
 def only_among(allowed: Iterable[Option], options: Mapping[str, Any]) -> None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from sol_kernel.api.options import (
     AMEND_OPTIONS,
+    ASK_OPTIONS,
     DRAFT_OPTIONS,
     JUDGE_OPTIONS,
     LIVE_OPTIONS,
@@ -132,6 +133,21 @@ COMMANDS = (
         details="To approve them: NAME = NAME.approve(). Then pass --accept NAME. Running it again pays nothing.",
         positionals=(Positional("name", Kind.TEXT, "NAME", "the variable that gets the draft", required=True),),
         options=(*DRAFT_OPTIONS, Option("again", Kind.SWITCH, None, "pay for a new draft"), _VARIABLES),
+    ),
+    Command(
+        name="ask",
+        offered=Offered.AS_MAGIC,
+        summary="Have a cheap model answer a question about the project, read-only, and check what it cites.",
+        details=(
+            "The question is the cell's body, or the text before the flags: %ask Where are prices rounded?\n"
+            "Asking it again shows the recorded answer, and pays nothing."
+        ),
+        options=(
+            *ASK_OPTIONS,
+            Option("again", Kind.SWITCH, None, "pay for a new answer"),
+            _VARIABLES,
+            _out("the answer"),
+        ),
     ),
     Command(
         name="evidence",

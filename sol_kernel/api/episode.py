@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from sol_kernel.api import arguments, cells
+from sol_kernel.api.answer import Answer
 from sol_kernel.api.decided import Decided, decided, written
 from sol_kernel.api.draft import Draft
 from sol_kernel.api.packet import Packet
@@ -115,6 +116,14 @@ class Episode:
         if record.origin is not Origin.DRAFT or not record.settled:
             return None
         return Draft(evidence=self._ledger.evidence(record, self._replay))
+
+    @property
+    def answer(self) -> Answer[Episode] | None:
+        """The answer to this episode's question; None while it runs, and for any other kind of episode."""
+        record = self.record
+        if record.origin is not Origin.QUESTION or not record.settled:
+            return None
+        return Answer(evidence=self._ledger.evidence(record, self._replay), episode=self)
 
     @property
     def line(self) -> list[Episode]:
@@ -266,5 +275,5 @@ class Episode:
         return f"<Episode {self.id} on {record.model}: {state}>"
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
-        result = self.draft or self.packet
+        result = self.draft or self.answer or self.packet
         return result._repr_mimebundle_() if result else live_card(self.progress())

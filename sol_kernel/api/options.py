@@ -125,6 +125,8 @@ JUDGE_OPTIONS = _among_task_options(
 DRAFT_OPTIONS = _among_task_options(
     "owns", "check", "holdout", "interfaces", "constraints", "domain", "difficulty", "model", "timeout", "budget"
 )
+# Those that mean something for a question.
+ASK_OPTIONS = _among_task_options("model", "timeout", "budget")
 # Those that mean something for the notebook's own code.
 LIVE_OPTIONS = _among_task_options(
     "check", "interfaces", "constraints", "domain", "difficulty", "model", "timeout", "budget"

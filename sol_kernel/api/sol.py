@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from sol_kernel.api import arguments, rewriting
+from sol_kernel.api.answer import Answer
 from sol_kernel.api.batch import Batch, from_template, tasks_from
 from sol_kernel.api.commands import DEFAULT_CONCURRENCY, DEFAULT_GROUPING, DEFAULT_KEEP_GB, DEFAULT_TOLERANCE
 from sol_kernel.api.corpus import Corpus, select
@@ -202,6 +203,27 @@ class Sol:
         await episode.wait()
         assert episode.draft
         return episode.draft
+
+    @runtime.on_loop
+    async def ask(
+        self,
+        question: str,
+        *,
+        replay: bool = False,
+        on_open: Callable[[Episode], None] = lambda _: None,
+        **options: Unpack[arguments.Options],
+    ) -> Answer[Episode]:
+        """Have the cheapest model that can read the files answer a question, read-only, and check what it cites.
+
+        Of the options of `delegate` it takes model, timeout and budget. Raises a Refusal before anything is spent.
+        """
+        spec = arguments.make_question(self.checkout, question, options)
+        asking = Task.of(Request(spec=spec, origin=Origin.QUESTION), Origin.QUESTION)
+        episode = await start(self.services, asking, Manner(replay=replay))
+        on_open(episode)
+        await episode.wait()
+        assert episode.answer
+        return episode.answer
 
     @runtime.on_loop
     async def rewrite(

@@ -50,7 +50,7 @@ def live_card(progress: Progress) -> dict[str, str]:
 
     html = m.card(
         m.GREY,
-        _heading([m.badge(progress.stage.upper(), m.GREY)], progress.episode, f"{progress.seconds:.0f} s"),
+        heading([m.badge(progress.stage.upper(), m.GREY)], progress.episode, f"{progress.seconds:.0f} s"),
         replay_banner(progress.replay),
         m.fields(rows),
         m.model_text(*map(m.pre, from_the_worker)),
@@ -70,7 +70,7 @@ def evidence_card(evidence: Evidence) -> m.Html:
     rows += [(line.label, line.text) for line in computed(evidence) if line.topic is not Topic.COST]
     return m.card(
         colour,
-        _heading(badges, record.id, _gist(evidence)),
+        heading(badges, record.id, _gist(evidence)),
         replay_banner(evidence.replay),
         _notice(grade_line(record), colour),
         *map(_blocker, evidence.judgement.findings),
@@ -93,7 +93,7 @@ def _notice(text: str, colour: str) -> m.Html:
     return m.div(text, style=f"background-color:{m.tint(colour, 0.1)};{_NOTICE}") if text else m.NOTHING
 
 
-def _heading(badges: Sequence[m.Html], episode: str, gist: str) -> m.Html:
+def heading(badges: Sequence[m.Html], episode: str, gist: str) -> m.Html:
     spaced = [part for badge in badges for part in (badge, " ")]
     name = m.tag("span", episode, style=f"{m.MONO}{m.FAINT}white-space:nowrap;")
     return m.div(*spaced, m.tag("b", gist), " ", name, style="margin-bottom:6px;")

@@ -9,6 +9,7 @@ import msgspec
 from sol_kernel.base.codes import CloseReason, Degradation, Outcome
 from sol_kernel.base.value import Value
 from sol_kernel.domain.acceptance import Verdict
+from sol_kernel.domain.answers import Citation
 from sol_kernel.domain.config import Budgets, Check, Confinement, Limits, Model
 from sol_kernel.domain.decision import Decision
 from sol_kernel.domain.findings import Judgement, Review
@@ -158,6 +159,12 @@ class Drafted(Event, frozen=True, kw_only=True):
         return [test for test, ended in self.verdicts.items() if ended is verdict]
 
 
+class Answered(Event, frozen=True, kw_only=True):
+    """The places that an answer cites, and whether each exists. The answer itself is the round's reply."""
+
+    citations: tuple[Citation, ...] = ()
+
+
 class Cancelling(Event, frozen=True, kw_only=True):
     outcome: Outcome
     reason: str
@@ -214,6 +221,7 @@ KINDS = {
     for kind in (
         Opened, Began, Spent, Worked, Prepared, Watched, Acknowledged, Amended, Reviewing, Reviewed, Judged,
         Cancelling, Unpinned, Stopped, Shipped, Undone, Closed, Imported, Halted, Moved, Forgotten, Drafted,
+        Answered,
     )
 }  # fmt: skip
 

@@ -142,7 +142,7 @@ GROUPINGS: dict[str, Callable[[Summary], str]] = {
 def grouped(rows: Sequence[Summary], by: str) -> list[Group]:
     """Return one group for each value of one of the GROUPINGS, in the order of their names.
 
-    A judged episode has no model, so it is in no model's group. A draft adds to its group's cost, and is no task.
+    A judged episode has no model, so it is in no model's group. A draft or a question adds only to its group's cost.
     """
     groups = defaultdict(list)
     for row in rows:

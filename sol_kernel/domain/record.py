@@ -55,6 +55,7 @@ class Record:
     moved: ev.Moved | None = None
     forgotten: Forgotten | None = None
     drafted: ev.Drafted | None = None
+    answered: ev.Answered | None = None
     worked_beside_hidden_tests: bool = False  # a round began while the spec had acceptance tests, or a draft
 
     @property
@@ -142,8 +143,8 @@ class Record:
 
     @property
     def grade(self) -> Grade | None:
-        """None until the latest round is judged, and for a draft, which changes nothing."""
-        if not self.judgement or self.origin is Origin.DRAFT:
+        """None until the latest round is judged, and for a draft or a question, which change nothing."""
+        if not self.judgement or not self.origin.makes_a_change:
             return None
         return grade_of(self.judgement, self.spec)
 
@@ -268,6 +269,8 @@ def _apply(record: Record, event: Event) -> None:
             record.moved = event
         case ev.Drafted():
             record.drafted = event
+        case ev.Answered():
+            record.answered = event
         case Forgotten():
             record.forgotten = event
 

@@ -51,6 +51,7 @@ NOTHING_SPENT = Usage(input=0, output=0, cache_read=0, cache_write=0, cost=0.0)
 class Reply(Value, frozen=True, kw_only=True):
     ending: Ending
     text: str = ""  # model text
+    is_cut: bool = False  # the text was too long to keep whole
     served: str | None = None  # the provider's word
     wrong_model: bool = False
     effort: str | None = None

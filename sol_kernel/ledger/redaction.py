@@ -31,8 +31,8 @@ def redacted(event: Event, spec: Spec) -> Event:
             return ev.Worked(reply=reply, capture=Capture(tree=EMPTY), seconds=event.seconds)
         case ev.Judged():
             return ev.Judged(judgement=_judgement(event.judgement, spec))
-        case ev.Drafted():
-            return ev.Drafted()
+        case ev.Drafted() | ev.Answered():
+            return type(event)()
         case ev.Amended():
             return ev.Amended(spec=_spec(event.spec))
         case ev.Prepared():

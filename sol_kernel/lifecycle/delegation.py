@@ -11,7 +11,8 @@ import functools
 from sol_kernel.base import disk, runtime
 from sol_kernel.domain.findings import Judgement
 from sol_kernel.domain.origin import Origin
-from sol_kernel.lifecycle import drafting, drive, move, recover, work
+from sol_kernel.lifecycle import asking, drafting, drive, move, recover, work
+from sol_kernel.lifecycle.asking_plan import plan_question
 from sol_kernel.lifecycle.assess import assess
 from sol_kernel.lifecycle.open import open_episode, opening_event
 from sol_kernel.lifecycle.preflight import preflight
@@ -46,6 +47,8 @@ async def run_round(services: Services, episode: str, running: RunningEpisode) -
             running.activity = ""
             attempt = await work.attempt(services.workshop, record, sandbox, running, stoppers.of_the_worker)
             record = await work.keep(services.workshop, services.watcher, record, attempt)  # captures the tree
+        if record.origin is Origin.QUESTION:
+            return await asking.examine(services.workshop, record)
         if record.origin is Origin.DRAFT:
             return await drafting.examine(services.workshop, record, sandbox, stoppers.cancelled)
         return await assess(services.workshop, record, sandbox, stoppers.cancelled)  # gates, check, analyses, review
@@ -54,6 +57,8 @@ async def run_round(services: Services, episode: str, running: RunningEpisode) -
 async def make_plan(services: Services, request: Request) -> Plan:
     """What a delegation would do. Raises a Refusal if it cannot work, and NothingLeft if no model is worth trying."""
     await runtime.offload(recover.tidy, services.journal, services.views, services.ledger)
+    if request.origin is Origin.QUESTION:
+        return await plan_question(services, request)
     if request.spec.start_from:
         move.follow_episode(services, request.spec.start_from)
     request = with_inherited_tests(services.ledger, request, services.checkout)

@@ -10,6 +10,7 @@ from sol_kernel.base.masking import text_of
 from sol_kernel.domain.filekinds import is_test
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.spec import EVERYTHING
+from sol_kernel.lifecycle.listings import MOST_FILES_SEARCHED, as_many_as_fit
 from sol_kernel.workspace.store import Store
 
 DRAFT_FILE = "test_sol_draft.py"
@@ -31,8 +32,6 @@ Write the tests to the file {DRAFT_FILE} in the current folder. No other change 
 with the tests in one fenced code block."""
 _WITHOUT_TOOLS = f"Reply with the file {DRAFT_FILE}, in one fenced code block."
 
-_MOST_CHARACTERS_SHOWN = 60_000
-_MOST_FILES_SEARCHED = 2000
 _DEFINED_NAME = re.compile(r"(?m)^[ \t]*(?:async +)?(?:def|class) +(\w+)")
 
 
@@ -61,12 +60,6 @@ def _listings(store: Store, record: Record) -> Iterator[str]:
         names = {*_DEFINED_NAME.findall(read(path)), *re.findall(r"\w+", path)}
         return path in spec.task, len(words & names), not is_test(path)
 
-    room = _MOST_CHARACTERS_SHOWN
     named_first = sorted(paths, key=lambda path: path not in spec.task)
-    for path in sorted(named_first[:_MOST_FILES_SEARCHED], key=relevance, reverse=True):
-        text = read(path)
-        fence = max(re.findall("`{3,}", text), key=len, default="``") + "`"
-        listing = f"{path}\n{fence}\n{text.rstrip()}\n{fence}"
-        if text.strip() and len(listing) <= room:
-            room -= len(listing)
-            yield listing
+    best_first = sorted(named_first[:MOST_FILES_SEARCHED], key=relevance, reverse=True)
+    return as_many_as_fit((path, read(path)) for path in best_first)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import re
 
 from msgspec.structs import replace
 
 from sol_kernel.base import runtime
+from sol_kernel.base.code_blocks import code_blocks
 from sol_kernel.base.codes import Ending
 from sol_kernel.base.excerpts import clip_output
 from sol_kernel.base.fence import clip
@@ -29,7 +29,6 @@ from sol_kernel.workspace.store import Store
 
 LONGEST_DRAFT = 20_000  # characters
 _LONGEST_OUTPUT = 6000
-_CODE_BLOCK = re.compile(r"(?ms)^[ \t]*(?P<fence>`{3,})[^\n`]*\n(?P<code>.*?)^[ \t]*(?P=fence)[ \t\r]*$")
 
 
 async def examine(workshop: Workshop, record: Record, sandbox: Sandbox, cancelled: asyncio.Task[Ending]) -> Judgement:
@@ -65,7 +64,8 @@ def _draft_of(store: Store, record: Record) -> ev.Drafted:
     assert record.worked
     if written := _written_file(store, record):
         return _checked(masker_of(record).mask(written))
-    blocks = [_checked(block["code"]) for block in _CODE_BLOCK.finditer(record.worked.reply.text)]
+    words = record.worked.reply.text
+    blocks = [_checked(words[block]) for block in code_blocks(words)]
     usable = [block for block in blocks if block.is_usable]
     return (usable or blocks or [ev.Drafted()])[-1]
 

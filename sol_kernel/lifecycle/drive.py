@@ -24,7 +24,7 @@ from sol_kernel.sandbox.process import Sandbox
 from sol_kernel.workspace.store import StoreDamaged
 
 _ABANDONING = (Ending.TIMEOUT, Ending.SPAWN_FAILED, Ending.PIN_BROKEN)
-_DRAFTED = "drafted"  # why the episode of a draft closes: it has nothing to decide on
+_WITH_NOTHING_TO_DECIDE = {Origin.DRAFT: "drafted", Origin.QUESTION: "asked"}  # why such an episode closes
 _CANCEL_POLL_SECONDS = 0.5
 
 RunRound = Callable[[RunningEpisode], Awaitable[Judgement]]
@@ -94,8 +94,8 @@ def _record(ledger: Ledger, episode: str, judgement: Judgement) -> Record:
         events.append(ev.Closed(outcome=record.cancelling.outcome, reason=record.cancelling.reason))
     elif record.ending and record.ending in _ABANDONING:
         events.append(ev.Closed(outcome=Outcome.ABANDON, reason=record.ending))
-    elif record.origin is Origin.DRAFT:
-        events.append(ev.Closed(outcome=Outcome.ABANDON, reason=_DRAFTED))
+    elif not record.origin.makes_a_change:
+        events.append(ev.Closed(outcome=Outcome.ABANDON, reason=_WITH_NOTHING_TO_DECIDE[record.origin]))
     return ledger.append(episode, *events)
 
 
@@ -104,7 +104,7 @@ async def beside_the_round(
     services: Services, record: Record, sandbox: Sandbox, running: RunningEpisode
 ) -> AsyncIterator[Stoppers]:
     """Watch for a cancellation, and check the base while the worker works, so that its result is ready."""
-    awaits_work = not record.worked and record.origin is not Origin.DRAFT
+    awaits_work = not record.worked and record.origin.makes_a_change
     runners = runners_of_round(services.workshop, record, sandbox) if awaits_work else []
     tried = TriedChecks(services.places.cache_of(services.checkout))
     set_up_tried = asyncio.Event()

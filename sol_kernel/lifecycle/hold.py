@@ -15,6 +15,10 @@ from sol_kernel.domain.record import Record
 from sol_kernel.ledger.episodes import Ledger
 
 _POLL_SECONDS = 0.02
+_WITH_NO_WORK = {
+    Origin.DRAFT: ("a draft of tests", "Pass the draft as `accept`, or draft again."),
+    Origin.QUESTION: ("a question", "Ask another, or delegate a task."),
+}
 
 
 class HeldEpisode:
@@ -49,9 +53,9 @@ async def undecided(places: Places, ledger: Ledger, episode: str) -> AsyncIterat
 
 
 def _require_undecided(record: Record) -> None:
-    if record.origin is Origin.DRAFT:
-        problem = f"{record.id} is a draft of tests, and has no work to decide on."
-        raise Refusal(RefusalCode.CLOSED, problem, "Pass the draft as `accept`, or draft again.")
+    if not record.origin.makes_a_change:
+        what, remedy = _WITH_NO_WORK[record.origin]
+        raise Refusal(RefusalCode.CLOSED, f"{record.id} is {what}, and has no work to decide on.", remedy)
     if record.closed:
         remedy = f"To go on from its work, delegate with start_from={record.id!r}."
         if record.closed.successor:

@@ -27,7 +27,7 @@ SEVERITY FILE:LINE what is wrong
 SEVERITY is high, medium or low. If there are none, say: NO FINDINGS"""
 _REMARK = re.compile(r"(?im)^\W{0,6}(high|medium|low)\W{1,4}([^\s`][^\n`]{0,300}?):(\d{1,7})\W*?\s(.+)$")
 _FINDINGS_FILE = "REVIEW.txt"
-_LONGEST_TEXT = 100_000  # of the diff that the reviewer gets, and of the file that it writes
+_LONGEST_TEXT = 100_000  # of the diff that the reviewer gets
 _LONGEST_NOTE = 2000
 _MOST_REMARKS = 100
 
@@ -65,12 +65,10 @@ async def _ask(workshop: Workshop, record: Record, sandbox: Sandbox, patch: str)
         how=f"Write your findings to the file {_FINDINGS_FILE}" if through_a_file else "End with your findings",
     )
     async with workshop.order_for(record, reviewer, sandbox, role="reviewer", prompt=prompt) as order:
+        order.reply_file = _FINDINGS_FILE if through_a_file else None
         ending = await asyncio.wait_for(run_worker(order), terms.limits.timeout)
         if ending is not Ending.FINISHED:
             return _failed(f"it ended with {ending}")
-        if through_a_file:
-            with (order.sandbox_spec.folder / _FINDINGS_FILE).open(errors="replace") as file:
-                order.text = file.read(_LONGEST_TEXT)
     text = order.reply(ending).text
     if not text.strip():
         return _failed("it said nothing")

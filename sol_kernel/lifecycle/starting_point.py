@@ -103,6 +103,8 @@ def _episode_to_build_on(ledger: Ledger, episode: str, checkout: Path) -> Record
     require_files(record)
     if record.origin is Origin.DRAFT:
         raise bad_input(f"{episode} is a draft of tests, which no worker may see.", "Pass the draft as `accept`.")
+    if not record.origin.makes_a_change:
+        raise bad_input(f"{episode} is a {record.origin}, and has no work to build on.", "Leave start_from out.")
     if record.spec.cell_file:
         raise bad_input(f"{episode} is work on a cell, and not on the checkout.", "Correct it, or ship it first.")
     if record.checkout != str(checkout):

@@ -14,6 +14,7 @@ from sol_kernel.base import disk, globs, runtime
 from sol_kernel.base.codes import Ending, RefusalCode
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.domain import events as ev
+from sol_kernel.domain.answers import LONGEST_ANSWER
 from sol_kernel.domain.filekinds import owns_a_place_for_tests
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
@@ -21,6 +22,7 @@ from sol_kernel.domain.rounds import NOTHING_SPENT, Reply
 from sol_kernel.domain.trees import Capture
 from sol_kernel.ledger.budget import write_off
 from sol_kernel.ledger.episodes import Ledger
+from sol_kernel.lifecycle.asking_prompt import ANSWER_FILE, question_prompt
 from sol_kernel.lifecycle.assess import runners_of_round
 from sol_kernel.lifecycle.bound import bind_package, run_bound
 from sol_kernel.lifecycle.briefing import briefing
@@ -75,7 +77,10 @@ async def attempt(
             # Only now, since opening the view repairs a damaged store.
             order.prompt = await runtime.offload(_prompt, workshop.ledger, workshop.workbench.store, record)
             order.briefing = partial(_briefing, workshop, record, order)
-            if not worker.model.tools:
+            if record.origin is Origin.QUESTION:
+                order.longest_reply = LONGEST_ANSWER
+                order.reply_file = ANSWER_FILE if worker.reply_reaches_orchestrator else None
+            elif not worker.model.tools:
                 order.files = await runtime.offload(_owned_files, workshop.workbench.store, record)
             if not running.adopted and any(stopper.done() for stopper in stoppers):  # so the worker will not start
                 workshop.ledger.append(record.id, ev.Spent(usage=NOTHING_SPENT))
@@ -149,6 +154,8 @@ async def keep(workshop: Workshop, watcher: Watcher, record: Record, attempt: At
 
 def _capture(workshop: Workshop, record: Record, reply: Reply) -> Capture:
     """The worker's tree. Raises ViewDamaged if its view is not as the worker left it."""
+    if record.origin is Origin.QUESTION:  # whatever an unconfined worker changed there is dropped
+        return Capture(tree=record.tree)
     workbench = workshop.workbench
     view = workbench.views.left_by(record.id)
     if not view:
@@ -168,6 +175,8 @@ def _capture(workshop: Workshop, record: Record, reply: Reply) -> Capture:
 def _prompt(ledger: Ledger, store: Store, record: Record) -> str:
     if record.origin is Origin.DRAFT:
         return draft_prompt(store, record)
+    if record.origin is Origin.QUESTION:
+        return question_prompt(store, record)
     began = record.rounds[-1].began
     correction = prompts.correction_prompt(began.correction, began.feedback, record.spec) if began.correction else ""
     if len(record.rounds) > 1:  # the worker remembers the task
@@ -185,7 +194,7 @@ def _prompt(ledger: Ledger, store: Store, record: Record) -> str:
 
 def _briefing(workshop: Workshop, record: Record, order: WorkOrder) -> str:
     store = workshop.workbench.store
-    if record.origin is Origin.DRAFT or record.spec.live:  # its prompt has its own way of working
+    if not record.origin.makes_a_change or record.spec.live:  # its prompt has its own way of working
         return briefing(store, record, [], order.masker)
     runners = runners_of_round(workshop, record, order.sandbox) if record.checks else []
     way = prompts.way_of_working(may_add_tests=_may_add_tests(store, record))

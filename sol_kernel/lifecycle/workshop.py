@@ -1,4 +1,4 @@
-"""Sets a model up in a workspace of its own, to work or to review."""
+"""Sets a model up in a workspace of its own, to work, to review or to answer."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from sol_kernel.base.fence import one_line
 from sol_kernel.base.places import Places
 from sol_kernel.checks.confinement import confine
 from sol_kernel.checks.workbench import Workbench
+from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.steps import Step, StepKind
 from sol_kernel.ledger.budget import LedgerMeter
@@ -71,7 +72,7 @@ class Workshop:
                 model=worker.model,
                 prompt=prompt,
                 sandbox=sandbox,
-                sandbox_spec=dataclasses.replace(sandbox_spec, frozen=reviewing),
+                sandbox_spec=dataclasses.replace(sandbox_spec, frozen=reviewing or record.origin is Origin.QUESTION),
                 memory=self.places.memory(record.id, name),
                 meter=LedgerMeter(self.ledger, record, role),
                 masker=masker,

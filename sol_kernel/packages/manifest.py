@@ -25,7 +25,7 @@ RESERVED = {
     # The kernel's verbs.
     "acknowledge", "amend", "attach", "batch", "cancel", "close", "compare", "corpus", "correct", "delegate", "episode",
     "episodes", "evidence", "forget", "gc", "history", "packages", "plan", "preflight", "progress", "review", "ship",
-    "solve", "undo", "verdict", "wait", "accept", "draft", "draft_tests", "judge", "transcript",
+    "solve", "undo", "verdict", "wait", "accept", "draft", "draft_tests", "judge", "transcript", "ask",
     # The builtin worker's tools.
     "edit", "read", "search", "shell",
     # Those of Prime Agent, OpenCode, Codex, Claude and Gemini.

@@ -20,7 +20,6 @@ from sol_kernel.workers.protocol import Worker, WorkOrder
 
 # Exit statuses from sysexits.h: how a program says that the fault is its provider's.
 _ENDINGS = {os.EX_OK: Ending.FINISHED, os.EX_UNAVAILABLE: Ending.PROVIDER_ERROR, os.EX_TEMPFAIL: Ending.RATE_LIMITED}
-_OUTPUT_BYTES = 1 << 16
 _RECENT_BYTES = 4000  # in which to look for a line to show
 
 
@@ -49,8 +48,8 @@ class CommandWorker(Worker):
     def round_price(self) -> float:
         return self._stated_price() or 0
 
-    def is_priced(self) -> bool:
-        return self._stated_price() is not None
+    def cost_of_a_round(self, tokens: Usage) -> float | None:
+        return self._stated_price()
 
     def _stated_price(self) -> float | None:
         return self.model.price.round if self.model.price else None
@@ -64,7 +63,7 @@ class CommandWorker(Worker):
         assert argv
         env = _environment(order, prompt_file=_write_prompt(order))
         sandbox_spec = replace(with_program(order.sandbox_spec, argv), env=env)
-        output = Output(_OUTPUT_BYTES)
+        output = Output(order.room_for_words)
         cost = self._stated_price()
         async with order.meter.call(cost, at_least=self.round_price) as settle:
             settle(Usage(cost=cost))

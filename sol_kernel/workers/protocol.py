@@ -23,10 +23,11 @@ from sol_kernel.workers.pricing import priced
 
 EFFORTS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 _RESUMABLE = "resumable"
-_REPLY_CHARACTERS = 20_000
+_REPLY_BYTES = 20_000
 _REPLY_TAIL_SHARE = 0.8
 _MODEL_NAME_CHARACTERS = 200
 _STEP_BYTES = 2000
+_LEAST_ROOM_FOR_WORDS = 100_000
 _STEP_TAIL_SHARE = 0.5
 
 
@@ -81,6 +82,8 @@ class WorkOrder:
     role: str = ""  # a bound agent's own instructions
     tools: Tools | None = None
     adopting: bool = False  # the prompt was sent before a restart
+    longest_reply: int = _REPLY_BYTES
+    reply_file: str | None = None  # in the workspace: where a worker whose words would arrive unfenced puts them
 
     text: str = ""
     served: str | None = None
@@ -111,6 +114,11 @@ class WorkOrder:
             (self.memory / _RESUMABLE).unlink(missing_ok=True)
 
     @property
+    def room_for_words(self) -> int:
+        """How much of its text a worker keeps. It is more than a reply holds, so that `reply` marks any cut."""
+        return max(_LEAST_ROOM_FOR_WORDS, 2 * self.longest_reply)
+
+    @property
     def model_id(self) -> str:
         return self.selector.partition("/")[2]
 
@@ -122,9 +130,12 @@ class WorkOrder:
             raise Halt(Ending.FAILED, f"asked for {self.selector}, but {served} answered")
 
     def reply(self, ending: Ending) -> Reply:
+        whole = self.masker.mask(self.text)
+        text = clip(whole, self.longest_reply, tail=_REPLY_TAIL_SHARE)
         return Reply(
             ending=ending,
-            text=clip(self.masker.mask(self.text), _REPLY_CHARACTERS, tail=_REPLY_TAIL_SHARE),
+            text=text,
+            is_cut=text != whole,
             served=self.served and self.masker.mask(self.served)[:_MODEL_NAME_CHARACTERS],
             wrong_model=self.wrong_model,
             effort=self.effort if self.effort in EFFORTS else None,
@@ -172,8 +183,12 @@ class Worker(ABC):
         """The dollars that a round is sure to cost."""
         return 0
 
+    def cost_of_a_round(self, tokens: Usage) -> float | None:
+        """The dollars that a round with these tokens would cost, or None if no price is known."""
+        return priced(self.selector, self.model, tokens).cost
+
     def is_priced(self) -> bool:
-        return priced(self.selector, self.model, Usage(input=1, output=1)).cost is not None
+        return self.cost_of_a_round(Usage(input=1, output=1)) is not None
 
     def secrets(self) -> list[str]:
         """The values that it is given, and that must be masked."""

@@ -38,11 +38,12 @@ _CREDENTIAL = re.compile(
 _TEMPLATE = re.compile(r"[._-](?:example|sample|template|dist)\b", re.IGNORECASE)
 _DRIVER = re.compile(
     r"""^\s*(?:
-        %(?:re)?load_ext\s+sol_kernel | %%?(?:delegate|judge|accept|draft)\b | (?:import|from)\s+[\w, ]*\bsol_kernel\b
+        %(?:re)?load_ext\s+sol_kernel | %%?(?:delegate|judge|accept|draft|ask)\b
+        | (?:import|from)\s+[\w, ]*\bsol_kernel\b
     )""",
     re.MULTILINE | re.VERBOSE,
 )
-_DRIVER_WORDS = (b"sol_kernel", b"%delegate", b"%judge", b"%%accept", b"%%draft")
+_DRIVER_WORDS = (b"sol_kernel", b"%delegate", b"%judge", b"%%accept", b"%%draft", b"%ask")
 
 
 _BYTES_SEARCHED_FOR_A_TITLE = 1024

@@ -24,6 +24,8 @@ _MOST_POOLED = 4
 _MOST_FOLDERS_PEEKED = 300
 _MOST_FILES_PEEKED_IN_A_FOLDER = 500
 _MOST_FILES_SHOWN = 20
+_SLOT = "slot"
+_FILES = "files"
 
 
 class _SavedView(NamedTuple):
@@ -47,12 +49,12 @@ class View:
     @property
     def slot(self) -> Path:
         """The part that goes back to the pool, if the view is a plain one."""
-        return self.run / "slot"
+        return self.run / _SLOT
 
     @property
     def folder(self) -> Path:
         """Where writes land: the whole tree, or an overlay's upper layer."""
-        return self.slot / "files"
+        return self.slot / _FILES
 
     @property
     def base_files(self) -> Path:
@@ -193,6 +195,10 @@ class Views:
         if view.repository and not seals.is_sealed(view.repository):
             return False
         return not view.overlay or self._bases.still_holds(view.base, view.layout or "")
+
+    def folder_of(self, episode: str) -> Path:
+        """Return where the episode's view has its files, or had them."""
+        return self._runs / episode / _SLOT / _FILES
 
     def left_by(self, episode: str) -> View | None:
         """Return the view of the episode's latest round, or None if it has none, or it was released."""

@@ -26,7 +26,7 @@ def test_the_static_type_names_the_options_of_the_table():
 
 
 def test_a_spec_holds_the_task_and_the_options_of_the_table():
-    assert set(Spec.__struct_fields__) == {"task", "draft", "waive", *NAMES}
+    assert set(Spec.__struct_fields__) == {"task", "draft", "waive", "live", *NAMES}
 
 
 def test_amend_takes_the_amendable_options():

@@ -27,8 +27,7 @@ _SETUP_SECONDS = 120
 # The last three come from replies of the wrong shape.
 _SETUP_ERRORS = (PeerError, RequestError, TimeoutError, LookupError, TypeError, AttributeError)
 _USUAL_ROUND = Usage(input=20_000, output=1000)  # to reserve for
-_KEPT_CHARACTERS = 100_000  # of what the agent says
-_ERROR_CHARACTERS = 500  # at its end, where a provider's failure is told
+_ERROR_CHARACTERS = 500  # at the end of what the agent says, where a provider's failure is told
 _ABSURD_DOLLARS = 1e6
 _ENDINGS = {"end_turn": Ending.FINISHED, "max_turn_requests": Ending.TURN_LIMIT}
 
@@ -181,8 +180,10 @@ class _Conversation:
         match field_at(update, "sessionUpdate"):
             case "agent_message_chunk":
                 chunk = str(field_at(update, "content", "text") or "")
-                order.text = (order.text + chunk)[-_KEPT_CHARACTERS:]
+                order.text = (order.text + chunk)[-order.room_for_words :]
             case "tool_call":
+                if order.text.rpartition("\n")[2]:  # else its next words would run on from these
+                    order.text += "\n\n"
                 order.record_new_words()
                 order.step("call", str(field_at(update, "title")))
                 self._tool_calls += 1

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import pydantic_ai as ai
 
 from sol_kernel.base import runtime
+from sol_kernel.base.code_blocks import as_code_block
 from sol_kernel.base.codes import Ending
 from sol_kernel.domain.rounds import Halt
 from sol_kernel.workers.builtin import files, tools
@@ -23,6 +24,7 @@ _FIRST_STEP = (
     "Code in a reply changes nothing, so make each change with a tool call. "
     "Start now, with a tool call that reads the code concerned."
 )
+_READING = "You read the code in the current folder, through the tools. It cannot be changed."
 _REWRITING = "You edit code. Reply with each changed file in full: its path on one line, then a fenced code block."
 _BLOCK = re.compile(r"^(?P<fence>`{3,})[^\n`]*\n(?P<code>.*?)^(?P=fence)[ \t]*$", re.MULTILINE | re.DOTALL)
 _OPENED_BLOCK = re.compile(r"^`{3,}[^\n`]*\n(?P<first_line>[^\n]*)", re.MULTILINE)
@@ -47,7 +49,7 @@ async def run(order: WorkOrder) -> Ending:
 
 def _instructions(order: WorkOrder) -> str:
     if order.model.tools:
-        return f"{order.role}\n\n{_WITH_TOOLS}".strip()
+        return f"{order.role}\n\n{_READING if order.sandbox_spec.frozen else _WITH_TOOLS}".strip()
     if order.sandbox_spec.frozen:
         return order.role.strip()
     return f"{order.role}\n\n{_REWRITING}".strip()
@@ -124,9 +126,7 @@ async def _listings(order: WorkOrder) -> list[str]:
         size += len(text) + _CHARACTERS_PER_FILE
         if size > _MAX_REWRITTEN:
             raise Halt(Ending.SPAWN_FAILED, f"the owned files pass {_MAX_REWRITTEN:,} characters, too many to rewrite")
-        longest_inside = max(re.findall("`{3,}", text), key=len, default="``")
-        fence = longest_inside + "`"
-        listings.append(f"{path}\n{fence}\n{text.rstrip()}\n{fence}")
+        listings.append(f"{path}\n{as_code_block(text)}")
     return listings
 
 

@@ -26,9 +26,10 @@ _DELETE_SECONDS = 10
 _STILL_RUNNING = (Ending.OVER_BUDGET, Ending.COST_LIMIT, Ending.TURN_LIMIT, Ending.FAILED)  # after a Halt with these
 QUIET_SECONDS = 20.0  # longer than the host's pauses between retries of a failed call
 
+_LAST_WORD = "DONE"
 _BRIEFING = """Work only in this folder, which is your own copy of the project: {folder}
 You start elsewhere, so change to it first (`os.chdir`), and use no path outside it. Start no agents.
-When you are done, send no message to your parent, and end with the single word DONE."""
+When you are done, send no message to your parent, and end with the single word {last_word}."""
 
 
 class _Child(Struct, kw_only=True):
@@ -48,7 +49,10 @@ async def run(order: WorkOrder) -> Ending:
     try:
         child = await _begin_round(order, child)
         order.mark_resumable(await host.can_message())
-        return await _Follower(order, child).follow()
+        ending = await _Follower(order, child).follow()
+        if order.reply_file:
+            order.text = await runtime.offload(_written_reply, order, order.sandbox_spec.folder / order.reply_file)
+        return ending
     except HostError as error:
         order.mark_resumable(False)
         was_started = child and child.folder
@@ -62,6 +66,14 @@ async def run(order: WorkOrder) -> Ending:
         raise
 
 
+def _written_reply(order: WorkOrder, path: Path) -> str:
+    """Returns the file's text. Without the file, the child's last words, unless they only say that it is done."""
+    if not path.is_file():
+        return "" if order.text.strip(" \n.*") == _LAST_WORD else order.text
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(order.room_for_words)
+
+
 def _child_file(order: WorkOrder) -> Path:
     return order.memory / "child.json"
 
@@ -71,7 +83,7 @@ def _child_name(order: WorkOrder) -> str:
 
 
 def _with_briefing(order: WorkOrder, text: str) -> str:
-    return f"{text}\n\n{_BRIEFING.format(folder=order.sandbox_spec.folder)}"
+    return f"{text}\n\n{_BRIEFING.format(folder=order.sandbox_spec.folder, last_word=_LAST_WORD)}"
 
 
 async def _begin_round(order: WorkOrder, child: _Child | None) -> _Child:
