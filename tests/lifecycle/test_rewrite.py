@@ -1,6 +1,7 @@
 import dataclasses
 import inspect
 import json
+import re
 import shutil
 
 import pytest
@@ -308,3 +309,29 @@ async def test_a_move_that_the_worker_leaves_as_it_is_has_not_done_the_task(shop
     shop.worker("true")
     episode = await shop.sol.rewrite(fees, "Make it fast.", same_on=[([1, 2],)], to="features.py", check=False)
     assert (await episode.wait(120)).blockers == ["empty-change"]
+
+
+def hungry(count):
+    return len(b"x" * count)
+
+
+@pytest.mark.slow
+async def test_peak_memory_is_that_of_each_version(shop, backend):
+    _, packet = await rewritten(shop, "def hungry(count):\n    return count\n", hungry, [(400_000_000,)], faster=0.01)
+    before, now = map(int, re.search(r"peak memory: (\d+) MB before, (\d+) MB now", str(packet)).groups())
+    assert now < 100 < 400 < before
+
+
+def rate_of(currency):
+    with open("data/rates.json") as file:
+        return json.load(file)[currency]
+
+
+@pytest.mark.slow
+async def test_a_data_file_reaches_the_runs_and_no_worker(shop, backend, monkeypatch):
+    shop.write({"notebooks/data/rates.json": '{"EUR": 1.125}'})
+    monkeypatch.chdir(shop.root / "notebooks")
+    shop.worker("find . -name '*.json' -exec cat {} +; echo '# tidy' >> cell.py")
+    packet = await (await shop.sol.rewrite(rate_of, "Tidy it.", same_on=[("EUR",), ("GBP",)])).wait(120)
+    assert packet.grade == "confirmed"
+    assert "on 1 both raise the same exception" in str(packet) and "1.125" not in str(packet)

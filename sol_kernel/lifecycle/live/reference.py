@@ -17,6 +17,10 @@ from sol_kernel.live.outcomes import Outcome, differences
 
 _SECONDS_FOR_A_DERIVED_CASE = 30  # they are small, but the old code may never end on one
 _SECONDS_FILE = "seconds.json"
+_WHAT_IT_SEES = (
+    "The sandbox has no network, and no files but those of the checkout that the code names. "
+    "Read other data in the notebook and pass it in, or list its folder under sandbox.read_only in config.toml."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,8 +89,7 @@ def _require_an_outcome(caller: Caller, case: Case, outcome: Outcome) -> None:
         how = f"passed the {outcome.stopped}" if outcome.stopped else "ended its process"
         raise bad_input(f"On {case.label}, the old code {how}.", "Give a smaller input, such as a sample.")
     if note.did_not_load:
-        remedy = "It has no network there, and sees only this kernel's packages, and the files that it names."
-        raise _with_traceback(caller, outcome, "The old code does not load in the sandbox.", remedy)
+        raise _with_traceback(caller, outcome, "The old code does not load in the sandbox.", _WHAT_IT_SEES)
     if note.uncomparable:
         problem = f"On {case.label}, the result or an argument holds what cannot be compared."
         remedy = "Use built-in values, dataclasses, or numpy, pandas or polars objects."
@@ -96,7 +99,7 @@ def _require_an_outcome(caller: Caller, case: Case, outcome: Outcome) -> None:
 def _require_something_to_compare(caller: Caller, outcomes: list[Outcome]) -> None:
     returned = [outcome.note for outcome in outcomes if outcome.note and outcome.returned]
     if not returned:
-        remedy = "Give an input that it accepts. In the sandbox it has no network, and only the files that it names."
+        remedy = f"Give an input that it accepts. {_WHAT_IT_SEES}"
         raise _with_traceback(caller, outcomes[0], "The old code raises on each of your inputs.", remedy)
     if all(note.shows_nothing for note in returned):
         problem = "The old code returns None, prints nothing and changes no argument, so there is nothing to compare."

@@ -129,7 +129,7 @@ class Rewrite:
         cases = Cases(
             cases=self._cases,
             module=module,
-            libraries=tuple({type(value).__module__.partition(".")[0] for value in values if is_table(value)}),
+            libraries=tuple({type(value).__module__ for value in values}),
             public_names=tuple(in_the_code.union(*map(names_in, values))),
             tables=tuple(name for name, value in variables.items() if is_table(value)),
             methods=methods,

@@ -120,7 +120,7 @@ class _Case:
         kind = type(error)
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if frame.filename == str(self._file)]
-        own = [frame for frame in frames if os.path.dirname(frame.filename) != os.path.dirname(__file__)]
+        own = [frame for frame in frames if _is_the_users(frame.filename)]
         text = "".join([*traceback.format_list(own), *traceback.format_exception_only(error)])
         self._note["raised"] = f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
         self._note["line"] = error.lineno if isinstance(error, SyntaxError) else next(reversed(lines), None)
@@ -145,6 +145,10 @@ class _Case:
         if self._path("raw").stat().st_size > _MOST_PRINTED:
             raise encoding.Uncomparable(f"printed output of over {_MOST_PRINTED:,} bytes")
         return self._path("raw").read_bytes().decode(errors="backslashreplace").splitlines(keepends=True)
+
+
+def _is_the_users(file: str) -> bool:
+    return "-packages/" not in file and not file.startswith((os.path.dirname(__file__), "<frozen"))
 
 
 def _arguments_of(call: Any) -> list[object]:
