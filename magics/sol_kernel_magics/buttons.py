@@ -10,6 +10,7 @@ import anywidget
 from traitlets import Bool, List, Unicode
 
 from sol_kernel import Episode, Refusal
+from sol_kernel.api import cells
 from sol_kernel.base import runtime
 from sol_kernel.base.fence import harmless
 from sol_kernel.domain.origin import Origin
@@ -67,6 +68,8 @@ class Buttons(anywidget.AnyWidget):
                 await self._correct(episode, click["text"])
             else:
                 self.message = repr(await episode.close(click["action"]))
+                if episode.record.landed and cells.are_waiting():
+                    self.message += "\nThe new cell appears below the next one that you run."
         except Refusal as refusal:
             self.message = harmless(str(refusal))
         finally:

@@ -19,6 +19,10 @@ def offer(store: Store, shipped: Record) -> None:
         _waiting.append(f"# Written by a model, in {shipped.id}.\n{source_of(store, shipped)}".rstrip())
 
 
+def are_waiting() -> bool:
+    return bool(_waiting)
+
+
 def take() -> Iterator[str]:
     while _waiting:
         yield _waiting.popleft()

@@ -13,6 +13,7 @@ from sol_kernel.display import markup as m
 from sol_kernel.display.rounds import round_rows, rounds_table
 from sol_kernel.display.state import state_of
 from sol_kernel.domain.decision import Decision
+from sol_kernel.domain.live import Live
 from sol_kernel.domain.record import Record
 
 _DIGEST_LENGTH = 12
@@ -55,6 +56,8 @@ def _spec(record: Record) -> Fields:
         text = ", ".join(value) if isinstance(value, tuple) else str(value)
         if name in ("accept", "draft"):  # a model may have written them, and a history has no fence
             text = counted(len(text.splitlines()), "line")
+        if isinstance(value, Live):
+            text = f"{value.kind} of {value.name}, in {value.file}"
         fields.append((name, text))
     if record.amendments:
         fields.append(("amended", counted(len(record.amendments), "time")))

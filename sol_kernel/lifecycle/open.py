@@ -41,7 +41,10 @@ async def open_episode(services: Services, request: Request, plan: Plan) -> tupl
     await require_a_report(services.workbench, ledger, plan.report, opened.spec)
     events: list[ev.Event] = [replace(opened, commit=await commit), request.began]
     if not plan.report.inspection.usable[plan.model].confined:
-        events.append(await runtime.offload(services.watcher.watch, opened.snapshot.tree))
+        files = opened.snapshot
+        if opened.spec.cell_file:  # its tree is not the checkout's
+            files = await runtime.offload(services.scanner.snapshot, opened.terms.limits.untracked_file_mb)
+        events.append(await runtime.offload(services.watcher.watch, files.tree))
     lock = record_opening(
         services, episode, events, key=request.key, supersedes=request.supersedes, inputs=request.inputs
     )
@@ -101,6 +104,8 @@ def opening_event(ledger: Ledger, store: Store, request: Request, plan: Plan, ep
         lineage = replace(lineage, parent=start.parent, link="start-from")
     config = report.config
     reviewer = report.inspection.usable.get(config.review_model or "") if request.origin is Origin.DELEGATED else None
+    if reviewer and not reviewer.confined and spec.has_private_inputs:
+        reviewer = None
     terms = ev.Terms(
         model=worker.model,
         checks=report.checks,
@@ -112,6 +117,8 @@ def opening_event(ledger: Ledger, store: Store, request: Request, plan: Plan, ep
         budget=request.budgets(config),
     )
     degradations = _degradations(report, worker, lineage)
+    if config.review_model and not reviewer and spec.has_private_inputs:
+        degradations.setdefault(Degradation.REVIEW_FAILED, "an unconfined reviewer could read your values")
     if caps := budget.caps(terms.budget, lineage):
         paid = [worker, reviewer] if reviewer else [worker]
         _require_prices(paid, report.places)

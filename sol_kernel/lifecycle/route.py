@@ -110,10 +110,11 @@ async def route(
 def _fit_workers(spec: Spec, inspection: Inspection, binding: Binding | None) -> list[Worker]:
     """The workers that can take this task. Raises a Refusal if there is none, or the chosen one cannot."""
     unfit = dict(inspection.dropped)
+    hidden = "the holdout" if spec.holdout else "your values, which takes share=True"
     would_see_too_much = set()
     for selector, worker in inspection.usable.items():
         if (spec.holdout or spec.has_private_inputs) and not worker.confined:
-            unfit[selector] = f"an unconfined worker could read {'the holdout' if spec.holdout else 'your values'}"
+            unfit[selector] = f"an unconfined worker could read {hidden}"
             would_see_too_much.add(selector)
         elif binding and not worker.takes_packages:
             unfit[selector] = f"its worker cannot be bound to the agent {binding.name}"

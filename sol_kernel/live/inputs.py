@@ -40,6 +40,11 @@ class Inputs:
         """The user's modules that the tree does not have."""
         return self.shown / "modules"
 
+    @property
+    def bytecode(self) -> Path:
+        """Of the libraries, where the kernel's Python keeps none. It is written before any code of a tree runs."""
+        return self.shown / "bytecode"
+
     def details_of(self, tree: str) -> Details | None:
         details = disk.load(self.root / "details.json", Details)
         return details if details and details.tree == tree else None

@@ -88,6 +88,11 @@ def fill_plain(store: Store, slot: Path, *, tree: str, pool: Path) -> None:
     (slot / "plain").touch()  # marks a slot that is whole, and so may go to the pool
 
 
+def scrub(slot: Path) -> None:
+    """Remove all that was written in a plain slot. It can still go to the pool, where the next use fills the gaps."""
+    _scrub(slot / "files", read_manifest(slot).stamps)
+
+
 def _scrub(files: Path, reusable: Stamps) -> Stamps:
     """Remove all but the `reusable` files that are untouched, and return the stamps of those."""
     folders = set()

@@ -135,12 +135,14 @@ class Views:
         hidden: Collection[str] = (),
         episode: str | None = None,
         verify: bool = True,
+        private: bool = False,
     ) -> Iterator[View]:
         """Show `tree`, with `head` as its last commit and without the `hidden` files.
 
         Each folder that `owns` covers can be renamed. If those are large, the view is a plain one despite `overlay`.
         An episode's view has the same path in each round, and stays until `release`, so a crash loses no work.
         A caller that turns `verify` off asks `was_sound` when it is done.
+        What is written in a `private` view, which may be the user's data, does not wait in the pool for its next use.
         """
         name = episode or f"tmp-{secrets.token_hex(6)}"
 
@@ -184,7 +186,15 @@ class Views:
                 yield view
             finally:
                 if not episode:
-                    self.release(name)
+                    self.release(name, reuse=not private or self._scrubbed(name))
+
+    def _scrubbed(self, name: str) -> bool:
+        slot = self._runs / name / _SLOT
+        with suppress(OSError, ViewDamaged):
+            if (slot / "plain").exists():
+                slots.scrub(slot)
+                return True
+        return False
 
     def was_sound(self, view: View) -> bool:
         """Return whether the cache has kept all that the view was made of."""

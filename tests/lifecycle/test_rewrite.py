@@ -55,7 +55,7 @@ async def test_equal_results_are_confirmed_with_no_git_and_no_check(shop, backen
 
 
 @pytest.mark.slow
-async def test_missing_values_are_caught_and_no_value_reaches_the_model(shop, server):
+async def test_missing_values_are_caught_and_no_value_reaches_the_model(shop, server, backend):
     shop.models({"local/model": server.entry()})
     shop.write({"orders.csv": orders(5).to_csv()})
     snoop = f"grep -rsh {PRIVATE[:4]}[l] . .. /tmp ~ {shop.home} {shop.root} | head -c 3000"
@@ -69,7 +69,7 @@ async def test_missing_values_are_caught_and_no_value_reaches_the_model(shop, se
     outside, _, inside = str(packet).partition(packet.fence)
     assert PRIVATE in inside and PRIVATE not in outside + json.dumps(packet.facts)
 
-    for source, grade in [(raises, "blocked"), (RIGHT, "confirmed")]:
+    for source, grade in [(raises, "blocked"), (RIGHT, "confirmed"), (leaks, "blocked")]:
         server.steps = [Shell(snoop), Tool("read", {"path": "kept.txt"}), Shell(writing(source)), Say("Done.")]
         await episode.correct("Not yet.")
         assert (await episode.wait(120)).grade == grade

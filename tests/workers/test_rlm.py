@@ -198,3 +198,16 @@ async def test_checks_see_nothing_of_the_host_and_the_reviewer_is_marked(quick, 
     assert server.requests[0]["messages"][0]["content"].endswith("the single word DONE.")
     # A token is at least three characters of such text.
     assert len(str(packet).partition(packet.fence)[0]) < 1500
+
+
+def doubled(numbers):
+    return [2 * number for number in numbers]
+
+
+@pytest.mark.slow
+async def test_an_unconfined_worker_gets_a_rewrite_only_if_the_values_are_shared(quick, host, server):
+    with refused("unenforceable", "share=True"):
+        await quick.sol.rewrite(doubled, "Tidy it.", same_on=[([1, 2],)])
+    server.steps = [Shell("echo '# tidy' >> cell.py"), Say("DONE")]
+    packet = await (await quick.sol.rewrite(doubled, "Tidy it.", same_on=[([1, 2],)], share=True)).wait(120)
+    assert packet.grade == "confirmed"

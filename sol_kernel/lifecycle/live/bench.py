@@ -44,18 +44,19 @@ class Bench:
     async def opened(self, tree: str) -> AsyncIterator[SandboxSpec]:
         """A fresh copy of the tree, with the values, the data files and the guest code. Nothing of it lasts."""
         live = self.live
-        opening = self.workbench.views.open(tree, live.reference, overlay=self.sandbox.overlays)
+        opening = self.workbench.views.open(tree, live.reference, overlay=self.sandbox.overlays, private=True)
         async with (
             runtime.entered(opening) as view,
             runtime.entered(confine(self.workbench, view, live.environment, self.settings)) as spec,
         ):
             await runtime.offload(install_guest, spec.scratch)
             data = {name: str(self.inputs.files / name) for name in files_below(self.inputs.files)}
+            compiled = {"PYTHONPYCACHEPREFIX": str(self.inputs.bytecode)} if self.inputs.bytecode.exists() else {}
             yield dataclasses.replace(
                 spec,
                 read_only=(*spec.read_only, str(self.inputs.shown)),
                 linked={**spec.linked, **data},
-                env={**spec.env, **_VARIABLES},
+                env={**spec.env, **_VARIABLES, **compiled},
             )
 
     def command(self, spec: SandboxSpec, module: str, more: Mapping[str, Any]) -> list[str]:

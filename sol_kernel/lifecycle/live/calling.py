@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import asyncio
+import shutil
 import time
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext, suppress
@@ -67,10 +68,12 @@ class Caller:
         *,
         beside: str | None = None,
         turn: AbstractAsyncContextManager[None] | None = None,
+        compiling: bool = False,
     ) -> Calls:
         """Run the cases that `limits` gives seconds for, and move their files to `folder`. Raises CannotStart.
 
-        The libraries of the tree `beside` are imported too, so that two timed processes start alike.
+        The libraries of the tree `beside` are imported too, so that two timed processes start alike. With
+        `compiling`, which is only for the old code, their bytecode is kept for the later runs.
         """
         bench = self.bench
         plan = {
@@ -78,6 +81,7 @@ class Caller:
             "module": self.cases.module,
             "methods": self.cases.methods,
             "tables": self.cases.tables,
+            "compiling": compiling,
             "libraries": await runtime.offload(self._libraries, [tree, beside or tree]),
         }
         # The turn lasts until the sandbox is gone, since that takes processor time too.
@@ -89,6 +93,8 @@ class Caller:
                 seconds = await _each_call(process, limits)
                 whole_seconds = time.perf_counter() - began
             disk.make_folder(folder)
+            if compiling and (spec.scratch / "bytecode").is_dir():
+                await runtime.offload(shutil.move, spec.scratch / "bytecode", bench.inputs.bytecode)
             for key in seconds:
                 await runtime.offload(take_files, spec.scratch, key, folder)
         reached = list(limits)[: len(seconds) + 1]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,7 +57,9 @@ async def _run_twice(caller: Caller, folder: Path) -> dict[str, float]:
     again = folder / "again"
     disk.remove(folder)
     try:
-        first, second = await runtime.each(caller.call(tree, limits, place) for place in (folder, again))
+        first, second = await runtime.together(
+            caller.call(tree, limits, folder, compiling=_lacks_bytecode(caller)), caller.call(tree, limits, again)
+        )
         usable = await runtime.offload(_usable, caller, first, second)
     except CannotStart as error:
         problem = "This kernel's Python does not start in the sandbox."
@@ -64,6 +68,14 @@ async def _run_twice(caller: Caller, folder: Path) -> dict[str, float]:
     finally:
         await runtime.offload(disk.remove, again)
     return {case.key: min(first.seconds[case.key], second.seconds[case.key]) for case in usable}
+
+
+def _lacks_bytecode(caller: Caller) -> bool:
+    """As with uv and PYTHONDONTWRITEBYTECODE, in many containers. Each run would then compile pandas, for seconds."""
+    if caller.bench.inputs.bytecode.exists():
+        return False
+    files = [getattr(sys.modules.get(name), "__cached__", None) for name in caller.cases.libraries]
+    return any(file and "-packages" in file and not os.path.exists(file) for file in files)
 
 
 def _usable(caller: Caller, first: Calls, second: Calls) -> list[Case]:

@@ -52,7 +52,11 @@ def _point(descriptor: int, path: Path) -> None:
 
 def main(plan: Mapping[str, Any]) -> None:
     host = _Host(Path(plan["scratch"], "log"))
+    if plan["compiling"]:
+        sys.pycache_prefix = os.path.join(plan["scratch"], "bytecode")
+        sys.dont_write_bytecode = False
     _preload(plan["libraries"])
+    sys.dont_write_bytecode = True
     host.next_step()
     file = setting.enter(plan)
     # Once, and at the first input, so that a failure to load is that input's outcome.
