@@ -1,0 +1,1 @@
+"""Runs the orchestrator's cells on an episode's work, in a kernel inside its sandbox. Start at `sessions.py`."""
