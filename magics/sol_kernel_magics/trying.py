@@ -14,7 +14,7 @@ from sol_kernel_magics.flags import PARSERS
 
 
 class TryingMagics(MagicsBase):
-    @cell_magic("try")
+    @cell_magic("try")  # type: ignore[arg-type]
     @sol_magic
     def try_(self, line: str, cell: str) -> None:
         from sol_kernel.api.tried import Attempt

@@ -28,6 +28,7 @@ from sol_kernel.lifecycle.trying.lending import lend
 from sol_kernel.lifecycle.trying.replies import RawOutput, Reply
 from sol_kernel.lifecycle.trying.stage import Stage
 from sol_kernel.live import session_guest
+from sol_kernel.live.installing import install_guest
 from sol_kernel.live.session_guest.outputs import END_CHARACTERS
 from sol_kernel.live.session_guest.start import PROJECT_FIRST
 from sol_kernel.sandbox.process import Output, Process, Sandbox
@@ -62,6 +63,7 @@ def _furnished(spec: SandboxSpec, stage: Stage, *, given: Path, root: Path) -> S
     """Lay out the guest code in `given`, and return the spec that shows it."""
     source = Path(session_guest.__file__).parent
     shutil.copytree(source, given / "sol_session", ignore=shutil.ignore_patterns("__pycache__"))
+    install_guest(given)
     lent = lend(given / "lent", checkout=spec.checkout, root=root)
     plan = {
         "root": str(root),
@@ -77,7 +79,8 @@ def _furnished(spec: SandboxSpec, stage: Stage, *, given: Path, root: Path) -> S
         cwd=stage.cwd,
         env={**spec.env, **stage.env},
         untrusted=tuple(stage.env),
-        read_only=(*spec.read_only, *lent, *own_python, str(given)),
+        read_only=(*spec.read_only, *lent, *own_python, *stage.read_only, str(given)),
+        linked={**spec.linked, **stage.linked},
     )
 
 
@@ -97,6 +100,8 @@ class Kernel:
 
     async def execute(self, code: str, interrupt: asyncio.Event, *, is_cell: bool = True) -> Reply:
         """Run code until it ends or is interrupted. If the kernel is lost meanwhile, `failure` says how."""
+        if interrupt.is_set():
+            return Reply(number=self._number, status=CellStatus.INTERRUPTED)
         self._number += 1
         self._awaited = asyncio.get_running_loop().create_future()
         self._send({"number": self._number, "code": code, "is_cell": is_cell})

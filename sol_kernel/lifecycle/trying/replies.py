@@ -62,15 +62,16 @@ class Reply(msgspec.Struct, kw_only=True):
     version: tuple[_Small, _Small] = (0, 0)  # of the Python
 
 
-def shown(reply: Reply, masker: Masker) -> tuple[list[Output], list[str]]:
+def shown(replies: Sequence[Reply], masker: Masker) -> tuple[list[Output], list[str]]:
     """Returns the outputs, masked and bounded, and a note on each kind of thing that was left out."""
-    texts = [_masked(raw, masker) for raw in reply.outputs]
+    raws = [raw for reply in replies for raw in reply.outputs]
+    texts = [_masked(raw, masker) for raw in raws]
     limit = _fair_share([len(text.encode()) for text in texts], TEXT_BYTES)
     image_room = _IMAGE_BYTES
     table_room = _TABLE_CHARACTERS
     unfit_images = 0
     kept = []
-    for raw, text in zip(reply.outputs, texts, strict=True):
+    for raw, text in zip(raws, texts, strict=True):
         output = Output(text=text, is_error=raw.kind == "error")
         if raw.png or raw.has_unfit_image:
             png = _image(raw.png or "", image_room)
@@ -84,12 +85,12 @@ def shown(reply: Reply, masker: Masker) -> tuple[list[Output], list[str]]:
                 output = _with_table(output, raw.table, masker)
         kept.append(replace(output, text=clip(output.text, limit, tail=_FROM_THE_END)))
     notes = []
-    if reply.skipped:
-        notes.append(f"Left out: {counted(reply.skipped, 'output')} after the first {outputs.FIRST_OUTPUTS}.")
+    if skipped := sum(reply.skipped for reply in replies):
+        notes.append(f"Left out: {counted(skipped, 'output')} after the first {outputs.FIRST_OUTPUTS}.")
     if unfit_images:
         limits = f"{MOST_PIXELS:,} pixels each, and {_IMAGE_BYTES:,} bytes in all"
         notes.append(f"Left out: {counted(unfit_images, 'image')}. They must be sound PNG files, of at most {limits}.")
-    if any(raw.has_live_form for raw in reply.outputs):
+    if any(raw.has_live_form for raw in raws):
         notes.append("Only text, tables and PNG images come back. Other output is shown as its plain text.")
     return kept, notes
 

@@ -7,6 +7,8 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from sol_kernel.base import runtime
 from sol_kernel.checks.environment import has_drifted
 from sol_kernel.domain.record import Record
@@ -14,7 +16,9 @@ from sol_kernel.domain.tried import CellRun, CellStatus, Side
 from sol_kernel.lifecycle.maskers import masker_of
 from sol_kernel.lifecycle.trying.kernel import Kernel, first_of, started
 from sol_kernel.lifecycle.trying.replies import Reply, shown
-from sol_kernel.lifecycle.trying.stage import stage_for, tree_of
+from sol_kernel.lifecycle.trying.stage import Stage, stage_of_the_check, stage_of_the_kernel, tree_of
+from sol_kernel.live.inputs import Inputs
+from sol_kernel.lifecycle.trying.giving import loading_the_work, loading_variables
 from sol_kernel.lifecycle.workshop import Workshop
 from sol_kernel.live.session_guest import start
 from sol_kernel.sandbox.probe import find_sandbox
@@ -23,7 +27,10 @@ IDLE_MINUTES = 15
 EPISODE_CLOSED = "the episode was closed"
 EPISODE_FORGOTTEN = "the episode was forgotten"
 _WATCH_SECONDS = 0.5
-_INSTALL_IT = "To avoid that, install ipykernel in the project's environment and delegate again."
+_ON_ANOTHER_PYTHON = (
+    "This ran on sol-kernel's own Python {version}, and NOT on the project's, which has no ipykernel and cannot load "
+    "ours. The project's compiled packages may not import. To avoid that, install ipykernel there before you delegate."
+)
 
 
 class Session:
@@ -34,8 +41,10 @@ class Session:
         self.last_used = time.monotonic()
         self.is_busy = False
         self._workshop = workshop
-        self._is_new = True
+        self.is_new = True  # it has run no cell
+        self._inputs = Inputs(workshop.places.inputs(record.id))
         self._has_drifted = False
+        self._has_the_work = False  # the notebook's own code is loaded, or has failed to load
         self._ending = asyncio.Event()
         self._kernel: asyncio.Future[Kernel] = asyncio.get_running_loop().create_future()
         self._life = runtime.spawn(self._live())
@@ -56,7 +65,7 @@ class Session:
         settings = self.record.opened.terms.sandbox
         try:
             sandbox = await find_sandbox(settings.backend, self._workshop.places.cache)
-            stage = await runtime.offload(stage_for, workbench, self.record, self.side)
+            stage = await runtime.offload(self._stage)
             async with started(workbench, sandbox, stage, settings) as kernel:
                 self._has_drifted = await runtime.offload(has_drifted, stage.environment)
                 self._kernel.set_result(kernel)
@@ -70,6 +79,12 @@ class Session:
                 runtime.log.exception("The kernel of %s failed.", self.record.id)
             else:
                 self._kernel.set_exception(error)
+
+    def _stage(self) -> Stage:
+        tree = tree_of(self.record, self.side)
+        if live := self.record.spec.live:
+            return stage_of_the_kernel(live, tree, self._inputs)
+        return stage_of_the_check(self._workshop.workbench, self.record, tree)
 
     async def _reason_to_end(self, kernel: Kernel) -> str:
         """Empty if there is none. The ledger is asked, since another process may close the episode."""
@@ -89,19 +104,19 @@ class Session:
         notes: list[str] = []
         try:
             kernel = await asyncio.shield(self._kernel)
-            reply = await self._run(kernel, code, variables, interrupt, notes)
+            replies = await self._run(kernel, code, variables, interrupt, notes)
         finally:
             self.is_busy = False
             self.last_used = time.monotonic()
         if kernel.failure or self.why_ended:
             await self.end(kernel.failure)
             notes.append(f"The kernel has ended: {self.why_ended}. The next run starts a new one.")
-        outputs, left_out = await runtime.offload(shown, reply, masker_of(record))
+        outputs, left_out = await runtime.offload(shown, replies, masker_of(record))
         return CellRun(
             episode=record.id,
             side=self.side,
             round=len(record.rounds),
-            status=reply.status,
+            status=replies[-1].status,
             seconds=time.monotonic() - began,
             notes=(*notes, *left_out),
             outputs=tuple(outputs),
@@ -109,34 +124,55 @@ class Session:
 
     async def _run(
         self, kernel: Kernel, code: str, variables: Mapping[str, Any], interrupt: asyncio.Event, notes: list[str]
-    ) -> Reply:
+    ) -> list[Reply]:
+        """Returns the replies that are to be shown, of which the last decides. It adds to `notes`."""
         await first_of(interrupt, kernel.greeting)
         if interrupt.is_set():
             notes.append("The cell had not begun.")
-            return Reply(number=0, status=CellStatus.INTERRUPTED)
+            return [Reply(number=0, status=CellStatus.INTERRUPTED)]
         greeting = kernel.greeting.result()
         if greeting.status is not CellStatus.OK:
             kernel.failure = f"it did not start, as {kernel.failure or 'it failed'}"
-            greeting.status = CellStatus.NOT_RUN
-            return greeting
+            return [replace(greeting, status=CellStatus.NOT_RUN)]
         notes += self._about_the_kernel(greeting)
-        self._is_new = False
-        return await kernel.execute(code, interrupt)
+        replies = await self._load_the_work(kernel, interrupt)
+        if replies and replies[0].status is not CellStatus.ERROR:
+            return replies
+        if replies:
+            notes.append("The episode's code failed to load, with the first error here. The kernel lacks its names.")
+        if variables:
+            giving = loading_variables(variables, kernel.given, self._workshop.workbench.checkout)
+            async with runtime.entered(giving) as loading:
+                loaded = await kernel.execute(loading, interrupt, is_cell=False)
+            if loaded.status is not CellStatus.OK:
+                notes.append("The variables could not be loaded. Their classes must import in the sandbox.")
+                is_error = loaded.status is CellStatus.ERROR
+                return [*replies, replace(loaded, status=CellStatus.NOT_RUN) if is_error else loaded]
+        self.is_new = False
+        return [*replies, await kernel.execute(code, interrupt)]
+
+    async def _load_the_work(self, kernel: Kernel, interrupt: asyncio.Event) -> list[Reply]:
+        """Define the notebook's own code in a new kernel. Returns the reply only if that failed."""
+        live = self.record.spec.live
+        if not live or self._has_the_work:
+            return []
+        reply = await kernel.execute(loading_the_work(live, self._inputs, kernel.root), interrupt, is_cell=False)
+        self._has_the_work = reply.status is not CellStatus.INTERRUPTED
+        return [] if reply.status is CellStatus.OK else [reply]
 
     def _about_the_kernel(self, greeting: Reply) -> list[str]:
         notes = []
-        if self._is_new:
-            notes.append(
-                f"This is a new kernel. It ends when the episode closes, or after {IDLE_MINUTES:g} idle minutes."
-            )
-        if self._is_new and self._has_drifted:
-            notes.append("The project's environment has changed since the check ran.")
-        if self._is_new and greeting.way == start.LENT_FIRST:
-            notes.append("The project's versions of some of ipykernel's dependencies do not suit it, so ours stand in.")
         if greeting.way == start.OTHER_PYTHON:
             major, minor = greeting.version
-            notes.append(
-                f"This ran on sol-kernel's own Python {major}.{minor}, NOT on the project's, which has no ipykernel and "
-                f"cannot load ours. The project's compiled packages may not import. {_INSTALL_IT}"
-            )
+            notes.append(_ON_ANOTHER_PYTHON.format(version=f"{major}.{minor}"))
+        if not self.is_new:
+            return notes
+        when = f"after {IDLE_MINUTES:g} idle minutes"
+        notes.append(f"This is a new kernel. It ends {when}{'' if self.record.closed else ', or with the episode'}.")
+        if self._has_drifted:
+            notes.append("The installed packages have changed since the work was checked.")
+        if greeting.way == start.LENT_FIRST:
+            notes.append("The project's versions of some of ipykernel's dependencies do not suit it, so ours stand in.")
+        if self.record.spec.live and self.record.closed:
+            notes.append("The episode's inputs were deleted when it closed. Pass any data that its code reads.")
         return notes

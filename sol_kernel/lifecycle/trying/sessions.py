@@ -42,7 +42,8 @@ class Sessions:
             session = self._sessions.get(key)
             if session and (session.why_ended or not session.fits(record)):
                 await session.end(_why_it_does_not_fit(record, session))
-                notes.append(f"The last kernel's variables are gone: {session.why_ended}.")
+                if not session.is_new:
+                    notes.append(f"The last kernel has ended, and its variables are gone: {session.why_ended}.")
                 session = None
             if not session:
                 await self._make_room()

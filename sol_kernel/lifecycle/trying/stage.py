@@ -26,6 +26,8 @@ from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.config import Check
 from sol_kernel.domain.filekinds import is_test_module
 from sol_kernel.domain.jobs import Environment
+from sol_kernel.domain.live import Live
+from sol_kernel.live.inputs import Inputs, files_below
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.tried import Side
 from sol_kernel.sandbox.toolchain import shebang
@@ -57,16 +59,33 @@ class Stage:
     env: Mapping[str, str] = field(default_factory=dict)  # the check's own
     first: Sequence[str] = ()  # folders of the tree that go before the installed packages
     last: Sequence[str] = ()  # and after them
+    read_only: Sequence[str] = ()  # beyond the environment's
+    linked: Mapping[str, str] = field(default_factory=dict)  # likewise
 
 
 def tree_of(record: Record, side: Side) -> str:
-    return record.base if side is Side.BASE else record.tree
+    if side is Side.CANDIDATE:
+        return record.tree
+    return record.spec.live.reference if record.spec.live else record.base
 
 
-def stage_for(workbench: Workbench, record: Record, side: Side) -> Stage:
+def stage_of_the_kernel(live: Live, tree: str, inputs: Inputs) -> Stage:
+    """For work on the notebook's own code, which runs as it would in the user's kernel."""
+    return Stage(
+        tree=tree,
+        head=live.reference,
+        environment=live.environment,
+        python=live.python,
+        first=live.import_path,
+        last=[str(inputs.modules)],
+        read_only=[str(inputs.shown)],
+        linked={name: str(inputs.files / name) for name in files_below(inputs.files)},
+    )
+
+
+def stage_of_the_check(workbench: Workbench, record: Record, tree: str) -> Stage:
     """Nothing is run to find it. The Python comes from the base's files, so the work cannot choose one."""
     store = workbench.store
-    tree = tree_of(record, side)
     traces = [(check, trace_in(store, record.base, check.argv, check.cwd)) for check in record.checks.values()]
     traces.sort(key=lambda pair: (not pair[1].may_test_python, pair[1].only_lints))
     check, trace = traces[0] if traces else (BARE_PYTHON, Trace())
@@ -140,9 +159,8 @@ def _pytest_path(store: Store, tree: str, folder: str) -> list[str]:
         text = (store.contents(tree, posixpath.normpath(f"{folder}/{name}")) or b"").decode("utf-8-sig", "replace")
         with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError, configparser.Error):
             value = _settings_in(name, text, section)["pythonpath"]
-            return [
-                posixpath.join(folder, entry) for entry in (shlex.split(value) if isinstance(value, str) else value)
-            ]
+            entries = shlex.split(value) if isinstance(value, str) else value
+            return [posixpath.join(folder, entry) for entry in entries]
     return []
 
 
