@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from IPython.core.error import UsageError
-from IPython.core.magic import cell_magic
+from IPython.core.magic import line_cell_magic
 from IPython.display import display
 
 from sol_kernel_magics.base import MagicsBase, sol_magic
 from sol_kernel_magics.flags import PARSERS
 
+if TYPE_CHECKING:
+    from sol_kernel import Episode
+
 
 class TryingMagics(MagicsBase):
-    @cell_magic("try")  # type: ignore[arg-type]
+    @line_cell_magic("try")  # type: ignore[arg-type]
     @sol_magic
-    def try_(self, line: str, cell: str) -> None:
+    def try_(self, line: str, cell: str | None = None) -> None:
         from sol_kernel.api.tried import Attempt
         from sol_kernel.base import runtime
         from sol_kernel.domain.tried import Side
@@ -25,7 +28,7 @@ class TryingMagics(MagicsBase):
         args = PARSERS["try"].read(line)
         if args.base and args.both:
             raise UsageError("%%try takes --base or --both, and not the two together.")
-        if not cell.strip():
+        if not cell or not cell.strip():
             raise UsageError("%%try needs the code below it, as the cell's body.")
         bind = self._binder(args.out)
         episode = self._tried_episode(args.id)
@@ -41,7 +44,7 @@ class TryingMagics(MagicsBase):
         bind(result)
         self._show(result)
 
-    def _tried_episode(self, name: str | None) -> Any:
+    def _tried_episode(self, name: str | None) -> Episode:
         """One that is named comes into focus, so that a bare magic never falls back on work that was shown before."""
         try:
             episode = self._episode(name)

@@ -22,9 +22,9 @@ _LOOKS = {
 
 
 def _where(run: CellRun) -> str:
-    return (
-        f"the base of {run.episode}" if run.side is Side.BASE else f"the candidate of {run.episode}, round {run.round}"
-    )
+    if run.side is Side.BASE:
+        return f"the base of {run.episode}"
+    return f"the candidate of {run.episode}, round {run.round}"
 
 
 def render(runs: Sequence[CellRun], fence: Fence, limit: int) -> str:

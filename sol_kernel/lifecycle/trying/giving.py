@@ -6,7 +6,7 @@ import os
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from sol_kernel.base import disk
 from sol_kernel.domain.live import Live, LiveKind
@@ -16,20 +16,8 @@ from sol_kernel.live.inputs import Inputs
 
 def loading_the_work(live: Live, inputs: Inputs, root: Path) -> str:
     """A cell that failed is not run: it is what the user would try."""
-    return _call(
-        "load_work",
-        values=str(inputs.values),
-        file=str(root / live.file),
-        module="" if live.kind is LiveKind.FIX else _module_of(live),
-        cwd=os.path.normpath(root / live.cwd),
-    )
-
-
-def _module_of(live: Live) -> str:
-    """Its dotted name, from the nearest folder that is imported from."""
-    path = PurePosixPath(live.file).with_suffix("")
-    below = [path.relative_to(folder).parts for folder in live.import_path if path.is_relative_to(folder)]
-    return ".".join(min(below, key=len, default=path.parts)).removesuffix(".__init__")
+    file = "" if live.kind is LiveKind.FIX else str(root / live.file)
+    return _call("load_work", values=str(inputs.values), file=file, cwd=os.path.normpath(root / live.cwd))
 
 
 @contextmanager

@@ -14,12 +14,12 @@ from sol_kernel.checks.environment import has_drifted
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.tried import CellRun, CellStatus, Side
 from sol_kernel.lifecycle.maskers import masker_of
+from sol_kernel.lifecycle.trying.giving import loading_the_work, loading_variables
 from sol_kernel.lifecycle.trying.kernel import Kernel, first_of, started
 from sol_kernel.lifecycle.trying.replies import Reply, shown
 from sol_kernel.lifecycle.trying.stage import Stage, stage_of_the_check, stage_of_the_kernel, tree_of
-from sol_kernel.live.inputs import Inputs
-from sol_kernel.lifecycle.trying.giving import loading_the_work, loading_variables
 from sol_kernel.lifecycle.workshop import Workshop
+from sol_kernel.live.inputs import Inputs
 from sol_kernel.live.session_guest import start
 from sol_kernel.sandbox.probe import find_sandbox
 

@@ -27,9 +27,9 @@ from sol_kernel.domain.config import Check
 from sol_kernel.domain.filekinds import is_test_module
 from sol_kernel.domain.jobs import Environment
 from sol_kernel.domain.live import Live
-from sol_kernel.live.inputs import Inputs, files_below
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.tried import Side
+from sol_kernel.live.inputs import Inputs, files_below
 from sol_kernel.sandbox.toolchain import shebang
 from sol_kernel.workspace.store import Store
 

@@ -18,17 +18,26 @@ _of_the_work: dict[str, object] = {}  # the functions and classes that the episo
 _defined: dict[str, str] = {}  # the text of each that the user's variables have brought so far
 
 
-def load_work(namespace: dict[str, Any], *, values: str, file: str, module: str, cwd: str) -> None:
-    """Import the file, and give the cells each of its names, as if it had run in this kernel."""
+def load_work(namespace: dict[str, Any], *, values: str, file: str, cwd: str) -> None:
+    """Import the file, if there is one, and give the cells each of its names, as if it had run in this kernel."""
     os.makedirs(cwd, exist_ok=True)
     os.chdir(cwd)
-    if not module:
+    if not file:
         return
-    loaded = importlib.import_module("sol_live.loading").load_module(Path(values), Path(file), module)
+    loaded = importlib.import_module("sol_live.loading").load_module(Path(values), Path(file), _module_of(Path(file)))
     namespace.update({name: value for name, value in vars(loaded).items() if not name.startswith("__")})
     for statement in ast.parse(Path(file).read_bytes()).body:
         if isinstance(statement, _DEFINITIONS) and statement.name in namespace:
             _of_the_work[statement.name] = namespace[statement.name]
+
+
+def _module_of(file: Path) -> str:
+    parts = [] if file.stem == "__init__" else [file.stem]
+    for folder in file.parents:
+        if not (folder / "__init__.py").exists():
+            break
+        parts.insert(0, folder.name)
+    return ".".join(parts)
 
 
 def load_variables(namespace: dict[str, Any], *, folder: str, names: Sequence[str], as_given: Sequence[str]) -> None:

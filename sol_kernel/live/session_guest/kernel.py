@@ -1,5 +1,6 @@
 """The IPython kernel. It listens only on Unix sockets in the sandbox's own temp folder."""
 
+# mypy: allow-untyped-calls
 from __future__ import annotations
 
 import faulthandler
@@ -36,9 +37,8 @@ def serve(connection_file: str, *, root: str, import_path: Sequence[str]) -> Non
     config.HistoryManager.enabled = False
     config.IPKernelApp.capture_fd_output = False  # the relay reads the descriptors, and so misses no last line
     app = _App.instance(config=config, connection_file=connection_file)
-    sys.modules["debugpy"] = None  # type: ignore[assignment]  # it would take a third of the start
     app.initialize([])
-    del sys.modules["debugpy"]
+    sys.modules.pop("debugpy", None)  # start.py kept it out
     sys.path[:] = import_path
     _make_way_for_the_tree(root)
     app.start()

@@ -26,6 +26,7 @@ def main(plan_file: str, way: str, *project_path: str) -> None:
     usual_path = list(sys.path)
     sys.path.insert(len(sys.path) if way == PROJECT_FIRST else 0, plan["lent"])
     sys.path.append(guests)
+    sys.modules["debugpy"] = None  # type: ignore[assignment]  # the kernel needs none, and it is slow to import
     try:
         relay = importlib.import_module("sol_session.relay")
     except Exception:
