@@ -76,6 +76,11 @@ class Tried(_Shown):
 class SideBySide(_Shown):
     """The same cell on the base and on the candidate."""
 
+    def __init__(self, base: CellRun, candidate: CellRun) -> None:
+        super().__init__(base, candidate)
+        self.base = Tried(base)
+        self.candidate = Tried(candidate)
+
 
 class Attempt:
     """One cell on its way to one side or both. Any thread can interrupt it. Raises a Refusal for bad arguments."""

@@ -11,6 +11,7 @@ from sol_kernel.display.markup import FAINT, Html, div, tag
 from sol_kernel.domain.tried import CellRun, CellStatus, Output, Side, Table
 
 _FROM_THE_END = 0.6
+_CELL = "padding:2px 8px;text-align:right;"
 _LOOKS = {
     CellStatus.OK: ("ran", markup.BLUE),  # not green: a cell that runs is no evidence
     CellStatus.ERROR: ("raised an error", markup.RED),
@@ -54,7 +55,7 @@ def _column(run: CellRun) -> list[Html]:
         about = f"{run.episode}, round {run.round}, {run.seconds:.2f} s"
     badge = markup.badge(f"{run.side.capitalize()}: {words}", colour)
     heading = div(badge, " ", tag("span", about, style=FAINT))
-    framed = markup.model_text(*map(_drawn, run.outputs), by_a_worker=False)
+    framed = markup.model_text(*map(_drawn, run.outputs), by_a_worker=run.is_a_workers)
     notes = [div(note, style=f"{FAINT}font-size:12px;margin-top:4px;") for note in run.notes]
     return [heading, framed or div("No output.", style=f"{FAINT}margin-top:8px;"), *notes]
 
@@ -73,7 +74,7 @@ def _table(table: Table) -> Html:
     rows = []
     for number, cells in enumerate(table.rows):
         kind = "th" if number < table.headings else "td"
-        rows.append(tag("tr", *(tag(kind, cell) for cell in cells)))
+        rows.append(tag("tr", *(tag(kind, cell, style=_CELL) for cell in cells)))
     grid = tag("table", *rows, style="margin:4px 0;table-layout:auto;font-size:12px;white-space:pre;")
     caption = f"{table.caption} (cut)".strip() if table.is_cut else table.caption
     return div(grid, div(caption, style=f"{FAINT}font-size:12px;"), style="overflow:auto;max-height:480px;")

@@ -41,6 +41,7 @@ class CellRun(Value, frozen=True, kw_only=True):
     side: Side
     round: int
     status: CellStatus
+    is_a_workers: bool = False  # a model wrote the change that it ran on
     seconds: float = 0
     notes: tuple[str, ...] = ()  # computed: they quote no model text
     outputs: tuple[Output, ...] = ()

@@ -127,6 +127,19 @@ async def test_a_cell_that_ignores_interrupts_is_killed_and_a_close_cuts_one_sho
 
 
 @pytest.mark.slow
+async def test_floods_and_memory_are_bounded(quick):
+    quick.configure(sandbox={"memory_mb": 400})
+    episode, _ = await quick.run()
+    flood = await episode.run("import os\nos.system('yes | head -c 9000000')\nfor n in range(1500): display(n)")
+    assert flood.ok
+    assert "1499" in flood.text
+    assert len(flood.text) < 61_000
+    greedy = await episode.run("import time; held = b'1' * 500_000_000; time.sleep(30)")
+    assert greedy.status == "died"
+    assert "memory limit of 400 MB" in greedy.notes[0]
+
+
+@pytest.mark.slow
 async def test_a_new_round_gets_a_new_kernel_and_the_base_keeps_its_own(quick, server, monkeypatch):
     quick.models({"local/model": server.entry()})
     add_one = f"{HELPERS}swap 'qty for' 'qty + 1 for' src/shop/price.py"
@@ -151,7 +164,7 @@ async def test_frames_and_plots_come_back(quick):
     frame = pd.DataFrame({"name": ["<b>private-name</b>"], "n": [3]})
     shown = await episode.run("import matplotlib.pyplot as plt\nplt.plot(df.n)\ndf", variables={"df": frame})
     html = shown._repr_mimebundle_()["text/html"].partition("sol-model-text")[2]
-    assert "<td>&lt;b&gt;private-name&lt;/b&gt;</td>" in html
+    assert ">&lt;b&gt;private-name&lt;/b&gt;</td>" in html
     assert '<img src="data:image/png;base64,' in html
     assert len(shown.images) == 1
     assert not list(quick.home.rglob("*.pickle"))

@@ -93,7 +93,7 @@ def test_no_markup_of_the_candidates_is_live():
     assert set(bundle) == {"text/plain", "text/html"}
     for markup in ("<script", "<img", "<iframe", "<svg", "<b>", "onclick"):
         assert markup not in bundle["text/html"]
-    assert "<td>&lt;b&gt;</td>" in bundle["text/html"].partition("sol-model-text")[2]
+    assert ">&lt;b&gt;</td>" in bundle["text/html"].partition("sol-model-text")[2]
 
 
 def test_tables_keep_their_columns_in_line():

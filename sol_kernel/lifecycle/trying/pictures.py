@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import base64
 import struct
 import zlib
 from collections.abc import Iterator
 
-MOST_PIXELS = 25_000_000
+MOST_BYTES = 6_000_000
+MOST_PIXELS = 50_000_000
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_SIZE_IN_THE_FILE = ">16xII"
 _KEPT = (b"IHDR", b"PLTE", b"tRNS", b"pHYs", b"IDAT", b"IEND")  # the rest may hold text, or frames of an animation
 _CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # by colour type
 _DEPTHS = (1, 2, 4, 8, 16)
@@ -17,11 +20,34 @@ _ONE_PASS = ((0, 0, 1, 1),)
 _INFLATED_AT_ONCE = 1 << 20
 
 
+class Gallery:
+    """Admits the images of one cell, while all of them together stay within the limits."""
+
+    def __init__(self) -> None:
+        self._bytes_left = MOST_BYTES
+        self._pixels_left = MOST_PIXELS
+
+    def admit(self, encoded: str) -> bytes | None:
+        """Returns the verified image that this base64 holds, or None."""
+        try:
+            data = base64.b64decode(encoded)
+            width, height = struct.unpack_from(_SIZE_IN_THE_FILE, data)
+        except (ValueError, struct.error):
+            return None
+        if len(data) > self._bytes_left or width * height > self._pixels_left:
+            return None
+        self._bytes_left -= len(data)
+        self._pixels_left -= width * height  # even if it proves unsound, since finding that out takes time
+        return verified_png(data)
+
+
 def verified_png(data: bytes) -> bytes | None:
     """The image without its metadata. None unless it is whole, small enough, and inflates to just its stated size."""
     try:
         chunks = [(kind, body) for kind, body in _chunks(data) if kind in _KEPT]
         (first, header), *rest = chunks
+        if not data.startswith(_SIGNATURE + _packed(first, header)):
+            return None
         if first != b"IHDR" or any(kind == first for kind, _ in rest):
             return None
         pixels = b"".join(body for kind, body in rest if kind == b"IDAT")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
@@ -16,12 +15,12 @@ from sol_kernel.base.terminal import plain_text
 from sol_kernel.base.wording import counted
 from sol_kernel.display.markup import plain_table
 from sol_kernel.domain.tried import CellStatus, Output, Table
-from sol_kernel.lifecycle.trying.pictures import MOST_PIXELS, verified_png
+from sol_kernel.lifecycle.trying.pictures import MOST_BYTES, MOST_PIXELS, Gallery
 from sol_kernel.live.session_guest import outputs, tables
 
 TEXT_BYTES = 60_000  # of all of a cell's outputs
-_TABLE_CHARACTERS = 200_000  # likewise
-_IMAGE_BYTES = outputs.IMAGE_CHARACTERS * 3 // 4  # likewise
+_TABLE_CHARACTERS = 400_000  # likewise
+_MARKUP_OF_A_CELL = 50  # characters
 _SHOWN_CELL_CHARACTERS = 200
 _FROM_THE_END = 0.6
 
@@ -67,17 +66,15 @@ def shown(replies: Sequence[Reply], masker: Masker) -> tuple[list[Output], list[
     raws = [raw for reply in replies for raw in reply.outputs]
     texts = [_masked(raw, masker) for raw in raws]
     limit = _fair_share([len(text.encode()) for text in texts], TEXT_BYTES)
-    image_room = _IMAGE_BYTES
+    gallery = Gallery()
     table_room = _TABLE_CHARACTERS
     unfit_images = 0
     kept = []
     for raw, text in zip(raws, texts, strict=True):
         output = Output(text=text, is_error=raw.kind == "error")
         if raw.png or raw.has_unfit_image:
-            png = _image(raw.png or "", image_room)
-            image_room -= len(png or b"")
-            output = replace(output, png=png)
-            if not png:
+            output = replace(output, png=gallery.admit(raw.png or ""))
+            if not output.png:
                 unfit_images += 1
         elif raw.table:
             table_room -= _size_of(raw.table)
@@ -88,7 +85,7 @@ def shown(replies: Sequence[Reply], masker: Masker) -> tuple[list[Output], list[
     if skipped := sum(reply.skipped for reply in replies):
         notes.append(f"Left out: {counted(skipped, 'output')} after the first {outputs.FIRST_OUTPUTS}.")
     if unfit_images:
-        limits = f"{MOST_PIXELS:,} pixels each, and {_IMAGE_BYTES:,} bytes in all"
+        limits = f"{MOST_PIXELS:,} pixels and {MOST_BYTES:,} bytes in all"
         notes.append(f"Left out: {counted(unfit_images, 'image')}. They must be sound PNG files, of at most {limits}.")
     if any(raw.has_live_form for raw in raws):
         notes.append("Only text, tables and PNG images come back. Other output is shown as its plain text.")
@@ -112,17 +109,8 @@ def _fair_share(sizes: Sequence[int], total: int) -> int:
     return total + max(sizes, default=0)
 
 
-def _image(encoded: str, room: int) -> bytes | None:
-    try:
-        data = base64.b64decode(encoded)
-    except ValueError:
-        return None
-    return verified_png(data) if len(data) <= room else None
-
-
 def _size_of(table: _RawTable) -> int:
-    markup_of_a_cell = 20
-    return sum(len(cell) + markup_of_a_cell for row in table.rows for cell in row)
+    return sum(len(cell) + _MARKUP_OF_A_CELL for row in table.rows for cell in row)
 
 
 def _with_table(output: Output, raw: _RawTable, masker: Masker) -> Output:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from sol_kernel.base import runtime
 from sol_kernel.checks.environment import has_drifted
+from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.tried import CellRun, CellStatus, Side
 from sol_kernel.lifecycle.maskers import masker_of
@@ -117,6 +118,7 @@ class Session:
             side=self.side,
             round=len(record.rounds),
             status=replies[-1].status,
+            is_a_workers=self.side is Side.CANDIDATE and record.origin is not Origin.JUDGED,
             seconds=time.monotonic() - began,
             notes=(*notes, *left_out),
             outputs=tuple(outputs),
@@ -144,10 +146,11 @@ class Session:
             giving = loading_variables(variables, kernel.given, self._workshop.workbench.checkout)
             async with runtime.entered(giving) as loading:
                 loaded = await kernel.execute(loading, interrupt, is_cell=False)
-            if loaded.status is not CellStatus.OK:
+            if loaded.status is CellStatus.ERROR:
                 notes.append("The variables could not be loaded. Their classes must import in the sandbox.")
-                is_error = loaded.status is CellStatus.ERROR
-                return [*replies, replace(loaded, status=CellStatus.NOT_RUN) if is_error else loaded]
+                return [*replies, replace(loaded, status=CellStatus.NOT_RUN)]
+            if loaded.status is not CellStatus.OK:
+                return [*replies, loaded]
         self.is_new = False
         return [*replies, await kernel.execute(code, interrupt)]
 
@@ -167,8 +170,8 @@ class Session:
             notes.append(_ON_ANOTHER_PYTHON.format(version=f"{major}.{minor}"))
         if not self.is_new:
             return notes
-        when = f"after {IDLE_MINUTES:g} idle minutes"
-        notes.append(f"This is a new kernel. It ends {when}{'' if self.record.closed else ', or with the episode'}.")
+        or_sooner = "" if self.record.closed else ", or when the episode closes"
+        notes.append(f"This is a new kernel. It ends after {IDLE_MINUTES:g} idle minutes{or_sooner}.")
         if self._has_drifted:
             notes.append("The installed packages have changed since the work was checked.")
         if greeting.way == start.LENT_FIRST:
