@@ -45,10 +45,10 @@ async def started(workbench: Workbench, sandbox: Sandbox, stage: Stage, settings
     """A kernel that is on its way up. When the block ends, none of its processes and files is left."""
     environment = stage.environment
     async with AsyncExitStack() as stack:
-        opening = workbench.views.open(stage.tree, stage.head, overlay=sandbox.overlays, names=environment.git)
+        opening = workbench.views.open(
+            stage.tree, stage.head, overlay=sandbox.overlays, names=environment.git, private=True
+        )
         view = await stack.enter_async_context(runtime.entered(opening))
-        # A cell may have written the user's data in it, so it does not go back to the pool.
-        stack.push_async_callback(runtime.offload, workbench.views.release, view.run.name, reuse=False)
         spec = await stack.enter_async_context(runtime.entered(confine(workbench, view, environment, settings)))
         given = view.run / "given"
         root = sandbox.backend.root(spec)
