@@ -36,7 +36,7 @@ def sol_magic(method: F) -> F:
         except sol_kernel.Refusal as refusal:
             raise UsageError(str(refusal)) from None
 
-    run.__doc__ = PARSERS[method.__name__].full_help()
+    run.__doc__ = PARSERS[method.__name__.removesuffix("_")].full_help()
     return no_var_expand(run)  # type: ignore[return-value]
 
 

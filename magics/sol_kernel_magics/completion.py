@@ -22,7 +22,7 @@ _MOST_EPISODES = 50
 _PATH_KINDS = (Kind.PATHS, Kind.TESTS, Kind.FILE)
 
 
-def matcher_for(attach: Callable[[], Sol]) -> Any:
+def matcher_for(attach: Callable[[], Sol], variables: Callable[[], Iterable[str]] = tuple) -> Any:
     """A matcher for IPython's completer. It calls `attach` only on a line that holds one of our magics."""
 
     def sol_kernel_matcher(context: CompletionContext) -> SimpleMatcherResult:
@@ -32,7 +32,7 @@ def matcher_for(attach: Callable[[], Sol]) -> Any:
             return {"completions": []}
         _, *before, word = re.split(r"\s+", line[called.end(1) :])
         try:
-            candidates = _candidates(attach(), MAGICS[called[1]], before, word)
+            candidates = _candidates(attach(), MAGICS[called[1]], before, word, variables())
         except sol_kernel.Refusal:
             candidates = ()
         completions = [SimpleCompletion(text) for text in candidates if text.startswith(word)]
@@ -41,13 +41,13 @@ def matcher_for(attach: Callable[[], Sol]) -> Any:
     return context_matcher()(sol_kernel_matcher)
 
 
-def _candidates(sol: Sol, command: Command, before: list[str], word: str) -> Iterable[str]:
+def _candidates(sol: Sol, command: Command, before: list[str], word: str, names: Iterable[str]) -> Iterable[str]:
     """What could stand where `word` is being typed. `before` are the words between the magic's name and it."""
     flags = [option.flag for option in command.options]
     if word.startswith("-"):
         return flags
     if option := _option_being_given(command, before):
-        return _values(sol, option.kind, word)
+        return _public(names) if option.kind is Kind.VARIABLES else _values(sol, option.kind, word)
     kinds = [positional.kind for positional in command.positionals]
     if kinds and not before:
         return command.positionals[0].choices or _values(sol, kinds[0], word)
@@ -59,14 +59,14 @@ def _candidates(sol: Sol, command: Command, before: list[str], word: str) -> Ite
 
 
 def _option_being_given(command: Command, before: list[str]) -> Option | None:
-    """The option whose value comes next, if there is one. Paths and codes go on until the next flag."""
+    """The option whose value comes next, if there is one. Paths, codes and names go on until the next flag."""
     by_flag = {option.flag: option for option in command.options}
     given = [by_flag[word] for word in before if word in by_flag]
     if not given:
         return None
     last = given[-1]
     awaits_its_value = before[-1] == last.flag and last.kind is not Kind.SWITCH
-    return last if awaits_its_value or last.kind in (*_PATH_KINDS, Kind.SUSPICIONS) else None
+    return last if awaits_its_value or last.kind in (*_PATH_KINDS, Kind.SUSPICIONS, Kind.VARIABLES) else None
 
 
 def _values(sol: Sol, kind: Kind, word: str) -> Iterable[str]:
@@ -95,6 +95,10 @@ def _values(sol: Sol, kind: Kind, word: str) -> Iterable[str]:
             return GROUPINGS
         case _:
             return ()
+
+
+def _public(names: Iterable[str]) -> list[str]:
+    return sorted(name for name in names if not name.startswith("_"))
 
 
 def _paths(root: Path, start: str) -> list[str]:

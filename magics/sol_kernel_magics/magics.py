@@ -18,6 +18,7 @@ from sol_kernel_magics.asking import AskingMagics
 from sol_kernel_magics.base import call, moves_the_focus, sol_magic
 from sol_kernel_magics.flags import PARSERS, split_correction, split_task
 from sol_kernel_magics.rewriting import RewriteMagics
+from sol_kernel_magics.trying import TryingMagics
 
 if TYPE_CHECKING:
     from sol_kernel import Draft, Episode
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 
 @magics_class
-class SolMagics(RewriteMagics, AskingMagics):
+class SolMagics(TryingMagics, RewriteMagics, AskingMagics):
     @line_magic
     @sol_magic
     def preflight(self, line: str) -> Any:

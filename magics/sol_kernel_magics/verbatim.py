@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-_CELL = re.compile(r"\s*%%(delegate|correct|batch|judge|accept|draft|rewrite|ask)(?:[ \t]+(.*?))?\s*")
+_CELL = re.compile(r"\s*%%(delegate|correct|batch|judge|accept|draft|try|rewrite|ask)(?:[ \t]+(.*?))?\s*")
 _QUESTION = re.compile(r"([ \t]*)%(delegate|correct|ask)[ \t]+(.*[^\s?]\?+)\s*")
 
 

@@ -28,7 +28,7 @@ DEFAULT_TOLERANCE = 1e-9
 
 
 _BACKGROUND = Option("bg", Kind.SWITCH, None, "do not wait")
-_VARIABLES = Option("vars", Kind.TEXTS, "NAME", "replace {NAME} in the text by that variable")
+_VARIABLES = Option("vars", Kind.VARIABLES, "NAME", "replace {NAME} in the text by that variable")
 _EPISODE = Positional("id", Kind.EPISODE, "ID", "default: the work that was last shown")
 
 
@@ -157,6 +157,19 @@ COMMANDS = (
         options=(
             Option("history", Kind.SWITCH, None, "show the spec, routing, rounds and lineage"),
             _out("the packet"),
+        ),
+    ),
+    Command(
+        name="try",
+        offered=Offered.AS_MAGIC,
+        summary="Run the cell on an episode's work, in a kernel inside its sandbox. Nothing that it does is kept.",
+        details="That kernel keeps its variables between cells. It has none of yours but those of --vars.",
+        positionals=(_EPISODE,),
+        options=(
+            Option("base", Kind.SWITCH, None, "run it on the files as they were before the work"),
+            Option("both", Kind.SWITCH, None, "run it on the base and on the work, side by side"),
+            Option("vars", Kind.VARIABLES, "NAME", "give it a copy of these variables"),
+            _out("the result"),
         ),
     ),
     Command(

@@ -6,7 +6,7 @@ import asyncio
 import dataclasses
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from sol_kernel.api.answer import Answer
 from sol_kernel.api.decided import Decided, decided, written
 from sol_kernel.api.draft import Draft
 from sol_kernel.api.packet import Packet
+from sol_kernel.api.tried import Attempt, Tried
 from sol_kernel.base import runtime
 from sol_kernel.base.codes import Outcome, RefusalCode
 from sol_kernel.base.places import Places
@@ -28,6 +29,7 @@ from sol_kernel.domain.progress import Progress
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.replay import Replay
 from sol_kernel.domain.spec import amended
+from sol_kernel.domain.tried import Side
 from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.ledger.transcripts import read_steps
 from sol_kernel.lifecycle import decide, replays, ship
@@ -176,6 +178,14 @@ class Episode:
         except TimeoutError:
             raise TimeoutError(f"{self.id} is still running. Wait again, or cancel it.") from None
         return self._packet_of(record)
+
+    async def run(self, code: str, *, variables: Mapping[str, Any] | None = None, base: bool = False) -> Tried:
+        """Run a cell on a throw-away copy of the work, or of its base, in an IPython kernel inside the sandbox.
+
+        That kernel gets copies of `variables`, and lives on between calls. Cancelling the call interrupts the cell.
+        An error of the cell's is a result. Raises a Refusal while the episode runs.
+        """
+        return await Attempt(self._services, self.id, code, variables).on(Side.BASE if base else Side.CANDIDATE)
 
     @runtime.on_loop
     async def correct(self, text: str, *, replay: bool = False) -> Episode:

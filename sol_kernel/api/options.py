@@ -23,6 +23,7 @@ class Kind(Enum):
     TESTS = auto()  # test ids, which begin with such a path
     FILE = auto()  # one path, from the current folder
     SOURCE = auto()  # acceptance tests; in a magic, the name of a variable that holds them
+    VARIABLES = auto()  # names in the user's kernel
     GRADE = auto()
     SUSPICIONS = auto()  # codes of blockers that can be waived
     CHECK = auto()
@@ -34,7 +35,7 @@ class Kind(Enum):
 
     @property
     def is_list(self) -> bool:
-        return self in (Kind.TEXTS, Kind.PATHS, Kind.TESTS, Kind.SUSPICIONS, Kind.CHECK)
+        return self in (Kind.TEXTS, Kind.PATHS, Kind.TESTS, Kind.SUSPICIONS, Kind.VARIABLES, Kind.CHECK)
 
 
 class Offered(Flag):

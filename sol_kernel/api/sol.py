@@ -99,7 +99,7 @@ class Sol:
         return registry.services_for(self.checkout, self.places)
 
     def close(self) -> None:
-        """Let go of this checkout's process and open files. The next call, or `attach`, opens them again.
+        """Let go of this checkout's processes and open files. The next call, or `attach`, opens them again.
 
         Raises a Refusal while this kernel is running work there.
         """
@@ -108,6 +108,7 @@ class Sol:
         if running:
             problem = f"Work is still running: {', '.join(running)}."
             raise Refusal(RefusalCode.BUSY, problem, "Wait for it, or cancel it.")
+        services.tries.end_all()
         registry.let_go(services)
 
     @runtime.on_loop

@@ -54,7 +54,9 @@ async def correct(services: Services, episode: str, text: str) -> str:
         feedback = feedback_on(record, inputs.details_of(record.tree) if inputs else None)
         began = ev.Began(correction=masker_of(record).mask(text), feedback=feedback)
         if not can_resume(services.places.memory(record.id, record.id)):
-            return await delegate(services, _restart(record, began, inputs))
+            successor = await delegate(services, _restart(record, began, inputs))
+            await services.tries.end_for_close(record.id)
+            return successor
         events = [began, *await _fresh_dependencies(services.workbench, services.scanner, record, record.spec)]
         if not worker.confined and not record.outside_changes:  # edits between rounds are the orchestrator's
             events.append(await runtime.offload(services.watcher.watch_again, record))
@@ -190,4 +192,5 @@ async def close(services: Services, episode: str, outcome: Outcome, reason: str 
         return
     async with undecided(services.places, services.ledger, episode):
         services.ledger.append(episode, ev.Closed(outcome=outcome, reason=reason), durable=True)
+        await services.tries.end_for_close(episode)
         await runtime.offload(disk.remove, services.places.memory(episode))

@@ -32,6 +32,7 @@ async def forget(services: Services, episode: str) -> None:
         if not services.ledger.record(episode).closed:
             await decide.close(services, episode, Outcome.ABANDON, "forgotten")
         await runtime.offload(_erase_text, services.ledger, episode)
+        await services.tries.end_for_forget(episode)
         await runtime.offload(_erase_files, services, episode)
         await runtime.offload(services.ledger.compact)
 

@@ -15,6 +15,7 @@ from sol_kernel.checks.workbench import Workbench
 from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.lifecycle.integrity import Watcher
 from sol_kernel.lifecycle.running import RunningEpisode
+from sol_kernel.lifecycle.trying.sessions import Sessions
 from sol_kernel.lifecycle.workshop import Workshop
 from sol_kernel.routing.live import LiveRouter
 from sol_kernel.workspace.journal import Journal
@@ -53,6 +54,7 @@ class Services:
             journal=self.journal,
         )
         self.workshop = Workshop(workbench=self.workbench, ledger=self.ledger, places=places)
+        self.tries = Sessions(self.workshop)
         self.running: dict[str, RunningEpisode] = {}  # what this kernel is working on, by episode
         for close in (self.store.close, self.ledger.close):
             weakref.finalize(self, close).atexit = False

@@ -62,6 +62,7 @@ async def ship(services: Services, episodes: Sequence[str], *, save_accept: str 
         for record in records:
             await runtime.offload(disk.remove, services.places.memory(record.id))
     for record in records:
+        await services.tries.end_for_close(record.id)
         await _close_rivals(services, record)
 
 

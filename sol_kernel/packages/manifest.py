@@ -22,10 +22,10 @@ _SKIPPED = {".git", "__pycache__", ".venv", ".DS_Store"}
 
 # Names that a package's tools may not have.
 RESERVED = {
-    # The kernel's verbs.
+    # The kernel's main verbs. Adding one would break each installed package that has such a tool.
     "acknowledge", "amend", "attach", "batch", "cancel", "close", "compare", "corpus", "correct", "delegate", "episode",
     "episodes", "evidence", "forget", "gc", "history", "packages", "plan", "preflight", "progress", "review", "ship",
-    "solve", "undo", "verdict", "wait", "accept", "draft", "draft_tests", "judge", "transcript", "ask",
+    "solve", "undo", "verdict", "wait",
     # The builtin worker's tools.
     "edit", "read", "search", "shell",
     # Those of Prime Agent, OpenCode, Codex, Claude and Gemini.

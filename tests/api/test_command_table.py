@@ -72,7 +72,7 @@ def test_every_command_has_its_code_and_all_such_code_a_command():
 
 @pytest.mark.parametrize("command", MAGICS.values(), ids=list(MAGICS))
 def test_a_magics_help_has_its_summary_and_its_flags(command):
-    shown = " ".join(getattr(SolMagics, command.name).__doc__.split())
+    shown = " ".join(getattr(SolMagics, SolMagics.magics["line"][command.name]).__doc__.split())
     assert shown.startswith(command.summary)
     for option in command.options:
         assert option.flag in shown

@@ -8,14 +8,13 @@ from pathlib import Path
 
 import pytest
 import tomli_w
-from sol_kernel_magics.flags import PARSERS
 from support.agents import use_agent
 from support.kernel import Kernel
 from support.marks import slow
 from support.model_server import Call, Fail, Say, Shell, tool_names
 from support.shop import FIX, PRICE, command, refused
 
-from sol_kernel import Episode, Refusal, Sol
+from sol_kernel import Refusal
 from sol_kernel.packages.library import Library
 from sol_kernel.packages.manifest import RESERVED
 from sol_kernel.workers.builtin.tools import TOOLS
@@ -90,10 +89,8 @@ async def test_the_example_package(shop, server, worker):
 
 
 def test_the_reserved_names_cover_the_real_ones():
-    verbs = {
-        name for kind in (Sol, Episode) for name, value in vars(kind).items() if callable(value) and name[0] != "_"
-    }
-    assert {*verbs, *TOOLS, *PARSERS} <= RESERVED
+    assert {"delegate", "correct", "amend", "close", "ship", "verdict", "undo", *TOOLS} <= RESERVED
+    assert RESERVED.isdisjoint({"run", "fix", "rewrite", "ask"})
 
 
 async def test_install_runs_nothing_and_a_clone_installs_nothing(bound, make):
