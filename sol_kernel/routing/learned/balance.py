@@ -10,14 +10,11 @@ from sol_kernel.routing.learned.beliefs import Hardness, Outlook, hardness_after
 from sol_kernel.routing.learned.gaussian import HALF_LIFE
 
 # These are tuned on random allowlists; benchmarks/routing.py measures a change to them.
-WORTH = 3.9  # a solved task's value at an even balance, in typical attempts by the model being matched
-GAIN = 0.096  # each task behind raises the logarithm of that value by this much
-OPENING_DEBT = 4.1  # tasks; makes a new router escalate, which is how it learns about the dearer models
-MAX_DEBT = 6.6  # tasks; bounds the value when failures are never escalated
-# Of the tasks that others solved, a model would have failed a share of CREDIT * its failure rate ** CREDIT_POWER.
-CREDIT = 0.142
-CREDIT_POWER = 0.65
-CAUTION = 1.43  # weight on the successes given up by stopping, whose estimate runs low for a model dropped early
+WORTH = 6.8  # a solved task's value at an even balance, in typical attempts by the model being matched
+GAIN = 0.03  # each task behind raises the logarithm of that value by this much
+MAX_DEBT = 12.0  # tasks; bounds the value when failures are never escalated
+CREDIT = 0.2  # a model's failure rate on the tasks that others solved, as a share of its rate on all tasks
+CAUTION = 1.2  # weight on the successes given up by stopping, whose estimate runs low for a model dropped early
 
 MIN_VALUE = 1e-9  # dollars; above zero, so that a free attempt is always worth making
 MAX_HISTORIES = 128  # sets of failed models to keep a count for
@@ -86,7 +83,7 @@ class Balance:
         solved = self._solved.at(now)
         for model, outlook in overall.items():
             # Measuring this share would mean paying for the model on tasks that are already solved.
-            would_fail = CREDIT * math.pow(1 - Hardness().chance(outlook.ability), CREDIT_POWER)
+            would_fail = CREDIT * (1 - Hardness().chance(outlook.ability))
             leads[model] = would_fail * (solved - self._tried[model].at(now))
             leads[model] += self._rescued[model].at(now) - self._lost[model].at(now)
         for failed, tally in self._unsolved.items():
@@ -102,6 +99,6 @@ def matching_value(leads: Mapping[str, float], costs: Mapping[str, float]) -> fl
     """Returns the dollars per solved task that keep the router level with every model, and so with the best one."""
     value = MIN_VALUE
     for model, lead in leads.items():
-        debt = min(OPENING_DEBT - lead, MAX_DEBT)
+        debt = min(-lead, MAX_DEBT)
         value = max(value, WORTH * costs[model] * math.exp(GAIN * debt))
     return value

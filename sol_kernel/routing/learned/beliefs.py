@@ -19,9 +19,9 @@ from sol_kernel.routing.learned.price import FAILED, NEVER_ZERO, SUCCEEDED, UNIN
 Feature = tuple[str, str]  # such as ("domain", "parser")
 
 # Priors. Later in the allowlist means dearer, and dearer hints at abler.
-FIRST_ABILITY = 0.3
-ABILITY_RANGE = 1.0  # from the first model to the last
-ABILITY_VARIANCE = 1.1
+FIRST_ABILITY = 0.2
+ABILITY_RANGE = 1.7  # from the first model to the last
+ABILITY_VARIANCE = 1.6
 EASE_VARIANCE = 1.5  # of what a feature adds to every model's ability
 EXPENSE_VARIANCE = 0.04  # of what a feature adds to every model's log cost
 KNACK_VARIANCE = 0.13  # of what a feature adds to one model's ability; narrow, so that it takes real evidence
@@ -32,8 +32,8 @@ EXTRA_LUCK_VARIANCE = 0.5  # so that one unlikely outcome is no surprise
 REOPENED_VARIANCE = 0.3  # of an ability, after a surprise
 
 # A task's toll is how dear its failed attempts were, in standard deviations of their models' log costs.
-TOLL_HARDNESS = 0.1  # hardness added per unit of toll
-TOLL_COST = 0.57  # standard deviations added to the next attempt's log cost, per unit of toll
+TOLL_HARDNESS = 0.35  # hardness added per unit of toll
+TOLL_COST = 0.4  # standard deviations added to the next attempt's log cost, per unit of toll
 TOLL_OVERLAP = 0.6  # correlation between two attempts' costs on one task
 MAX_TOLL = 2.5
 
@@ -174,13 +174,13 @@ class Beliefs:
             self._learn_cost(seen, solved)
 
         if offsets:
-            evidence = _evidence(outcome, task, ability=ability, doubt=doubt)
+            evidence = evidence_of(outcome, task, ability=ability, doubt=doubt)
             for weight in offsets:
                 weight.update(evidence)
         self._notice_change(seen.model, solved=solved, chance=chance)
         # Overall ability ignores the features, so that it stays an average over the tasks that the model gets.
         any_task = hardness_after(failed_overall.values(), seen.toll)
-        own.update(_evidence(outcome, any_task, ability=own.mean, doubt=own.variance))
+        own.update(evidence_of(outcome, any_task, ability=own.mean, doubt=own.variance))
         return solved
 
     def _offset(self, weights: Iterable[Weight | None]) -> float:
@@ -219,7 +219,7 @@ class Beliefs:
             luck.excess = 0.0
 
 
-def _evidence(outcome: Likelihood, task: Hardness, *, ability: float, doubt: float) -> Evidence:
+def evidence_of(outcome: Likelihood, task: Hardness, *, ability: float, doubt: float) -> Evidence:
     """Returns what an outcome on this task says about an ability whose variance is `doubt`."""
     variance = task.variance + doubt + 1
     scale = math.sqrt(variance)

@@ -33,6 +33,12 @@ class Default:
         if not tested:
             self._untested.add(right=right)
 
+    @property
+    def finds_the_work_easy(self) -> bool:
+        """Whether it has done enough tasks with no test, and has seldom failed one."""
+        results = self._untested
+        return results.total >= ENOUGH_WITHOUT_A_TEST and results.wrong < MIN_FAILURE_RATE * results.total
+
     def reason_to_leave(self, *, tested: bool, for_cheaper: bool) -> str | None:
         """Returns the evidence for using another model, in words, or None if there is too little."""
         results = self._untested if for_cheaper and not tested else self._all

@@ -1,8 +1,8 @@
 """Chooses a model for a task with no test, where a pass says little and most wrong work is kept.
 
-Escalation cannot repair a cheap first attempt here, so the first choice has to be right. Each step down the allowlist
-is taken to multiply the rate of failure. That costs much on hard work and little on easy work, so the router moves
-down as the work proves easy.
+Escalation cannot repair a cheap first attempt here, so the first choice has to be right. A model's ability is a level
+that all models share on this work, less a handicap for being cheaper, plus a part of its own. The same handicap loses
+many tasks on hard work and few on easy work, so the router moves down as the work proves easy.
 """
 
 from __future__ import annotations
@@ -11,86 +11,89 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from sol_kernel.routing.learned.beliefs import Feature, Outlook
-from sol_kernel.routing.learned.gaussian import HALF_LIFE, clamp
+from sol_kernel.routing.learned.beliefs import Feature, Observation, Outlook, evidence_of, hardness_after
+from sol_kernel.routing.learned.gaussian import HALF_LIFE, Evidence, Weight
 from sol_kernel.routing.learned.planning import typical_costs
 
 # These are tuned on random allowlists; benchmarks/routing.py measures a change to them.
-WORTH = 49.0  # a solved task's value, as a multiple of what moving down the list can save on it
-RETRY_WORTH = 44.0  # its value after a failure, in typical attempts by the dearest model
-CHEAPEST_SHARE = 0.95  # of the least cost, taken off the greatest; below 1, so that equal costs leave a value
-STEP_SAVING = 1.3  # guessed ratio between the costs of neighbours in the allowlist
-ALLOWANCE = 0.011  # the share of tasks that may be lost to cheaper models at an even balance
-GAIN = 0.05  # each task lost beyond that raises the logarithm of the value by this much
-MAX_DEBT = 5.0  # tasks, either way
-PRIOR_FAILURE_RATE = 0.019  # of the strongest model
-PRIOR_FAILURES = 0.36  # how many failures that assumption is worth
-STEP_RISK = 0.47  # what the first step down adds to the logarithm of the failure rate
-STEP_POWER = 0.22  # below 1, so that each further step adds less
-MODEL_FAILURES = 3.0  # a model's own failures weigh as much as its place in the list once there are this many
-FEATURE_FAILURES = 5.0  # likewise for a domain or a difficulty, against all work
-OPTIMISM = 0.078  # standard deviations taken off a log failure rate, so that a little-known model gets tried
-OPTIMISM_FAILURES = 1.5  # added to a model's failures, to bound that standard deviation
-RETRY_POWER = 0.32  # a failure rate to this power is the rate on a task that another model has failed
+WORTH = 34.0  # a solved task's value, in typical attempts by the dearest model
+RETRY_WORTH = 100.0  # its value after a failure; higher, since a retry compares two models at no risk
+STEP_SAVING = 1.2  # guessed ratio between the costs of neighbours in the allowlist
+LEVEL = 3.5  # the prior of the shared level; high, so that a few good results show easy work
+LEVEL_VARIANCE = 0.55
+OWN_VARIANCE = 0.48  # of a model's own part
+EASE_VARIANCE = 0.9  # of what a domain or a difficulty adds to every model's ability
+STEP_HANDICAP = 0.075  # for each place below the last in the allowlist
+PRICE_HANDICAP = 0.97  # for a free model, and in proportion for one that saves less
+OPTIMISM = 3.3  # standard deviations added to a model's own part at first, so that a little-known model gets tried
+OPTIMISM_TASKS = 62  # after so many tasks the optimism has halved
 
 ENOUGH = 5  # known results, before which the strongest model is used
 _FADE = 0.5 ** (1 / HALF_LIFE)
-_MAX_RISK = 0.99
 
 
 @dataclass(slots=True)
-class _Count:
-    attempts: float = 0.0
-    failures: float = 0.0
-    exposure: float = 0.0  # the chances that there were to see a failure
+class _Results:
+    """What one model's own results say of its ability, as a Gaussian."""
+
+    precision: float = 0.0
+    weighted_mean: float = 0.0  # the mean times the precision
 
     def fade(self) -> None:
-        self.attempts *= _FADE
-        self.failures *= _FADE
-        self.exposure *= _FADE
+        self.precision *= _FADE
+        self.weighted_mean *= _FADE
+
+    def add(self, evidence: Evidence, *, ability: float, doubt: float) -> None:
+        """Take in evidence that was weighed at this ability, whose variance was `doubt`."""
+        unexplained = 1 - doubt * evidence.curvature
+        self.precision += evidence.curvature / unexplained
+        self.weighted_mean += (evidence.slope + ability * evidence.curvature) / unexplained
+
+    @property
+    def prior_share(self) -> float:
+        """Returns how much of the ability is still taken from the shared level, from 1 down to 0."""
+        return 1 / (1 + self.precision * OWN_VARIANCE)
+
+
+class _Standing(NamedTuple):
+    """One model on one kind of task."""
+
+    ability: float
+    doubt: float  # the variance of the ability
+    own_doubt: float  # the part of that which is not about the shared level
 
 
 class Ladder:
-    """Failure rates of first attempts: one for the work, times one for the model, times one for each feature."""
+    """The abilities of the models on tasks with no test, each informed by the results of the others."""
 
     def __init__(self, models: Sequence[str]) -> None:
-        self._handicap = {
-            model: math.exp(STEP_RISK * math.pow(steps, STEP_POWER)) for steps, model in enumerate(reversed(models))
-        }
-        self._of_model = {model: _Count() for model in models}
-        self._of_feature: defaultdict[Feature, _Count] = defaultdict(_Count)  # exposure is in expected failures
+        self._results = {model: _Results() for model in models}
+        self._ease: defaultdict[Feature, Weight] = defaultdict(lambda: Weight(variance=EASE_VARIANCE))
+        self._now = 0  # first attempts so far
         self._known_results = 0
 
     @property
     def has_evidence(self) -> bool:
         return self._known_results >= ENOUGH
 
-    def learn(self, model: str, features: Sequence[Feature], *, right: bool | None, leak: float) -> None:
-        """Take in a first attempt. A pass that may be right or wrong counts for as much as its check would catch."""
-        exposure = 1.0
-        if right is None:
-            exposure -= leak
-        else:
+    def learn(self, seen: Observation, outlooks: Mapping[str, Outlook]) -> None:
+        """Take in an attempt. A retry counts too: solving what another model failed says much about both."""
+        if seen.right is not None:
             self._known_results += 1
-        expected_failures = exposure * self._rates()[model]
-        for count in self._of_model.values():
-            count.fade()
-        own = self._of_model[model]
-        own.attempts += 1
-        own.exposure += exposure * self._hardness(features)
-        of_features = [self._of_feature[feature] for feature in features]
-        for count in of_features:
-            count.exposure += expected_failures
-        if right is False:
-            for count in own, *of_features:
-                count.failures += 1
-
-    def _risks(self, features: Sequence[Feature], failures: int) -> dict[str, float]:
-        """Returns each model's chance of being wrong, on a task that so many other models have failed."""
-        hardness = self._hardness(features)
-        power = RETRY_POWER / failures if failures else 1.0
-        return {model: math.pow(min(rate * hardness, _MAX_RISK), power) for model, rate in self._rates().items()}
+        if not seen.failed:
+            self._now += 1
+            for results in self._results.values():
+                results.fade()
+        standings = self._standings(_costs(outlooks))
+        ease, ease_doubt = self._ease_of(seen.features)
+        task = hardness_after(standings[other].ability + ease for other in seen.failed)
+        ability, doubt, _ = standings[seen.model]
+        evidence = evidence_of(seen.likelihood, task, ability=ability + ease, doubt=doubt + ease_doubt)
+        self._results[seen.model].add(evidence, ability=ability, doubt=doubt)
+        for feature in seen.features:
+            self._ease[feature].age(self._now).update(evidence)
 
     def pick(
         self,
@@ -98,56 +101,66 @@ class Ladder:
         features: Sequence[Feature],
         outlooks: Mapping[str, Outlook],
         *,
-        failures: int,
+        failed: Sequence[str],
         value: float | None,
         explore: bool,
     ) -> str | None:
         """Returns the candidate that loses least in cost and wrong work, or None if another try does not pay."""
-        if not failures and not self.has_evidence:
+        if not failed and not self.has_evidence:
             return candidates[-1]
         costs = _costs(outlooks)
-        worth = value or self._worth(list(costs.values()), is_retry=failures > 0)
-        risks = self._risks(features, failures)
+        dearest = max(costs.values()) or 1.0  # where every model is free, any value will do
+        worth = value or dearest * (RETRY_WORTH if failed else WORTH)
+        standings = self._standings(costs)
+        ease, ease_doubt = self._ease_of(features)
+        task = hardness_after(standings[other].ability + ease for other in failed if other in standings)
+        optimism = self._optimism() if explore and not failed else 0.0
 
         def loss(model: str) -> float:
-            risk = risks[model]
-            if explore and not failures:
-                risk *= math.exp(-OPTIMISM / math.sqrt(self._of_model[model].failures + OPTIMISM_FAILURES))
-            return risk * worth + costs[model]
+            ability, doubt, own_doubt = standings[model]
+            chance = task.chance(ability + ease + optimism * math.sqrt(own_doubt), doubt + ease_doubt)
+            return (1 - chance) * worth + costs[model]
 
         best = min(reversed(candidates), key=loss)
-        return None if failures and loss(best) >= worth else best
+        return None if failed and loss(best) >= worth else best
 
-    def _worth(self, costs: Sequence[float], *, is_retry: bool) -> float:
-        """Returns a solved task's value in dollars. It rises as cheaper models lose more tasks than is allowed."""
-        dearest = max(costs) or 1.0  # where every model is free, any value will do
-        if is_retry:
-            return RETRY_WORTH * dearest
-        rates = self._rates()
-        least = min(rates.values())
-        debt = sum(count.attempts * (rates[model] - least - ALLOWANCE) for model, count in self._of_model.items())
-        saving = dearest - CHEAPEST_SHARE * min(costs)
-        return WORTH * saving * math.exp(GAIN * clamp(debt, -MAX_DEBT, MAX_DEBT))
+    def _optimism(self) -> float:
+        """Finding the best model pays most early on. Old results fade, so the search never ends altogether."""
+        return OPTIMISM / (1 + min(self._now, HALF_LIFE) / OPTIMISM_TASKS)
 
-    def _rates(self) -> dict[str, float]:
-        """Returns each model's failure rate over all kinds of task."""
-        failures = PRIOR_FAILURES
-        exposure = PRIOR_FAILURES / PRIOR_FAILURE_RATE
-        for model, count in self._of_model.items():
+    def _ease_of(self, features: Sequence[Feature]) -> tuple[float, float]:
+        """Returns the mean and the variance of what these features add to every ability."""
+        unseen = Weight(variance=EASE_VARIANCE)
+        beliefs = [self._ease.get(feature, unseen).at(self._now) for feature in features]
+        return sum(mean for mean, _ in beliefs), sum(variance for _, variance in beliefs)
+
+    def _standings(self, costs: Mapping[str, float]) -> dict[str, _Standing]:
+        """Returns each model's standing over all kinds of task."""
+        handicaps = _handicaps(costs)
+        precision = 1 / LEVEL_VARIANCE
+        weighted_level = LEVEL / LEVEL_VARIANCE
+        for model, results in self._results.items():
             # One poor model must not make the work look hard, so each has a bounded say.
-            say = MODEL_FAILURES / (MODEL_FAILURES + count.failures)
-            failures += say * count.failures
-            exposure += say * count.exposure * self._handicap[model]
-        rates = {}
-        for model, count in self._of_model.items():
-            expected = self._handicap[model] * failures / exposure
-            rates[model] = (count.failures + MODEL_FAILURES) / (count.exposure + MODEL_FAILURES / expected)
-        return rates
+            precision += results.prior_share * results.precision
+            weighted_level += results.prior_share * (results.weighted_mean + results.precision * handicaps[model])
+        level = weighted_level / precision
+        standings = {}
+        for model, results in self._results.items():
+            share = results.prior_share
+            own_doubt = share * OWN_VARIANCE
+            ability = share * (level - handicaps[model]) + own_doubt * results.weighted_mean
+            standings[model] = _Standing(ability=ability, doubt=own_doubt + share**2 / precision, own_doubt=own_doubt)
+        return standings
 
-    def _hardness(self, features: Sequence[Feature]) -> float:
-        """Returns what these features multiply a failure rate by."""
-        counts = filter(None, map(self._of_feature.get, features))
-        return math.prod((count.failures + FEATURE_FAILURES) / (count.exposure + FEATURE_FAILURES) for count in counts)
+
+def _handicaps(costs: Mapping[str, float]) -> dict[str, float]:
+    """Returns how far below the shared level each model is expected to be, by its place and its price."""
+    dearest = max(costs.values())
+    handicaps = {}
+    for steps, model in enumerate(reversed(list(costs))):
+        saving = 1 - costs[model] / dearest if dearest else 0.0
+        handicaps[model] = STEP_HANDICAP * steps + PRICE_HANDICAP * saving
+    return handicaps
 
 
 def _costs(outlooks: Mapping[str, Outlook]) -> dict[str, float]:

@@ -149,7 +149,7 @@ class Router:
         if tested:
             picks = self._tested_picks(candidates, task, outlooks, may_stop=bool(failed))
         else:
-            picks = [self._untested_pick(models, features, outlooks, failures=len(failed))]
+            picks = [self._untested_pick(models, features, outlooks, failed)]
         if self._default and self._default.model in models and not failed:
             picks = [self._against_the_default(self._default, pick, tested=tested) for pick in picks if pick]
         # Seeded by the state, not drawn from a stream, so that a dry run shows the choice and does not disturb it.
@@ -214,27 +214,27 @@ class Router:
         if choice.tested:
             kept = bool(accepted or right)
             self._balance.record(self._beliefs.now, choice.model, failed=failed, accepted=kept, chance=chance)
-        if not choice.failed and not seen.cut_off:
-            self._learn_first_attempt(seen, earned, tested=choice.tested)
+        if not seen.cut_off:
+            self._learn_result(seen, earned, choice)
         if accepted:
             leaks.count_pass(earned, verdict)
         elif not right and not seen.cut_off:
             leaks.count_rejection()
 
-    def _learn_first_attempt(self, seen: Observation, grade: Grade, *, tested: bool) -> None:
-        right = seen.right
-        if right is None and grade is Grade.CONFIRMED and seen.leak < TRUSTED_LEAK:
-            right = True
-        if not tested:
-            self._ladder.learn(seen.model, seen.features, right=right, leak=seen.leak)
-        if self._default and self._default.model == seen.model and right is not None:
-            self._default.count(right=right, tested=tested)
+    def _learn_result(self, seen: Observation, grade: Grade, choice: Choice) -> None:
+        if seen.right is None and grade is Grade.CONFIRMED and seen.leak < TRUSTED_LEAK:
+            seen = replace(seen, right=True)
+        if not choice.tested:
+            self._ladder.learn(seen, self._beliefs.outlooks())
+        if self._default and self._default.model == seen.model and not choice.failed and seen.right is not None:
+            self._default.count(right=seen.right, tested=choice.tested)
 
     def _untested_pick(
-        self, models: Sequence[str], features: Sequence[Feature], outlooks: Mapping[str, Outlook], *, failures: int
+        self, models: Sequence[str], features: Sequence[Feature], outlooks: Mapping[str, Outlook], failed: Sequence[str]
     ) -> Choice | None:
-        explore = self._default is None  # a hope is no evidence against the operator's word
-        model = self._ladder.pick(models, features, outlooks, failures=failures, value=self.value, explore=explore)
+        # A hope is no evidence against the operator's word, but easy work is a reason to try a cheaper model.
+        explore = self._default is None or self._default.finds_the_work_easy
+        model = self._ladder.pick(models, features, outlooks, failed=failed, value=self.value, explore=explore)
         if model is None:
             return None
         is_a_guess = model == models[-1] and not self._ladder.has_evidence
