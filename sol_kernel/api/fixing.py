@@ -41,7 +41,9 @@ def failed(checkout: Path, error: object, *, cell: object, namespace: object, ow
     )
 
 
-async def fix(services: Services, failed: Failed, advice: object, options: Mapping[str, Any], manner: Manner) -> Episode:
+async def fix(
+    services: Services, failed: Failed, advice: object, options: Mapping[str, Any], manner: Manner
+) -> Episode:
     arguments.only_among(FIX_OPTIONS, options)
     task = _TASK.format(type(failed.error).__name__)
     if advice is not None and advice != "":

@@ -54,7 +54,9 @@ class _Reader:
                 if self._is_a_made_up_default(node, name, [default]):
                     yield code.replacing(node, f"getattr({ast.unparse(holder)}, {ast.unparse(name)})")
             case ast.IfExp() if self._runs_once(node) and asks_for_a_fixed_name(node.test) and self._is_new(node):
-                yield from (code.replacing(value, "(1 // 0)") for value in (node.body, node.orelse) if is_literal(value))
+                yield from (
+                    code.replacing(value, "(1 // 0)") for value in (node.body, node.orelse) if is_literal(value)
+                )
             case ast.Assign() if self._makes_up_an_input(node):
                 yield code.replacing(node, "pass")
 
@@ -105,13 +107,17 @@ class _Reader:
         if not is_literal(node.value) or self._is_given(node.value) or not self._is_new(node):
             return False
         old = self._code.old_module
-        if not any(isinstance(part, ast.Name | ast.Subscript) and ast.unparse(part) == target for part in ast.walk(old)):
+        if not any(
+            isinstance(part, ast.Name | ast.Subscript) and ast.unparse(part) == target for part in ast.walk(old)
+        ):
             return False
         setters = [one for one in statements_in(old) if target in map(ast.unparse, targets_of(one))]
         if any(isinstance(one, ast.Assign) and target not in ast.unparse(one.value) for one in setters):
             return False
         is_collected_in = bool(setters) or not any(isinstance(part, ast.Constant) for part in ast.walk(node.value))
-        is_a_fresh_start = is_collected_in and (self._raised in _OF_A_NAME or isinstance(node.targets[0], ast.Subscript))
+        is_a_fresh_start = is_collected_in and (
+            self._raised in _OF_A_NAME or isinstance(node.targets[0], ast.Subscript)
+        )
         return not is_a_fresh_start
 
     def _is_given(self, value: ast.expr) -> bool:

@@ -32,8 +32,8 @@ from sol_kernel.live.definitions import is_among
 from sol_kernel.live.failure.layout import Layout, laid_out
 from sol_kernel.live.failure.origin import origin_of
 from sol_kernel.live.failure.plain import as_python
-from sol_kernel.live.failure.reads import changed_before, is_the_users, look_alikes, reads_of
-from sol_kernel.live.failure.runs import FAILURE_FILE, Failure, Run
+from sol_kernel.live.failure.reads import changed_before, imported_names, is_the_users, look_alikes, reads_of
+from sol_kernel.live.failure.runs import FAILURE_FILE, IMPORTS_FILE, Failure, Run
 from sol_kernel.live.gather.handover import Handover, hand_over
 from sol_kernel.live.inputs import Inputs
 from sol_kernel.live.values.schema import names_in
@@ -65,6 +65,7 @@ class Fix:
         self._already_changed = changed_before(self._cell, self._origin.line or 0, failed.namespace)
         self._similar_files = _files_like_the_missing_one(failed.error)
         self._handover = self._hand_over()
+        disk.save(inputs.root / IMPORTS_FILE, imported_names(failed.namespace))
 
     @property
     def identity(self) -> tuple[object, ...]:

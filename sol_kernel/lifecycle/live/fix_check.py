@@ -55,7 +55,9 @@ class FixCheck:
             has_new_packages = setting.digest != self._failure.setting
             passes_anyway = has_new_packages and (await self._run(bench.live.reference, setting)).passed
         except CannotStart:
-            finding = Finding(code=Blocker.CHECK_CANNOT_START, note="this kernel's Python does not start in the sandbox")
+            finding = Finding(
+                code=Blocker.CHECK_CANNOT_START, note="this kernel's Python does not start in the sandbox"
+            )
             return [Section(title=TITLE, findings=(finding,))]
         if await runtime.offload(bench.setting) != setting:
             return [Section(title=TITLE, findings=(Finding(code=Blocker.ENVIRONMENT_DRIFT),))]
@@ -85,19 +87,24 @@ class FixCheck:
         bench = self._bench
         raised = self._failure.raised
         paths = {bench.live.file, *(frame.path for frame in raised.frames if frame.path)}
-        texts = {path: (text_in(bench, bench.live.reference, path), text_in(bench, tree, path)) for path in sorted(paths)}
+        texts = {
+            path: (text_in(bench, bench.live.reference, path), text_in(bench, tree, path)) for path in sorted(paths)
+        }
         return Evasions(texts, bench.live.file, raised, Task.of(self._spec))
 
     def _traceback(self, run: Run) -> str:
         if run.raised:
             return run.raised.traceback
-        return f"Without the change:\n{self._failure.raised.traceback}"
+        before = self._failure.raised
+        return f"Without the change: {before.kind}: {before.message}".removesuffix(": ")
 
     def _of_a_failure(self, tree: str, run: Run) -> Section:
         raised = run.raised
         if raised:
             note = "it raises an exception" if raised.in_the_cell else "the code above the cell raises an exception"
-            finding = Finding(code=Blocker.CELL_FAILS, note=note, subjects=told(self._bench, tree, raised, self._failure))
+            finding = Finding(
+                code=Blocker.CELL_FAILS, note=note, subjects=told(self._bench, tree, raised, self._failure)
+            )
         elif run.stopped:
             remedy = "Correct it. If the cell is just slow, fix it again with a longer `timeout`, or on a sample."
             finding = Finding(code=Blocker.CELL_FAILS, note=f"it passed the {run.stopped}", remedy=remedy)
@@ -117,7 +124,9 @@ class FixCheck:
             note="its statements were compared with the old ones, and watched as it ran",
         )
         summary = f"it raises {live.name} without the change, and runs to its end with it"
-        sections = [Section(title=TITLE, summary=summary, earns=Grade.CONFIRMED, findings=(finding,) if dropped else ())]
+        sections = [
+            Section(title=TITLE, summary=summary, earns=Grade.CONFIRMED, findings=(finding,) if dropped else ())
+        ]
         if guarded:
             summary = f"on your values, a new test steps around {counted(len(guarded), 'statement')}"
             sections.append(Section(title="not run", summary=summary, subjects=tuple(guarded)))

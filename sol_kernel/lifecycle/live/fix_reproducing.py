@@ -50,7 +50,9 @@ async def reproduced(bench: Bench, origin: Origin, text: str, already_changed: S
     remedy = _likely_cause(run, already_changed)
     if not run.raised:
         raise bad_input(problem, remedy)
-    raise Refusal(RefusalCode.BAD_INPUT, problem, remedy, Fence().around(bench.masker.mask(run.raised.traceback.rstrip())))
+    raise Refusal(
+        RefusalCode.BAD_INPUT, problem, remedy, Fence().around(bench.masker.mask(run.raised.traceback.rstrip()))
+    )
 
 
 def _is_the_same(raised: Raised, origin: Origin, text: str, file: str) -> bool:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import json
+import re
 import secrets
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import msgspec
 
-from sol_kernel.base import runtime
+from sol_kernel.base import disk, runtime
 from sol_kernel.base.masking import text_of
 from sol_kernel.lifecycle.live.bench import Bench
 from sol_kernel.lifecycle.live.calling import CannotStart
 from sol_kernel.live.failure.layout import Layout
-from sol_kernel.live.failure.runs import Note, Run
+from sol_kernel.live.failure.runs import IMPORTS_FILE, Note, Run
 from sol_kernel.sandbox.process import Output
 
 _MOST_REPLY_BYTES = 1_000_000
@@ -25,19 +26,27 @@ def text_in(bench: Bench, tree: str, path: str) -> str:
 
 
 async def run_cell(
-    bench: Bench, tree: str, *, limit: float, lines: Mapping[str, Sequence[int]] | None = None, names: Sequence[str] = ()
+    bench: Bench,
+    tree: str,
+    *,
+    limit: float,
+    lines: Mapping[str, Sequence[int]] | None = None,
+    names: Sequence[str] = (),
 ) -> Run:
     """The run says which of `lines` it reached, and which of `names` it bound. Raises CannotStart."""
     live = bench.live
     layout, old = await runtime.offload(
         lambda: [Layout.of(text_in(bench, side, live.file)) for side in (tree, live.reference)]
     )
+    imports = disk.load(bench.inputs.root / IMPORTS_FILE, dict[str, str]) or {}
+    used = set(re.findall(r"(?<![\w.])\w+", f"{layout.helpers}\n{layout.cell}"))
     token = secrets.token_hex(16)
     order = {
         "token": token,
         # A file with no marker is all cell, and the kernel still has the old helpers.
         "helpers": layout.helpers if layout.lines_above else old.helpers,
         "cell": layout.cell,
+        "imports": {name: address for name, address in imports.items() if name in used},
         "lines_above": layout.lines_above,
         "lines": lines or {},
         "names": names,

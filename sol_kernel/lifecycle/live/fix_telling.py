@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import builtins
+import keyword
+import token
 from collections.abc import Sequence
 
 from sol_kernel.base.fence import one_line
@@ -15,6 +17,8 @@ from sol_kernel.live.failure.runs import Failure, Raised
 
 _MOST_FRAMES = 8
 _LONGEST_MESSAGE = 600
+_OF_THE_PARSER = ("SyntaxError", "IndentationError", "TabError")
+_TOKENS = " ".join(map(repr, [*token.EXACT_TOKEN_TYPES, *keyword.kwlist]))
 _RULES = (
     "{file} holds what the cell uses from earlier cells, then a marker line, and then the cell. You may edit both "
     "parts. The cell will be run again on the user's variables, and must reach its end. Correct the cause, with the "
@@ -30,7 +34,8 @@ def told(bench: Bench, tree: str, raised: Raised, failure: Failure) -> tuple[str
     places = dict.fromkeys(place_in(frame.path, texts[frame.path], frame.line) for frame in own if texts[frame.path])
     if bench.live.share:
         return (*list(places)[-_MOST_FRAMES:], one_line(f"{raised.kind}: {raised.message}", _LONGEST_MESSAGE))
-    redactor = Redactor("\n".join([failure.public, *texts.values()]))
+    is_of_the_source = raised.kind in _OF_THE_PARSER and raised.frames[-1:] == tuple(own[-1:])
+    redactor = Redactor("\n".join([failure.public, *texts.values(), _TOKENS if is_of_the_source else ""]))
     name = raised.kind.rpartition(".")[2]
     # A class's name could be made from the data.
     is_known = raised.kind == failure.raised.kind or isinstance(vars(builtins).get(raised.kind), type)

@@ -39,11 +39,13 @@ def cell_to_ship(old_text: str, new_text: str) -> str:
     """The new cell as one would type it, below those definitions and imports that the kernel does not have yet."""
     old = Layout.of(old_text)
     new = Layout.of(new_text)
-    if new.lines_above:
-        parts = [_news_in(new.helpers, old.helpers), new.cell.strip("\n")]
-    else:
-        parts = [_news_in(new.cell, old.helpers)]
-    return as_typed("\n\n\n".join(filter(None, parts)), original=old.cell) + "\n"
+    news = _news_in(new.helpers, old.helpers)
+    cell = as_typed(new.cell if new.lines_above else _news_in(new.cell, old.helpers), original=old.cell).strip("\n")
+    magic = ""
+    if cell.startswith("%%"):  # it must stay first
+        magic, _, cell = cell.partition("\n")
+    code = "\n\n\n".join(filter(None, [news, cell.lstrip("\n")]))
+    return f"{magic}\n{code}\n".lstrip("\n")
 
 
 def _news_in(text: str, known_text: str) -> str:

@@ -16,7 +16,8 @@ _LITERAL = re.compile(r"""'([^'\n]*)'|"([^"\n]*)\"""")
 _OPERATOR = re.compile(r"[<>=!]=|[<>]")
 _TYPES = """
     NoneType None NaN nan NaT NA inf function method module generator builtin_function_or_method dict_keys dict_values
-    dict_items datetime date time timedelta Decimal DataFrame Series Index RangeIndex DatetimeIndex MultiIndex Timestamp
+    dict_items coroutine async_generator list_iterator deque defaultdict Counter PosixPath Match Pattern
+    datetime date time timedelta Decimal DataFrame Series Index RangeIndex DatetimeIndex MultiIndex Timestamp
     Timedelta Categorical DataFrameGroupBy SeriesGroupBy LazyFrame Expr ndarray numpy np pandas pd polars dtype string
     category int8 int16 int32 int64 uint8 float32 float64 Int64 Float64 String datetime64 timedelta64 i64 f64 utf ascii
 """

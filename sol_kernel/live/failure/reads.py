@@ -7,7 +7,7 @@ import difflib
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from types import ModuleType
+from types import BuiltinFunctionType, FunctionType, ModuleType
 
 from sol_kernel.live.gather.documents import Block, Document, statements_of
 from sol_kernel.live.gather.uses import bound_by, uses_in
@@ -86,6 +86,22 @@ def is_the_users(name: str, namespace: Mapping[str, object]) -> bool:
 
 def _comes_from_ipython(value: object) -> bool:
     return str(getattr(value, "__module__", "")).lstrip("_").startswith(("IPython", "ipykernel", "io"))
+
+
+def imported_names(namespace: Mapping[str, object]) -> dict[str, str]:
+    """What the notebook has imported, as `module` or `module:member`. A fix may use what the cell did not."""
+    found = {}
+    for name, value in list(namespace.items()):
+        if name.startswith("_") or not is_the_users(name, namespace):
+            continue
+        if isinstance(value, ModuleType):
+            found[name] = value.__name__
+        elif isinstance(value, FunctionType | BuiltinFunctionType | type) and value.__module__ not in (
+            None,
+            "__main__",
+        ):
+            found[name] = f"{value.__module__}:{value.__qualname__}"
+    return found
 
 
 def look_alikes(missing: str, namespace: Mapping[str, object]) -> list[str]:

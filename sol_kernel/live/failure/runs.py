@@ -9,6 +9,7 @@ import msgspec
 from sol_kernel.base.value import Value
 
 FAILURE_FILE = "failure.json"
+IMPORTS_FILE = "imports.json"
 
 _Line = Annotated[int, msgspec.Meta(ge=0, le=1_000_000)]
 

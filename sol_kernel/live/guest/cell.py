@@ -12,6 +12,7 @@ import inspect
 import json
 import linecache
 import os
+import pkgutil
 import sys
 import threading
 import traceback
@@ -48,6 +49,9 @@ def _run(plan: Mapping[str, Any], order: Mapping[str, Any]) -> dict[str, Any]:
     file = str(setting.enter(plan))
     watcher = _Watcher(root, order["lines"])
     namespace = _notebook()
+    for name, address in order["imports"].items():
+        with suppress(Exception):  # the code then fails where it needs it
+            namespace[name] = pkgutil.resolve_name(address)
     in_the_cell = False
     try:
         helpers_file = file if order["lines_above"] else _EARLIER_CELLS
@@ -118,7 +122,11 @@ class _Watcher:
 
 
 def _described(error: BaseException, root: Path) -> dict[str, Any]:
-    passed = [(frame, line) for frame, line in traceback.walk_tb(error.__traceback__) if not _is_ours(frame.f_code.co_filename)]
+    passed = [
+        (frame, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if not _is_ours(frame.f_code.co_filename)
+    ]
     places = [(frame.f_code.co_filename, line or 0, frame.f_code.co_name) for frame, line in passed]
     if isinstance(error, SyntaxError) and error.filename:
         places.append((error.filename, error.lineno or 0, "<module>"))
