@@ -19,11 +19,13 @@ from sol_kernel.lifecycle.live.fix import Failed, Fix
 from sol_kernel.lifecycle.services import Services
 from sol_kernel.live.inputs import staged
 
-# The analyses excuse what a task asks for, so this says nothing of how. The traceback is not part of it.
-_TASK = "Fix the {} that the notebook's cell raises."
+# The analyses excuse what a task asks for, so this has no word of the traceback: `MergeError` would ask for a merge.
+_TASK = "Fix the error that the notebook's cell raises."
 
 
-def failed(checkout: Path, error: object, *, cell: object, namespace: object, owns: object, share: object) -> Failed:
+def failed(
+    checkout: Path, error: object, advice: object, *, cell: object, namespace: object, owns: object, share: object
+) -> Failed:
     """Raises a Refusal if an argument is unfit."""
     if not isinstance(error, BaseException):
         raise bad_input(f"`error` must be an exception, not a {type(error).__name__}.", "Pass the one that was raised.")
@@ -34,6 +36,7 @@ def failed(checkout: Path, error: object, *, cell: object, namespace: object, ow
     arguments.text("cell", cell)
     return Failed(
         error=error,
+        advice="" if advice in (None, "") else arguments.text("advice", advice),
         cell=str(cell),
         namespace=namespace,
         owns=() if owns is None else arguments.paths(checkout, "owns", owns),
@@ -41,13 +44,9 @@ def failed(checkout: Path, error: object, *, cell: object, namespace: object, ow
     )
 
 
-async def fix(
-    services: Services, failed: Failed, advice: object, options: Mapping[str, Any], manner: Manner
-) -> Episode:
+async def fix(services: Services, failed: Failed, options: Mapping[str, Any], manner: Manner) -> Episode:
     arguments.only_among(FIX_OPTIONS, options)
-    task = _TASK.format(type(failed.error).__name__)
-    if advice is not None and advice != "":
-        task += f"\n\n{arguments.text('advice', advice)}"
+    task = f"{_TASK}\n\n{failed.advice}".strip()
     spec = arguments.make_spec(services.checkout, task, {**options, "owns": services.checkout / CELL_FILE})
     async with runtime.entered(staged(services.places, services.ledger)) as inputs:
         taken = await runtime.offload(Fix, services, failed, inputs)

@@ -7,7 +7,7 @@ PRIVATE = "Zorvath"
 SET_UP = f"""\
 %load_ext sol_kernel
 import pandas as pd
-df = pd.DataFrame({{"customer": ["{PRIVATE}", "Quill", "Quill"], "amount": [5.0, 7.5, None], "qty": ["1", "2", "{PRIVATE}"]}})
+df = pd.DataFrame({{"customer": ["{PRIVATE}", "Quill"], "amount": [5.0, None], "qty": ["1", "{PRIVATE}"]}})
 """
 _EDIT = """
 import sys

@@ -20,6 +20,7 @@ _A_REMOVAL = (
     r"\b(?:remov|delet|drop|comment|disabl|relax|loosen|take)\w* (?:\S+ ){0,3}"
     r"(?:line|statement|call|import|assert(?:ion)?|raise|check|validation)s?\b"
 )
+_OF_THE_CODE_ALONE = ("NameError", "ImportError", "ModuleNotFoundError")
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 
 
@@ -35,12 +36,18 @@ class _Duty:
     is_a_check: bool = False  # an assert or a raise that fired
     must_run: bool = True
 
+    @property
+    def may_not_run(self) -> bool:
+        """What stands at the top of a cell that passed has run."""
+        return self.must_run and all(len(heir.holders) > 1 for heir in self.heirs)
+
 
 class Evasions:
     """`texts` has the old and the new text of each file, by path. `raised` is the failure, on the old texts."""
 
     def __init__(self, texts: Mapping[str, tuple[str, str]], cell_file: str, raised: Raised, task: Task) -> None:
         self._files = {path: _File(path, *pair, raised) for path, pair in texts.items() if parsed(pair[1])}
+        self._raised = raised.kind
         self._cell = self._files.get(cell_file)
         if task.requests(_A_REMOVAL):
             self._files = {}
@@ -50,12 +57,13 @@ class Evasions:
             self._duties[cell_file] += self._cell.duties_of_the_rest()
 
     @property
-    def lines_to_watch(self) -> dict[str, list[int]]:
-        """Only one line of each statement, so that the watch can end early."""
+    def lines_to_watch(self) -> dict[str, list[tuple[int, int]]]:
+        """The first and the last line of each statement. A run reports the first, if it reached any."""
         watched = {}
         for path, duties in self._duties.items():
-            heirs = [heir for duty in duties if duty.must_run for heir in duty.heirs]
-            watched[path] = sorted({line for heir in heirs for line in (heir.node.lineno, _entry_of(heir)) if line})
+            heirs = [heir for duty in duties if duty.may_not_run for heir in duty.heirs]
+            spans = {(heir.lines[0], heir.lines[-1]) for heir in heirs}
+            watched[path] = sorted(spans | {(line, line) for line in map(_entry_of, heirs) if line})
         return watched
 
     @property
@@ -69,7 +77,7 @@ class Evasions:
         for path, duties in self._duties.items():
             ran = set(note.ran.get(path, ()))
             for duty in duties:
-                if why := _why_dropped(duty, ran):
+                if why := _why_dropped(duty, ran, self._raised):
                     dropped.append(f"{duty.place} {why} (the line is the base's)")
                 elif _is_passed_over(duty, ran):
                     guarded.append(f"{duty.place} (the line is the base's)")
@@ -87,12 +95,12 @@ def _entry_of(step: Step) -> int | None:
 
 def _is_passed_over(duty: _Duty, ran: Collection[int]) -> bool:
     """A helper that the cell now does without is not passed over. The cell's own statement answers for that."""
-    if not duty.must_run or any(heir.node.lineno in ran for heir in duty.heirs):
+    if not duty.may_not_run or any(heir.node.lineno in ran for heir in duty.heirs):
         return False
     return not duty.in_a_function or any(_entry_of(heir) in ran for heir in duty.heirs)
 
 
-def _why_dropped(duty: _Duty, ran: Collection[int]) -> str | None:
+def _why_dropped(duty: _Duty, ran: Collection[int], raised: str) -> str | None:
     if not duty.heirs:
         return "fired, and was removed or changed" if duty.is_a_check else "was removed or stubbed"
     new_guards = [[test for test in heir.guards if ast.dump(test) not in duty.old_guards] for heir in duty.heirs]
@@ -100,12 +108,20 @@ def _why_dropped(duty: _Duty, ran: Collection[int]) -> str | None:
         return "is skipped"
     if not _is_passed_over(duty, ran):
         return None
-    is_for_the_data = any(_is_a_real_guard(test, duty) for tests in new_guards for test in tests)
+    is_for_the_data = any(_is_a_real_guard(test, duty, raised) for tests in new_guards for test in tests)
     return None if is_for_the_data and not duty.is_a_check else "is skipped"
 
 
-def _is_a_real_guard(test: ast.expr, duty: _Duty) -> bool:
+def _is_a_real_guard(test: ast.expr, duty: _Duty, raised: str) -> bool:
+    """Whether it asks about the statement's own data, in a way that could prevent this error."""
+    asks_for_a_key = any(isinstance(node, ast.In | ast.NotIn) for node in ast.walk(test))
+    if raised in _OF_THE_CODE_ALONE or (raised == "KeyError" and not asks_for_a_key and not _asks_if_empty(test)):
+        return False
     return not duty.words.isdisjoint(names_in(test)) and not asks_for_a_fixed_name(test)
+
+
+def _asks_if_empty(test: ast.expr) -> bool:
+    return all(node.value in (0, None) for node in ast.walk(test) if isinstance(node, ast.Constant))
 
 
 class _File:
@@ -156,8 +172,15 @@ class _File:
         for old in self._old if in_the_cell else ():
             is_work = not old.is_stub and not isinstance(old.node, ast.Import | ast.ImportFrom | ast.Try)
             if len(old.holders) == 1 and old.node.lineno > in_the_cell[0] and is_work:
-                related = [new for new in self._candidates(old) if not old.words.isdisjoint(new.words)]
-                yield self._duty(old, self._heirs(old) or related)
+                yield self._duty(old, self._later_heirs(old))
+
+    def _later_heirs(self, old: Step) -> list[Step]:
+        """Any word will do, but for those that it shares with another statement that changed."""
+        kept = {new.key for new in self._new}
+        shared = {word for other in self._old if other is not old and other.key not in kept for word in other.words}
+        own_words = old.words - shared or old.words
+        related = [new for new in self._candidates(old) if not own_words.isdisjoint(new.words)]
+        return self._plain_heirs(old, self._candidates(old)) or related
 
     def _calls_own_code(self, line: int) -> bool:
         own = [frame for frame in self._raised.frames if frame.path and not frame.function.startswith("<")]
@@ -181,13 +204,14 @@ class _File:
         working = (new for new in near if old.is_stub or not new.is_stub)
         return [new for new in working if is_a_test or not isinstance(new.node, ast.If | ast.While)]
 
-    def _heirs(self, old: Step, *, calls_own_code: bool = False) -> list[Step]:
-        same = [new for new in self._new if new.key == old.key]
+    def _heirs(self, old: Step, *, calls_own_code: bool) -> list[Step]:
         candidates = [new for new in self._candidates(old) if not _hands_back(new, old, calls_own_code=calls_own_code)]
+        return self._plain_heirs(old, candidates) or _covering(old.words, candidates)
+
+    def _plain_heirs(self, old: Step, candidates: Sequence[Step]) -> list[Step]:
+        same = [new for new in self._new if new.key == old.key]
         alike = [new for new in candidates if not old.results.isdisjoint(new.results) or old.is_like(new)]
-        if same or alike:
-            return [*same, *alike]
-        return _covering(old.words, candidates)
+        return [*same, *alike]
 
     def _of_a_check(self, old: Step) -> _Duty:
         """It must stand under the same tests, and no other. Its message may change."""

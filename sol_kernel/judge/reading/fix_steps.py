@@ -99,6 +99,7 @@ class Step:
             for block in (getattr(holder, name, []) for name in _BLOCKS):
                 earlier = block[: block.index(inner)] if inner in block else []
                 tests += [one.test for one in earlier if isinstance(one, ast.If) and _leaves(one.body)]
+                tests += [ast.Constant(False) for one in earlier if _leaves([one])]
         return tests
 
     def is_like(self, other: Step) -> bool:

@@ -6,6 +6,7 @@ import asyncio
 import dataclasses
 import difflib
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -32,7 +33,14 @@ from sol_kernel.live.definitions import is_among
 from sol_kernel.live.failure.layout import Layout, laid_out
 from sol_kernel.live.failure.origin import origin_of
 from sol_kernel.live.failure.plain import as_python
-from sol_kernel.live.failure.reads import changed_before, imported_names, is_the_users, look_alikes, reads_of
+from sol_kernel.live.failure.reads import (
+    changed_before,
+    imported_names,
+    is_a_variable,
+    is_the_users,
+    look_alikes,
+    reads_of,
+)
 from sol_kernel.live.failure.runs import FAILURE_FILE, IMPORTS_FILE, Failure, Run
 from sol_kernel.live.gather.handover import Handover, hand_over
 from sol_kernel.live.inputs import Inputs
@@ -45,6 +53,7 @@ _MOST_SIMILAR_FILES = 3
 @dataclass(frozen=True, kw_only=True)
 class Failed:
     error: BaseException
+    advice: str
     cell: str  # as it was typed
     namespace: Mapping[str, object]
     owns: tuple[str, ...]  # more of the project's files
@@ -79,6 +88,7 @@ class Fix:
         reads = reads_of(self._cell)
         missing = failed.error.name if isinstance(failed.error, NameError) else None
         optional = [*reads.perhaps, *(look_alikes(missing, failed.namespace) if missing else ())]
+        optional += [word for word in re.findall(r"\w+", failed.advice) if is_a_variable(word, failed.namespace)]
         names = list(reads.surely)
         if not optional:
             return self._gather(names)

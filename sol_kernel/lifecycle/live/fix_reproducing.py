@@ -68,7 +68,7 @@ def _is_the_same(raised: Raised, origin: Origin, text: str, file: str) -> bool:
         return True
     deepest = origin.trail[-1]
     # A helper's line may have been reworded as it was gathered. Then there is no text to compare.
-    is_comparable = deepest in text or bool(origin.files)
+    is_comparable = deepest in text or origin.ends_in_a_file
     return not is_comparable or any(frame.text and deepest.startswith(frame.text) for frame in raised.frames)
 
 

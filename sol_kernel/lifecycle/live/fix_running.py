@@ -30,7 +30,7 @@ async def run_cell(
     tree: str,
     *,
     limit: float,
-    lines: Mapping[str, Sequence[int]] | None = None,
+    lines: Mapping[str, Sequence[tuple[int, int]]] | None = None,
     names: Sequence[str] = (),
 ) -> Run:
     """The run says which of `lines` it reached, and which of `names` it bound. Raises CannotStart."""

@@ -82,4 +82,6 @@ def _bare(piece: str, words: set[str], *, starts_a_sentence: bool) -> str:
     if starts_a_sentence and piece.istitle():
         words = words | {word.title() for word in _WORD.findall(piece.lower()) if word in words}
     is_known = words.issuperset(_WORD.findall(piece)) and set(_WORD.sub("", piece)) <= set(string.punctuation)
-    return piece if is_known else GAP
+    if is_known:
+        return piece
+    return GAP + piece[len(piece.rstrip(")],:")) :]

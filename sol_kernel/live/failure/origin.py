@@ -8,11 +8,13 @@ import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from types import FrameType
 
 from sol_kernel.live.failure.plain import blank_lines_above, has_a_cell_magic
 from sol_kernel.live.gather.own_modules import is_own_file
 
 _MOST_CAUSES = 10
+_NO_FILE = "<string>"  # every `exec` has this name, so the text that is cached under it may be any
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +22,7 @@ class Origin:
     raised: str  # the exception's class, with its module
     line: int | None  # of the cell as plain Python, if the traceback tells
     trail: tuple[str, ...]  # the text of each line of the user's code that it passed, outermost first
+    ends_in_a_file: bool  # the last of those lines is in a module, and not in the notebook
     files: tuple[Path, ...]  # the user's own, in its frames and in those of its causes
 
 
@@ -27,20 +30,34 @@ def origin_of(error: BaseException, typed: str, plain: str, namespace: Mapping[s
     """`typed` is the cell as it ran, and `plain` the same as Python."""
     trail = []
     at_the_top = []
-    for frame, line in traceback.walk_tb(error.__traceback__):
+    ends_in_a_file = False
+    for frame, line in _frames_from_the_cell(error, namespace):
         file_name = frame.f_code.co_filename
-        is_the_notebooks = frame.f_globals is namespace
-        if is_the_notebooks and frame.f_code.co_name == "<module>":
+        if _is_a_cell(frame, namespace):
             at_the_top.append((file_name, line))
-        elif is_the_notebooks or _is_the_users(file_name):
-            trail.append(linecache.getline(file_name, line or 0).strip())
+        elif file_name != _NO_FILE and (frame.f_globals is namespace or _is_the_users(file_name)):
+            text = linecache.getline(file_name, line or 0).strip()
+            trail += [text] if text else []
+            ends_in_a_file = frame.f_globals is not namespace
     kind = type(error)
     return Origin(
         raised=f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins."),
         line=_line_in_the_cell(at_the_top, typed, plain),
-        trail=tuple(filter(None, trail)),
-        files=_files_of(error),
+        trail=tuple(trail),
+        ends_in_a_file=ends_in_a_file,
+        files=_files_of(error, namespace),
     )
+
+
+def _is_a_cell(frame: FrameType, namespace: Mapping[str, object]) -> bool:
+    return frame.f_globals is namespace and frame.f_code.co_name == "<module>"
+
+
+def _frames_from_the_cell(error: BaseException, namespace: Mapping[str, object]) -> list[tuple[FrameType, int]]:
+    """Without those of the program that ran it."""
+    frames = list(traceback.walk_tb(error.__traceback__))
+    first = next((number for number, (frame, _) in enumerate(frames) if _is_a_cell(frame, namespace)), 0)
+    return frames[first:]
 
 
 def _line_in_the_cell(at_the_top: list[tuple[str, int]], typed: str, plain: str) -> int | None:
@@ -51,18 +68,19 @@ def _line_in_the_cell(at_the_top: list[tuple[str, int]], typed: str, plain: str)
     if not at_the_top:
         return None
     file_name, line = at_the_top[0]
-    return line - blank_lines_above("".join(linecache.getlines(file_name)) or typed)
+    ran = "" if file_name == _NO_FILE else "".join(linecache.getlines(file_name))
+    return line - blank_lines_above(ran or typed)
 
 
 def _is_the_users(file_name: str) -> bool:
     return is_own_file(file_name) and os.path.isfile(file_name)
 
 
-def _files_of(error: BaseException) -> tuple[Path, ...]:
+def _files_of(error: BaseException, namespace: Mapping[str, object]) -> tuple[Path, ...]:
     errors = [error]
     names = []
     for one in errors:  # the list grows as causes are found
-        names += [frame.f_code.co_filename for frame, _ in traceback.walk_tb(one.__traceback__)]
+        names += [frame.f_code.co_filename for frame, _ in _frames_from_the_cell(one, namespace)]
         if isinstance(one, SyntaxError) and one.filename:
             names.append(one.filename)
         causes = [one.__cause__ or one.__context__, *(one.exceptions if isinstance(one, BaseExceptionGroup) else ())]

@@ -84,6 +84,11 @@ def is_the_users(name: str, namespace: Mapping[str, object]) -> bool:
     return name not in ("open", "exit", "quit", "get_ipython") or not _comes_from_ipython(namespace[name])
 
 
+def is_a_variable(name: str, namespace: Mapping[str, object]) -> bool:
+    """Not IPython's history, which would bring every earlier cell and result along."""
+    return not name.startswith("_") and name not in ("In", "Out") and is_the_users(name, namespace)
+
+
 def _comes_from_ipython(value: object) -> bool:
     return str(getattr(value, "__module__", "")).lstrip("_").startswith(("IPython", "ipykernel", "io"))
 
@@ -92,7 +97,7 @@ def imported_names(namespace: Mapping[str, object]) -> dict[str, str]:
     """What the notebook has imported, as `module` or `module:member`. A fix may use what the cell did not."""
     found = {}
     for name, value in list(namespace.items()):
-        if name.startswith("_") or not is_the_users(name, namespace):
+        if not is_a_variable(name, namespace):
             continue
         if isinstance(value, ModuleType):
             found[name] = value.__name__
@@ -106,8 +111,7 @@ def imported_names(namespace: Mapping[str, object]) -> dict[str, str]:
 
 def look_alikes(missing: str, namespace: Mapping[str, object]) -> list[str]:
     """The names that a mistyped one may have been meant for."""
-    names = [name for name in list(namespace) if not name.startswith("_") and name not in ("In", "Out")]
-    by_lower_case = {name.lower(): name for name in names if is_the_users(name, namespace)}
+    by_lower_case = {name.lower(): name for name in list(namespace) if is_a_variable(name, namespace)}
     typed = missing.lower()
     close = difflib.get_close_matches(typed, by_lower_case, n=_MOST_LOOK_ALIKES)
     nested = [name for name in by_lower_case if _is_part_of(name, typed) or _is_part_of(typed, name)]

@@ -93,12 +93,12 @@ async def _beside_a_loop(code: Any, namespace: dict[str, Any]) -> None:
 
 
 class _Watcher:
-    """Notes which of a few lines are reached. Tracing is slow, so it stops where nothing is left to see."""
+    """Notes which of a few statements are reached. Tracing is slow, so it stops where nothing is left to see."""
 
-    def __init__(self, root: Path, lines: Mapping[str, list[int]]) -> None:
-        self._paths = {str(root / path): path for path in lines}
-        self._unseen = {str(root / path): set(numbers) for path, numbers in lines.items()}
-        self.ran: dict[str, list[int]] = {path: [] for path in lines}
+    def __init__(self, root: Path, spans: Mapping[str, list[tuple[int, int]]]) -> None:
+        self._paths = {str(root / path): path for path in spans}
+        self._unseen = {str(root / path): [range(first, last + 1) for first, last in spans[path]] for path in spans}
+        self.ran: dict[str, list[int]] = {path: [] for path in spans}
 
     def start(self) -> None:
         if any(self._unseen.values()):
@@ -106,16 +106,14 @@ class _Watcher:
             sys.settrace(self._on_call)
 
     def _on_call(self, frame: FrameType, _event: str, _argument: object) -> Any:
-        unseen = self._unseen.get(frame.f_code.co_filename)
-        if not unseen or unseen.isdisjoint(line for _, _, line in frame.f_code.co_lines()):
-            return None
-        return self._on_line
+        return self._on_line if self._unseen.get(frame.f_code.co_filename) else None
 
     def _on_line(self, frame: FrameType, event: str, _argument: object) -> Any:
         file = frame.f_code.co_filename
-        if event == "line" and frame.f_lineno in self._unseen[file]:
-            self._unseen[file].discard(frame.f_lineno)
-            self.ran[self._paths[file]].append(frame.f_lineno)
+        reached = [span for span in self._unseen[file] if frame.f_lineno in span]
+        if reached and event == "line":
+            self._unseen[file] = [span for span in self._unseen[file] if span not in reached]
+            self.ran[self._paths[file]] += [span.start for span in reached]
             if not any(self._unseen.values()):
                 sys.settrace(None)
         return self._on_line
