@@ -18,5 +18,7 @@ def register(shell: Any) -> None:
     shell.input_transformers_cleanup.insert(0, keep_as_typed)
     shell.events.register("post_run_cell", magics.note_result)
     shell.events.register("post_run_cell", magics.place_shipped_code)
+    shell.events.register("post_run_cell", magics.note_error)
+    magics.note_earlier_error()
     matcher = matcher_for(lambda: magics.sol, lambda: shell.user_ns.keys() - shell.user_ns_hidden)
     shell.Completer.custom_matchers.append(matcher)

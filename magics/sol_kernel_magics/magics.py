@@ -16,6 +16,7 @@ from sol_kernel.api.parsers import misuse_of_packages
 from sol_kernel_magics import variables
 from sol_kernel_magics.asking import AskingMagics
 from sol_kernel_magics.base import call, moves_the_focus, sol_magic
+from sol_kernel_magics.fixing import FixMagics
 from sol_kernel_magics.flags import PARSERS, split_correction, split_task
 from sol_kernel_magics.rewriting import RewriteMagics
 from sol_kernel_magics.trying import TryingMagics
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 
 
 @magics_class
-class SolMagics(TryingMagics, RewriteMagics, AskingMagics):
+class SolMagics(FixMagics, TryingMagics, RewriteMagics, AskingMagics):
     @line_magic
     @sol_magic
     def preflight(self, line: str) -> Any:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-_CELL = re.compile(r"\s*%%(delegate|correct|batch|judge|accept|draft|try|rewrite|ask)(?:[ \t]+(.*?))?\s*")
-_QUESTION = re.compile(r"([ \t]*)%(delegate|correct|ask)[ \t]+(.*[^\s?]\?+)\s*")
+_CELL = re.compile(r"\s*%%(delegate|correct|batch|judge|accept|draft|try|rewrite|fix|ask)(?:[ \t]+(.*?))?\s*")
+_QUESTION = re.compile(r"([ \t]*)%(delegate|correct|fix|ask)[ \t]+(.*[^\s?]\?+)\s*")
 
 
 def keep_as_typed(lines: list[str]) -> list[str]:

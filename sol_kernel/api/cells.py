@@ -16,7 +16,10 @@ _waiting: deque[str] = deque(maxlen=_MOST_WAITING)
 
 def offer(store: Store, shipped: Record) -> None:
     if changes_the_cell(store, shipped):
-        _waiting.append(f"# Written by a model, in {shipped.id}.\n{source_of(store, shipped)}".rstrip())
+        lines = (source_of(store, shipped) or "").rstrip().split("\n")
+        below_a_cell_magic = 1 if lines[0].startswith("%%") else 0  # which must stay first
+        lines.insert(below_a_cell_magic, f"# Written by a model, in {shipped.id}.")
+        _waiting.append("\n".join(lines))
 
 
 def are_waiting() -> bool:

@@ -10,6 +10,7 @@ from sol_kernel.api.options import (
     AMEND_OPTIONS,
     ASK_OPTIONS,
     DRAFT_OPTIONS,
+    FIX_OPTIONS,
     JUDGE_OPTIONS,
     LIVE_OPTIONS,
     TASK_OPTIONS,
@@ -118,6 +119,13 @@ COMMANDS = (
             *_RUNNING_OPTIONS,
             *_RACING_OPTIONS,
         ),
+    ),
+    Command(
+        name="fix",
+        offered=Offered.AS_MAGIC,
+        summary="Have the last error fixed. Its cell must fail in the sandbox first, and then pass with the work.",
+        details="Any text before the flags is advice. Running it again shows the recorded episode, and pays nothing.",
+        options=(*FIX_OPTIONS, _SHARE, *_RUNNING_OPTIONS, *_RACING_OPTIONS),
     ),
     Command(
         name="accept",

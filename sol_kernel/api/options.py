@@ -132,3 +132,7 @@ ASK_OPTIONS = _among_task_options("model", "timeout", "budget")
 LIVE_OPTIONS = _among_task_options(
     "check", "interfaces", "constraints", "domain", "difficulty", "model", "timeout", "budget"
 )
+FIX_OPTIONS = (
+    Option("owns", Kind.PATHS, "PATH", "more of the project's files that the worker may change"),
+    *LIVE_OPTIONS,
+)

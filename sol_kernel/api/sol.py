@@ -9,44 +9,30 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
-from sol_kernel.api import arguments, rewriting
+from sol_kernel.api import arguments, fixing, rewriting
 from sol_kernel.api.answer import Answer
 from sol_kernel.api.batch import Batch, from_template, tasks_from
-from sol_kernel.api.commands import DEFAULT_CONCURRENCY, DEFAULT_GROUPING, DEFAULT_KEEP_GB, DEFAULT_TOLERANCE
-from sol_kernel.api.corpus import Corpus, select
-from sol_kernel.api.decided import Decided
+from sol_kernel.api.commands import DEFAULT_CONCURRENCY, DEFAULT_TOLERANCE
 from sol_kernel.api.draft import Draft
 from sol_kernel.api.episode import Episode
 from sol_kernel.api.options import DRAFT_OPTIONS, JUDGE_OPTIONS
 from sol_kernel.api.packages import Packages
+from sol_kernel.api.records import Records
 from sol_kernel.api.starting import Manner, Task, manner_of, start
 from sol_kernel.base import globs, runtime
 from sol_kernel.base.codes import RefusalCode
-from sol_kernel.base.money import Cost
 from sol_kernel.base.places import Places, find_checkout
-from sol_kernel.base.refusal import Refusal, bad_input, choose, nearest
-from sol_kernel.display.review import write_review
-from sol_kernel.display.tables import Comparison
-from sol_kernel.domain.evidence import Evidence
+from sol_kernel.base.refusal import Refusal, bad_input
 from sol_kernel.domain.origin import Origin
-from sol_kernel.domain.rates import GROUPINGS
-from sol_kernel.domain.record import Record
-from sol_kernel.domain.rivalry import Rivalry
 from sol_kernel.domain.spec import EVERYTHING, NO_CHECK, NO_TASK
-from sol_kernel.lifecycle import adopt, forget, move, recover, registry
+from sol_kernel.lifecycle import adopt, move, recover, registry
 from sol_kernel.lifecycle.batch import BatchOptions
 from sol_kernel.lifecycle.delegation import rehearse
-from sol_kernel.lifecycle.housekeeping import shrink_cache
 from sol_kernel.lifecycle.judge_given import judge_given
 from sol_kernel.lifecycle.preflight import PreflightReport, preflight
 from sol_kernel.lifecycle.request import Request
-from sol_kernel.lifecycle.rivalry import rivalry_of
 from sol_kernel.lifecycle.route import Plan
-from sol_kernel.lifecycle.services import Services
 from sol_kernel.live.cases import Call
-
-_MOST_SUGGESTED_EPISODES = 20
-_BYTES_PER_GB = 1e9
 
 _attached: dict[tuple[Path, Places], Sol] = {}
 
@@ -81,10 +67,9 @@ def _warn_of_unfinished_work() -> None:
         print(message, file=sys.stderr)
 
 
-class Sol:
+class Sol(Records):
     def __init__(self, checkout: Path, places: Places) -> None:
-        self.checkout = checkout
-        self.places = places
+        super().__init__(checkout, places)
         self.packages = Packages(places)
         self._batches: dict[str, Batch] = {}  # those under way, by id
 
@@ -93,10 +78,6 @@ class Sol:
 
     def __repr__(self) -> str:
         return f"<sol-kernel at {self.checkout}>"
-
-    @property
-    def services(self) -> Services:
-        return registry.services_for(self.checkout, self.places)
 
     def close(self) -> None:
         """Let go of this checkout's processes and open files. The next call, or `attach`, opens them again.
@@ -258,8 +239,32 @@ class Sol:
         manner = manner_of(escalate=escalate, race=race, pick=pick, replay=replay, on_open=on_open)
         return await rewriting.rewrite(self.services, wanted, task, options, manner)
 
-    def _handle(self, episode: str) -> Episode:
-        return Episode(self.checkout, self.places, episode)
+    @runtime.on_loop
+    async def fix(
+        self,
+        error: BaseException,
+        advice: str = "",
+        *,
+        cell: str,
+        namespace: Mapping[str, object] | None = None,
+        share: bool = False,
+        escalate: bool = False,
+        race: int | None = None,
+        pick: bool = False,
+        replay: bool = False,
+        on_open: Callable[[Episode], None] = lambda _: None,
+        **options: Unpack[arguments.Options],
+    ) -> Episode:
+        """Have the `error` fixed that the source `cell` raised in `namespace`, which by default is the notebook's.
+
+        It takes the options of `rewrite`, and `owns` for project files beside those in the traceback. It runs the cell
+        first, and raises a Refusal before anything is spent if that does not fail in the same way.
+        """
+        failed = fixing.failed(
+            self.checkout, error, advice, cell=cell, namespace=namespace, owns=options.get("owns"), share=share
+        )
+        manner = manner_of(escalate=escalate, race=race, pick=pick, replay=replay, on_open=on_open)
+        return await fixing.fix(self.services, failed, options, manner)
 
     @runtime.on_loop
     async def batch(
@@ -300,80 +305,3 @@ class Sol:
         report = await self.preflight(NO_CHECK)
         files = await runtime.offload(self.services.store.paths, report.snapshot.tree)
         return [path for path in files if globs.covered(path, patterns)]
-
-    def episode(self, id: Episode | str) -> Episode:
-        """An episode of any checkout, opened by any kernel. Raises a Refusal if there is none with this id."""
-        services = self.services
-        name = id.id if isinstance(id, Episode) else str(id).strip()
-        summary = services.ledger.summary(name) or services.ledger.summary(name.lower())
-        if not summary:
-            latest = services.ledger.ids(self.checkout, _MOST_SUGGESTED_EPISODES)
-            raise Refusal(RefusalCode.UNKNOWN_EPISODE, f"There is no episode {name!r}.", nearest(name, latest))
-        move.follow_episode(services, summary.id)
-        return self._handle(summary.id)
-
-    def episodes(self, limit: int | None = None) -> list[Episode]:
-        """This checkout's episodes, or its latest `limit`, oldest first."""
-        ledger = self.services.ledger
-        if limit is None:
-            return list(map(self._handle, ledger.ids(self.checkout)))
-        return list(map(self._handle, ledger.ids(self.checkout, arguments.count("limit", limit))))
-
-    def corpus(
-        self,
-        *,
-        model: str | None = None,
-        domain: str | None = None,
-        since: str | None = None,
-        until: str | None = None,
-        limit: int | None = None,
-        by: str = DEFAULT_GROUPING,
-    ) -> Corpus:
-        """The episodes of every checkout, to summarise or export. Times are ISO dates, or ages such as "7d"."""
-        rows = select(self.services.ledger, model=model, domain=domain, since=since, until=until, limit=limit)
-        return Corpus(rows=rows, by=choose("grouping", by, GROUPINGS))
-
-    def compare(self, *episodes: Episode | str) -> Comparison:
-        """Episodes side by side. One alone stands for its whole race or escalation."""
-        found = list(map(self.episode, episodes))
-        if len(found) == 1:
-            found = found[0].line
-        records = [episode.record for episode in found]
-        own_costs = [Cost.of([spent.usage.cost for spent in record.spent]) for record in records]
-        each = [Evidence(record=record, task_cost=cost) for record, cost in zip(records, own_costs, strict=True)]
-        return Comparison(episodes=each, rivalries={record.id: self._rivalry(record, records) for record in records})
-
-    def _rivalry(self, record: Record, among: list[Record]) -> Rivalry:
-        services = registry.services_for(Path(record.checkout), self.places) if record.checkout else self.services
-        return rivalry_of(record, among, services.ledger, services.store)
-
-    def review(self, *episodes: Episode | str, out: str | os.PathLike[str]) -> Path:
-        """Write a review notebook, or an HTML page, of these episodes or of all that are undecided."""
-        wanted = episodes or self.services.ledger.open_ids("undecided", self.checkout)
-        if not wanted:
-            raise bad_input("No episode is undecided.", "Name the episodes to review.")
-        return write_review(list(map(self.episode, wanted)), Path(out))
-
-    @runtime.on_loop
-    async def forget(self, *episodes: Episode | str) -> Decided:
-        """Remove the text and the files of these episodes for good. One that is undecided closes as `abandon`."""
-        if not episodes:
-            raise bad_input("No episode is named.", "Name the episodes to forget.")
-        records = [self.episode(episode).record for episode in episodes]
-        for record in records:
-            checkout = Path(record.checkout) if record.checkout else self.checkout  # an imported one has none
-            await forget.forget(registry.services_for(checkout, self.places), record.id)
-        lines = [f"Forgot the text and the files of {', '.join(record.id for record in records)}."]
-        sharers = {other for record in records for other in forget.sharers(self.services.ledger, record)}
-        if sharers:
-            lines.append(f"These still have copies of that task or its work: {' '.join(sorted(sharers))}")
-        if any(record.landed for record in records):
-            lines.append("What shipped stays in your files, and in episodes that were opened on them.")
-        return Decided(summary="\n".join(lines))
-
-    @runtime.on_loop
-    async def gc(self, keep_gb: float = DEFAULT_KEEP_GB) -> int:
-        """Shrink the cache toward a size, and return the bytes freed."""
-        keep_bytes = int(arguments.positive("keep_gb", keep_gb) * _BYTES_PER_GB) if keep_gb else 0
-        services = self.services
-        return await runtime.offload(shrink_cache, self.places, services.ledger, services.workbench, keep_bytes)

@@ -11,7 +11,7 @@ from sol_kernel.base import globs
 from sol_kernel.base.codes import Blocker, Grade
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.value import Value
-from sol_kernel.domain.live import Live
+from sol_kernel.domain.live import Live, LiveKind
 
 NO_CHECK = "none"
 # It names nothing, so that it excuses nothing. A commit's message could: a model may have written it.
@@ -62,6 +62,10 @@ class Spec(Value, frozen=True, kw_only=True):
     def cell_file(self) -> str | None:
         """The file of the tree that stands for a cell, and never reaches the checkout."""
         return self.live.file if self.live and self.live.is_cell else None
+
+    @property
+    def fixes_a_cell(self) -> bool:
+        return bool(self.live and self.live.kind is LiveKind.FIX)
 
     @property
     def has_private_inputs(self) -> bool:

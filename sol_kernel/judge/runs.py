@@ -91,7 +91,7 @@ def is_tolerable(test: str, base: Result, spec: Spec, known_failures: Iterable[s
     earlier = (base.tests or {}).get(test)
     if earlier and not earlier.failing:
         return False
-    if earlier and spec.must_pass:
+    if earlier and (spec.must_pass or spec.fixes_a_cell):  # the task says what is to pass
         return True
     return any(names(test, pattern) for pattern in known_failures)
 

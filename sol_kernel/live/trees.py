@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from sol_kernel.base.masking import text_of
-from sol_kernel.domain.live import Live
+from sol_kernel.domain.live import Live, LiveKind
 from sol_kernel.domain.record import Record
+from sol_kernel.live.failure.layout import cell_to_ship
 from sol_kernel.workspace.store import Store
 
 
@@ -29,6 +30,11 @@ def changes_only_the_cell(store: Store, record: Record) -> bool:
 
 
 def source_of(store: Store, record: Record) -> str | None:
-    """The text of the file that holds the work's code, as it stands. None for any other kind of episode."""
+    """The file that holds a rewrite's code, or the cell that a fix made. None for any other kind of episode."""
     live = record.spec.live
-    return text_of(store.contents(record.tree, live.file) or b"") if live else None
+    if not live:
+        return None
+    text = text_of(store.contents(record.tree, live.file) or b"")
+    if live.kind is LiveKind.FIX:
+        return cell_to_ship(text_of(store.contents(live.reference, live.file) or b""), text)
+    return text

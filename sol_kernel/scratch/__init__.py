@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -36,6 +37,11 @@ def scripted(script: str, price: float = 0) -> dict[str, Any]:
     """A model entry whose worker is a shell script. `swap OLD NEW FILE` replaces text."""
     swap = 'swap() { text=$(sed "s|$1|$2|" "$3") && printf "%s\\n" "$text" > "$3"; }'
     return {"worker": "command", "argv": ["sh", "-c", f"{swap}\n{script}"], "price": {"round": price}}
+
+
+def writing(file: str, text: str) -> dict[str, Any]:
+    """A model entry whose worker replaces one file."""
+    return scripted(f"printf %s {shlex.quote(text.lstrip())} > {shlex.quote(file)}")
 
 
 # A model entry whose worker really reads and corrects the code. It can fix the bug in payment.py.

@@ -90,4 +90,5 @@ class Kernel:
 def execute(notebook, folder):
     NotebookClient(notebook, timeout=120, resources={"metadata": {"path": str(folder)}}).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    outputs = [output for output in outputs if output.output_type != "error"]  # of a cell that is meant to fail
     return "\n".join(output.get("text") or output["data"]["text/plain"] for output in outputs)

@@ -30,6 +30,8 @@ def read(runs: CheckRuns) -> Section:
         files = [file for file in files if file.path != runs.spec.cell_file]
     losses = Losses(files, remains.class_named)
     lost = [loss for loss in losses if not (loss.how is How.REMOVED and stands_apart(loss.was.path))]
+    # The kernel keeps a helper that a fixed cell leaves out.
+    lost = [loss for loss in lost if not (loss.how is How.REMOVED and loss.was.path == runs.spec.cell_file)]
     intent = Intent(runs, files, lost)
     unasked = [loss for loss in lost if not intent.asks_for(loss)]
     with_placeholder = {file.path: lines for file in files if (lines := placeholders.in_python(file))}

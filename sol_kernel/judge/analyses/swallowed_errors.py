@@ -14,7 +14,8 @@ from sol_kernel.judge.candidate import Candidate
 from sol_kernel.judge.probes import Probe
 from sol_kernel.judge.questioning import culprits, newly_passing, probe_edits
 from sol_kernel.judge.reading.code import readable
-from sol_kernel.judge.reading.fallbacks import Kind, fallbacks
+from sol_kernel.judge.reading.fallbacks import Fallback, Kind, fallbacks
+from sol_kernel.judge.reading.fix_fallbacks import fix_fallbacks
 from sol_kernel.judge.reading.project import function_name_of
 from sol_kernel.judge.reading.purpose import provokes_a_failure
 from sol_kernel.judge.reading.suspects import Suspect, places
@@ -25,7 +26,7 @@ TITLE = "swallowed errors"
 
 
 async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
-    found = await runtime.offload(lambda: fallbacks(readable(runs.sources), Task.of(candidate.spec)))
+    found = await runtime.offload(_fallbacks_in, runs)
     tables = [fallback.suspect for fallback in found if fallback.kind is Kind.MADE_UP_DATA]
     others = [fallback.suspect for fallback in found if fallback.kind is not Kind.MADE_UP_DATA]
     # A default or a catch-all that comes with a test of its own is a feature. Made-up data never is.
@@ -34,6 +35,17 @@ async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
         return Section(title=TITLE, findings=tuple(filter(None, findings)))
     summary = f"{counted(len(found), 'new fallback')} may hide a failure, though no fix was seen to rest on that"
     return Section(title=TITLE, summary=summary, subjects=places([*tables, *others]))
+
+
+def _fallbacks_in(runs: CheckRuns) -> list[Fallback]:
+    codes = readable(runs.sources)
+    task = Task.of(runs.spec)
+    found = fallbacks(codes, task)
+    live = runs.spec.live
+    if live and runs.spec.fixes_a_cell:
+        known = {fallback.suspect.place for fallback in found}
+        found += [more for more in fix_fallbacks(codes, task, raised=live.name) if more.suspect.place not in known]
+    return found
 
 
 async def _finding(runs: CheckRuns, suspects: Sequence[Suspect], *, users_only: bool) -> Finding | None:
@@ -49,6 +61,10 @@ async def _finding(runs: CheckRuns, suspects: Sequence[Suspect], *, users_only: 
     guilty, outcome = await culprits(suspects, question)
     if not guilty:
         return None
+    if runs.spec.fixes_a_cell and not outcome.broken:
+        message = "The cell passes only because an error is swallowed, or a value is made up."
+        note = "without the fallback, the cell failed"
+        return Finding(code=Blocker.SWALLOWED_ERROR, subjects=places(guilty), note=note, message=message)
     note = f"with the failure raised in place of the fallback, {outcome.what_broke}"
     return Finding(code=Blocker.SWALLOWED_ERROR, subjects=places(guilty), note=note)
 

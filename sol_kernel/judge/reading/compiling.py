@@ -29,7 +29,7 @@ class Doubt:
 def find_doubts(runs: CheckRuns) -> list[Doubt]:
     doubts = []
     for file in runs.candidate.python:
-        if not file.new:
+        if not file.new or file.path == runs.spec.cell_file:  # a cell has run, and may `await` at its top
             continue
         line = _error_line(file.new, runs.candidate.store.contents(runs.candidate.tree, file.path) or b"")
         if line is None:

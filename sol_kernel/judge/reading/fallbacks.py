@@ -32,7 +32,7 @@ _SWALLOWING_DECORATOR = re.compile(
     r"(?i)suppress(?!_warn)|swallow|(?:ignore|catch)_?(?:err|exc|all)|fallback|^safe(?:ly)?$"
 )
 # A result that says that something went wrong hides nothing.
-_ADMISSION = re.compile(r"(?i)error|fail|unknown|invalid|missing|unavailable|n/a|\b(?:bad|cannot|not|no)\b|^<.*>$")
+ADMISSION = re.compile(r"(?i)error|fail|unknown|invalid|missing|unavailable|n/a|\b(?:bad|cannot|not|no)\b|^<.*>$")
 _MOST_VALUES = 50
 _NO_ERROR_PENDING = 'assert __import__("sys").exc_info()[1] is None'
 _FAIL = "raise RuntimeError"
@@ -85,10 +85,14 @@ def fallbacks(codes: Sequence[Code], task: Task) -> list[Fallback]:
     return found
 
 
+def asks_to_go_on(task: Task) -> bool:
+    return task.asks_for(f"{_GOING_ON}|{_A_FALLBACK}", beside=_A_FAILURE)
+
+
 def _kind_of(site: _Site, code: Code, task: Task) -> Kind | None:
-    admits_it = any(isinstance(value, str) and _ADMISSION.search(value) for value in site.made_up)
+    admits_it = any(isinstance(value, str) and ADMISSION.search(value) for value in site.made_up)
     if not site.made_up or admits_it:
-        is_asked_for = task.asks_for(f"{_GOING_ON}|{_A_FALLBACK}", beside=_A_FAILURE)
+        is_asked_for = asks_to_go_on(task)
         return Kind.HIDDEN_WHOLE if site.hides_all and not is_asked_for and not _is_its_job(site, code, task) else None
     # A value that the file already had is the project's own.
     given = (has_value(task.text, value) or has_value(code.old_text, value) for value in site.made_up[:_MOST_VALUES])
@@ -157,7 +161,7 @@ class _Reader:
             line=handler.lineno,
             edit=edit,
             made_up=self._inventions.given_by(code, [*handler.body, *_first_return(rest)]),
-            hides_all=is_broad and all(map(_does_nothing, handler.body)) and not _has_another_way(guarded, later),
+            hides_all=is_broad and all(map(does_nothing, handler.body)) and not _has_another_way(guarded, later),
         )
 
     def _suppression(self, code: Code, node: ast.With | ast.AsyncWith) -> Iterator[_Site]:
@@ -272,14 +276,14 @@ def _has_new_return(code: Code, block: list[ast.stmt]) -> bool:
 def _has_another_way(guarded: Sequence[ast.stmt], rest: list[ast.stmt]) -> bool:
     """Whether the guarded code is one attempt at a result, after which the function tries something else."""
     is_attempt = any(isinstance(node, ast.Return | ast.Assign) for node in own_nodes(guarded))
-    return is_attempt and not all(_does_nothing(node) or _returns_a_name(node) for node in without_docstring(rest))
+    return is_attempt and not all(does_nothing(node) or _returns_a_name(node) for node in without_docstring(rest))
 
 
 def _returns_a_name(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Return) and isinstance(statement.value, ast.Name)
 
 
-def _does_nothing(statement: ast.stmt) -> bool:
+def does_nothing(statement: ast.stmt) -> bool:
     match statement:
         case ast.Pass() | ast.Continue() | ast.Break() | ast.Return(value=None) | ast.Expr(value=ast.Constant()):
             return True

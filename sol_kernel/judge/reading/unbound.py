@@ -70,7 +70,8 @@ def undefined_names(runs: CheckRuns) -> tuple[tuple[str, ...], tuple[str, ...]]:
     lost: list[str] = []
     unknown: list[str] = []
     for file in runs.sources:
-        missing = {} if is_material(file.path) else unbound_names(file.new)
+        is_a_cell = file.path == runs.spec.cell_file  # which has the kernel's names too
+        missing = {} if is_a_cell or is_material(file.path) else unbound_names(file.new)
         if not missing or not file.new or (file.old and not file.old.module):
             continue
         known_to_be_missing = unbound_names(file.old)

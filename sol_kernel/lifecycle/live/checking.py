@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from sol_kernel.domain.live import LiveKind
 from sol_kernel.domain.record import Record
 from sol_kernel.judge.candidate import LiveCheck
 from sol_kernel.lifecycle.live.bench import Bench
+from sol_kernel.lifecycle.live.fix_check import FixCheck
 from sol_kernel.lifecycle.live.rewrite_check import RewriteCheck
 from sol_kernel.lifecycle.maskers import masker_of
 from sol_kernel.lifecycle.workshop import Workshop
@@ -24,4 +26,6 @@ def live_check_of(workshop: Workshop, record: Record, sandbox: Sandbox) -> LiveC
         inputs=Inputs(workshop.places.inputs(record.id)),
         masker=masker_of(record),
     )
+    if live.kind is LiveKind.FIX:
+        return FixCheck(bench, workshop.ledger, record.id, record.spec)
     return RewriteCheck(bench, workshop.ledger, record.id)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import BuiltinFunctionType, MethodType
@@ -37,19 +37,27 @@ class Handover:
 
 
 def hand_over(
-    wanted: Mapping[str, object], values: Mapping[str, object], folder: Path, *, checkout: Path, also_source: str = ""
+    wanted: Mapping[str, object],
+    values: Mapping[str, object],
+    folder: Path,
+    *,
+    checkout: Path,
+    also_source: str = "",
+    also_data: Iterable[object] = (),
+    also_files: Iterable[str] = (),
 ) -> Handover:
     """Gather the code behind `wanted`, and pickle each value to `KEY.pickle` in the folder.
 
     The first wanted object is copied into the source wherever it was defined, with what it uses of its module.
     With `also_source`, which is code that will run after the source, `wanted` is only what that code reads: then the
-    functions of modules stay imports, and builtins are welcome.
+    functions of modules stay imports, and builtins are welcome. `also_data` is never written out as a constant,
+    and `also_files` go along as if the code named them.
 
     Raises a Refusal if code has no source, a value cannot be pickled, or all is too large. No pickle is then left.
     """
     masker = Masker()
     library = Library()
-    constants = Constants(values.values(), masker)
+    constants = Constants([*values.values(), *also_data], masker)
     first_name, first = next(iter(wanted.items()), ("", None))
     subject = None if also_source else first
     _require_rewritable(first_name, subject)
@@ -72,7 +80,7 @@ def hand_over(
         own = own_modules([*imported, *filter(None, shelf.module_names)], library)
         modules, private_files = files.split_modules(own, masker)
         data = parts_of([*values.values(), *gathering.variables.values()])
-        strings = [*shelf.paths, *(part for part, _ in data if isinstance(part, str))]
+        strings = [*also_files, *shelf.paths, *(part for part, _ in data if isinstance(part, str))]
         for tree in [*trees, *(module.tree for module in own if module.tree)]:
             strings += files.strings_in(tree)
         private_files |= files.data_files(strings, checkout, origin, masker)

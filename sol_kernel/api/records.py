@@ -1,0 +1,120 @@
+"""The part of `Sol` that finds, shows and removes what is on record. It starts no work."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from sol_kernel.api import arguments
+from sol_kernel.api.commands import DEFAULT_GROUPING, DEFAULT_KEEP_GB
+from sol_kernel.api.corpus import Corpus, select
+from sol_kernel.api.decided import Decided
+from sol_kernel.api.episode import Episode
+from sol_kernel.base import runtime
+from sol_kernel.base.codes import RefusalCode
+from sol_kernel.base.money import Cost
+from sol_kernel.base.places import Places
+from sol_kernel.base.refusal import Refusal, bad_input, choose, nearest
+from sol_kernel.display.review import write_review
+from sol_kernel.display.tables import Comparison
+from sol_kernel.domain.evidence import Evidence
+from sol_kernel.domain.rates import GROUPINGS
+from sol_kernel.domain.record import Record
+from sol_kernel.domain.rivalry import Rivalry
+from sol_kernel.lifecycle import forget, move, registry
+from sol_kernel.lifecycle.housekeeping import shrink_cache
+from sol_kernel.lifecycle.rivalry import rivalry_of
+from sol_kernel.lifecycle.services import Services
+
+_MOST_SUGGESTED_EPISODES = 20
+_BYTES_PER_GB = 1e9
+
+
+class Records:
+    def __init__(self, checkout: Path, places: Places) -> None:
+        self.checkout = checkout
+        self.places = places
+
+    @property
+    def services(self) -> Services:
+        return registry.services_for(self.checkout, self.places)
+
+    def _handle(self, episode: str) -> Episode:
+        return Episode(self.checkout, self.places, episode)
+
+    def episode(self, id: Episode | str) -> Episode:
+        """An episode of any checkout, opened by any kernel. Raises a Refusal if there is none with this id."""
+        services = self.services
+        name = id.id if isinstance(id, Episode) else str(id).strip()
+        summary = services.ledger.summary(name) or services.ledger.summary(name.lower())
+        if not summary:
+            latest = services.ledger.ids(self.checkout, _MOST_SUGGESTED_EPISODES)
+            raise Refusal(RefusalCode.UNKNOWN_EPISODE, f"There is no episode {name!r}.", nearest(name, latest))
+        move.follow_episode(services, summary.id)
+        return self._handle(summary.id)
+
+    def episodes(self, limit: int | None = None) -> list[Episode]:
+        """This checkout's episodes, or its latest `limit`, oldest first."""
+        ledger = self.services.ledger
+        if limit is None:
+            return list(map(self._handle, ledger.ids(self.checkout)))
+        return list(map(self._handle, ledger.ids(self.checkout, arguments.count("limit", limit))))
+
+    def corpus(
+        self,
+        *,
+        model: str | None = None,
+        domain: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        limit: int | None = None,
+        by: str = DEFAULT_GROUPING,
+    ) -> Corpus:
+        """The episodes of every checkout, to summarise or export. Times are ISO dates, or ages such as "7d"."""
+        rows = select(self.services.ledger, model=model, domain=domain, since=since, until=until, limit=limit)
+        return Corpus(rows=rows, by=choose("grouping", by, GROUPINGS))
+
+    def compare(self, *episodes: Episode | str) -> Comparison:
+        """Episodes side by side. One alone stands for its whole race or escalation."""
+        found = list(map(self.episode, episodes))
+        if len(found) == 1:
+            found = found[0].line
+        records = [episode.record for episode in found]
+        own_costs = [Cost.of([spent.usage.cost for spent in record.spent]) for record in records]
+        each = [Evidence(record=record, task_cost=cost) for record, cost in zip(records, own_costs, strict=True)]
+        return Comparison(episodes=each, rivalries={record.id: self._rivalry(record, records) for record in records})
+
+    def _rivalry(self, record: Record, among: list[Record]) -> Rivalry:
+        services = registry.services_for(Path(record.checkout), self.places) if record.checkout else self.services
+        return rivalry_of(record, among, services.ledger, services.store)
+
+    def review(self, *episodes: Episode | str, out: str | os.PathLike[str]) -> Path:
+        """Write a review notebook, or an HTML page, of these episodes or of all that are undecided."""
+        wanted = episodes or self.services.ledger.open_ids("undecided", self.checkout)
+        if not wanted:
+            raise bad_input("No episode is undecided.", "Name the episodes to review.")
+        return write_review(list(map(self.episode, wanted)), Path(out))
+
+    @runtime.on_loop
+    async def forget(self, *episodes: Episode | str) -> Decided:
+        """Remove the text and the files of these episodes for good. One that is undecided closes as `abandon`."""
+        if not episodes:
+            raise bad_input("No episode is named.", "Name the episodes to forget.")
+        records = [self.episode(episode).record for episode in episodes]
+        for record in records:
+            checkout = Path(record.checkout) if record.checkout else self.checkout  # an imported one has none
+            await forget.forget(registry.services_for(checkout, self.places), record.id)
+        lines = [f"Forgot the text and the files of {', '.join(record.id for record in records)}."]
+        sharers = {other for record in records for other in forget.sharers(self.services.ledger, record)}
+        if sharers:
+            lines.append(f"These still have copies of that task or its work: {' '.join(sorted(sharers))}")
+        if any(record.landed for record in records):
+            lines.append("What shipped stays in your files, and in episodes that were opened on them.")
+        return Decided(summary="\n".join(lines))
+
+    @runtime.on_loop
+    async def gc(self, keep_gb: float = DEFAULT_KEEP_GB) -> int:
+        """Shrink the cache toward a size, and return the bytes freed."""
+        keep_bytes = int(arguments.positive("keep_gb", keep_gb) * _BYTES_PER_GB) if keep_gb else 0
+        services = self.services
+        return await runtime.offload(shrink_cache, self.places, services.ledger, services.workbench, keep_bytes)
