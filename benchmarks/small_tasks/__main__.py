@@ -30,6 +30,8 @@ Row = dict[str, Any]
 
 def configure(home: Path, options: argparse.Namespace) -> None:
     model = {"base_url": options.base_url, "api": "openai-chat", "price": {"input": 0, "output": 0}}
+    if options.no_tools:
+        model["tools"] = False
     if options.key_env:
         model["key_env"] = options.key_env
     applier = {"worker": "command", "argv": ["git", "apply", "--include=app/*", PATCH]}
@@ -115,6 +117,7 @@ def main() -> None:
     parser.add_argument("base_url", help="an OpenAI-compatible endpoint, such as http://127.0.0.1:8080/v1")
     parser.add_argument("results", type=Path, help="a JSON file; give each release its own")
     parser.add_argument("--key-env", help="the variable that holds the endpoint's key")
+    parser.add_argument("--no-tools", action="store_true", help="have the model reply with whole files")
     parser.add_argument("--turns", type=int, default=15, help="for each task")
     parser.add_argument("--timeout", type=float, default=1800, help="seconds for each task")
     parser.add_argument("--only", nargs="+", choices=[task.name for task in tasks], metavar="TASK")
