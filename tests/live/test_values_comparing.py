@@ -152,7 +152,8 @@ def test_totals_that_skip_missing_values(differences):
     old.iloc[10:17] = np.nan
     (found,) = differences(old, new)
     assert found.summary == (
-        "7 of 500 values differ, at rows 10, 11, 12, 13, 14, and others; in 7 of them only the old one is missing"
+        "7 of 500 values differ, at rows 10, 11, 12, 13, 14, and others; "
+        "in 7 of them only the old code gives a missing value"
     )
     assert (found.rows[0].position, found.rows[0].old, found.rows[0].new) == (f"row 10 ('{SECRET}10')", "nan", "1.0")
 

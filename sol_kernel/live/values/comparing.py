@@ -156,7 +156,9 @@ class _Walk:
             self._report.add("item order", place, "the items are the same, but their order differs")
 
     def _visit_keyed(self, place: Place | None, old: Group, new: Group) -> None:
-        noun = "key" if old.kind in vocabulary.MAPPINGS else "field"
+        is_mapping = old.kind in vocabulary.MAPPINGS
+        noun = "key" if is_mapping else "field"
+        by_position = "item" if is_mapping else "field"  # "key 3" would read as the key itself
         old_keys = old.keys or []
         before = list(map(identity, old_keys))
         after = list(map(identity, new.keys or []))
@@ -167,7 +169,7 @@ class _Walk:
             positions = list(zip(pairing.old, pairing.new, strict=True))
         floor = self._floor(old)
         for at, other in positions:
-            self.visit(Place(place, noun, at, (old_keys[at],)), old.items[at], new.items[other], floor)
+            self.visit(Place(place, by_position, at, (old_keys[at],)), old.items[at], new.items[other], floor)
 
 
 def _family(group: Group) -> frozenset[str]:

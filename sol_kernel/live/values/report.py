@@ -85,7 +85,9 @@ class Tally:
 
     def about_missing(self) -> str:
         sides = (("old", self.only_old_missing), ("new", self.only_new_missing))
-        return "".join(f"; in {count:,} of them only the {side} one is missing" for side, count in sides if count)
+        return "".join(
+            f"; in {count:,} of them only the {side} code gives a missing value" for side, count in sides if count
+        )
 
 
 @dataclass(kw_only=True)
