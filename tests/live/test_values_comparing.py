@@ -125,6 +125,8 @@ def test_a_changed_cell_is_found_in_any_dtype(differences):
         (float("inf"), 1e308, False),
         (1e308, -1e308, False),
         (np.float64(2), 2.0, True),
+        (np.float64(0), 0.0, True),
+        (np.str_(""), "", True),
         (10**30, 10**30 + 1, False),
         (decimal.Decimal("1.50"), decimal.Decimal("1.5"), True),
         (pd.RangeIndex(3), pd.Index([0, 1, 2]), True),

@@ -83,7 +83,9 @@ class _Writer:
         if id(value) in self._enclosing or len(self._enclosing) >= MAX_DEPTH:
             raise Uncomparable(qualified_name(cls))
         self._enclosing.add(id(value))
-        outline = self._container(value) or atom(value) or self._of_library(value) or self._of_own_class(value)
+        outline = self._container(value) or atom(value) or self._of_library(value)
+        if outline is None:  # numpy's 0.0 and "" are outlines too
+            outline = self._of_own_class(value)
         self._enclosing.remove(id(value))
         return outline
 
