@@ -337,3 +337,11 @@ def test_links_and_pipes_are_unreadable(tmp_path):
     for name in ("link", "pipe", "missing", "."):
         with pytest.raises(Unreadable):
             compare(tmp_path / "old", tmp_path / name, tolerance=0, public_names=())
+
+
+def test_the_dtypes_of_a_frame_can_be_compared(differences):
+    names = [f"{SECRET}{n}" for n in range(200)]
+    frame = pd.DataFrame({"name": names, "kind": pd.Categorical(names), "count": pd.array(range(200), dtype="Int64")})
+    assert not differences([0.0, frame.dtypes], [-0.0, frame.copy().dtypes])
+    assert differences(frame.dtypes, frame.astype({"count": "Int32"}).dtypes)
+    assert differences(frame.dtypes, frame.assign(kind=frame["kind"].cat.remove_categories(names[100])).dtypes)

@@ -28,7 +28,17 @@ def outline(out: Encoder, value: Any) -> Outline | None:
         return ["Index", len(value), out.encode(_plain(_index_facets(value))), [], [], _levels(out, value)]
     if isinstance(value, pandas.api.extensions.ExtensionArray):
         return ["pandas array", [len(value)], _column(out, pandas.Series(value, dtype=value.dtype, copy=False))]
+    if isinstance(value, pandas.api.extensions.ExtensionDtype):
+        return ["dtype", _dtype_text(value)]
     return _scalar(out, value)
+
+
+def _dtype_text(dtype: Any) -> str:
+    if not isinstance(dtype, pandas.CategoricalDtype) or dtype.categories is None:
+        return repr(dtype)
+    # Its own repr leaves out the middle of a long list.
+    name = "category(ordered)" if dtype.ordered else "category"
+    return f"{name} of {dtype.categories.dtype}: {dtype.categories.tolist()}"
 
 
 def _scalar(out: Encoder, value: Any) -> Outline | None:
