@@ -345,3 +345,22 @@ def test_the_dtypes_of_a_frame_can_be_compared(differences):
     assert not differences([0.0, frame.dtypes], [-0.0, frame.copy().dtypes])
     assert differences(frame.dtypes, frame.astype({"count": "Int32"}).dtypes)
     assert differences(frame.dtypes, frame.assign(kind=frame["kind"].cat.remove_categories(names[100])).dtypes)
+
+
+@pytest.mark.parametrize(
+    "grouped",
+    [
+        lambda frame, by: frame.groupby(by),
+        lambda frame, by: frame.groupby(by)["price"],
+        lambda frame, by: frame.resample({"shop": "D", "price": "2D"}[by]),
+    ],
+)
+def test_reading_a_groupby_does_not_change_it(differences, grouped):
+    frame = pd.DataFrame({"shop": [1, 2, 1], "price": [1.0, 2.0, 4.0]}, index=pd.date_range("2020", periods=3))
+    looped = grouped(frame, "shop")
+    list(looped)
+    summed = grouped(frame, "shop")
+    summed.sum()
+    assert not differences(looped, summed, by_attributes=True)
+    assert differences(looped, grouped(frame, "price"), by_attributes=True)
+    assert differences(looped, grouped(frame.assign(price=0.0), "shop"), by_attributes=True)

@@ -24,6 +24,7 @@ _INT64_LIMIT = 1 << 63
 _SEQUENCES = frozenset({list, tuple, type({}.keys()), type({}.values()), type({}.items())})
 _MAPPINGS = frozenset({dict, collections.OrderedDict, collections.Counter, types.MappingProxyType})
 _LIBRARIES = ("numpy", "pandas", "polars")
+_CACHES_OF_A_GROUPBY = ("_cache", "_grouper")
 
 
 def write(
@@ -166,8 +167,12 @@ class _Writer:
 
 
 def _table_within(value: Any) -> dict[str, Any] | None:
-    """Return the contents of a subclass of a pandas table, whose attributes are caches that change when it is read."""
+    """Return the contents of a groupby or a subclass of a pandas table, without the caches that reading it fills."""
     pandas = sys.modules.get("pandas")
-    if pandas is None or not isinstance(value, pandas.DataFrame | pandas.Series):
+    if pandas is None:
         return None
-    return {"table": pandas.DataFrame(value) if value.ndim == 2 else pandas.Series(value)}
+    if isinstance(value, pandas.DataFrame | pandas.Series):
+        return {"table": pandas.DataFrame(value) if value.ndim == 2 else pandas.Series(value)}
+    if any(base.__name__ == "BaseGroupBy" for base in type(value).__mro__):  # it has no public name
+        return {name: item for name, item in attributes_of(value).items() if name not in _CACHES_OF_A_GROUPBY}
+    return None
