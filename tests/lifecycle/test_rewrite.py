@@ -335,3 +335,23 @@ async def test_a_data_file_reaches_the_runs_and_no_worker(shop, backend, monkeyp
     packet = await (await shop.sol.rewrite(rate_of, "Tidy it.", same_on=[("EUR",), ("GBP",)])).wait(120)
     assert packet.grade == "confirmed"
     assert "on 1 both raise the same exception" in str(packet) and "1.125" not in str(packet)
+
+
+LEDGER = orders(4)
+
+
+def add_tax():
+    LEDGER["taxed"] = [amount * 2 for amount in LEDGER["amount"]]
+
+
+def read_ledger():
+    LEDGER["amount"].sum()
+
+
+@pytest.mark.slow
+async def test_code_that_only_changes_a_global_frame_is_compared(shop):
+    source = "def add_tax():\n    LEDGER['taxed'] = LEDGER['amount'] * 3\n"
+    _, packet = await rewritten(shop, source, code=add_tax, same_on=[()])
+    assert "global tables after the call" in packet.facts["blockers"][0]["message"]
+    with pytest.raises(Refusal, match="nothing to compare"):
+        await rewritten(shop, source, code=read_ledger, same_on=[()])

@@ -115,7 +115,8 @@ def _require_something_to_compare(caller: Caller, outcomes: list[Outcome]) -> No
         raise _with_traceback(caller, outcomes[0], "The old code raises on each of your inputs.", remedy)
     if all(note.shows_nothing for note in returned):
         problem = "The old code returns None, prints nothing and changes no argument, so there is nothing to compare."
-        raise bad_input(problem, "Have it return its result. Files, plots and globals are not compared.")
+        remedy = "Have it return its result. Files, plots and globals other than frames and arrays are not compared."
+        raise bad_input(problem, remedy)
 
 
 def _with_traceback(caller: Caller, outcome: Outcome, problem: str, remedy: str) -> Refusal:

@@ -132,18 +132,31 @@ class _Case:
 
     def _write_down(self, result: object, call: Any, namespace: Mapping[str, Any], *, of_a_class: bool) -> None:
         write = functools.partial(encoding.write, own_modules=[self._plan["module"]])
-        tables = {name: namespace.get(name) for name in self._plan["tables"]}
         try:
             printed = self._printed()
             write(printed, self._path("printed"))
             write(result, self._path("result"), by_attributes=of_a_class)
             write(_arguments_of(call), self._path("arguments"), by_attributes=True)
-            write(tables, self._path("tables"))
+            write(self._tables_in(namespace), self._path("tables"))
             if result is None and not printed:
                 write(_arguments_of(self._fresh_call(namespace)), self._path("before"), by_attributes=True)
-                self._note["shows_nothing"] = self._path("before").read_bytes() == self._path("arguments").read_bytes()
+                write(self._fresh_tables(namespace), self._path("tables-before"))
+                is_unchanged = self._same("before", "arguments") and self._same("tables-before", "tables")
+                self._note["shows_nothing"] = is_unchanged
         except encoding.Uncomparable as error:
             self._note["uncomparable"] = str(error)
+
+    def _tables_in(self, namespace: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: namespace.get(name) for name in self._plan["tables"]}
+
+    def _fresh_tables(self, namespace: Mapping[str, Any]) -> dict[str, Any]:
+        fresh = dict(namespace)
+        if self._plan["tables"]:
+            loading.load_variables(Path(self._plan["values"]), fresh)
+        return self._tables_in(fresh)
+
+    def _same(self, part: str, other: str) -> bool:
+        return self._path(part).read_bytes() == self._path(other).read_bytes()
 
     def _printed(self) -> list[str]:
         if self._path("raw").stat().st_size > _MOST_PRINTED:
