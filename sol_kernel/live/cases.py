@@ -100,20 +100,46 @@ def _require_it_fits(call: Call, code: Callable[..., Any], number: int) -> None:
         return
 
 
-def with_derived(calls: Sequence[Call]) -> dict[Case, object]:
+def with_derived(calls: Sequence[Call], code: Callable[..., Any]) -> dict[Case, object]:
     """Each case, with the value that the guest code takes for it. The user's own come first."""
     given: dict[Case, object] = {}
     derived: dict[Case, object] = {}
     sources = 0
+    first_in_small = (calls[0].args, calls[0].kwargs)
     for number, call in enumerate(calls, 1):
         given[Case(key=f"given-{number}", number=number)] = (call.args, call.kwargs, call.steps)
         changed = variants(call.args, call.kwargs) if sources < _MOST_DERIVED_FROM else {}
         if changed:
             sources += 1
+        if number == 1:
+            first_in_small = changed.get("shuffled", first_in_small)
         for how, (args, kwargs) in changed.items():
             case = Case(key=f"derived-{len(derived)}", number=number, how=how)
             derived[case] = (args, kwargs, call.steps)
+    # Unless some call leaves out every option, a default could be changed unseen.
+    without_options = _without_options(code, *first_in_small)
+    if without_options and all(_without_options(code, call.args, call.kwargs) for call in calls):
+        case = Case(key=f"derived-{len(derived)}", number=1, how="with default arguments")
+        derived[case] = (*without_options, calls[0].steps)
     return given | derived
+
+
+def _without_options(
+    code: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[tuple[Any, ...], dict[str, Any]] | None:
+    """The arguments that have no default. None if those are all of them, or if the signature cannot be read."""
+    try:
+        bound = inspect.signature(code).bind(*args, **kwargs)
+    except (TypeError, ValueError):
+        return None
+    parameters = bound.signature.parameters
+    options = [name for name in bound.arguments if parameters[name].default is not inspect.Parameter.empty]
+    if not options:
+        return None
+    named = {name: value for name, value in kwargs.items() if name not in options}
+    first_option = min(list(parameters).index(name) for name in options)
+    is_positional = list(parameters.values())[first_option].kind is not inspect.Parameter.KEYWORD_ONLY
+    return (args[:first_option] if is_positional else args), named
 
 
 def methods_of(code: object, calls: Iterable[Call]) -> tuple[tuple[str, ...], tuple[str, ...]]:

@@ -355,3 +355,15 @@ async def test_code_that_only_changes_a_global_frame_is_compared(shop):
     assert "global tables after the call" in packet.facts["blockers"][0]["message"]
     with pytest.raises(Refusal, match="nothing to compare"):
         await rewritten(shop, source, code=read_ledger, same_on=[()])
+
+
+def largest(amounts, count=2):
+    return sorted(amounts)[-count:]
+
+
+@pytest.mark.slow
+async def test_a_changed_default_is_caught(shop):
+    source = inspect.getsource(largest).replace("count=2", "count=3")
+    _, packet = await rewritten(shop, source, code=largest, same_on=[([4, 1, 3, 2], 1)])
+    assert packet.blockers == ["derived-inputs-differ"]
+    assert "input 1, with default arguments" in str(packet)

@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 from support.values import SECRET, Order, Point, every_value, pandas_columns, polars_columns, series_of
 
+from sol_kernel.live.cases import Call, with_derived
 from sol_kernel.live.guest.encoding import to_bytes
 from sol_kernel.live.values.schema import MAX_CHARACTERS, is_table, names_in, sample, schema
 from sol_kernel.live.values.variants import MAX_ROWS, variants
@@ -143,3 +144,18 @@ def test_sample_shows_first_rows():
 def test_is_table():
     assert all(map(is_table, [orders(1), pd.Series([1]), pl.DataFrame(), pl.Series([1]), np.ones(1)]))
     assert not any(map(is_table, [[1], pl.LazyFrame(), np.float64(1)]))
+
+
+@pytest.mark.parametrize(
+    ("code", "calls", "expected"),
+    [
+        (lambda a, n=2, *, by="x": 0, [Call(1, 4, by="y")], ((1,), {})),
+        (lambda a, n=2: 0, [Call(a=1, n=4)], ((), {"a": 1})),
+        (lambda *parts, by="x", **more: 0, [Call(1, 2, 3, by="y", z=4)], ((1, 2, 3), {"z": 4})),
+        (lambda a, n=2: 0, [Call(1, 4), Call(1)], None),
+        (lambda a, n: 0, [Call(1, 4)], None),
+    ],
+)
+def test_defaults_that_no_call_uses_are_tried(code, calls, expected):
+    by_how = {case.how: value[:2] for case, value in with_derived(calls, code).items()}
+    assert by_how.get("with default arguments") == expected

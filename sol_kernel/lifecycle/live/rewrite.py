@@ -56,7 +56,7 @@ class Rewrite:
         self._services = services
         self._wanted = wanted
         self._inputs = inputs
-        by_case = with_derived(wanted.calls)
+        by_case = with_derived(wanted.calls, wanted.code)
         self._cases = tuple(by_case)
         values = {case.key: value for case, value in by_case.items()}
         self._handover = hand_over({wanted.name: wanted.code}, values, inputs.values, checkout=services.checkout)
