@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -62,7 +63,11 @@ def _evaluated(expression: str, namespace: dict[str, Any], *, given: str) -> Any
 
 def _call_in(typed: str, function: str, namespace: dict[str, Any]) -> Call:
     """Reads `f(a, b=1)`, `Class(a).add(b).total()`, or just the arguments `a, b=1`. The code itself is not called."""
-    chain = _chain_of(typed.strip(), function) or _chain_of(f"{function}({typed})", function)
+    chain = _chain_of(typed.strip(), function)
+    # As in `df.apply(f)`, whose result is no argument of `f`.
+    uses_it_otherwise = re.search(rf"(?<![\w.'\"]){re.escape(function)}(?![\w'\"=])", typed)
+    if not chain and not uses_it_otherwise:
+        chain = _chain_of(f"{function}({typed})", function)
     if not chain:
         raise UsageError(f'--same-on has {typed!r}. Give each call in quotes, such as "{function}(df, 2)".')
 

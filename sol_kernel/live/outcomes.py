@@ -39,6 +39,7 @@ class Note(Value, frozen=True, kw_only=True):
     did_not_load: bool = False
     uncomparable: str | None = None  # the type
     shows_nothing: bool = False
+    returns_an_argument: bool = False  # the very object, of a type that can be changed
     peak_bytes: Annotated[int, msgspec.Meta(ge=0, le=2**50)] = 0
 
 
@@ -91,6 +92,8 @@ def differences(old: Outcome, new: Outcome, *, tolerance: float, public_names: C
         row = Row(position="type", old=_NO_VALUE, new=new.note.uncomparable)
         return [Difference(summary="a value has a type that the old code's does not have", rows=(row,))]
     found = []
+    if new.note.returns_an_argument and not old.note.returns_an_argument:
+        found.append(Difference(summary="result: it is the argument itself, where the old code returns a new object"))
     for part, title in _PARTS.items():
         try:
             of_part = compare(old.path(part), new.path(part), tolerance=tolerance, public_names=public_names)

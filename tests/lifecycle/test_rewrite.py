@@ -367,3 +367,13 @@ async def test_a_changed_default_is_caught(shop):
     _, packet = await rewritten(shop, source, code=largest, same_on=[([4, 1, 3, 2], 1)])
     assert packet.blockers == ["derived-inputs-differ"]
     assert "input 1, with default arguments" in str(packet)
+
+
+def copied(items):
+    return list(items)
+
+
+@pytest.mark.slow
+async def test_returning_the_argument_in_place_of_a_copy(shop):
+    _, packet = await rewritten(shop, "def copied(items):\n    return items\n", copied)
+    assert "it is the argument itself" in packet.facts["blockers"][0]["message"]

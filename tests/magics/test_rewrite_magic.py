@@ -50,6 +50,7 @@ def test_calls_as_people_type_them_and_code_that_was_edited_since(shop, kernel):
         ("scal --same-on 1", "NameError: name 'scal'"),
         ("scale --same-on scale(1, 2)", "Give each call in quotes"),
         ("scale --same-on 'scale(y)'", "NameError: name 'y'"),
+        ("scale --same-on 'list(map(scale, pair))'", "Give each call in quotes"),
         ("scale", "--same-on"),
     ]:
         assert why in kernel.attempt(f"%%rewrite {line}\nTidy it.").text

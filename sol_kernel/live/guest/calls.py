@@ -132,6 +132,8 @@ class _Case:
 
     def _write_down(self, result: object, call: Any, namespace: Mapping[str, Any], *, of_a_class: bool) -> None:
         write = functools.partial(encoding.write, own_modules=[self._plan["module"]])
+        can_change = type(result).__hash__ is None
+        self._note["returns_an_argument"] = can_change and any(result is value for value in _arguments_of(call))
         try:
             printed = self._printed()
             write(printed, self._path("printed"))
