@@ -8,8 +8,8 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from sol_kernel.base import disk
 from sol_kernel.checks.build_output import take_build_output
-from sol_kernel.checks.dependencies import fingerprint
 from sol_kernel.checks.environment import common_variables, mounted_paths
 from sol_kernel.checks.locate import conda, pythons
 from sol_kernel.checks.workbench import Workbench
@@ -22,10 +22,10 @@ _PARTS_OF_A_VENV = ("bin", "lib", "lib64", "pyvenv.cfg")
 
 
 def kernel_environment(workbench: Workbench, snapshot: Snapshot, settings: Confinement) -> Environment:
-    """The packages are mounted where they are, and not copied: they are often large, and their change is watched."""
+    """The packages are mounted where they are, and not copied: they are often large. See `what_is_installed`."""
     checkout = workbench.checkout
     tools = Toolchain.find(checkout)
-    packages = [path for path in sys.path if path.endswith("-packages") and os.path.isdir(path)]
+    packages = package_folders()
     built, unbuilt = take_build_output(workbench, snapshot, [])
     needed = [
         *tools.read_only,
@@ -38,11 +38,21 @@ def kernel_environment(workbench: Workbench, snapshot: Snapshot, settings: Confi
     inside = [path for path in shown if Path(path).is_relative_to(checkout)]
     return Environment(
         linked={os.path.relpath(path, checkout): path for path in inside},
-        outside={path: fingerprint(path) for path in packages},
         read_only=tuple(path for path in shown if path not in inside),
         variables=_variables(tools, packages),
         built=built,
     )
+
+
+def package_folders() -> list[str]:
+    return [path for path in sys.path if path.endswith("-packages") and os.path.isdir(path)]
+
+
+def what_is_installed(folder: str) -> str:
+    """A digest that any install or upgrade changes. It reads only the top level, since a full walk takes too long."""
+    entries = [path for path in disk.children(Path(folder)) if path.name != "__pycache__"]
+    # A package's own folder changes whenever Python first writes its bytecode.
+    return disk.digest([(path.name, path.suffix and path.lstat().st_mtime_ns) for path in entries])
 
 
 def _without_the_checkout(paths: Iterable[str], checkout: Path) -> Iterator[str]:

@@ -26,6 +26,7 @@ class Live(Value, frozen=True, kw_only=True):
     reference: str  # that tree with the old code
     python: str
     environment: Environment  # the kernel's own
+    packages: tuple[str, ...] = ()  # the folders of its installed packages
     import_path: tuple[str, ...] = (".",)  # folders of the tree
     cwd: str = "."  # the kernel's working folder, in the tree
     about_inputs: str = ""  # what the worker is told of them

@@ -377,3 +377,21 @@ def copied(items):
 async def test_returning_the_argument_in_place_of_a_copy(shop):
     _, packet = await rewritten(shop, "def copied(items):\n    return items\n", copied)
     assert "it is the argument itself" in packet.facts["blockers"][0]["message"]
+
+
+def scaled(number):
+    import scale_of_the_day
+
+    return number * scale_of_the_day.FACTOR
+
+
+@pytest.mark.slow
+async def test_the_old_code_runs_again_after_an_upgrade(shop, monkeypatch):
+    packages = shop.outside / "site-packages"
+    packages.mkdir()
+    (packages / "scale_of_the_day.py").write_text("FACTOR = 2\n")
+    monkeypatch.syspath_prepend(packages)
+    episode, packet = await rewritten(shop, "def scaled(number):\n    return number * 2\n", scaled, [(5,)])
+    assert packet.grade == "confirmed"
+    (packages / "scale_of_the_day.py").write_text("FACTOR = 3\n")
+    assert (await episode.amend()).blockers == ["results-differ"]

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from sol_kernel.base import runtime
 from sol_kernel.base.masking import Masker
 from sol_kernel.checks.confinement import confine
-from sol_kernel.checks.dependencies import fingerprint
+from sol_kernel.checks.kernel_environment import what_is_installed
 from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain import events as ev
 from sol_kernel.domain.config import Confinement
@@ -79,8 +79,7 @@ class Bench:
 
     def setting(self) -> Setting:
         """With the packages as they are now: people install more while a notebook is open."""
-        environment = self.live.environment
-        now = replace(environment, outside={path: fingerprint(path) for path in environment.outside})
+        now = replace(self.live.environment, outside={path: what_is_installed(path) for path in self.live.packages})
         return Setting(environment=now, backend=self.sandbox.backend.name, sandbox=self.settings)
 
     @asynccontextmanager

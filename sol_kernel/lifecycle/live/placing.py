@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sol_kernel.base import disk, runtime
-from sol_kernel.checks.kernel_environment import kernel_environment
+from sol_kernel.checks.kernel_environment import kernel_environment, package_folders
 from sol_kernel.domain.config_files import read_config
 from sol_kernel.domain.live import CELL_FILE, Live, LiveKind
 from sol_kernel.domain.trees import EMPTY, Snapshot
@@ -73,6 +73,7 @@ async def placed(
             reference=_with_files(store, before, {path: text.encode()}),
             python=sys.executable,
             environment=kernel_environment(services.workbench, project or Snapshot(tree=before), config.sandbox),
+            packages=tuple(package_folders()),
             import_path=_import_path(checkout) if project else (".",),
             cwd=next(iter(_inside(checkout, [""])), "."),
             digest=inputs.digest(),
