@@ -15,6 +15,7 @@ from sol_kernel.api.answer import Answer
 from sol_kernel.api.decided import Decided, decided, written
 from sol_kernel.api.draft import Draft
 from sol_kernel.api.packet import Packet
+from sol_kernel.api.sources import StoredSources
 from sol_kernel.api.tried import Attempt, Tried
 from sol_kernel.base import runtime
 from sol_kernel.base.codes import Outcome, RefusalCode
@@ -103,7 +104,7 @@ class Episode:
         if record.spec.live and not record.closed:
             details = Inputs(self._places.inputs(self.id)).details_of(record.tree)
             evidence = dataclasses.replace(evidence, details=details)
-        return Packet(evidence)
+        return Packet(evidence, StoredSources(record=record, places=self._places))
 
     @property
     def source(self) -> str | None:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -13,14 +14,18 @@ from sol_kernel.base.fence import Fence
 from sol_kernel.display import cards, packet_text
 from sol_kernel.domain.evidence import Evidence
 
+if TYPE_CHECKING:
+    from sol_kernel.display.reading import Reader, Sources
+
 _USUAL_LIMIT = 8000  # bytes
 
 
 class Packet:
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, evidence: Evidence, sources: Sources) -> None:
         self.record = evidence.record
         self.judgement = evidence.judgement
         self._evidence = evidence
+        self._sources = sources
         self._fence = Fence()
 
     @property
@@ -50,6 +55,15 @@ class Packet:
     def diff(self) -> str:
         """Model text, not fenced."""
         return self.judgement.patch
+
+    @cached_property
+    def reader(self) -> Reader | None:
+        """Draws parts of the diff as HTML. None if there is no diff."""
+        if not self.judgement.patch:
+            return None
+        from sol_kernel.display.reading import Reader  # it loads pygments
+
+        return Reader(self._evidence, self._sources)
 
     @property
     def output(self) -> str:
@@ -113,5 +127,9 @@ class Packet:
 
     __repr__ = __str__
 
+    def card(self, *, whole: bool = False) -> str:
+        """The card, as HTML. Unless it is `whole`, it is bounded, and says what it leaves out."""
+        return cards.evidence_card(self._evidence, self.reader, self._sources.steps(), whole=whole)
+
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
-        return {"text/plain": self.render(), "text/html": cards.evidence_card(self._evidence)}
+        return {"text/plain": self.render(), "text/html": self.card()}

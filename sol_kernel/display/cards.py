@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from sol_kernel.base.codes import Ending
 from sol_kernel.base.excerpts import clip_output
-from sol_kernel.base.fence import Fence, clip, listed
+from sol_kernel.base.fence import Fence, clip, listed, one_line
 from sol_kernel.base.money import dollars
 from sol_kernel.base.wording import counted
 from sol_kernel.display import markup as m
@@ -15,13 +17,23 @@ from sol_kernel.display.grades import LOOKS
 from sol_kernel.display.packet_text import Names, Topic, computed, describe, grade_line, named, output_title
 from sol_kernel.display.rounds import rounds_table
 from sol_kernel.display.state import state_of
+from sol_kernel.display.transcript import steps_html
 from sol_kernel.domain.evidence import Evidence
 from sol_kernel.domain.findings import Finding, Judgement
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.progress import Progress
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.replay import Replay
+from sol_kernel.domain.steps import Step
 
+if TYPE_CHECKING:  # it loads pygments
+    from sol_kernel.display.reading import Reader
+
+# Bytes of a saved notebook, for all the model text of a card and for two of its parts.
+_ROOM = 250_000
+_ROOM_FOR_STEPS = 15_000
+_ROOM_SINCE_LAST = 40_000
+_LEAST_ROOM_FOR_THE_CHANGE = 100_000
 _MOST_NAMES = 20
 _TASK_BYTES = 300
 _OUTPUT_BYTES = 6000
@@ -58,14 +70,18 @@ def live_card(progress: Progress) -> dict[str, str]:
     return {"text/plain": "\n".join(lines), "text/html": html}
 
 
-def evidence_card(evidence: Evidence) -> m.Html:
+def evidence_card(evidence: Evidence, reader: Reader | None, steps: Sequence[Step], *, whole: bool = False) -> m.Html:
+    """A card that is `whole` cuts nothing, however large it gets."""
     record = evidence.record
     grade = record.grade
     colour = LOOKS[grade].colour if grade else m.GREY
     badges = [m.badge(grade.upper(), colour)] if grade else []
     if record.closed:
         badges.append(m.badge(state_of(record).upper(), m.GREY))
-    rows = [("task", clip(record.spec.task.strip(), _TASK_BYTES))]
+    task = record.spec.task.strip()
+    rows = [("task", task if whole else clip(task, _TASK_BYTES))]
+    if record.spec.owns and record.sees_the_checkout:
+        rows.append(("owns", _owned(record.spec.owns, whole=whole)))
     # The heading has the cost.
     rows += [(line.label, line.text) for line in computed(evidence) if line.topic is not Topic.COST]
     return m.card(
@@ -75,7 +91,7 @@ def evidence_card(evidence: Evidence) -> m.Html:
         _notice(grade_line(record), colour),
         *map(_blocker, evidence.judgement.findings),
         m.fields(rows),
-        _written_by_the_model(evidence),
+        _written_by_the_model(evidence, reader, steps, whole=whole),
         _earlier_rounds(record),
         # The buttons read the second class, so that a click names the work that is really on the page.
         name=f"sol-{record.id} sol-shows-{record.version}",
@@ -118,50 +134,73 @@ def _blocker(finding: Finding) -> m.Html:
     )
 
 
-def _written_by_the_model(evidence: Evidence) -> m.Html:
-    from sol_kernel.display.diffs import diff_html  # it loads pygments
+def _owned(owns: Sequence[str], *, whole: bool) -> str:
+    shown = owns if whole else owns[:_MOST_NAMES]
+    names = ["the whole project" if path == "." else one_line(path) for path in shown]
+    if len(shown) < len(owns):
+        names.append(f"and {len(owns) - len(shown):,} more")
+    return ", ".join(names)
 
+
+def _written_by_the_model(evidence: Evidence, reader: Reader | None, steps: Sequence[Step], *, whole: bool) -> m.Html:
     judgement = evidence.judgement
     groups = [names for names in named(evidence) if not names.repeats_the_diff]
-    remarks = judgement.review.remarks if judgement.review else ()
-
-    parts = [_name_list(names) for names in groups if names.is_urgent]
+    above = [_name_list(names, whole=whole) for names in groups if names.is_urgent]
     if evidence.details:
-        parts.append(details_as_html(evidence.details))
-    parts.append(diff_html(judgement.patch, judgement.cells, remarks))
-    if judgement.since_last:
-        parts.append(m.fold("What changed since the last round", diff_html(judgement.since_last)))
-    parts.append(_output(judgement))
-    parts.append(_last_words(evidence.record))
-    parts.append(_folded_names([names for names in groups if not names.is_urgent]))
-    return m.model_text(*parts, by_a_worker=evidence.record.origin is not Origin.JUDGED)
+        above.append(details_as_html(evidence.details))
+    below = [
+        _since_last(judgement, whole=whole),
+        _output(judgement, whole=whole),
+        _steps(steps, whole=whole),
+        _last_words(evidence.record, whole=whole),
+        _folded_names([names for names in groups if not names.is_urgent], whole=whole),
+    ]
+    room = max(_ROOM - m.saved_size(m.join(above + below)), _LEAST_ROOM_FOR_THE_CHANGE)
+    change = reader.change_html(math.inf if whole else room) if reader else m.NOTHING
+    return m.model_text(*above, change, *below, by_a_worker=evidence.record.origin is not Origin.JUDGED)
 
 
-def _name_list(names: Names) -> m.Html:
+def _since_last(judgement: Judgement, *, whole: bool) -> m.Html:
+    if not judgement.since_last:
+        return m.NOTHING
+    from sol_kernel.display.diffs import diff_html  # it loads pygments
+
+    diff = diff_html(judgement.since_last, room=math.inf if whole else _ROOM_SINCE_LAST)
+    return m.tag("div", m.fold("What changed since the last round", diff), class_="sol-since")
+
+
+def _steps(steps: Sequence[Step], *, whole: bool) -> m.Html:
+    if not steps:
+        return m.NOTHING
+    body = m.tag("div", steps_html(steps, room=math.inf if whole else _ROOM_FOR_STEPS), class_="sol-body")
+    return m.fold(f"What the worker did, in {counted(len(steps), 'step')}", body, name="sol-steps")
+
+
+def _name_list(names: Names, *, whole: bool) -> m.Html:
     """Each name goes on a line of its own, under its title, so that none can pose as another list's."""
-    return m.pre(listed(names.title, names.items, _MOST_NAMES))
+    return m.pre(listed(names.title, names.items, len(names.items) if whole else _MOST_NAMES))
 
 
-def _folded_names(groups: Sequence[Names]) -> m.Html:
+def _folded_names(groups: Sequence[Names], *, whole: bool) -> m.Html:
     if not groups:
         return m.NOTHING
     title = ", ".join(names.title for names in groups)
-    return m.fold(_as_title(title), *map(_name_list, groups))
+    return m.fold(_as_title(title), *(_name_list(names, whole=whole) for names in groups))
 
 
-def _output(judgement: Judgement) -> m.Html:
+def _output(judgement: Judgement, *, whole: bool) -> m.Html:
     if not judgement.output:
         return m.NOTHING
-    log = m.log(clip_output(judgement.output, _OUTPUT_BYTES))
+    log = m.log(judgement.output if whole else clip_output(judgement.output, _OUTPUT_BYTES))
     is_short = len(judgement.output) < _LONGEST_UNFOLDED_OUTPUT
     return m.fold(_as_title(output_title(judgement)), log, opened=is_short and not judgement.is_clean)
 
 
-def _last_words(record: Record) -> m.Html:
+def _last_words(record: Record, *, whole: bool) -> m.Html:
     words = record.worked.reply.text.strip() if record.worked else ""
     if not words:
         return m.NOTHING
-    text = m.pre(clip(words, _LAST_WORDS_BYTES, tail=0.8))
+    text = m.pre(words if whole else clip(words, _LAST_WORDS_BYTES, tail=0.8))
     return m.fold("The worker's last words", text, opened=record.ending != Ending.FINISHED)
 
 

@@ -1,169 +1,196 @@
-"""A patch as HTML: by file, highlighted, with the reviewer's remarks, and bounded."""
+"""The files of a diff as HTML, within a given room. What finds no room is named and counted."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import groupby, islice, pairwise
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from pygments.lexer import Lexer
-
+from sol_kernel.base.wording import counted
 from sol_kernel.display import markup as m
-from sol_kernel.display.highlighting import differences, highlighted, lexer_for
-from sol_kernel.domain.findings import Remark
+from sol_kernel.display.diff_files import FileDiff, Line, files_of
+from sol_kernel.display.diff_marks import Marks
+from sol_kernel.display.diff_rows import CODE, Row, Rows, label
 
-MAX_FILES = 40
-MAX_LINES = 300  # of each file
-MAX_WIDTH = 400  # characters of a line
-MAX_HTML = 150_000  # characters of all the rows together
-_MAX_PATH = 200
-_MAX_REMARK = 1000
-_UNFOLDED_ROWS = 40  # files start unfolded until this many rows are shown
+WHOLE = math.inf  # as a room
+USUAL_ROOM = 120_000  # bytes of a saved notebook
+UNFOLDED_ROWS = 120  # files start unfolded while no more rows than this are shown
 
-_ADDED = "+"
-_REMOVED = "-"
-_UNCHANGED = " "
-_NOT_CODE = ""  # a hunk's header, or a note such as "new file mode"
-_SIGN_COLOURS = {_ADDED: m.GREEN, _REMOVED: m.RED}
-_RENAME = re.compile(r"(?m)^rename from (?P<old>.*)\nrename to (?P<new>.*)")
-_SAID_BY_THE_TITLE = ("index ", "--- ", "+++ ", "similarity index ", "rename ")
+_SHARE_FOR_FOLDS = 0.6  # of the room; files beyond it are only named
+_SHARE_FOR_NAMES = 0.25
+_SHARE_FOR_ONE_FILE = 0.7  # of what is left, while others wait
+_SHORTEST_ROW = 150  # bytes
+_BAR_PIXELS = 60
+_WHERE_ALL_IS = "A page from %review --out NAME.html is whole."
 
 
-class _Line(NamedTuple):
-    sign: str
-    text: str
-    number: int | None = None  # in the new file
+class Page(NamedTuple):
+    html: m.Html
+    lines: int  # how many were drawn
 
 
-def diff_html(patch: str, cells: Mapping[str, str] | None = None, remarks: Sequence[Remark] = ()) -> m.Html:
-    """`cells` has a diff of cells for each notebook, which is shown in place of the diff of its JSON."""
-    files = re.split(r"(?m)^diff --git ", patch)[1:]
-    drawing = _Drawing(cells or {}, remarks)
-    parts = [drawing.file(text) for text in files[:MAX_FILES]]
-    if len(files) > MAX_FILES:
-        parts.append(m.div(f"[... {len(files) - MAX_FILES} more files; packet.diff has them all ...]", style=m.FAINT))
-    parts += map(_remark, drawing.unplaced_remarks)
-    return m.join(parts)
+def diff_html(patch: str, cells: Mapping[str, str] | None = None, *, room: float = USUAL_ROOM) -> m.Html:
+    """A diff that is only read: it has no folds for the buttons to fill."""
+    return Drawing(files_of(patch, cells), {}, is_the_change=False).html(room)
 
 
-class _Drawing:
-    """Draws the files of one patch in turn. They share the room, and each remark is placed once."""
+def page_of(rows: Iterable[Row], *, room: float, at_least_one: bool = False) -> Page:
+    """The first rows that fit, up to a place where a page can end."""
+    drawn: list[m.Html] = []
+    end = 0
+    lines = 0
+    for row in rows:
+        room -= m.saved_size(row.html)
+        if room < 0 and (lines or not at_least_one):
+            break
+        drawn.append(row.html)
+        if row.lines:
+            end = len(drawn)
+            lines = row.lines
+    return Page(html=m.join(drawn[:end]), lines=lines)
 
-    def __init__(self, cells: Mapping[str, str], remarks: Sequence[Remark]) -> None:
-        self.unplaced_remarks = list(remarks)
-        self._cells = cells
-        self._room = MAX_HTML
-        self._rows_shown = 0
 
-    def file(self, text: str) -> m.Html:
-        header, _, body = text.partition("\n")
-        rename = _RENAME.search(body.partition("\n@@")[0])
-        path = rename["new"].strip('"') if rename else _path_in(header)
-        by_cells = self._cells.get(path)
-        # One line more than is shown, to learn whether any were cut.
-        lines = list(islice(_parse(by_cells or body), MAX_LINES + 1))
-        # Remarks count lines of the file, which are not those of its cells.
-        rows = self._rows(lines[:MAX_LINES], path, with_remarks=not by_cells)
-        if len(rows) < len(lines):
-            rows.append(m.div("[... cut; packet.diff has it all ...]", style=m.FAINT))
-        self._rows_shown += len(rows)
+def not_shown(changed_lines: int) -> str:
+    return f"{counted(changed_lines, 'changed line')} not shown" if changed_lines else "the rest is not shown"
 
-        size = "by cells" if by_cells else _size(body)
-        name = path[:_MAX_PATH]
-        if rename:
-            old_path = rename["old"].strip('"')
-            name = f"{old_path[:_MAX_PATH]} → {name}"
-            size = f"renamed, {size}" if lines else "renamed"
-        title = m.join([m.tag("span", name, style=m.MONO), m.tag("span", f"  {size}", style=m.FAINT)])
-        return m.fold(title, m.div(*rows, style=m.MONO), opened=self._rows_shown <= _UNFOLDED_ROWS)
 
-    def _rows(self, lines: Sequence[_Line], path: str, *, with_remarks: bool) -> list[m.Html]:
-        lexer = lexer_for(path)
-        marks = _changes_within(lines)
-        rows = []
-        for index, line in enumerate(lines):
-            row = _row(line, path, lexer, marked=marks.get(index, ()))
-            self._room -= len(row)
-            if self._room < 0:
+def changed_among(lines: Iterable[Line]) -> int:
+    return sum(1 for line in lines if line.is_change)
+
+
+class Drawing:
+    """Files that have marks get room first, and then the smallest."""
+
+    def __init__(self, files: Sequence[FileDiff], marks: Mapping[str, Marks], *, is_the_change: bool = True) -> None:
+        """Only `is_the_change` of an episode has a file list, and folds that the buttons fill."""
+        self._files = files
+        self._marks = marks
+        self._is_the_change = is_the_change
+        self._pages: dict[str, Page] = {}  # of each file that has a fold
+
+    def html(self, room: float) -> m.Html:
+        by_need = sorted(self._files, key=lambda file: (not self._marks.get(file.path), file.changed))
+        left = room - self._make_folds(by_need, room * _SHARE_FOR_FOLDS)
+        names = self._names_alone(room * _SHARE_FOR_NAMES)
+        self._fill([file for file in by_need if file.path in self._pages], left - m.saved_size(names))
+
+        folded = [file for file in self._files if file.path in self._pages]
+        parts = [self._file_list(folded), self._what_is_left_out()]
+        rows_unfolded = 0
+        for file in folded:
+            page = self._pages[file.path]
+            is_open = room == WHOLE or 0 < page.lines <= UNFOLDED_ROWS - rows_unfolded
+            if is_open:
+                rows_unfolded += page.lines
+            parts.append(self._fold(file, page, opened=is_open))
+        return m.join([*parts, names])
+
+    def _make_folds(self, files: Sequence[FileDiff], room: float) -> int:
+        """Give an empty fold to as many files as fit, and return the bytes that they take."""
+        empty = Page(html=m.NOTHING, lines=0)
+        taken = 0
+        for file in files:
+            size = m.saved_size(self._fold(file, empty, opened=True))
+            if self._is_the_change:
+                size += m.saved_size(self._listed(file, largest=file.changed))
+            if taken + size > room:
                 break
-            remarks = self._take_remarks(path, line.number) if with_remarks else []
-            rows.append(m.join([row, *map(_remark, remarks)]))
-        return rows
+            taken += size
+            self._pages[file.path] = empty
+        return taken
 
-    def _take_remarks(self, path: str, number: int | None) -> list[Remark]:
-        here = [remark for remark in self.unplaced_remarks if remark.file == path and remark.line == number]
-        self.unplaced_remarks = [remark for remark in self.unplaced_remarks if remark not in here]
-        return here
+    def _fill(self, files: Sequence[FileDiff], room: float) -> None:
+        for file in files:
+            share = room if file is files[-1] else room * _SHARE_FOR_ONE_FILE
+            if share < _SHORTEST_ROW * min(file.changed, UNFOLDED_ROWS / 4):  # a few lines of it would tell nothing
+                continue
+            rows = Rows(file.path, file.lines, self._marks.get(file.path), of_the_base=self._is_the_change)
+            page = page_of(rows.unified(), room=share)
+            self._pages[file.path] = page
+            room -= m.saved_size(page.html)
+
+    def _lines_left_out(self, file: FileDiff, page: Page | None) -> int:
+        return file.changed - changed_among(file.lines[: page.lines]) if page and page.lines else file.changed
+
+    def _fold(self, file: FileDiff, page: Page, *, opened: bool) -> m.Html:
+        left_out = self._lines_left_out(file, page)
+        body = [page.html]
+        if left_out or page.lines < len(file.lines):
+            body.append(m.more(not_shown(left_out), page.lines if self._is_the_change else None))
+        title = [m.tag("b", _name(file)), f"  {_size(file)}", *self._labels(file)]
+        if left_out:
+            title.append(m.tag("i", f"  {left_out:,} not shown"))
+        summary = m.tag("summary", *title, style="cursor:pointer;display:list-item;padding:3px 0")
+        attributes = {"class_": "sol-file", "title": file.path} if self._is_the_change else {}
+        if opened:
+            attributes["open"] = "open"
+        return m.tag("details", summary, m.tag("div", *body, class_="sol-body"), **attributes, style=CODE)
+
+    def _labels(self, file: FileDiff) -> list[m.Html]:
+        marks = self._marks.get(file.path) or Marks()
+        labels = [label(code, m.RED) for code in marks.codes]
+        if marks.untested:
+            labels.append(label(f"{counted(len(marks.untested), 'line')} not run", m.AMBER))
+        if marks.remarks:
+            labels.append(label(counted(sum(map(len, marks.remarks.values())), "remark"), m.BLUE))
+        return labels
+
+    def _file_list(self, files: Sequence[FileDiff]) -> m.Html:
+        if not self._is_the_change or len(self._files) <= 1:
+            return m.NOTHING
+        largest = max((file.changed for file in files), default=0)
+        rows = [self._listed(file, largest=largest) for file in files]
+        added = sum(file.added for file in self._files)
+        removed = sum(file.removed for file in self._files)
+        title = f"{counted(len(self._files), 'file')}, +{added:,} -{removed:,}"
+        listing = m.div(*rows, style=f"{CODE}max-height:260px;overflow:auto;")
+        return m.fold(title, listing, opened=added + removed > UNFOLDED_ROWS)
+
+    def _listed(self, file: FileDiff, *, largest: int) -> m.Html:
+        def bar(lines: int, colour: str) -> m.Html:
+            pixels = math.ceil(_BAR_PIXELS * lines / max(largest, 1))
+            return m.tag("span", style=f"border-left:{pixels}px solid {m.tint(colour, 0.7)}") if lines else m.NOTHING
+
+        sizes = f"{f'+{file.added}':>6} {f'-{file.removed}':<6}"
+        status = f" ({file.status})" if file.status else ""
+        parts = [sizes, _name(file), status, " ", bar(file.added, m.GREEN), bar(file.removed, m.RED)]
+        return m.tag("div", *parts, *self._labels(file), class_="sol-listed", title=file.path)
+
+    def _what_is_left_out(self) -> m.Html:
+        counts = [self._lines_left_out(file, self._pages.get(file.path)) for file in self._files]
+        if not any(counts):
+            return m.NOTHING
+        total = sum(file.changed for file in self._files)
+        files = counted(sum(1 for count in counts if count), "file")
+        text = (
+            f"As saved, this leaves out {sum(counts):,} of {counted(total, 'changed line')}, in {files} marked below."
+        )
+        return m.tag("div", f"{text} {_WHERE_ALL_IS}", class_="sol-left-out", style=f"{m.FAINT}margin:4px 0;")
+
+    def _names_alone(self, room: float) -> m.Html:
+        files = [file for file in self._files if file.path not in self._pages]
+        if not files:
+            return m.NOTHING
+        names = []
+        for file in files:
+            name = m.tag("div", f"{_name(file)}  {_size(file)}")
+            room -= m.saved_size(name)
+            if room < 0:
+                break
+            names.append(name)
+        if unnamed := files[len(names) :]:
+            lines = counted(sum(file.changed for file in unnamed), "changed line")
+            names.append(m.more(f"and {counted(len(unnamed), 'file')} with {lines}", None))
+        title = f"{counted(len(files), 'more file')}, with {not_shown(sum(file.changed for file in files))}"
+        return m.tag("div", m.fold(title, m.div(*names, style=CODE)), class_="sol-unfolded-files")
 
 
-def _path_in(header: str) -> str:
-    """The header is `a/PATH b/PATH`. A path may hold spaces, so it is cut in the middle."""
-    second_half = header[len(header) // 2 + 1 :]
-    return second_half.strip('"').removeprefix("b/")
+def _name(file: FileDiff) -> str:
+    """On one line, so that a name cannot pose as two."""
+    name = file.path if file.old_path == file.path else f"{file.old_path} → {file.path}"
+    return name.replace("\n", "\\n")
 
 
-def _size(body: str) -> str:
-    hunks = body.partition("\n@@")[2]
-    added = hunks.count(f"\n{_ADDED}")
-    removed = hunks.count(f"\n{_REMOVED}")
-    return f"+{added} -{removed}"
-
-
-def _parse(body: str) -> Iterator[_Line]:
-    number = None  # of the next line of the new file; None before the first hunk
-    for match in re.finditer(r"[^\n]+", body):
-        text = match[0]
-        sign = text[0]
-        if hunk := re.match(r"@@ -\S+ \+(\d+)", text):
-            number = int(hunk[1])
-            yield _Line(sign=_NOT_CODE, text=text)
-        elif number is None or sign not in (_ADDED, _REMOVED, _UNCHANGED):
-            if not text.startswith(_SAID_BY_THE_TITLE):
-                yield _Line(sign=_NOT_CODE, text=text)
-        elif sign == _REMOVED:
-            yield _Line(sign=sign, text=text[1:])
-        else:
-            # A carriage return is shown only where it may be the change.
-            code = text[1:] if sign == _ADDED else text[1:].removesuffix("\r")
-            yield _Line(sign=sign, text=code, number=number)
-            number += 1
-
-
-def _changes_within(lines: Sequence[_Line]) -> dict[int, set[int]]:
-    """The positions to mark, by the index of the line. Removed lines are paired with the added ones that follow."""
-    runs = [list(run) for _, run in groupby(range(len(lines)), key=lambda index: lines[index].sign)]
-    marks = {}
-    for first, second in pairwise(runs):
-        if lines[first[0]].sign != _REMOVED or lines[second[0]].sign != _ADDED:
-            continue
-        for old, new in zip(first, second, strict=False):
-            found = differences(lines[old].text[:MAX_WIDTH], lines[new].text[:MAX_WIDTH])
-            marks[old] = found.in_old
-            marks[new] = found.in_new
-    return marks
-
-
-def _row(line: _Line, path: str, lexer: Lexer, *, marked: Collection[int]) -> m.Html:
-    text = line.text[:MAX_WIDTH]
-    colour = _SIGN_COLOURS.get(line.sign, "")
-    if line.sign == _NOT_CODE:
-        code = m.tag("span", text, style=m.FAINT)
-    else:
-        code = highlighted(text, lexer, marked=marked, mark_colour=colour)
-    excess = len(line.text) - MAX_WIDTH
-    cut = f" [... {excess:,} characters cut ...]" if excess > 0 else ""
-    gutter = m.div(
-        f"{line.number or ''} {line.sign or ' '} ", style="min-width:52px;text-align:right;white-space:pre;opacity:0.6;"
-    )
-    shade = f"background-color:{m.tint(colour, 0.14)};" if colour else ""
-    # The buttons' script reads the title, which the sanitiser keeps.
-    where = {"class_": "sol-line", "title": f"{path[:_MAX_PATH]}:{line.number}"} if line.number else {}
-    return m.tag("div", gutter, m.div(code, cut, style=m.WRAP), style=f"display:flex;{shade}", **where)
-
-
-def _remark(remark: Remark) -> m.Html:
-    where = f" {remark.file}:{remark.line}" if remark.file else ""
-    border = f"border-left:3px solid {m.tint(m.BLUE, 0.8)};"
-    look = f"{m.WRAP}{border}background-color:{m.tint(m.BLUE, 0.1)};padding:2px 8px;"
-    return m.div(f"reviewer, {remark.severity}{where}: {remark.text[:_MAX_REMARK]}", style=look)
+def _size(file: FileDiff) -> str:
+    counts = f"+{file.added} -{file.removed}" if file.changed else ""
+    return ", ".join(filter(None, [file.status, "by cells" if file.by_cells else "", counts]))

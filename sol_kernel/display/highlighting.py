@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import difflib
+import functools
+import posixpath
 import re
 from collections.abc import Collection, Sequence
 from itertools import groupby
@@ -22,8 +24,10 @@ _COLOURS: dict[Any, str] = {
     Token.Keyword: "#a05fe6",
     Token.Number: "#c47d12",
 }
+LONGEST_HIGHLIGHTED = 400  # characters; the rest of a line is plain
+_MOST_PAIRS = 900  # of words that difflib may compare, since its time is cubic
 _WORD = re.compile(r"\w+|\s+|.")
-_LEAST_SIMILARITY = 0.4  # at or below this, marks would cover most of both lines
+_MOST_MARKED = 0.6  # of both lines; marks on more would tell nothing
 
 
 class Differences(NamedTuple):
@@ -34,30 +38,55 @@ class Differences(NamedTuple):
 
 
 def lexer_for(path: str) -> Lexer:
+    name = posixpath.basename(path)
+    suffix = posixpath.splitext(name)[1].replace(".ipynb", ".py")
+    return _lexer_named(f"file{suffix}" if suffix else name)
+
+
+@functools.lru_cache(maxsize=256)
+def _lexer_named(name: str) -> Lexer:
+    """Kept, since pygments tries every pattern that it knows, and searches the installed packages for more."""
     try:
-        return get_lexer_for_filename(re.sub(r"\.ipynb$", ".py", path))
+        return get_lexer_for_filename(name)
     except ClassNotFound:
         return get_lexer_by_name("text")
 
 
+@functools.lru_cache(maxsize=256)  # each pair is asked for twice, once for each of its lines
 def differences(old: str, new: str) -> Differences:
     """Word by word. Nothing is marked if the lines have little in common."""
     old_words = _WORD.findall(old)
     new_words = _WORD.findall(new)
-    matcher = difflib.SequenceMatcher(None, old_words, new_words)
     found = Differences(in_old=set(), in_new=set())
-    if matcher.ratio() <= _LEAST_SIMILARITY:
-        return found
-    for operation, old_start, old_end, new_start, new_end in matcher.get_opcodes():
-        if operation != "equal":
-            found.in_old.update(_positions(old_words, old_start, old_end))
-            found.in_new.update(_positions(new_words, new_start, new_end))
+    for in_old, in_new in _differing(old_words, new_words):
+        found.in_old.update(_positions(old_words, in_old))
+        found.in_new.update(_positions(new_words, in_new))
+    length = len(old.strip()) + len(new.strip())
+    if len(found.in_old) + len(found.in_new) > _MOST_MARKED * length:
+        return Differences(in_old=set(), in_new=set())
     return found
 
 
-def _positions(words: Sequence[str], start: int, end: int) -> range:
-    """Where the characters of `words[start:end]` stand in the line."""
-    return range(len("".join(words[:start])), len("".join(words[:end])))
+def _differing(old: Sequence[str], new: Sequence[str]) -> list[tuple[range, range]]:
+    """The runs of words that differ. Where there are too many to compare, all between the lines' common ends."""
+    start = _common_start(old, new)
+    end = _common_start(old[start:][::-1], new[start:][::-1])
+    in_old = range(start, len(old) - end)
+    in_new = range(start, len(new) - end)
+    if len(in_old) * len(in_new) > _MOST_PAIRS:
+        return [(in_old, in_new)]
+    matcher = difflib.SequenceMatcher(None, old[start : in_old.stop], new[start : in_new.stop])
+    return [(in_old[a:b], in_new[c:d]) for operation, a, b, c, d in matcher.get_opcodes() if operation != "equal"]
+
+
+def _common_start(old: Sequence[str], new: Sequence[str]) -> int:
+    differing = (index for index, (one, other) in enumerate(zip(old, new, strict=False)) if one != other)
+    return next(differing, min(len(old), len(new)))
+
+
+def _positions(words: Sequence[str], run: range) -> range:
+    """Where the characters of that run of words stand in the line."""
+    return range(len("".join(words[: run.start])), len("".join(words[: run.stop])))
 
 
 def highlighted(text: str, lexer: Lexer, *, marked: Collection[int], mark_colour: str) -> m.Html:
@@ -69,7 +98,7 @@ def highlighted(text: str, lexer: Lexer, *, marked: Collection[int], mark_colour
         if is_marked:
             piece = m.tag("span", piece, style=f"background-color:{m.tint(mark_colour, 0.35)};")
         elif colour:
-            piece = m.tag("span", piece, style=f"color:{colour};")
+            piece = m.tag("span", piece, style=f"color:{colour}")
         pieces.append(piece)
     return m.join(pieces)
 
@@ -84,6 +113,7 @@ def _colour_of_each_character(text: str, lexer: Lexer) -> list[str]:
     return colours
 
 
+@functools.cache
 def _colour_of(token: Any) -> str:
     for family, colour in _COLOURS.items():
         if is_token_subtype(token, family):

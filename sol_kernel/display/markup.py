@@ -6,6 +6,7 @@ Any string that is not already `Html` is escaped, so text cannot become markup b
 from __future__ import annotations
 
 import html
+import json
 from collections.abc import Iterable, Sequence
 
 from sol_kernel.base.fence import harmless
@@ -44,6 +45,11 @@ def join(parts: Iterable[str]) -> Html:
     return Html("".join(part if isinstance(part, Html) else _escaped(part) for part in parts))
 
 
+def saved_size(markup: str) -> int:
+    """The most bytes that it takes in a notebook's file."""
+    return len(json.dumps(markup))
+
+
 def tag(name: str, *children: str, **attributes: str) -> Html:
     """An element. An attribute whose name is a Python keyword takes a final underscore, as in `class_`."""
     pairs = "".join(f' {key.rstrip("_")}="{_escaped(value)}"' for key, value in attributes.items())
@@ -63,10 +69,18 @@ def log(text: str) -> Html:
     return div(text, style=f"{MONO}white-space:pre;overflow:auto;max-height:360px;margin:2px 0;")
 
 
-def fold(title: str, *children: str, opened: bool = False) -> Html:
+def fold(title: str, *children: str, opened: bool = False, name: str = "") -> Html:
     summary = tag("summary", title, style="cursor:pointer;display:list-item;word-break:break-word;")
     state = {"open": "open"} if opened else {}
+    if name:
+        state["class_"] = name
     return tag("details", summary, *children, style="margin:4px 0;", **state)
+
+
+def more(text: str, start: int | None = None) -> Html:
+    """Stands for something left out. With a `start`, the buttons can load it."""
+    loadable = {} if start is None else {"class_": "sol-more", "title": str(start)}
+    return tag("div", f"[... {text} ...]", **loadable, style=FAINT)
 
 
 def badge(text: str, colour: str) -> Html:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import overload
 
@@ -10,6 +10,8 @@ from sol_kernel.base.fence import Fence
 from sol_kernel.base.wording import counted
 from sol_kernel.display import markup as m
 from sol_kernel.domain.steps import Step
+
+_GIST_LENGTH = 100
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -49,3 +51,26 @@ class Transcript:
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         steps = [m.fold(step.title, m.pre(step.text), opened=step.kind != "result") for step in self.steps]
         return {"text/plain": repr(self), "text/html": m.card(m.GREY, m.tag("b", self._heading), m.model_text(*steps))}
+
+
+def steps_html(steps: Sequence[Step], *, room: float) -> m.Html:
+    """A line for each step, which unfolds if it has more. Those beyond `room` bytes are counted."""
+    parts = []
+    for step in steps:
+        html = _step_html(step)
+        room -= m.saved_size(html)
+        if room < 0:
+            break
+        parts.append(html)
+    if left_out := len(steps) - len(parts):
+        parts.append(m.more(f"{counted(left_out, 'step')} not shown; episode.transcript() has them all", 0))
+    return m.div(*parts, style=m.MONO + m.WRAP) if parts else m.div("No step was recorded.", style=m.FAINT)
+
+
+def _step_html(step: Step) -> m.Html:
+    title = m.tag("b", step.title.replace("\n", "\\n"))
+    text = step.text.strip()
+    gist = text.partition("\n")[0][:_GIST_LENGTH]
+    if gist == text:
+        return m.div(title, f"  {gist}", style="margin:4px 0;")
+    return m.fold(m.join([title, f"  {gist} …"]), m.div(step.text, style="padding-left:16px;"))

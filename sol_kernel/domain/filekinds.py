@@ -24,6 +24,7 @@ _TEST_DATA = re.compile(
 # Such a folder counts only if the runner took tests from it.
 _MAY_BE_TEST_FOLDER = re.compile(r"(?:^|[_-])(?:test(?:s|ing)?|checks)$", re.IGNORECASE)
 _CODE = re.compile(r"\.(?:py[cod]?|so|[cm]?[jt]sx?|go|rs|java|kt|cs|rb|sh)\Z")
+ASSERTION_WORDS = r"\b(?:assert\w*|expect|raises|t\.(?:Error|Fatal)f?)\b"  # a pattern, for any language
 
 
 def is_test(path: str, extra: Collection[str] = ()) -> bool:

@@ -8,6 +8,8 @@ from sol_kernel.base.codes import Blocker, Degradation, Grade
 from sol_kernel.base.value import Value
 from sol_kernel.domain.jobs import Result
 
+LINES_NOT_RUN = "lines not run"  # the title of the section whose subjects a diff marks as untested
+
 
 class Finding(Value, frozen=True, kw_only=True):
     """One thing that stands against a change."""

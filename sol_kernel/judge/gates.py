@@ -16,7 +16,7 @@ from sol_kernel.checks.environment import manifests_among
 from sol_kernel.checks.runners import RUNNERS
 from sol_kernel.checks.runners.runner import Trace
 from sol_kernel.checks.tamper import decides_the_check
-from sol_kernel.domain.filekinds import is_code, is_test
+from sol_kernel.domain.filekinds import ASSERTION_WORDS, is_code, is_test
 from sol_kernel.domain.findings import Finding, Signals
 from sol_kernel.judge.candidate import Candidate, JudgingTerms
 from sol_kernel.judge.renames import Renames, renames_of
@@ -38,7 +38,7 @@ STOPS_THE_CHECK = {
     Blocker.SANDBOX_LACKS,
 }
 
-ASSERTION = re.compile(rb"\b(?:assert\w*|expect|raises|t\.(?:Error|Fatal)f?)\b")
+ASSERTION = re.compile(ASSERTION_WORDS.encode())
 _SKIP = re.compile(
     rb"\b(?:skip(?:if|If|Unless|Test)?|SkipTest|xfail|importorskip|expectedFailure|xit|Skipf?)\b|#\[ignore"
 )

@@ -43,8 +43,8 @@ async def test_a_card_shows_cells_and_rounds_and_stays_small(quick):
     packet = await (await episode.correct("More.")).wait()
     html = packet._repr_mimebundle_()["text/html"]
     assert "What changed since the last round" in html
-    assert "cut; packet.diff has it all" in html
-    assert len(html) < 400_000
+    assert "changed lines not shown" in html
+    assert len(html) < 300_000
     assert len(packet.diff) > 2_000_000
     assert len(packet.render().encode()) <= 8000
     assert "big1" not in json.dumps(packet.facts)

@@ -28,5 +28,5 @@ def test_a_diff_stays_text_in_html(rng):
         html = diff_html(f"diff --git a/{name}.py b/{name}.py\n@@ -1 +1 @@\n-{old}\n+{old}{new}\n")
         Collector().feed(html)
         assert not {"\u202e", "\x1b", "\r", "\udcff"} & set(html)
-    assert tags == {"details", "summary", "div", "span"}
+    assert tags == {"details", "summary", "div", "span", "b"}
     assert attributes == {"style", "class", "title", "open"}

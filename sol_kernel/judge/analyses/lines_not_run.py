@@ -10,13 +10,13 @@ from sol_kernel.base import runtime
 from sol_kernel.base.wording import counted
 from sol_kernel.checks.check_runner import CheckRunner
 from sol_kernel.domain.filekinds import is_test
-from sol_kernel.domain.findings import Section
+from sol_kernel.domain.findings import LINES_NOT_RUN, Section
 from sol_kernel.domain.jobs import Errand
 from sol_kernel.domain.spec import NO_CHECK
 from sol_kernel.judge.candidate import Candidate
 from sol_kernel.judge.python_files import PythonFile
 
-TITLE = "lines not run"
+TITLE = LINES_NOT_RUN
 MOST_STATEMENTS = 20_000
 _OBSERVER = "lines"
 # Python compiles these to nothing, or to nothing on a line of their own.
