@@ -14,7 +14,7 @@ from sol_kernel.api import arguments, cells
 from sol_kernel.api.answer import Answer
 from sol_kernel.api.decided import Decided, decided, written
 from sol_kernel.api.draft import Draft
-from sol_kernel.api.packet import Packet
+from sol_kernel.api.packet import Packet, WholePacket
 from sol_kernel.api.sources import StoredSources
 from sol_kernel.api.tried import Attempt, Tried
 from sol_kernel.base import runtime
@@ -141,6 +141,11 @@ class Episode:
     def history(self) -> History:
         """The spec, the routing, every round and the lineage, for display."""
         return History(record=self.record, line=self._ledger.task_of(self.id))
+
+    def whole(self) -> WholePacket | Episode:
+        """For display: the card with nothing left out, however large it gets."""
+        packet = self.packet
+        return WholePacket(packet) if packet and packet.record.origin.makes_a_change else self
 
     def transcript(self) -> Transcript:
         """What the worker has said and done, in every round so far. It is model text, masked."""

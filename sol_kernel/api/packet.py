@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -133,3 +134,16 @@ class Packet:
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         return {"text/plain": self.render(), "text/html": self.card()}
+
+
+class WholePacket:
+    """Displays a packet without a limit on its size."""
+
+    def __init__(self, packet: Packet) -> None:
+        self._packet = packet
+
+    def __repr__(self) -> str:
+        return self._packet.render(limit=sys.maxsize)
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._packet.card(whole=True)}

@@ -93,7 +93,7 @@ class Records:
         wanted = episodes or self.services.ledger.open_ids("undecided", self.checkout)
         if not wanted:
             raise bad_input("No episode is undecided.", "Name the episodes to review.")
-        return write_review(list(map(self.episode, wanted)), Path(out))
+        return write_review(list(map(self.episode, wanted)), Path(out), project=self.checkout.name)
 
     @runtime.on_loop
     async def forget(self, *episodes: Episode | str) -> Decided:

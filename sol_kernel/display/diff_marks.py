@@ -19,9 +19,7 @@ class Marks:
 
     codes: list[str] = field(default_factory=list)  # of the findings that name the file, or a line or test of it
     findings: dict[int, list[str]] = field(default_factory=dict)
-    notes: dict[int, list[str]] = field(
-        default_factory=dict
-    )  # titles of analyses that name a line, and block nothing
+    notes: dict[int, list[str]] = field(default_factory=dict)  # titles of analyses that name a line, and block nothing
     untested: set[int] = field(default_factory=set)
     remarks: dict[int, list[Remark]] = field(default_factory=dict)
 

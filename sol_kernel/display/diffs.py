@@ -162,9 +162,7 @@ class Drawing:
             return m.NOTHING
         total = sum(file.changed for file in self._files)
         files = counted(sum(1 for count in counts if count), "file")
-        text = (
-            f"As saved, this leaves out {sum(counts):,} of {counted(total, 'changed line')}, in {files} marked below."
-        )
+        text = f"The saved card leaves out {sum(counts):,} of {total:,} changed lines, in {files} marked below."
         return m.tag("div", f"{text} {_WHERE_ALL_IS}", class_="sol-left-out", style=f"{m.FAINT}margin:4px 0;")
 
     def _names_alone(self, room: float) -> m.Html:

@@ -8,7 +8,9 @@ from sol_kernel.base.codes import Word
 from sol_kernel.base.value import Value
 
 EMPTY = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"  # git's id for the tree that holds nothing
-REVIEW_PAGE_TITLE = "<title>sol-kernel review</title>"  # a page that has it is left out of snapshots
+REVIEW_PAGE_MARK = '<meta name="generator" content="sol-kernel review">'
+# A page that has one of these is left out of snapshots. Release 0.1.0 wrote the second.
+REVIEW_PAGE_MARKS = (REVIEW_PAGE_MARK, "<title>sol-kernel review</title>")
 
 
 class LeftOut(Word):

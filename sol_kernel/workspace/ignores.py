@@ -14,7 +14,7 @@ from pathspec import GitIgnoreSpec
 
 from sol_kernel.base import disk
 from sol_kernel.base.masking import Masker, text_of
-from sol_kernel.domain.trees import REVIEW_PAGE_TITLE
+from sol_kernel.domain.trees import REVIEW_PAGE_MARKS
 from sol_kernel.workspace.store import Store
 from sol_kernel.workspace.usergit import IgnoreFile, outer_ignore_files
 
@@ -66,7 +66,8 @@ def looks_like_credentials(name: str, path: Path, masker: Masker) -> bool:
 def is_a_review_page(path: Path) -> bool:
     """Return whether `sol.review` wrote this page. It quotes packets, and so the tests that workers may not see."""
     with path.open("rb") as file:
-        return REVIEW_PAGE_TITLE.encode() in file.read(_BYTES_SEARCHED_FOR_A_TITLE)
+        start = file.read(_BYTES_SEARCHED_FOR_A_TITLE)
+    return any(mark.encode() in start for mark in REVIEW_PAGE_MARKS)
 
 
 def drives_the_work(path: Path) -> bool:
