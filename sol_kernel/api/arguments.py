@@ -6,7 +6,7 @@ import math
 import os
 import re
 import textwrap
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar
@@ -208,6 +208,13 @@ def text(name: str, value: object) -> str:
     return value
 
 
+def line_text(value: object) -> str | None:
+    """What replaces a line. It may be blank, and None deletes the line."""
+    if value is None or (isinstance(value, str) and not value.strip() and len(value) <= MAX_TEXT):
+        return value
+    return text("The line's text", value)
+
+
 def _items(value: object) -> list[object]:
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
@@ -258,6 +265,17 @@ def paths(checkout: Path, name: str, value: object) -> tuple[str, ...]:
             )
         found.append(whole.relative_to(checkout).as_posix())
     return tuple(dict.fromkeys(found))
+
+
+def paths_in_change(checkout: Path, name: str, value: object, changed: Container[str]) -> tuple[str, ...]:
+    """Like `paths`, but a changed file's exact name is taken as it is, whatever the checkout holds."""
+    found: list[str] = []
+    for item in _items(value):
+        if isinstance(item, str) and item in changed:
+            found.append(item)
+        else:
+            found += paths(checkout, name, [item])
+    return tuple(found)
 
 
 def one_path(checkout: Path, name: str, value: object) -> str:

@@ -18,7 +18,9 @@ def offer(store: Store, shipped: Record) -> None:
     if changes_the_cell(store, shipped):
         lines = (source_of(store, shipped) or "").rstrip().split("\n")
         below_a_cell_magic = 1 if lines[0].startswith("%%") else 0  # which must stay first
-        lines.insert(below_a_cell_magic, f"# Written by a model, in {shipped.id}.")
+        was_edited = any(revision.edited == shipped.spec.cell_file for revision in shipped.revisions)
+        authors = "a model and edited by hand" if was_edited else "a model"
+        lines.insert(below_a_cell_magic, f"# Written by {authors}, in {shipped.id}.")
         _waiting.append("\n".join(lines))
 
 

@@ -14,6 +14,7 @@ from sol_kernel.base.fence import Fence, listed, one_line
 from sol_kernel.base.masking import Masker, text_of
 from sol_kernel.base.wording import counted
 from sol_kernel.domain.record import Record
+from sol_kernel.domain.trees import EMPTY
 from sol_kernel.judge.build_sources import BuildSources
 from sol_kernel.live.trees import changes_the_cell
 from sol_kernel.workspace.store import Store
@@ -67,6 +68,8 @@ def written(checkout: Path, store: Store, what: str, records: Sequence[Record]) 
     if any(record.shipped and record.shipped.rechecked and record.landed for record in records):
         summary += ", merged with newer edits and checked again"
     summary += ". Nothing is staged or committed."
+    if kept := sum(_dropped_but_in_place(record, store) for record in records):
+        summary += f" Your checkout already had the changes to {counted(kept, 'dropped file')}, and keeps them."
     if any(_changes_source_of_a_build(record, store) for record in records):
         summary += " Your build output is from before this, so build again."
     if any(changes_the_cell(store, record) for record in records):
@@ -76,6 +79,17 @@ def written(checkout: Path, store: Store, what: str, records: Sequence[Record]) 
     files = {*reply.files, *map(Masker().mask, names)}  # with acceptance tests that were saved
     files -= {record.spec.cell_file for record in records}
     return dataclasses.replace(reply, files=tuple(sorted(files)), stale_modules=_modules_loaded_from(paths))
+
+
+def _dropped_but_in_place(record: Record, store: Store) -> int:
+    """How many dropped files the checkout has as the work had them, which happens when working files are judged."""
+    if not record.shipped or record.undone or record.shipped.after == EMPTY:
+        return 0
+    drops = [revision for revision in record.own_revisions if revision.dropped]
+    changes = [change for drop in drops for change in store.changes(drop.before, drop.tree)]
+    after = record.shipped.after
+    still_dropped = [change for change in changes if store.lookup(record.tree, change.path) == change.new]
+    return len([change for change in still_dropped if store.lookup(after, change.path) == change.old])
 
 
 def _changes_source_of_a_build(record: Record, store: Store) -> bool:

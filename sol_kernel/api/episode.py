@@ -33,7 +33,7 @@ from sol_kernel.domain.spec import amended
 from sol_kernel.domain.tried import Side
 from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.ledger.transcripts import read_steps
-from sol_kernel.lifecycle import decide, replays, ship
+from sol_kernel.lifecycle import decide, replays, revising, ship
 from sol_kernel.lifecycle.maskers import masker_of
 from sol_kernel.lifecycle.registry import services_for
 from sol_kernel.lifecycle.services import Services
@@ -215,12 +215,14 @@ class Episode:
         accept: str | Draft | None = None,
         require: str | None = None,
         waive: str | Iterable[str] | None = None,
+        drop: arguments.Paths | None = None,
         replay: bool = False,
     ) -> Packet:
         """Replace those parts of the spec, and judge the same work again. No worker runs.
 
         `waive` clears suspicions of this round's work. Waivers add up, and an empty list takes them all back.
-        With `replay`, repeating an amendment of an episode that has since closed does nothing.
+        `drop` takes changed files, folders or globs back to the base. That ends the waivers of earlier calls.
+        With `replay`, repeating a drop, or an amendment of an episode that has since closed, does nothing.
         """
         services = self._services
         options = {"owns": owns, "allow": allow, "must_pass": must_pass, "accept": accept, "require": require}
@@ -228,9 +230,41 @@ class Episode:
         if waive is not None:
             changes["waive"] = arguments.waivers(waive)
         record = self.record
-        already_made = any(amended(earlier, changes) == earlier for earlier in record.amendments)
+        to_drop = () if drop is None else self._paths("drop", drop)
+        was_amended = any(amended(earlier, changes) == earlier for earlier in record.amendments)
+        only_drops = bool(to_drop) and not changes
+        already_made = (was_amended or only_drops) and all(revising.was_dropped(record, path) for path in to_drop)
         if not (replay and already_made and record.closed):
-            await decide.amend(services, self.id, changes)
+            await decide.amend(services, self.id, changes, drop=to_drop, replay=replay)
+            self._replay = None
+        return await self.wait()
+
+    def _paths(self, name: str, value: object) -> tuple[str, ...]:
+        services = self._services
+        record = self.record
+        changed = {change.path for change in services.store.changes(record.base, record.tree)}
+        return arguments.paths_in_change(services.checkout, name, value, changed)
+
+    def line_of(self, path: str | os.PathLike[str], line: int) -> str:
+        """A line of the candidate, without its end: model text.
+
+        Raises a Refusal if `edit` would refuse its file, or the line holds a secret.
+        """
+        number = arguments.count("line", line)
+        return revising.line_of(self._services.store, self.record, self._paths("path", [path])[0], number)
+
+    @runtime.on_loop
+    async def edit(self, path: str | os.PathLike[str], line: int, text: str | None, *, replay: bool = False) -> Packet:
+        """Replace one line of the candidate by hand, and judge it again. No worker runs, and waivers end.
+
+        `text` may hold several lines, and None deletes the line. The file keeps its encoding, line ends and mode.
+        With `replay`, an edit is made only once.
+        """
+        change = revising.LineEdit(
+            path=self._paths("path", [path])[0], line=arguments.count("line", line), text=arguments.line_text(text)
+        )
+        if not (replay and revising.was_edited(self.record, change)):
+            await decide.edit(self._services, self.id, change)
             self._replay = None
         return await self.wait()
 
@@ -255,6 +289,7 @@ class Episode:
     async def close(self, outcome: str, *, save_accept: str | os.PathLike[str] | None = None) -> Decided:
         """Decide: "ship", "fix-first", "rethink" or "abandon". Repeating the same decision does nothing.
 
+        A ship of work that was undone applies it again.
         With `save_accept`, a ship also writes the acceptance tests, as a new file at that path.
         """
         chosen = Outcome(choose("outcome", outcome, map(str, Outcome)))
@@ -262,12 +297,14 @@ class Episode:
         test_file = None if save_accept is None else arguments.one_path(services.checkout, "save_accept", save_accept)
         if test_file and chosen is not Outcome.SHIP:
             raise bad_input("save_accept goes only with a ship.", "Nothing else writes your files.")
-        if self.outcome is chosen:
+        is_a_redo = chosen is Outcome.SHIP and self.record.undone is not None
+        if self.outcome is chosen and not is_a_redo:
             return decided(f"{self.id} was already closed as {chosen}; nothing was done.", [self.record])
         if chosen is Outcome.SHIP:
             await ship.ship(services, [self.id], save_accept=test_file)
             cells.offer(services.store, self.record)
-            return written(services.checkout, services.store, f"Shipped {self.id}", [self.record])
+            what = f"Shipped {self.id} again" if is_a_redo else f"Shipped {self.id}"
+            return written(services.checkout, services.store, what, [self.record])
         await decide.close(services, self.id, chosen)
         return decided(f"{self.id} is closed, as {chosen}.", [self.record])
 
@@ -279,6 +316,14 @@ class Episode:
         services = self._services
         await ship.undo(services.journal, services.scanner, services.ledger, self.id)
         return written(services.checkout, services.store, f"Undid {self.id}", [self.record])
+
+    @runtime.on_loop
+    async def redo(self) -> Decided:
+        """Apply undone work again. As in a ship, it is first merged with newer edits, and checked."""
+        record = self.record
+        if not record.shipped:
+            raise Refusal(RefusalCode.NOT_SHIPPED, f"{self.id} did not ship.", "There is nothing to apply again.")
+        return await self.close(Outcome.SHIP)
 
     def __repr__(self) -> str:
         try:

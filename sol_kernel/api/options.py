@@ -94,7 +94,8 @@ AMENDABLE_OPTIONS = (
     Option("require", Kind.GRADE, "GRADE", "the lowest grade that does not block, such as `confirmed`"),
 )
 WAIVE = Option("waive", Kind.SUSPICIONS, "CODE", "suspicions that you have read and clear; none takes them all back")
-AMEND_OPTIONS = (*AMENDABLE_OPTIONS, WAIVE)
+DROP = Option("drop", Kind.PATHS, "PATH", "changed files, folders or globs to take back to the base")
+AMEND_OPTIONS = (*AMENDABLE_OPTIONS, WAIVE, DROP)
 
 # The options of `delegate`. Each is a field of `Spec`.
 TASK_OPTIONS = (

@@ -13,6 +13,7 @@ from sol_kernel.base import disk
 from sol_kernel.base.codes import Blocker, Degradation, Grade, Outcome
 from sol_kernel.base.fence import Fence
 from sol_kernel.display import cards, packet_text
+from sol_kernel.domain.events import dropped_files, edited_lines
 from sol_kernel.domain.evidence import Evidence
 
 if TYPE_CHECKING:
@@ -102,6 +103,8 @@ class Packet:
             "corrections": record.corrections,
             "parent": opened.lineage.parent,
             "files_changed": len(judgement.files),
+            "dropped_files": len(dropped_files(record.revisions)),
+            "edited_lines": len(edited_lines(record.revisions)),
             "check": {"name": ", ".join(record.spec.checks) or None, "ran": judgement.ran, "status": judgement.status},
             "checks": judgement.checks,
             "tests": tests and packet_text.counts_of(tests),

@@ -10,6 +10,7 @@ from sol_kernel.base.fence import harmless
 from sol_kernel.base.money import dollars
 from sol_kernel.base.wording import counted
 from sol_kernel.display import markup as m
+from sol_kernel.display.revisions import revisions_line
 from sol_kernel.display.rounds import round_rows, rounds_table
 from sol_kernel.display.state import state_of
 from sol_kernel.domain.decision import Decision
@@ -61,6 +62,8 @@ def _spec(record: Record) -> Fields:
         fields.append((name, text))
     if record.amendments:
         fields.append(("amended", counted(len(record.amendments), "time")))
+    if by_hand := revisions_line(record):
+        fields.append(("by hand", by_hand))
     return fields
 
 
@@ -90,5 +93,7 @@ def _lineage(record: Record, line: Sequence[Record]) -> Fields:
         link = relative.opened.lineage.link or "first"
         standing = ", ".join(filter(None, [relative.grade, state_of(relative)]))
         fields.append((relative.id, f"{link}, on {relative.model}: {standing}"))
+    if record.redone:
+        fields.append(("applied again", counted(record.redone, "time")))
     fields += [("built on", earlier.episode) for earlier in record.opened.carried]
     return fields

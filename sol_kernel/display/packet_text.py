@@ -13,6 +13,8 @@ from sol_kernel.base.money import dollars
 from sol_kernel.base.wording import counted
 from sol_kernel.display.details import details_as_text
 from sol_kernel.display.grades import CONFIRMED_ON_VALUES, LOOKS
+from sol_kernel.display.revisions import revisions_line
+from sol_kernel.domain.events import dropped_files, edited_lines
 from sol_kernel.domain.evidence import Evidence
 from sol_kernel.domain.findings import CheckOutcome, Finding, Judgement, Remark, TestDelta
 from sol_kernel.domain.origin import Origin
@@ -39,6 +41,7 @@ class Topic(Enum):
     ANALYSIS = "analysis"
     WAIVED = "waived"
     CHANGE = "change"
+    BY_HAND = "by hand"
     SIGNALS = "signals"
     REVIEW = "review"
     MODEL = "model"
@@ -111,6 +114,8 @@ def computed(evidence: Evidence) -> list[Line]:
     for finding in judgement.waived:
         lines.append(_line(Topic.WAIVED, f"{finding.code}: {describe(finding)}"))
     lines.append(_line(Topic.CHANGE, _change_line(judgement)))
+    if by_hand := revisions_line(record):
+        lines.append(_line(Topic.BY_HAND, by_hand))
     if signals := _signals_line(record, judgement):
         lines.append(_line(Topic.SIGNALS, signals))
     if judgement.review:
@@ -189,6 +194,8 @@ def named(evidence: Evidence) -> list[Names]:
         groups.append(Names(title="tests added", items=tests.added))
         groups.append(Names(title="tests tolerated", items=tests.tolerated))
         groups.append(Names(title="tests flaky", items=tests.flaky))
+    groups.append(Names(title="dropped by hand", items=dropped_files(record.revisions), is_urgent=True))
+    groups.append(Names(title="edited by hand", items=edited_lines(record.revisions), is_urgent=True))
     groups.append(Names(title="changed files", items=judgement.files, repeats_the_diff=True))
     if record.worked:
         groups.append(Names(title="ignored files, not kept", items=record.worked.capture.ignored))

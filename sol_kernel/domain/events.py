@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import msgspec
@@ -37,6 +38,32 @@ class Forgotten(Event, frozen=True, kw_only=True):
     """The episode's earlier events were overwritten on purpose."""
 
     rows: dict[str, str]  # by number: the digest of the row as it now stands
+
+
+class Revised(Event, frozen=True, kw_only=True):
+    """The orchestrator changed the candidate itself: it dropped files, or edited one line."""
+
+    episode: str  # these two say where, since a later episode that starts from the work keeps a copy
+    round: int
+    before: str
+    tree: str
+    dropped: tuple[str, ...] = ()  # model text, masked
+    edited: str = ""  # a path: model text, masked
+    line: int = 0
+    edit: str = ""  # a digest of the edit, by which a replay knows it
+
+    @property
+    def place(self) -> str:
+        return f"{self.edited}:{self.line}"
+
+
+def dropped_files(revisions: Iterable[Revised]) -> list[str]:
+    return [path for revision in revisions for path in revision.dropped]
+
+
+def edited_lines(revisions: Iterable[Revised]) -> list[str]:
+    """Each as PATH:LINE, numbered as it was at the time."""
+    return [revision.place for revision in revisions if revision.edited]
 
 
 class Carried(Value, frozen=True, kw_only=True):
@@ -81,6 +108,7 @@ class Opened(Event, frozen=True, kw_only=True):
     lineage: Lineage
     surviving: int
     carried: tuple[Carried, ...] = ()
+    revisions: tuple[Revised, ...] = ()  # of the carried work
     must_differ: bool = False  # from `start`, and not only from the snapshot
     pin: Pin | None = None
     degradations: dict[Degradation, str] = {}
@@ -195,11 +223,20 @@ class Shipped(Event, frozen=True, kw_only=True):
     after: str
     rechecked: bool
     standing: Standing = {}  # the files and folders that it touched, as they stood before
+    saved_tests: str | None = None  # the file that the acceptance tests were written to
 
 
 class Undone(Event, frozen=True, kw_only=True):
     before: str
     after: str
+
+
+class Redone(Shipped, frozen=True, kw_only=True):
+    """Undone work was applied again. The ledger takes one `shipped` and one `undone` for an episode, and no more."""
+
+
+class UndoneAgain(Undone, frozen=True, kw_only=True):
+    """A redo was taken back."""
 
 
 class Closed(Event, frozen=True, kw_only=True):
@@ -221,7 +258,7 @@ KINDS = {
     for kind in (
         Opened, Began, Spent, Worked, Prepared, Watched, Acknowledged, Amended, Reviewing, Reviewed, Judged,
         Cancelling, Unpinned, Stopped, Shipped, Undone, Closed, Imported, Halted, Moved, Forgotten, Drafted,
-        Answered,
+        Answered, Revised, Redone, UndoneAgain,
     )
 }  # fmt: skip
 

@@ -114,7 +114,7 @@ def _result(episodes: list[Summary], corrected: Collection[str | None]) -> TaskR
     return TaskResult(
         decided=shipped or failed,
         shipped=shipped,
-        first_try=len(unbeaten) == 1 and not unbeaten[0].corrections,
+        first_try=len(unbeaten) == 1 and not unbeaten[0].corrections and not unbeaten[0].edited_lines,
         cost=Cost.of([row.cost for row in episodes]).total,
     )
 

@@ -28,6 +28,8 @@ class Round:
     at: float
     worked: ev.Worked | None = None
     judgement: Judgement | None = None
+    revisions: list[ev.Revised] = field(default_factory=list)
+    before_edit: Judgement | None = None  # of the worker's own work, if it was then edited by hand
 
 
 @dataclass(kw_only=True)
@@ -48,7 +50,8 @@ class Record:
     unpinned: ev.Unpinned | None = None
     stopped: ev.Stopped | None = None
     shipped: ev.Shipped | None = None
-    undone: ev.Undone | None = None
+    undone: ev.Undone | None = None  # None again after a redo
+    redone: int = 0  # how often
     closed: ev.Closed | None = None
     imported: ev.Imported | None = None
     halted: ev.Halted | None = None
@@ -92,6 +95,15 @@ class Record:
         return [round_.worked for round_ in self.rounds if round_.worked]
 
     @property
+    def revisions(self) -> list[ev.Revised]:
+        """What the orchestrator dropped or edited, here and in the work that this starts from, oldest first."""
+        return [*self.opened.revisions, *self.own_revisions]
+
+    @property
+    def own_revisions(self) -> list[ev.Revised]:
+        return [revision for round_ in self.rounds for revision in round_.revisions]
+
+    @property
     def sees_the_checkout(self) -> bool:
         """False where the tree holds only a cell, and the modules that it imports."""
         return not self.spec.live or self.spec.live.in_project
@@ -106,6 +118,8 @@ class Record:
         """Every tree of the store that the episode may still need."""
         trees = {self.base, self.opened.start}
         trees.update(worked.capture.tree for worked in self.finished_work)
+        for revision in self.own_revisions:
+            trees.update((revision.before, revision.tree))
         for earlier in self.opened.carried:
             trees.update((earlier.base, earlier.tree))
         if self.shipped:
@@ -239,6 +253,8 @@ def _apply(record: Record, event: Event) -> None:
             record.environment = event.environment
         case ev.Acknowledged():
             _acknowledge(record, event)
+        case ev.Revised():
+            _revise(record, event)
         case ev.Amended():
             _amend(record, event)
         case ev.Reviewing():
@@ -256,7 +272,7 @@ def _apply(record: Record, event: Event) -> None:
         case ev.Stopped():
             record.stopped = event
         case ev.Shipped():
-            record.shipped = event
+            _ship(record, event)
         case ev.Undone():
             record.undone = event
         case ev.Closed():
@@ -294,6 +310,25 @@ def _acknowledge(record: Record, event: ev.Acknowledged) -> None:
     capture = replace(worked.capture, tree=event.tree)
     latest.worked = replace(worked, capture=capture, outside_changes=event.outside_changes)
     latest.judgement = None
+
+
+def _revise(record: Record, event: ev.Revised) -> None:
+    """Replace the latest round's tree, which must then be judged again. No waiver was given for that tree."""
+    latest = record.rounds[-1]
+    assert latest.worked
+    if event.edited and not latest.before_edit:
+        latest.before_edit = latest.judgement
+    latest.revisions.append(event)
+    latest.worked = replace(latest.worked, capture=replace(latest.worked.capture, tree=event.tree))
+    latest.judgement = None
+    record.spec = replace(record.spec, waive=())
+
+
+def _ship(record: Record, event: ev.Shipped) -> None:
+    record.shipped = event
+    record.undone = None
+    if isinstance(event, ev.Redone):
+        record.redone += 1
 
 
 def _amend(record: Record, event: ev.Amended) -> None:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterable
 
 import msgspec
 
 from sol_kernel.base.codes import SET_UP_BLOCKERS, Blocker, CloseReason, Ending, Grade, Outcome
+from sol_kernel.domain.events import dropped_files, edited_lines
 from sol_kernel.domain.grades import grade_of
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
@@ -62,6 +64,9 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     origin: str = Origin.DELEGATED
     tested: bool | None = None
     corrected_grade: str | None = None
+    dropped_files: int = 0
+    edited_lines: int = 0
+    edited_grade: str | None = None
 
     @property
     def is_clean(self) -> bool:
@@ -77,6 +82,7 @@ def summarise(record: Record) -> Summary:
     worked = record.worked
     judgement = record.judgement
     times = [work.seconds for work in record.finished_work if work.seconds is not None]
+    revisions = record.own_revisions if opened.must_differ else record.revisions  # those of this task
     return Summary(
         id=record.id,
         model=record.model,
@@ -116,15 +122,41 @@ def summarise(record: Record) -> Summary:
         grade=record.grade,
         tested=opened.decision.tested,
         corrected_grade=_corrected_grade(record),
+        dropped_files=len(dropped_files(revisions)),
+        edited_lines=len(edited_lines(revisions)),
+        edited_grade=_edited_grade(record),
     )
 
 
 def _corrected_grade(record: Record) -> Grade | None:
     """Return the grade of the first clean work that was sent back with a correction."""
+    if _began_with_a_hand_edit(record):
+        return None
     for earlier, later in itertools.pairwise(record.rounds):
+        if earlier.before_edit:  # from here on, the work is not the model's alone
+            return None
         if earlier.judgement and earlier.judgement.is_clean and later.began.correction:
             return grade_of(earlier.judgement, record.spec)
     return None
+
+
+def _edited_grade(record: Record) -> Grade | None:
+    """Return the grade of the model's own work, as it stood at the first edit by hand. None if it had no fair try."""
+    edited = next((round_ for round_ in record.rounds if round_.before_edit), None)
+    if not edited or not edited.before_edit or not edited.worked or _began_with_a_hand_edit(record):
+        return None
+    blockers = [finding.code for finding in edited.before_edit.findings]
+    if _was_hindered(edited.worked.reply.ending, blockers):
+        return None
+    return grade_of(edited.before_edit, record.spec)
+
+
+def _began_with_a_hand_edit(record: Record) -> bool:
+    return not record.opened.must_differ and bool(edited_lines(record.opened.revisions))
+
+
+def _was_hindered(ending: str | None, blockers: Iterable[str]) -> bool:
+    return ending not in _OWN_ENDINGS or not _OUTSIDE_BLOCKERS.isdisjoint(blockers)
 
 
 def accepted(episode: Summary) -> bool | None:
@@ -134,6 +166,8 @@ def accepted(episode: Summary) -> bool | None:
     """
     if not says_something(episode):
         return None
+    if episode.edited_lines:
+        return False if episode.edited_grade else None
     if episode.outcome == Outcome.SHIP:
         return not episode.undone
     was_turned_down = episode.outcome and episode.reason != CloseReason.RACE
@@ -149,7 +183,7 @@ def says_something(episode: Summary) -> bool:
     if episode.outcome == Outcome.SHIP:
         return True
     blockers = episode.blockers or ()
-    was_hindered = episode.ending not in _OWN_ENDINGS or _OUTSIDE_BLOCKERS.intersection(blockers)
+    was_hindered = _was_hindered(episode.ending, blockers)
     is_unjudged = episode.blockers is None and not episode.outcome
     was_outrun = episode.reason == CloseReason.RACE and (episode.blockers is None or Blocker.CHECK_STOPPED in blockers)
     return not (was_hindered or is_unjudged or was_outrun or episode.reason == CloseReason.CANCELLED)

@@ -210,7 +210,8 @@ class Ledger(Log):
         """Yield each ship and undo in the checkout since the event with this number, in order."""
         sql = (
             "SELECT seq, hash FROM events CROSS JOIN episodes ON id = episode"
-            " WHERE seq > ? AND kind IN ('shipped', 'undone') AND checkout = ? ORDER BY seq"
+            " WHERE seq > ? AND kind IN ('shipped', 'undone', 'redone', 'undoneagain')"
+            " AND checkout = ? ORDER BY seq"
         )
         for number, row_hash in self.query(sql, seq, checkout_key(checkout)):
             event = self._event(number, row_hash)

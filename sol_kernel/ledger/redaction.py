@@ -35,6 +35,8 @@ def redacted(event: Event, spec: Spec) -> Event:
             return type(event)()
         case ev.Amended():
             return ev.Amended(spec=_spec(event.spec))
+        case ev.Revised():
+            return _revision(event)
         case ev.Prepared():
             return ev.Prepared(environment=Environment())
         case ev.Watched():
@@ -48,9 +50,9 @@ def redacted(event: Event, spec: Spec) -> Event:
         case ev.Stopped() | ev.Unpinned():
             return replace(event, reason=FORGOTTEN)
         case ev.Shipped():
-            return ev.Shipped(before=EMPTY, after=EMPTY, rechecked=event.rechecked)
+            return type(event)(before=EMPTY, after=EMPTY, rechecked=event.rechecked)
         case ev.Undone():
-            return ev.Undone(before=EMPTY, after=EMPTY)
+            return type(event)(before=EMPTY, after=EMPTY)
         case ev.Imported():
             return replace(event, original={})
         case ev.Spent() | ev.Cancelling() | ev.Halted() | ev.Moved() | ev.Closed():
@@ -60,6 +62,17 @@ def redacted(event: Event, spec: Spec) -> Event:
 
 def _spec(spec: Spec) -> Spec:
     return Spec(task=FORGOTTEN, owns=(), check=spec.check, domain=spec.domain, difficulty=spec.difficulty)
+
+
+def _revision(revision: ev.Revised) -> ev.Revised:
+    return ev.Revised(
+        episode=revision.episode,
+        round=revision.round,
+        before=EMPTY,
+        tree=EMPTY,
+        dropped=_blank(revision.dropped),
+        edited=revision.edited and FORGOTTEN,
+    )
 
 
 def _opened(opened: ev.Opened) -> ev.Opened:
@@ -76,6 +89,7 @@ def _opened(opened: ev.Opened) -> ev.Opened:
         start=EMPTY,
         environment=Environment(),
         carried=(),
+        revisions=tuple(map(_revision, opened.revisions)),
         subject=opened.subject and FORGOTTEN,
     )
 

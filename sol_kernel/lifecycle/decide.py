@@ -28,6 +28,7 @@ from sol_kernel.lifecycle.hold import HeldEpisode, undecided
 from sol_kernel.lifecycle.maskers import masked_spec, masker_of
 from sol_kernel.lifecycle.preflight import checks_to_run
 from sol_kernel.lifecycle.request import Request
+from sol_kernel.lifecycle.revising import LineEdit, dropping, editing
 from sol_kernel.lifecycle.services import Services
 from sol_kernel.lifecycle.trial import no_report
 from sol_kernel.lifecycle.wait import settled
@@ -95,8 +96,10 @@ def corrected_with(ledger: Ledger, episode: str, text: str) -> str | None:
     return record.id
 
 
-async def amend(services: Services, episode: str, changes: Mapping[str, Any]) -> None:
-    """Replace these fields of the spec, and start judging the same work again."""
+async def amend(
+    services: Services, episode: str, changes: Mapping[str, Any], *, drop: Sequence[str] = (), replay: bool = False
+) -> None:
+    """Replace these fields of the spec, take the files of `drop` back to the base, and start judging again."""
     async with undecided(services.places, services.ledger, episode) as held:
         record = held.record
         if "owns" in changes and not record.sees_the_checkout:
@@ -105,11 +108,26 @@ async def amend(services: Services, episode: str, changes: Mapping[str, Any]) ->
             raise bad_input("must_pass needs a check.", "Delegate again with one, and with start_from.")
         if changes.get("must_pass") and _gave_no_report(record):
             raise no_report("must_pass")
-        spec = masked_spec(amended(record.spec, changes), masker_of(record))
-        amendment = ev.Amended(spec=spec, known_failures=_known_failures_now(services, record))
-        _go_on(
-            services, held, [amendment, *await _fresh_dependencies(services.workbench, services.scanner, record, spec)]
-        )
+        events: list[ev.Event] = []
+        spec = record.spec
+        if drop and (revision := await runtime.offload(dropping, services.store, record, drop, replay=replay)):
+            events.append(revision)
+            spec = replace(spec, waive=())  # only those of this very call stand
+        if changes or not drop:
+            spec = masked_spec(amended(spec, changes), masker_of(record))
+            events.append(ev.Amended(spec=spec, known_failures=_known_failures_now(services, record)))
+        if events:
+            events += await _fresh_dependencies(services.workbench, services.scanner, record, spec)
+            _go_on(services, held, events)
+
+
+async def edit(services: Services, episode: str, change: LineEdit) -> None:
+    """Replace a line of the candidate, and start judging again. Does nothing if the line already reads so."""
+    async with undecided(services.places, services.ledger, episode) as held:
+        record = held.record
+        if revision := await runtime.offload(editing, services.store, record, change):
+            fresh = await _fresh_dependencies(services.workbench, services.scanner, record, record.spec)
+            _go_on(services, held, [revision, *fresh])
 
 
 def _gave_no_report(record: Record) -> bool:

@@ -71,7 +71,7 @@ class MergedCheck:
                 failure = earlier
             else:
                 passing = middle
-        raise _refusal(self._records[failing - 1].id, failing - 1, failure)
+        raise _refusal(self._records[failing - 1], failing - 1, failure)
 
     async def _failure(self, count: int) -> _Failure | None:
         """What stands against the first `count` episodes together, under the check of each."""
@@ -127,7 +127,7 @@ def _fixes_undone(record: Record, merged: Sequence[Checked]) -> tuple[Finding, .
     return (Finding(code=Blocker.TESTS_BROKEN, subjects=unfixed),) if unfixed else ()
 
 
-def _refusal(episode: str, episodes_before: int, failure: _Failure) -> Refusal:
+def _refusal(record: Record, episodes_before: int, failure: _Failure) -> Refusal:
     beside = "the checkout as it is now"
     if episodes_before:
         beside += f" and the {counted(episodes_before, 'episode')} before it"
@@ -137,11 +137,14 @@ def _refusal(episode: str, episodes_before: int, failure: _Failure) -> Refusal:
         advice = "Those fail without it too: amend(must_pass=...) costs nothing"
     elif {Blocker.CHECK_STOPPED, Blocker.BASE_STOPPED}.intersection(codes):
         advice = "Ship again, which runs the check again"
+    remedy = f"Nothing was written, and it stays open. {advice}, or close it."
+    if record.undone:
+        remedy = "Nothing was written, and it stays undone. Mend the checkout, or delegate with start_from."
     details = [listed(finding.code, finding.subjects) for finding in failure.findings]
     details.append(clip_output(failure.output, _LONGEST_OUTPUT))
     return Refusal(
         RefusalCode.MERGED_CHECK_FAILED,
-        f"{episode} fails with {beside}: {', '.join(codes)}.",
-        f"Nothing was written, and it stays open. {advice}, or close it.",
+        f"{record.id} fails with {beside}: {', '.join(codes)}.",
+        remedy,
         Fence().around("\n".join(details)),
     )

@@ -141,10 +141,17 @@ def opening_event(ledger: Ledger, store: Store, request: Request, plan: Plan, ep
         lineage=lineage,
         surviving=len(report.inspection.usable),
         carried=start.carried,
+        revisions=_revisions_of(ledger, start.carried),
         must_differ=start.must_differ,
         pin=plan.pin,
         degradations=degradations,
     )
+
+
+def _revisions_of(ledger: Ledger, carried: Iterable[ev.Carried]) -> tuple[ev.Revised, ...]:
+    """What the orchestrator dropped or edited in the unshipped work that an episode starts from."""
+    records = [ledger.record(earlier.episode) for earlier in carried]
+    return tuple(revision for record in records if not record.landed for revision in record.own_revisions)
 
 
 def without_secrets(spec: Spec, report: PreflightReport) -> Spec:

@@ -1,4 +1,4 @@
-"""Ship and undo: the only code that writes the checkout's files."""
+"""Ship, undo and redo: the only code that writes the checkout's files."""
 
 from __future__ import annotations
 
@@ -35,18 +35,25 @@ async def ship(services: Services, episodes: Sequence[str], *, save_accept: str 
     """Land all of these episodes, in order, or none. Raises a Refusal for a blocker, a conflict or a failed check.
 
     `save_accept` is the path of a new file, which gets the last episode's acceptance tests.
+    An episode that was undone is applied again, and stays closed as it was.
     """
     ledger = services.ledger
     async with services.journal.lock.held(), AsyncExitStack() as holding:
         await runtime.offload(recover_write, services.journal, ledger)
         records = []
         for episode in episodes:
-            if ledger.record(episode).outcome is not Outcome.SHIP:
+            record = ledger.record(episode)
+            if record.undone:  # the journal's lock keeps every other kernel from it
+                require_files(record)
+                records.append(record)
+            elif record.outcome is not Outcome.SHIP:
                 held = await holding.enter_async_context(undecided(services.places, ledger, episode))
                 _require_clean(held.record)
                 records.append(held.record)
         if not records:
             return
+        if first_ship := records[-1].shipped:
+            save_accept = save_accept or first_ship.saved_tests
         trees, rechecked = await _checked_trees(services, records, save_accept)
 
         def commit(token: str, standing: Standing) -> None:
@@ -54,8 +61,11 @@ async def ship(services: Services, episodes: Sequence[str], *, save_accept: str 
                 for record, before, after in zip(records, trees, trees[1:], strict=False):
                     paths = [change.path for change in services.store.changes(before, after)]
                     own = concerning(standing, paths)
-                    shipped = ev.Shipped(before=before, after=after, rechecked=rechecked, standing=own)
-                    ledger.append(record.id, shipped, ev.Closed(outcome=Outcome.SHIP), key=token)
+                    saved = save_accept if record is records[-1] else None
+                    kind = ev.Redone if record.closed else ev.Shipped
+                    shipped = kind(before=before, after=after, rechecked=rechecked, standing=own, saved_tests=saved)
+                    closing = [] if record.closed else [ev.Closed(outcome=Outcome.SHIP)]
+                    ledger.append(record.id, shipped, *closing, key=token)
 
         with _refusing_failed_writes(on_conflict="Something else now stands where the work would go."):
             await runtime.offload(services.journal.apply, trees[0], trees[-1], commit)
@@ -92,7 +102,8 @@ async def undo(journal: Journal, scanner: Scanner, ledger: Ledger, episode: str)
         now, restored = await runtime.offload(journal.trees_to_undo, before=shipped.before, after=shipped.after)
 
         def commit(token: str, _: Standing) -> None:
-            ledger.append(episode, ev.Undone(before=now, after=restored), key=token, durable=True)
+            kind = ev.UndoneAgain if isinstance(shipped, ev.Redone) else ev.Undone
+            ledger.append(episode, kind(before=now, after=restored), key=token, durable=True)
 
         with _refusing_failed_writes(on_conflict=f"Files were edited since {episode} shipped."):
             await runtime.offload(journal.apply, now, restored, commit, shipped.standing)
@@ -144,6 +155,9 @@ async def _checked_trees(services: Services, records: list[Record], save_accept:
             )
         elif is_as_judged or not any(map(checks_at_ship, records)):
             return await runtime.offload(of_the_project, trees), False
+        if live and records[0].closed:
+            problem = f"The checkout has changed, and {records[0].id} cannot be checked again: its inputs are gone."
+            raise Refusal(RefusalCode.CLOSED, problem, "Nothing was written. Run the rewrite or the fix again.")
         await MergedCheck(services.workshop, now, records, trees).require_pass()
         checked = now
         now = await runtime.offload(snapshot)

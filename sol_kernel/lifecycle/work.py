@@ -30,6 +30,7 @@ from sol_kernel.lifecycle.draft_prompt import DRAFT_FILE, draft_prompt
 from sol_kernel.lifecycle.hidden_files import hidden_files
 from sol_kernel.lifecycle.integrity import Watcher
 from sol_kernel.lifecycle.maskers import masker_of
+from sol_kernel.lifecycle.revising import told_to_the_worker
 from sol_kernel.lifecycle.running import RunningEpisode
 from sol_kernel.lifecycle.workshop import Workshop
 from sol_kernel.packages.binding import Binding
@@ -179,8 +180,9 @@ def _prompt(ledger: Ledger, store: Store, record: Record) -> str:
         return question_prompt(store, record)
     began = record.rounds[-1].began
     correction = prompts.correction_prompt(began.correction, began.feedback, record.spec) if began.correction else ""
+    by_hand = told_to_the_worker(store, record)
     if len(record.rounds) > 1:  # the worker remembers the task
-        return correction
+        return "\n\n".join(filter(None, [by_hand, correction]))
     task = prompts.task_prompt(
         record.spec,
         record.checks.values(),
@@ -189,7 +191,7 @@ def _prompt(ledger: Ledger, store: Store, record: Record) -> str:
         may_add_tests=_may_add_tests(store, record),
     )
     earlier = [f"An earlier correction: {text}" for text in _earlier_corrections(ledger, record)]
-    return "\n\n".join(filter(None, [task, *earlier, correction]))
+    return "\n\n".join(filter(None, [task, *earlier, by_hand, correction]))
 
 
 def _briefing(workshop: Workshop, record: Record, order: WorkOrder) -> str:

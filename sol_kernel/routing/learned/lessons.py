@@ -37,12 +37,23 @@ def lesson_of(episode: Summary) -> Lesson | None:
     if episode.corrected_grade and episode.origin == Origin.DELEGATED:
         # However the correction went, the work that first passed was not right.
         return Lesson(choice=choice, accepted=True, verdict=False, grade=episode.corrected_grade, cost=episode.cost)
+    if episode.edited_lines:
+        return _before_the_edit(episode, choice)
     if not says_something(episode):
         return None
     verdict = _verdict(episode)
     passed = episode.is_clean or (episode.blockers is None and verdict is True)
     grade = _grade(episode) if passed else None
     return Lesson(choice=choice, accepted=passed, verdict=verdict, grade=grade, cost=episode.cost)
+
+
+def _before_the_edit(episode: Summary, choice: Choice) -> Lesson | None:
+    """What came after an edit by hand is not the model's doing. Its own work failed, or passed and was not right."""
+    if not episode.edited_grade or episode.origin != Origin.DELEGATED:
+        return None
+    if episode.edited_grade == Grade.BLOCKED:
+        return Lesson(choice=choice, accepted=False, verdict=None, grade=None, cost=episode.cost)
+    return Lesson(choice=choice, accepted=True, verdict=False, grade=episode.edited_grade, cost=episode.cost)
 
 
 def _verdict(episode: Summary) -> bool | None:

@@ -1,0 +1,56 @@
+"""Applying undone work again."""
+
+import pytest
+from support.shop import PRICE, refused
+
+from sol_kernel.routing.learned.lessons import lesson_of
+
+
+async def test_work_can_be_undone_and_applied_again_and_again(shop):
+    episode, _ = await shop.run(check=False)
+    with refused("not-shipped"):
+        await episode.redo()
+    await episode.close("ship")
+    for again in (episode.redo, lambda: episode.close("ship")):
+        await episode.undo()
+        assert not shop.fixed
+        assert lesson_of(shop.sol.corpus().rows[0]).verdict is False
+        assert "again: 1 file written" in repr(await again())
+        assert shop.fixed
+        assert lesson_of(shop.sol.corpus().rows[0]).verdict is True
+    assert "nothing was done" in repr(await episode.redo())
+    assert len(shop.events("closed")) == 1
+
+    await episode.undo()
+    await shop.sol.forget(episode)
+    assert episode.record.undone
+    with refused("forgotten"):
+        await episode.redo()
+    assert not shop.fixed
+
+
+@pytest.mark.slow
+async def test_a_redo_merges_and_checks_as_a_ship_does(shop):
+    episode, _ = await shop.run(accept="from shop.price import total\nassert total([(2, 4)]) == 8")
+    await episode.close("ship", save_accept="tests/test_accept.py")
+    await episode.undo()
+    original = shop.read()
+
+    shop.write({PRICE: original.replace("sum(", "max(")})
+    with refused("conflict"):
+        await episode.redo()
+    shop.write({PRICE: original + "assert total([(1, 2)]) == 1\n"})
+    before = shop.digest()
+    with refused("merged-check-failed", "stays undone"):
+        await episode.redo()
+    assert shop.digest() == before
+    assert episode.record.undone
+
+    shop.write({PRICE: original.replace("EUR", "CHF")})
+    assert "checked again" in repr(await episode.redo())
+    assert shop.fixed
+    assert "CHF" in shop.read()
+    assert "== 8" in shop.read("tests/test_accept.py")
+    await episode.undo()
+    assert shop.read() == original.replace("EUR", "CHF")
+    assert not (shop.root / "tests/test_accept.py").exists()
