@@ -16,6 +16,7 @@ from sol_kernel.api.parsers import misuse_of_packages
 from sol_kernel_magics import variables
 from sol_kernel_magics.asking import AskingMagics
 from sol_kernel_magics.base import call, moves_the_focus, sol_magic
+from sol_kernel_magics.editing import edit_by_hand
 from sol_kernel_magics.fixing import FixMagics
 from sol_kernel_magics.flags import PARSERS, split_correction, split_task
 from sol_kernel_magics.rewriting import RewriteMagics
@@ -174,9 +175,13 @@ class SolMagics(FixMagics, TryingMagics, RewriteMagics, AskingMagics):
     def amend(self, line: str) -> None:
         args = PARSERS["amend"].read(line)
         episode = self._episode(args.id)
-        if args.waive and not args.id:
+        options = self._options(args, AMEND_OPTIONS)
+        if (args.waive or args.edit) and not args.id:
             self.focus.require_as_shown()
-        call(episode.amend(**self._options(args, AMEND_OPTIONS), replay=True))
+        if args.edit:
+            edit_by_hand(episode, args.edit, with_other_flags=bool(options), again=args.again)
+        else:
+            call(episode.amend(**options, replay=True))
         self.screen.show(episode)
 
     @line_magic

@@ -205,9 +205,14 @@ COMMANDS = (
     Command(
         name="amend",
         offered=Offered.AS_MAGIC,
-        summary="Replace parts of the spec, and judge the same work again. No worker runs.",
+        summary="Replace parts of the spec, drop files or edit a line, and judge the work again. No worker runs.",
+        details='To replace a line of the work by hand: %amend --edit src/price.py:12 "    return total"',
         positionals=(_EPISODE,),
-        options=AMEND_OPTIONS,
+        options=(
+            *AMEND_OPTIONS,
+            Option("edit", Kind.TEXTS, "WORD", "PATH:LINE, and then that line's new text in quotes"),
+            Option("again", Kind.SWITCH, None, "make an edit that was already made"),
+        ),
     ),
     Command(
         name="acknowledge",
@@ -270,9 +275,9 @@ COMMANDS = (
     Command(
         name="review",
         offered=Offered.AS_MAGIC | Offered.IN_TERMINAL,
-        summary="Write a review notebook, or an HTML page.",
+        summary="Write a review notebook, an HTML page, or a patch for `git am`.",
         positionals=(Positional("ids", Kind.EPISODE, "ID", "default: all that are undecided", repeats=True),),
-        options=(Option("out", Kind.FILE, "PATH", "FILE.ipynb or FILE.html", required=True),),
+        options=(Option("out", Kind.FILE, "PATH", "FILE.ipynb, FILE.html or FILE.patch", required=True),),
     ),
     Command(
         name="gc",

@@ -10,6 +10,7 @@ from sol_kernel.api.commands import DEFAULT_GROUPING, DEFAULT_KEEP_GB
 from sol_kernel.api.corpus import Corpus, select
 from sol_kernel.api.decided import Decided
 from sol_kernel.api.episode import Episode
+from sol_kernel.api.patches import PATCH_SUFFIX, write_patches
 from sol_kernel.base import runtime
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.money import Cost
@@ -89,10 +90,12 @@ class Records:
         return rivalry_of(record, among, services.ledger, services.store)
 
     def review(self, *episodes: Episode | str, out: str | os.PathLike[str]) -> Path:
-        """Write a review notebook, or an HTML page, of these episodes or of all that are undecided."""
+        """Write a review notebook, an HTML page or a patch, of these episodes or of all that are undecided."""
         wanted = episodes or self.services.ledger.open_ids("undecided", self.checkout)
         if not wanted:
             raise bad_input("No episode is undecided.", "Name the episodes to review.")
+        if Path(out).suffix.lower() == PATCH_SUFFIX:
+            return write_patches(self.services, [self.episode(episode).record for episode in wanted], Path(out))
         return write_review(list(map(self.episode, wanted)), Path(out), project=self.checkout.name)
 
     @runtime.on_loop

@@ -22,19 +22,22 @@ def rebase(ledger: Ledger, store: Store, record: Record, onto: str, present: Col
     `present` names episodes whose work is in `onto` though they have not shipped.
     """
     require_files(record)
-    base = record.base
-    # Earlier work that has landed since is no longer part of this episode's change.
-    for earlier in reversed(record.opened.carried):
-        if earlier.episode in present or ledger.record(earlier.episode).landed:
-            with suppress(Conflict):  # a later one of them already covers it
-                base = merge(store, earlier.base, base, earlier.tree)
-    if base != record.base:
-        base = _without_dropped_files(store, record, base)
+    base = base_now(ledger, store, record, present)
     try:
         return merge(store, base, _with_the_hand_edits(store, record, onto), record.tree)
     except Conflict as conflict:
         remedy = "Nothing was written. Take the other edit back, or delegate the task again."
         raise conflict_refusal(f"The work of {record.id} conflicts with other edits.", remedy, conflict) from None
+
+
+def base_now(ledger: Ledger, store: Store, record: Record, present: Collection[str]) -> str:
+    """The episode's base, with earlier work that has landed since or is `present`. That is no longer its change."""
+    base = record.base
+    for earlier in reversed(record.opened.carried):
+        if earlier.episode in present or ledger.record(earlier.episode).landed:
+            with suppress(Conflict):  # a later one of them already covers it
+                base = merge(store, earlier.base, base, earlier.tree)
+    return base if base == record.base else _without_dropped_files(store, record, base)
 
 
 def _without_dropped_files(store: Store, record: Record, base: str) -> str:

@@ -1,6 +1,9 @@
 """Applying undone work again."""
 
+import asyncio
+
 import pytest
+from support import crashes
 from support.shop import PRICE, refused
 
 from sol_kernel.routing.learned.lessons import lesson_of
@@ -54,3 +57,23 @@ async def test_a_redo_merges_and_checks_as_a_ship_does(shop):
     await episode.undo()
     assert shop.read() == original.replace("EUR", "CHF")
     assert not (shop.root / "tests/test_accept.py").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("fatal", "lands"), [(1, False), (2, False), (3, False), (4, True)])
+def test_a_kill_at_each_step_of_a_redo(quick, fatal, lands):
+    async def ship_and_undo():
+        episode, _ = await quick.run()
+        await episode.close("ship")
+        await episode.undo()
+        return episode
+
+    episode = asyncio.run(ship_and_undo())
+    crashes.kill_during(quick, f"await sol.episode({episode.id!r}).redo()", fatal)
+    asyncio.run(quick.sol.preflight())
+    assert episode.record.landed is lands
+    assert quick.fixed is lands
+    assert not list(quick.root.rglob(".sol-*"))
+    asyncio.run(episode.redo())
+    assert quick.fixed
+    assert quick.sol.services.ledger.verify() == []

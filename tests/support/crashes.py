@@ -81,6 +81,14 @@ def run_until_killed(shop, fatal=0, kill=None, prepare=""):
     return None
 
 
+def kill_during(shop, code, fatal):
+    """Run the code in a kernel that dies after that many durable steps."""
+    with Kernel(shop.root) as kernel:
+        kernel.run(ARM.format(fatal=fatal))
+        kernel.client.execute(code)
+        until(lambda: not kernel.manager.is_alive())
+
+
 def recover_and_finish(shop, server):
     """The next use finds everything, repeats no paid call, and can carry the episode to its end."""
     calls = len(server.requests)
