@@ -8,7 +8,9 @@ from support import crashes
 from support.kernel import Kernel
 from support.model_server import Say, Shell
 from support.shop import HELPERS, PRICE, refused
+from support.spending import writing
 
+from sol_kernel.api import cells
 from sol_kernel.routing.learned.lessons import lesson_of
 
 TAX = "src/shop/tax.py"
@@ -211,3 +213,56 @@ def test_a_kill_after_a_revision_leaves_it_to_be_judged(quick, fatal):
     packet = asyncio.run(episode.wait(60))
     assert packet.judgement.files == (PRICE,)
     assert not packet.blockers
+
+
+def tripled(amounts):
+    return [amount + amount + amount for amount in amounts]
+
+
+async def rewritten_wrongly(shop, **options):
+    file = options.get("to", "cell.py")
+    shop.worker(writing("def tripled(amounts):\n    return [amount * 4 for amount in amounts]\n", file))
+    episode = await shop.sol.rewrite(tripled, "Tidy it.", same_on=[([1, 2, 5],)], **options)
+    assert "results-differ" in (await episode.wait(120)).blockers
+    packet = await episode.edit(file, 2, episode.line_of(file, 2).replace("4", "3"))
+    assert packet.grade == "confirmed"
+    return episode
+
+
+@pytest.mark.slow
+async def test_an_edited_cell_is_compared_again_and_says_who_wrote_it(shop):
+    episode = await rewritten_wrongly(shop)
+    with refused("bad-input", "only a cell"):
+        shop.sol.review(episode, out=shop.outside / "cell.patch")
+    await episode.close("ship")
+    await episode.undo()
+    await episode.redo()
+    offered = list(cells.take())[-2:]
+    assert offered[0] == offered[1]
+    assert offered[0].startswith("# Written by a model and edited by hand")
+    assert "* 3" in offered[0]
+
+
+@pytest.mark.slow
+async def test_a_rewrite_is_applied_again_only_where_it_needs_no_new_check(shop):
+    episode = await rewritten_wrongly(shop, to="src/shop/triple.py", check=False)
+    await episode.close("ship")
+    await episode.undo()
+    shop.write({"README.md": "newer\n"})
+    with refused("closed", "inputs are gone"):
+        await episode.redo()
+    shop.sh("git checkout -q README.md")
+    await episode.redo()
+    assert "* 3" in shop.read("src/shop/triple.py")
+
+
+@pytest.mark.slow
+async def test_a_batch_ships_a_member_as_it_was_revised(shop):
+    shop.worker(f"echo '# more' | tee -a {PRICE} >> {TAX}")
+    batch = await shop.sol.batch("Comment {path}.", each=[PRICE, TAX], check=False)
+    await batch.wait()
+    for episode in batch.episodes:
+        await episode.amend(drop={PRICE, TAX} - set(episode.record.spec.owns))
+    await batch.ship()
+    assert shop.read().count("# more") == 1
+    assert shop.read(TAX).count("# more") == 1

@@ -1,4 +1,5 @@
 import pytest
+from support.seeded import seeds
 from support.shop import refused
 
 from sol_kernel.workspace.text_file import TextFile
@@ -28,6 +29,7 @@ def test_only_the_line_changes(content, number, text, expected):
     assert TextFile("a.py", content).with_line(number, text) == expected
 
 
+@seeds
 def test_writing_a_line_as_it_was_read_changes_nothing(rng):
     for _ in range(200):
         lines = [rng.choice(["", " ", "é", "a\tb", "\u2028"]) + rng.choice(["\n", "\r\n"]) for _ in range(4)]
