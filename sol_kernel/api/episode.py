@@ -44,6 +44,8 @@ from sol_kernel.workspace.ignores import Ignores
 
 
 async def replay_notice(services: Services, episodes: Sequence[str]) -> Replay:
+    for episode in episodes:
+        services.replayed_undone.update(record.id for record in services.ledger.task_of(episode) if record.undone)
     return await runtime.offload(replays.notice, services.ledger, services.scanner, services.store, episodes)
 
 
@@ -289,7 +291,8 @@ class Episode:
     async def close(self, outcome: str, *, save_accept: str | os.PathLike[str] | None = None) -> Decided:
         """Decide: "ship", "fix-first", "rethink" or "abandon". Repeating the same decision does nothing.
 
-        A ship of work that was undone applies it again.
+        A ship of work that was undone applies it again. The first one after a replay of its task does not, so
+        running a notebook again never brings back what was undone.
         With `save_accept`, a ship also writes the acceptance tests, as a new file at that path.
         """
         chosen = Outcome(choose("outcome", outcome, map(str, Outcome)))
@@ -300,6 +303,10 @@ class Episode:
         is_a_redo = chosen is Outcome.SHIP and self.record.undone is not None
         if self.outcome is chosen and not is_a_redo:
             return decided(f"{self.id} was already closed as {chosen}; nothing was done.", [self.record])
+        if is_a_redo and self.id in services.replayed_undone:
+            services.replayed_undone.discard(self.id)
+            summary = f"{self.id} was shipped and then undone; nothing was done. To apply it again, repeat this ship."
+            return decided(summary, [self.record])
         if chosen is Outcome.SHIP:
             await ship.ship(services, [self.id], save_accept=test_file)
             cells.offer(services.store, self.record)
@@ -323,6 +330,7 @@ class Episode:
         record = self.record
         if not record.shipped:
             raise Refusal(RefusalCode.NOT_SHIPPED, f"{self.id} did not ship.", "There is nothing to apply again.")
+        self._services.replayed_undone.discard(self.id)
         return await self.close(Outcome.SHIP)
 
     def __repr__(self) -> str:

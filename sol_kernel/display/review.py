@@ -53,7 +53,7 @@ def write_review(episodes: Sequence[Reviewable], out: Path, *, project: str) -> 
     """Write a notebook or a page, by the suffix of `out`. Raises a Refusal if it exists, or cannot be written."""
     kind = out.suffix.lower()
     if kind not in (".ipynb", ".html"):
-        raise bad_input(f"{out} is neither a notebook nor a page.", "End its name with .ipynb or .html.")
+        raise bad_input(f"{out} is no notebook, page or patch.", "End its name with .ipynb, .html or .patch.")
     text = _notebook(episodes, project) if kind == ".ipynb" else _page(episodes, project)
     try:
         with out.open("x", encoding="utf-8") as file:

@@ -56,6 +56,7 @@ class Services:
         self.workshop = Workshop(workbench=self.workbench, ledger=self.ledger, places=places)
         self.tries = Sessions(self.workshop)
         self.running: dict[str, RunningEpisode] = {}  # what this kernel is working on, by episode
+        self.replayed_undone: set[str] = set()  # undone work whose task was run again here, as Run All does
         for close in (self.store.close, self.ledger.close):
             weakref.finalize(self, close).atexit = False
 

@@ -33,6 +33,25 @@ async def test_work_can_be_undone_and_applied_again_and_again(shop):
 
 
 @pytest.mark.slow
+async def test_running_a_notebook_again_does_not_bring_undone_work_back(quick):
+    for _ in range(3):
+        episode, _ = await quick.run(replay=True)
+        await episode.close("ship")
+        await episode.undo()
+    assert not quick.events("redone")
+
+    await quick.run(replay=True)
+    assert "repeat this ship" in repr(await episode.close("ship"))
+    assert not quick.fixed
+    await episode.close("ship")
+    assert quick.fixed
+    await episode.undo()
+    await quick.run(replay=True)
+    await episode.redo()
+    assert quick.fixed
+
+
+@pytest.mark.slow
 async def test_a_redo_merges_and_checks_as_a_ship_does(shop):
     episode, _ = await shop.run(accept="from shop.price import total\nassert total([(2, 4)]) == 8")
     await episode.close("ship", save_accept="tests/test_accept.py")
