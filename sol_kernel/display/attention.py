@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from sol_kernel.base.codes import Blocker
+from sol_kernel.base.wording import counted
 from sol_kernel.display import markup as m
 from sol_kernel.display.diff_files import FileDiff
 from sol_kernel.display.diff_marks import Marks
@@ -29,16 +30,27 @@ class Attention:
         old_files = [file for file in files if file.status != "new" and len(file.body) <= _LARGEST_SEARCHED]
         self._tests = [file for file in old_files if is_test(file.old_path, extra_tests)]
         self._sources = [file for file in old_files if is_code(file.path) and not is_test(file.old_path, extra_tests)]
-        self.assertions = [excerpt for file in self._tests for excerpt in self._assertions_in(file)]
+        self.assertions = [excerpt for file in self._tests for excerpt in changed_assertions(file)]
+        if any(finding.code is Blocker.ORIGINALS_FAIL for finding in self._judgement.findings):
+            self.assertions += self._other_edits_of_tests()
 
-    def _assertions_in(self, file: FileDiff) -> list[Excerpt]:
-        """Where the old tests fail, what they expect may also stand in a table of cases, or in a file of data."""
-        found = changed_assertions(file)
-        old_tests_fail = any(finding.code is Blocker.ORIGINALS_FAIL for finding in self._judgement.findings)
-        if found or not old_tests_fail:
-            return found
-        is_named = Blocker.ORIGINALS_FAIL in self._marks.get(file.path, Marks()).codes
-        return [edit for edit in edits(file) if edit.old or is_named or not is_code(file.path)]
+    def _other_edits_of_tests(self) -> list[Excerpt]:
+        """What a test expects may also stand in a variable, a table of cases, or a file of data."""
+        shown = {line for excerpt in self.assertions for line in (*excerpt.old, *excerpt.new) if line.is_change}
+        found = []
+        for file in self._tests:
+            is_named = Blocker.ORIGINALS_FAIL in self._marks.get(file.path, Marks()).codes
+            if self.assertions and not is_named and is_code(file.path):
+                continue
+            others = [edit for edit in edits(file) if shown.isdisjoint([*edit.old, *edit.new])]
+            replacing = [edit for edit in others if edit.old]
+            # A line that was only added can change a test too, but most such lines are new tests.
+            is_explained = any(excerpt.path == file.path for excerpt in self.assertions)
+            if replacing or is_explained:
+                found += replacing
+            elif is_named or not is_code(file.path):
+                found += others
+        return found
 
     def html(self, room: float) -> m.Html:
         """Each kind gets an equal share of the room that those before it left."""
@@ -56,7 +68,7 @@ class Attention:
         parts = []
         for done, (title, name, colour, excerpts) in enumerate(present):
             body = self._excerpts(excerpts, room / (len(present) - done))
-            heading = m.div(m.tag("b", title), f" ({len(excerpts):,})")
+            heading = m.div(m.tag("b", title), f", in {counted(len(excerpts), 'place')}")
             look = f"border-left:3px solid {m.tint(colour, 0.8)};padding-left:8px;margin:8px 0;"
             parts.append(m.tag("div", heading, body, class_=name, style=look))
             room -= m.saved_size(parts[-1])
@@ -68,15 +80,15 @@ class Attention:
         return sorted(found, key=lambda excerpt: excerpt.is_minor)
 
     def _marked(self, numbers_of: Callable[[Marks], Collection[int]]) -> Iterator[Excerpt]:
-        """Each run of lines that have such a mark."""
+        """Each run of lines that have such a mark, after the line that leads to it."""
         for file in self._files:
             numbers = numbers_of(self._marks.get(file.path, Marks()))
             runs: list[Excerpt] = []
             for line in file.lines if numbers else ():
-                if line.new is None or line.new not in numbers:
+                if line.new is None or not (line.new in numbers or line.new + 1 in numbers):
                     continue
                 if not runs or runs[-1].new[-1].new != line.new - 1:
-                    runs.append(Excerpt(path=file.path, old=[], new=[], is_a_pair=False))
+                    runs.append(Excerpt(path=file.path, old=[], new=[]))
                 runs[-1].new.append(line)
             yield from runs
 
@@ -109,10 +121,8 @@ class Attention:
         old = excerpt.old[:most]
         new = excerpt.new[:most]
         rows = Rows(excerpt.path, [*old, *new], self._marks.get(excerpt.path))
-        sides = [rows.side(new, old, is_old=False) or m.tag("i", " removed", style=m.FAINT)]
-        if excerpt.is_a_pair:
-            sides.insert(0, rows.side(old, new, is_old=True))
-        columns = [m.div(side, style="flex:1 1 340px;min-width:0") for side in sides]
+        sides = [rows.side(old, new, is_old=True), rows.side(new, old, is_old=False)]
+        columns = [m.div(side, style="flex:1 1 340px;min-width:0") for side in sides if side]
         cut = len(excerpt.old) + len(excerpt.new) - len(old) - len(new)
         rest = m.more(f"{cut:,} more lines are not shown here") if cut else m.NOTHING
-        return m.join([m.div(*columns, style="display:flex;flex-wrap:wrap;margin-bottom:4px"), rest])
+        return m.join([m.div(*columns, style="display:flex;flex-wrap:wrap;margin-bottom:8px"), rest])

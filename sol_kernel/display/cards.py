@@ -19,7 +19,7 @@ from sol_kernel.display.rounds import rounds_table
 from sol_kernel.display.state import state_of
 from sol_kernel.display.transcript import steps_html
 from sol_kernel.domain.evidence import Evidence
-from sol_kernel.domain.findings import Finding, Judgement
+from sol_kernel.domain.findings import LINES_NOT_RUN, Finding, Judgement
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.progress import Progress
 from sol_kernel.domain.record import Record
@@ -145,27 +145,31 @@ def _owned(owns: Sequence[str], *, whole: bool) -> str:
 def _written_by_the_model(evidence: Evidence, reader: Reader | None, steps: Sequence[Step], *, whole: bool) -> m.Html:
     judgement = evidence.judgement
     groups = [names for names in named(evidence) if not names.repeats_the_diff]
-    above = [_name_list(names, whole=whole) for names in groups if names.is_urgent]
+    # The diff marks the lines that no test ran, so their list can be folded.
+    urgent = [names for names in groups if names.is_urgent and names.title != LINES_NOT_RUN]
+    above = [_name_list(names, whole=whole) for names in urgent]
     if evidence.details:
         above.append(details_as_html(evidence.details))
     below = [
-        _since_last(judgement, whole=whole),
+        _since_last(judgement, reader, whole=whole),
         _output(judgement, whole=whole),
         _steps(steps, whole=whole),
         _last_words(evidence.record, whole=whole),
-        _folded_names([names for names in groups if not names.is_urgent], whole=whole),
+        _folded_names([names for names in groups if names not in urgent], whole=whole),
     ]
     room = max(_ROOM - m.saved_size(m.join(above + below)), _LEAST_ROOM_FOR_THE_CHANGE)
     change = reader.change_html(math.inf if whole else room) if reader else m.NOTHING
     return m.model_text(*above, change, *below, by_a_worker=evidence.record.origin is not Origin.JUDGED)
 
 
-def _since_last(judgement: Judgement, *, whole: bool) -> m.Html:
+def _since_last(judgement: Judgement, reader: Reader | None, *, whole: bool) -> m.Html:
     if not judgement.since_last:
         return m.NOTHING
     from sol_kernel.display.diffs import diff_html  # it loads pygments
 
-    diff = diff_html(judgement.since_last, room=math.inf if whole else _ROOM_SINCE_LAST)
+    # The judgement keeps only the start of a long one.
+    uncut = reader.patch_since_last() if reader and whole else None
+    diff = diff_html(uncut or judgement.since_last, room=math.inf if whole else _ROOM_SINCE_LAST)
     return m.tag("div", m.fold("What changed since the last round", diff), class_="sol-since")
 
 

@@ -46,6 +46,7 @@ class FileDiff:
     status: str = ""  # such as "new" or "renamed"; empty for a file that was only edited
     by_cells: bool = False  # its lines are those of a notebook's cells, and not of the file
     body: str = ""
+    is_stored: bool = True  # else it lies beyond the end of a patch that was cut, and has no body
 
     @cached_property
     def lines(self) -> list[Line]:

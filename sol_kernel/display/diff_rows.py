@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import groupby, zip_longest
 from typing import NamedTuple
 
 from sol_kernel.display import markup as m
 from sol_kernel.display.diff_files import ADDED, HUNK, NOTE, REMOVED, UNCHANGED, Line
 from sol_kernel.display.diff_marks import Marks
-from sol_kernel.display.highlighting import LONGEST_HIGHLIGHTED, differences, highlighted, lexer_for
+from sol_kernel.display.highlighting import (
+    LONGEST_HIGHLIGHTED,
+    differences,
+    highlighted,
+    lexer_for,
+    within_triple_quotes,
+)
 from sol_kernel.domain.findings import Remark
 
 CODE = f"{m.MONO}{m.WRAP}"  # for the element that holds the rows, so that no row repeats it
@@ -32,6 +39,19 @@ class Rows:
         self._marks = marks or Marks()
         self._of_the_base = of_the_base
         self._digits = len(str(max((max(line.old or 0, line.new or 0) for line in lines), default=0)))
+
+    @cached_property
+    def _in_long_strings(self) -> set[Line]:
+        """Lines are highlighted one by one, so the words of a docstring would be taken for code."""
+        if not self._path.endswith((".py", ".pyi")):
+            return set()
+        found: set[Line] = set()
+        for _, run in groupby(self._lines, key=lambda line: line.sign == HUNK):
+            hunk = list(run)
+            for without in (ADDED, REMOVED):
+                side = [line for line in hunk if line.sign != without]
+                found.update(side[index] for index in within_triple_quotes([line.text for line in side]))
+        return found
 
     def unified(self) -> Iterator[Row]:
         done = 0
@@ -77,7 +97,7 @@ class Rows:
         shade = f"background-color:{m.tint(colour, 0.14)}" if colour else ""
         figures = " ".join(str(number or "").rjust(self._digits) for number in numbers)
         gutter = m.tag("span", f" {figures} {line.sign} ", style="white-space:pre;opacity:0.6")
-        code = m.tag("span", self._code(line, partner, colour), *self._labels(line))
+        code = m.tag("span", self._code(line, partner, colour), *self._labels(line), style="min-width:0")
         # The buttons' script reads the title, which the sanitiser keeps.
         where = {"class_": "sol-line", "title": f"{self._path}:{line.new or -(line.old or 0)}"}
         if not line.new and not self._of_the_base:
@@ -91,7 +111,8 @@ class Rows:
             marked = differences(text, partner.text[:LONGEST_HIGHLIGHTED]).in_old
         elif partner and line.sign == ADDED:
             marked = differences(partner.text[:LONGEST_HIGHLIGHTED], text).in_new
-        start = highlighted(text, lexer_for(self._path), marked=marked, mark_colour=colour)
+        lexer = None if line in self._in_long_strings else lexer_for(self._path)
+        start = highlighted(text, lexer, marked=marked, mark_colour=colour)
         return m.join([start, line.text[LONGEST_HIGHLIGHTED:]])
 
     def _labels(self, line: Line) -> Iterator[m.Html]:

@@ -32,7 +32,6 @@ class Excerpt:
     path: str
     old: list[Line]
     new: list[Line]
-    is_a_pair: bool = True  # else it has no old side
     is_minor: bool = False  # a signature of which only the annotations changed
 
 
@@ -49,15 +48,23 @@ def changed_assertions(file: FileDiff) -> list[Excerpt]:
     hunks = [(_statements(old, _ASSERTION), _statements(new, _ASSERTION)) for old, new in _sides(file)]
     before = Counter(_plain(statement) for old, _ in hunks for statement in old)
     after = Counter(_plain(statement) for _, new in hunks for statement in new)
-    lost = before - after
-    gained = after - before
     excerpts = []
     for old, new in hunks:
-        old_lines = [line for statement in old if _plain(statement) in lost for line in statement]
-        new_lines = [line for statement in new if _plain(statement) in gained for line in statement]
+        old_lines = _lines_of_surplus(old, before, over=after)
+        new_lines = _lines_of_surplus(new, after, over=before)
         if old_lines and any(line.is_change for line in old_lines + new_lines):
             excerpts.append(Excerpt(path=file.path, old=old_lines, new=new_lines))
     return excerpts
+
+
+def _lines_of_surplus(statements: Sequence[list[Line]], counts: Counter[str], *, over: Counter[str]) -> list[Line]:
+    """The lines of each statement that one side has more often than the other. Of several alike, the changed ones."""
+    lines = []
+    for statement in statements:
+        text = _plain(statement)
+        if not over[text] or (counts[text] > over[text] and any(line.is_change for line in statement)):
+            lines += statement
+    return lines
 
 
 def changed_signatures(file: FileDiff) -> Iterator[Excerpt]:
@@ -122,8 +129,7 @@ def _statements(lines: Sequence[Line], start: re.Pattern[str]) -> list[list[Line
 def _depth(line: Line, *, braces: bool = False) -> int:
     """How many more brackets the line opens than it closes."""
     code = _STRING.sub("", line.text[:_SEARCHED])
-    pairs = ("()", "[]")
-    depth = sum(code.count(opening) - code.count(closing) for opening, closing in map(tuple, pairs))
+    depth = code.count("(") + code.count("[") - code.count(")") - code.count("]")
     return depth + code.count("{") - code.count("}") if braces else depth
 
 

@@ -11,15 +11,18 @@ from sol_kernel.display import markup as m
 from sol_kernel.display.diff_files import FileDiff, Line, files_of
 from sol_kernel.display.diff_marks import Marks
 from sol_kernel.display.diff_rows import CODE, Row, Rows, label
+from sol_kernel.domain.filekinds import is_code
 
 WHOLE = math.inf  # as a room
 USUAL_ROOM = 120_000  # bytes of a saved notebook
-UNFOLDED_ROWS = 120  # files start unfolded while no more rows than this are shown
+_UNFOLDED_ROWS = 200  # files start unfolded while no more rows than this are shown
+_FEWEST_ROWS = 30  # of a file that is drawn in part
+_SEEN_WITHOUT_A_LIST = 60  # changed lines
 
 _SHARE_FOR_FOLDS = 0.6  # of the room; files beyond it are only named
 _SHARE_FOR_NAMES = 0.25
 _SHARE_FOR_ONE_FILE = 0.7  # of what is left, while others wait
-_SHORTEST_ROW = 150  # bytes
+_SHORTEST_ROW = 100  # bytes
 _BAR_PIXELS = 60
 _WHERE_ALL_IS = "A page from %review --out NAME.html is whole."
 
@@ -75,15 +78,20 @@ class Drawing:
         self._fill([file for file in by_need if file.path in self._pages], left - m.saved_size(names))
 
         folded = [file for file in self._files if file.path in self._pages]
-        parts = [self._file_list(folded), self._what_is_left_out()]
-        rows_unfolded = 0
-        for file in folded:
-            page = self._pages[file.path]
-            is_open = room == WHOLE or 0 < page.lines <= UNFOLDED_ROWS - rows_unfolded
-            if is_open:
-                rows_unfolded += page.lines
-            parts.append(self._fold(file, page, opened=is_open))
-        return m.join([*parts, names])
+        opened = set(self._pages) if room == WHOLE else self._opened(folded)
+        folds = [self._fold(file, self._pages[file.path], opened=file.path in opened) for file in folded]
+        return m.join([self._file_list(folded), self._what_is_left_out(), *folds, names])
+
+    def _opened(self, files: Sequence[FileDiff]) -> set[str]:
+        """The paths of the folds that start open: first those with marks, and then code."""
+        paths = set()
+        rows_left = _UNFOLDED_ROWS
+        for file in sorted(files, key=lambda file: (not self._marks.get(file.path), not is_code(file.path))):
+            rows = self._pages[file.path].lines
+            if 0 < rows <= rows_left:
+                paths.add(file.path)
+                rows_left -= rows
+        return paths
 
     def _make_folds(self, files: Sequence[FileDiff], room: float) -> int:
         """Give an empty fold to as many files as fit, and return the bytes that they take."""
@@ -102,15 +110,17 @@ class Drawing:
     def _fill(self, files: Sequence[FileDiff], room: float) -> None:
         for file in files:
             share = room if file is files[-1] else room * _SHARE_FOR_ONE_FILE
-            if share < _SHORTEST_ROW * min(file.changed, UNFOLDED_ROWS / 4):  # a few lines of it would tell nothing
+            if share < _SHORTEST_ROW * min(file.changed, _FEWEST_ROWS):
                 continue
-            rows = Rows(file.path, file.lines, self._marks.get(file.path), of_the_base=self._is_the_change)
+            lines = file.lines if room == WHOLE else file.lines[: int(share / _SHORTEST_ROW) + 1]
+            rows = Rows(file.path, lines, self._marks.get(file.path), of_the_base=self._is_the_change)
             page = page_of(rows.unified(), room=share)
             self._pages[file.path] = page
             room -= m.saved_size(page.html)
 
     def _lines_left_out(self, file: FileDiff, page: Page | None) -> int:
-        return file.changed - changed_among(file.lines[: page.lines]) if page and page.lines else file.changed
+        drawn = file.lines[: page.lines] if page and page.lines else []
+        return file.changed - changed_among(drawn)
 
     def _fold(self, file: FileDiff, page: Page, *, opened: bool) -> m.Html:
         left_out = self._lines_left_out(file, page)
@@ -144,7 +154,7 @@ class Drawing:
         removed = sum(file.removed for file in self._files)
         title = f"{counted(len(self._files), 'file')}, +{added:,} -{removed:,}"
         listing = m.div(*rows, style=f"{CODE}max-height:260px;overflow:auto;")
-        return m.fold(title, listing, opened=added + removed > UNFOLDED_ROWS)
+        return m.fold(title, listing, opened=added + removed > _SEEN_WITHOUT_A_LIST)
 
     def _listed(self, file: FileDiff, *, largest: int) -> m.Html:
         def bar(lines: int, colour: str) -> m.Html:

@@ -6,7 +6,7 @@ import difflib
 import functools
 import posixpath
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -26,6 +26,7 @@ _COLOURS: dict[Any, str] = {
 }
 LONGEST_HIGHLIGHTED = 400  # characters; the rest of a line is plain
 _MOST_PAIRS = 900  # of words that difflib may compare, since its time is cubic
+_TRIPLE_QUOTE = '"""'
 _WORD = re.compile(r"\w+|\s+|.")
 _MOST_MARKED = 0.6  # of both lines; marks on more would tell nothing
 
@@ -89,9 +90,32 @@ def _positions(words: Sequence[str], run: range) -> range:
     return range(len("".join(words[: run.start])), len("".join(words[: run.stop])))
 
 
-def highlighted(text: str, lexer: Lexer, *, marked: Collection[int], mark_colour: str) -> m.Html:
-    """The characters at the `marked` positions get a background, in place of their syntax colour."""
-    colours = _colour_of_each_character(text, lexer)
+def within_triple_quotes(lines: Sequence[str]) -> Iterator[int]:
+    """The indexes of the lines that continue a long string of Python. The first lines may already be in one."""
+    opened_at = None
+    is_first = True
+    for index, line in enumerate(lines):
+        if line.count(_TRIPLE_QUOTE) % 2 == 0:
+            continue
+        follows_a_head = index > 0 and lines[index - 1].rstrip().endswith((":", "("))
+        if opened_at is not None:
+            yield from range(opened_at + 1, index + 1)
+            opened_at = None
+        elif is_first and index > 0 and line.strip() == _TRIPLE_QUOTE and not follows_a_head:
+            yield from range(index + 1)
+        else:
+            opened_at = index
+        is_first = False
+    if opened_at is not None and lines[opened_at].strip() != _TRIPLE_QUOTE:  # alone, it may have closed one
+        yield from range(opened_at + 1, len(lines))
+
+
+def highlighted(text: str, lexer: Lexer | None, *, marked: Collection[int], mark_colour: str) -> m.Html:
+    """The characters at the `marked` positions get a background, in place of their syntax colour.
+
+    Without a lexer, the text is part of a string.
+    """
+    colours = _colour_of_each_character(text, lexer) if lexer else [_COLOURS[Token.String]] * len(text)
     pieces = []
     for (colour, is_marked), run in groupby(range(len(text)), key=lambda at: (colours[at], at in marked)):
         piece = "".join(text[at] for at in run)

@@ -20,7 +20,7 @@ PURPLE = "163,113,247"
 GREY = "128,128,128"
 
 MONO = "font-family:ui-monospace,Menlo,Consolas,'DejaVu Sans Mono',monospace;font-size:12px;"
-WRAP = "white-space:pre-wrap;word-break:break-word;"
+WRAP = "white-space:pre-wrap;word-break:break-word;word-wrap:break-word;"  # the sanitiser drops that word-break
 FAINT = "opacity:0.7;"
 
 
@@ -70,7 +70,7 @@ def log(text: str) -> Html:
 
 
 def fold(title: str, *children: str, opened: bool = False, name: str = "") -> Html:
-    summary = tag("summary", title, style="cursor:pointer;display:list-item;word-break:break-word;")
+    summary = tag("summary", title, style="cursor:pointer;display:list-item;word-wrap:break-word;")
     state = {"open": "open"} if opened else {}
     if name:
         state["class_"] = name

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Protocol
 
@@ -20,6 +21,7 @@ from sol_kernel.domain.steps import Step
 
 PAGE_LINES = 2000
 _PAGE_ROOM = 2_000_000  # bytes
+_TOO_SHORT_TO_BE_CUT = 1_000_000  # characters of a patch
 _SHARE_FOR_THE_LEAD = 0.4
 
 
@@ -29,24 +31,53 @@ class Sources(Protocol):
     def new_text(self, path: str) -> str | None:
         """The file as the change leaves it. None if it is not a file there, or is no longer stored."""
 
-    def patch_since(self, version: str) -> str | None:
-        """None if that work is no longer stored. Raises a Refusal if it is no version of this task."""
+    def patch_since(self, version: str | None) -> str | None:
+        """From that version, or the round before. None if that work is no longer stored.
+
+        Raises a Refusal if it is no version of this task.
+        """
+
+    def stored_files(self) -> Sequence[FileDiff]:
+        """Each file of the change with its size, and no body. Empty if the work is no longer stored."""
+
+    def patch_of(self, file: FileDiff) -> str:
+        """The patch of that file alone. Empty if the work is no longer stored."""
 
     def steps(self) -> Sequence[Step]: ...
 
 
 class Reader:
-    """All that it returns is model text, escaped, and belongs inside the card's frame."""
+    """Its HTML is model text, escaped, and belongs inside the card's frame."""
 
     def __init__(self, evidence: Evidence, sources: Sources) -> None:
         judgement = evidence.judgement
         self.files: Sequence[FileDiff] = files_of(judgement.patch, judgement.cells)
         self._evidence = evidence
         self._sources = sources
+        if len(judgement.patch) > _TOO_SHORT_TO_BE_CUT:
+            self.files = self._with_files_beyond_the_cut()
         # A title in the page has its invisible characters spelled out.
         self._by_path = {harmless(file.path): file for file in self.files} | {file.path: file for file in self.files}
         # Marks count lines of the file, which are not those of a notebook's cells.
         self._marks = marks_of(judgement, {file.path for file in self.files if not file.by_cells})
+
+    def _with_files_beyond_the_cut(self) -> list[FileDiff]:
+        """A judgement keeps only the start of a very long patch."""
+        files = {file.path: file for file in self.files}
+        signals = self._evidence.judgement.signals
+        changed = signals.source_added + signals.source_removed + signals.test_added + signals.test_removed
+        if sum(file.changed for file in self.files) != changed:
+            for file in self._sources.stored_files():
+                kept = files.get(file.path)
+                if not kept or (kept.changed < file.changed and not kept.by_cells):
+                    files[file.path] = file
+        return list(files.values())
+
+    def _loaded(self, file: FileDiff) -> FileDiff:
+        if file.is_stored:
+            return file
+        loaded = files_of(self._sources.patch_of(file))
+        return replace(loaded[0], added=file.added, removed=file.removed) if loaded else file
 
     @cached_property
     def _attention(self) -> Attention:
@@ -60,7 +91,8 @@ class Reader:
     def change_html(self, room: float) -> m.Html:
         """What needs the eye, and then the files, in about `room` bytes of a saved notebook."""
         lead = self._attention.html(room * _SHARE_FOR_THE_LEAD)
-        return m.join([lead, Drawing(self.files, self._marks).html(room - m.saved_size(lead))])
+        files = list(map(self._loaded, self.files)) if room == WHOLE else self.files
+        return m.join([lead, Drawing(files, self._marks).html(room - m.saved_size(lead))])
 
     def file_html(
         self, path: str, *, split: bool = False, context: int | None = USUAL_CONTEXT, start: int = 0
@@ -74,7 +106,7 @@ class Reader:
             raise bad_input("The change has no such file.", "Take a path from reader.files.")
         if start < 0 or (context or 0) < 0:
             raise bad_input("start and context cannot be negative.", "Count from 0.")
-        lines = self._lines(file, context)[start:]
+        lines = self._lines(self._loaded(file), context)[start:]
         rows = Rows(file.path, lines[:PAGE_LINES], self._marks.get(file.path))
         page = page_of(rows.split() if split else rows.unified(), room=_PAGE_ROOM, at_least_one=True)
         rest = lines[page.lines :]
@@ -93,6 +125,10 @@ class Reader:
         if patch is None:
             return m.div("That round's work is no longer stored.", style=m.FAINT)
         return diff_html(patch, room=_PAGE_ROOM) if patch else m.div("No file differs.", style=m.FAINT)
+
+    def patch_since_last(self) -> str | None:
+        """The patch from the round before, not escaped. None if there was none, or it is no longer stored."""
+        return self._sources.patch_since(None)
 
     def steps_html(self) -> m.Html:
         """All that the worker said and did."""

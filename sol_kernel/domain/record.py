@@ -168,6 +168,13 @@ class Record:
         return self.opened.must_differ and self.tree == self.opened.start
 
     @property
+    def previous_tree(self) -> str | None:
+        """The work before this round, which may be an earlier episode's. None if there was none."""
+        if len(self.rounds) > 1 and (last := self.rounds[-2].worked):
+            return last.capture.tree
+        return self.opened.start if self.opened.carried else None
+
+    @property
     def ending(self) -> Ending | None:
         return self.worked.reply.ending if self.worked else None
 

@@ -13,6 +13,7 @@ from sol_kernel.judge import gates
 from sol_kernel.judge.candidate import Candidate, JudgingTerms
 from sol_kernel.judge.cells import cell_diff
 from sol_kernel.workspace.merge import is_notebook
+from sol_kernel.workspace.store import Patch
 
 _MOST_NOTEBOOKS = 20
 _CUT_EDGE = 4096  # half a secret cannot be recognised, so this much more goes where a diff is cut
@@ -23,10 +24,7 @@ def describe_change(candidate: Candidate, terms: JudgingTerms, findings: Sequenc
     mask = terms.masker.mask
     paths = [change.path for change in candidate.changes]
     patch = candidate.store.patch(candidate.base, candidate.tree)
-    diff = mask(text_of(patch.text))
-    if patch.cut:
-        mebibytes = len(patch.text) >> 20
-        diff = f"{diff[:-_CUT_EDGE]}\n[... the diff is cut at {mebibytes} MiB; the change itself is whole ...]\n"
+    diff = patch_text(patch, terms.masker)
     old_paths = set(patch.renames.values())
     notebooks = [path for path in paths if is_notebook(path) and path not in old_paths][:_MOST_NOTEBOOKS]
     signals = gates.signals(gates.edits_across_renames(candidate, patch.renames), patch.lines, terms.tests)
@@ -38,6 +36,15 @@ def describe_change(candidate: Candidate, terms: JudgingTerms, findings: Sequenc
         signals=replace(signals, files_renamed=len(patch.renames)),
         masked=MASK in diff,
     )
+
+
+def patch_text(patch: Patch, masker: Masker) -> str:
+    """The patch, masked. If it was cut, its last line says so."""
+    diff = masker.mask(text_of(patch.text))
+    if not patch.cut:
+        return diff
+    mebibytes = len(patch.text) >> 20
+    return f"{diff[:-_CUT_EDGE]}\n[... the diff is cut at {mebibytes} MiB; the change itself is whole ...]\n"
 
 
 def _by_cells(candidate: Candidate, notebook: str, old_path: str) -> str:

@@ -128,11 +128,8 @@ async def _judge(
 
 
 def _diff_since_last_round(store: Store, record: Record, masker: Masker) -> str:
-    if len(record.rounds) > 1 and (last := record.rounds[-2].worked):
-        previous = last.capture.tree
-    elif record.opened.carried:
-        previous = record.opened.start
-    else:
+    previous = record.previous_tree
+    if not previous:
         return ""
     diff = text_of(store.patch(previous, record.tree).text)
     return clip(masker.mask(diff), _LONGEST_DIFF_SINCE_LAST)
