@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from sol_kernel.base.codes import Blocker
@@ -31,8 +32,8 @@ class Attention:
         self._tests = [file for file in old_files if is_test(file.old_path, extra_tests)]
         self._sources = [file for file in old_files if is_code(file.path) and not is_test(file.old_path, extra_tests)]
         self.assertions = [excerpt for file in self._tests for excerpt in changed_assertions(file)]
-        if any(finding.code is Blocker.ORIGINALS_FAIL for finding in self._judgement.findings):
-            self.assertions += self._other_edits_of_tests()
+        old_tests_fail = any(finding.code is Blocker.ORIGINALS_FAIL for finding in self._judgement.findings)
+        self.test_edits = self._other_edits_of_tests() if old_tests_fail else []
 
     def _other_edits_of_tests(self) -> list[Excerpt]:
         """What a test expects may also stand in a variable, a table of cases, or a file of data."""
@@ -50,7 +51,7 @@ class Attention:
                 found += replacing
             elif is_named or not is_code(file.path):
                 found += others
-        return found
+        return sorted(found, key=lambda excerpt: excerpt.is_minor)
 
     def html(self, room: float) -> m.Html:
         """Each kind gets an equal share of the room that those before it left."""
@@ -61,6 +62,7 @@ class Attention:
         kinds = [
             ("Findings", "sol-findings", m.RED, findings),
             ("Old assertions that changed", "sol-assertions", m.RED, self.assertions),
+            ("Edits to old tests", "sol-test-edits" if self.assertions else "sol-assertions", m.RED, self.test_edits),
             ("Signatures that changed", "sol-signatures", m.PURPLE, signatures),
             ("Lines that no test ran", "sol-untested", m.AMBER, untested),
         ]
@@ -75,9 +77,10 @@ class Attention:
         return m.join([*parts, *self._remarks(only_unplaced=is_small)])
 
     def _signatures(self) -> list[Excerpt]:
-        """Those that a caller would notice come first."""
+        """Those that a caller would notice come first, and among many like edits, the one that differs."""
         found = [excerpt for file in self._sources if file.status != "deleted" for excerpt in changed_signatures(file)]
-        return sorted(found, key=lambda excerpt: excerpt.is_minor)
+        alike = Counter(excerpt.words_changed for excerpt in found)
+        return sorted(found, key=lambda excerpt: (excerpt.is_minor, alike[excerpt.words_changed]))
 
     def _marked(self, numbers_of: Callable[[Marks], Collection[int]]) -> Iterator[Excerpt]:
         """Each run of lines that have such a mark, after the line that leads to it."""

@@ -22,6 +22,8 @@ _SIGNATURE = re.compile(
     rf"|(?:export )?const (\w+) = (?:async )?\([^()]*\)(?:: [^=;]+)? =>"
 )
 _END_OF_PARAMETERS = re.compile(r"\s*\)(?: -> .*:|:)$")
+_IMPORT = re.compile(r"\s*(?:import|from|use)\b")
+_WORD = re.compile(r"\w+")
 _STRING = re.compile(r""""[^"]*"|'[^']*'""")
 _LONGEST_STATEMENT = 40  # lines
 _SEARCHED = 300  # characters of a line
@@ -32,7 +34,14 @@ class Excerpt:
     path: str
     old: list[Line]
     new: list[Line]
-    is_minor: bool = False  # a signature of which only the annotations changed
+    is_minor: bool = False  # only a signature's annotations changed, or only imports
+
+    @property
+    def words_changed(self) -> frozenset[str]:
+        """The words that only one side has."""
+        old = _WORD.findall(_plain(self.old))
+        new = _WORD.findall(_plain(self.new))
+        return frozenset(old).symmetric_difference(new)
 
 
 def edits(file: FileDiff) -> Iterator[Excerpt]:
@@ -40,7 +49,10 @@ def edits(file: FileDiff) -> Iterator[Excerpt]:
     for is_change, run in groupby(file.lines, key=lambda line: line.is_change):
         if is_change:
             lines = list(run)
-            yield Excerpt(path=file.path, old=_side(lines, without=ADDED), new=_side(lines, without=REMOVED))
+            old = _side(lines, without=ADDED)
+            new = _side(lines, without=REMOVED)
+            only_imports = all(_IMPORT.match(line.text) for line in lines if line.text.strip())
+            yield Excerpt(path=file.path, old=old, new=new, is_minor=only_imports)
 
 
 def changed_assertions(file: FileDiff) -> list[Excerpt]:

@@ -85,8 +85,9 @@ class Reader:
 
     @property
     def changed_assertions(self) -> list[str]:
-        """The test files in which an old assertion changed or went."""
-        return list(dict.fromkeys(excerpt.path for excerpt in self._attention.assertions))
+        """The test files in which an old assertion changed or went, or whose other edits make old tests pass."""
+        excerpts = [*self._attention.assertions, *self._attention.test_edits]
+        return list(dict.fromkeys(excerpt.path for excerpt in excerpts))
 
     def change_html(self, room: float) -> m.Html:
         """What needs the eye, and then the files, in about `room` bytes of a saved notebook."""

@@ -204,6 +204,13 @@ def test_a_late_signature_leads_among_many_annotations(diff):
     assert re.findall(r"def (\w+)", lead.text)[:2] == ["f390", "f390"]
 
 
+def test_the_one_signature_that_changed_otherwise_leads(diff):
+    old = "".join(f"function f{number}(a) {{\n}}\n" for number in range(400))
+    new = old.replace("(a)", "(a: number)").replace("f390(a: number", "f390(a: number, b: number")
+    [lead] = Page(reader_of(diff({"m.ts": old}, {"m.ts": new})).change_html(ROOM)).of("sol-signatures")
+    assert re.findall(r"function (\w+)", lead.text)[:2] == ["f390", "f390"]
+
+
 @pytest.mark.parametrize(
     ("path", "old", "new"),
     [
