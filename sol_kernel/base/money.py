@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-_SMALL_DOLLARS = 0.1  # less than this is shown with four decimals
+_DECIMALS = 4  # a round on a cheap model costs a fraction of a cent
 
 
 def dollars(cost: float | None) -> str:
+    """The one way in which an amount is written. What is not free never reads as zero."""
     if cost is None:
         return "unknown"
-    is_small = 0 < cost < _SMALL_DOLLARS
-    return f"${cost:.4f}" if is_small else f"${cost:.2f}"
+    if cost > 0 and not round(cost, _DECIMALS):
+        return f"under {dollars(10**-_DECIMALS)}"
+    return f"${cost:,.{_DECIMALS}f}"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -76,7 +76,7 @@ def shortfall(ledger: Ledger, among: list[Cap], price: float = 0) -> str | None:
     """Return a sentence on the first budget that is used up, or has less left than a known price. None if all hold."""
     for cap in among:
         left = _left_under(ledger, cap).unspent
-        name = f"the {_NAMES[cap.column]}'s budget of ${cap.allowed:g}"
+        name = f"the {_NAMES[cap.column]}'s budget of {dollars(cap.allowed)}"
         if left <= _DUST:
             return f"Nothing is left of {name}."
         if not _fits(price, left):
@@ -107,7 +107,7 @@ class LedgerMeter:
         if self._limit:
             attempt = Cap(column="episode", value=self._episode, allowed=self._limit)
             if shortfall(self._ledger, [attempt]):
-                raise Halt(Ending.COST_LIMIT, f"the router allowed this attempt ${self._limit:.2f}")
+                raise Halt(Ending.COST_LIMIT, f"the router allowed this attempt {dollars(self._limit)}")
 
     def _insert_call(self, usd: float, *, flying_since: float | None) -> int:
         """Add a row to `calls`, and return its id."""

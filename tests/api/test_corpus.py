@@ -29,7 +29,7 @@ async def test_the_corpus(quick, tmp_path):
         ("m/unpriced", 1, 1, None),
     ]
     assert corpus.summary()[1].interval == pytest.approx((0.0945, 0.9055), abs=1e-4)
-    assert "Estimate: $1.80 less than always using m/best" in repr(corpus)
+    assert "Estimate: $1.8000 less than always using m/best" in repr(corpus)
     assert len(quick.sol.corpus(domain="Python")) == 2
     assert len(quick.sol.corpus(until="2001-01-01")) == 0
     assert len(quick.sol.corpus(limit=3)) == 3

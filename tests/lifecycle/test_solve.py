@@ -82,4 +82,4 @@ async def test_a_card_shows_what_the_whole_task_cost(quick):
     packet = (await quick.sol.solve(TASK, owns=PRICE, race=2)).packet
     assert packet.facts["task_cost"] == pytest.approx(0.56)
     assert "cost $0.56" in packet._repr_mimebundle_()["text/html"]
-    assert "cost: $0.56 for the task, of which $0.0100 in this episode" in packet.render()
+    assert "cost: $0.5600 for the task, of which $0.0100 in this episode" in packet.render()
