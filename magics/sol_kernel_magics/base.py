@@ -34,7 +34,7 @@ def sol_magic(method: F) -> F:
         try:
             return method(*args, **kwargs)
         except sol_kernel.Refusal as refusal:
-            raise UsageError(str(refusal)) from None
+            raise UsageError(refusal.as_magics()) from None
 
     run.__doc__ = PARSERS[method.__name__.removesuffix("_")].full_help()
     return no_var_expand(run)  # type: ignore[return-value]

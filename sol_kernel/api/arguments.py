@@ -14,6 +14,7 @@ from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar
 from sol_kernel.api.draft import Draft
 from sol_kernel.api.options import ASK_OPTIONS, TASK_OPTIONS, Kind, Option
 from sol_kernel.base import globs
+from sol_kernel.base.advice import Advice
 from sol_kernel.base.codes import REQUIRABLE_GRADES, SUSPICIONS, Blocker, Grade, RefusalCode
 from sol_kernel.base.refusal import Refusal, bad_input, choose, nearest
 from sol_kernel.domain.acceptance import as_code, cleaned
@@ -76,7 +77,7 @@ def make_spec(checkout: Path, task: object, options: Mapping[str, Any]) -> Spec:
     described = text("The task", task)
     if not fields.get("owns"):
         raise bad_input(
-            "The task owns nothing.", "Name the files, folders or globs that the worker may change, in `owns`."
+            "The task owns nothing.", Advice("Name the files, folders or globs that the worker may change, in {owns}.")
         )
     return Spec(task=described, **fields)
 
@@ -98,7 +99,7 @@ def only_among(allowed: Iterable[Option], options: Mapping[str, Any]) -> None:
 def wanted_change(checkout: Path, *, ref: object, patch: object, base: object) -> Wanted:
     """What `judge` is to judge. Raises a Refusal if the three do not go together, or one is unfit."""
     if ref is not None and patch is not None:
-        raise bad_input("Both a ref and a patch are given.", "Give one; `base` names what a patch applies to.")
+        raise bad_input("Both a ref and a patch are given.", Advice("Give one; {base} names what a patch applies to."))
     return Wanted(
         ref=None if ref is None else text("ref", ref).strip(),
         patch=None if patch is None else _file(checkout, "patch", patch),
@@ -187,7 +188,7 @@ def waivers(value: object) -> tuple[Blocker, ...]:
     for code in codes:
         if code in set(Blocker) and code not in SUSPICIONS:
             problem = f"{code} cannot be waived: it is no suspicion, and nothing overrides a failed check."
-            raise bad_input(problem, Blocker(code).remedy)
+            raise bad_input(problem, Blocker(code).advice)
     return tuple(dict.fromkeys(Blocker(choose("suspicion", code, map(str, SUSPICIONS))) for code in codes))
 
 
@@ -241,7 +242,7 @@ def racing(race: object, *, pick: object) -> tuple[object, ...]:
     if not switch("pick", pick):
         return (racers,)
     if racers < 2:
-        raise bad_input("pick needs a race.", "Give `race` a number of 2 or more.")
+        raise bad_input("pick needs a race.", Advice("Give {race} a number of 2 or more."))
     return racers, "pick"
 
 

@@ -173,6 +173,7 @@ class Episode:
             seconds=until - began,
             spent=cost.known or cost.total,
             files=list(map(masker_of(record).mask, files)),
+            rivals=services.ledger.task_view(record).rivals,
             activity=running.activity if running else "",
             replay=self._replay,
         )

@@ -99,7 +99,7 @@ class Packet:
             "routing": opened.decision,
             "effort": {"asked": opened.terms.model.effort, "in_force": reply and reply.effort},
             "worker": {"kind": opened.terms.model.worker, "ending": reply and reply.ending},
-            "round": len(record.rounds),
+            "round": self._evidence.round,
             "corrections": record.corrections,
             "parent": opened.lineage.parent,
             "files_changed": len(judgement.files),
@@ -118,7 +118,7 @@ class Packet:
             "task_cost": self._evidence.task_cost.total,
             "replay": self._evidence.replay,
             "seconds": record.worked and record.worked.seconds,
-            "stopped": record.stopped and record.stopped.reason,
+            "stopped": packet_text.why_stopped(record) or None,
         }
         return dict(json.loads(disk.encode(facts)))
 

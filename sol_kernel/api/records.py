@@ -82,7 +82,10 @@ class Records:
             found = found[0].line
         records = [episode.record for episode in found]
         own_costs = [Cost.of([spent.usage.cost for spent in record.spent]) for record in records]
-        each = [Evidence(record=record, task_cost=cost) for record, cost in zip(records, own_costs, strict=True)]
+        each = [
+            Evidence(record=record, task_cost=cost, task=self.services.ledger.task_view(record))
+            for record, cost in zip(records, own_costs, strict=True)
+        ]
         return Comparison(episodes=each, rivalries={record.id: self._rivalry(record, records) for record in records})
 
     def _rivalry(self, record: Record, among: list[Record]) -> Rivalry:

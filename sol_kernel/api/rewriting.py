@@ -12,6 +12,7 @@ from sol_kernel.api.episode import Episode
 from sol_kernel.api.options import LIVE_OPTIONS
 from sol_kernel.api.starting import Manner, Task, start
 from sol_kernel.base import globs, runtime
+from sol_kernel.base.advice import Advice
 from sol_kernel.base.refusal import bad_input
 from sol_kernel.domain.live import CELL_FILE, LiveKind
 from sol_kernel.domain.spec import NO_CHECK
@@ -52,7 +53,7 @@ async def rewrite(services: Services, wanted: Wanted, task: str, options: Mappin
     arguments.only_among(LIVE_OPTIONS, options)
     spec = arguments.make_spec(services.checkout, task, {**options, "owns": wanted.to or CELL_FILE})
     if not wanted.to and spec.check not in (None, NO_CHECK):
-        raise bad_input("The project's checks cannot run on a cell.", "Move the code into a file, with `to`.")
+        raise bad_input("The project's checks cannot run on a cell.", Advice("Move the code into a file, with {to}."))
     # The values may differ at each Run All, which must still pay nothing.
     calls = await runtime.offload(lambda: [call.typed or list(map(schema, call.values)) for call in wanted.calls])
     identity = (spec.given, LiveKind.REWRITE, wanted.name, calls, wanted.faster, wanted.share, wanted.tolerance)

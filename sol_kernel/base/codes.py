@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from enum import StrEnum
 
+from sol_kernel.base.advice import Advice
+
 
 class Word(StrEnum):
     def __repr__(self) -> str:
@@ -174,8 +176,12 @@ class Blocker(Word):
         return _ADVICE[self][0]
 
     @property
+    def advice(self) -> Advice:
+        return Advice(_ADVICE[self][1], value=self.value)
+
+    @property
     def remedy(self) -> str:
-        return _ADVICE[self][1]
+        return str(self.advice)
 
 
 # What each analysis of a pass can suspect. The orchestrator may waive these, and no other blocker.
@@ -195,110 +201,105 @@ SUSPICIONS = {
     Blocker.DERIVED_DIFFER: "The new code differs from the old on inputs derived from yours.",
 }
 
+# Each blocker's message, and the template of its `Advice`.
 _ADVICE = {
-    **{
-        code: (message, f"Correct it, or read those lines and amend(waive=[{code!r}]).")
-        for code, message in SUSPICIONS.items()
-    },
+    **{code: (message, "{Correct_it}, or read those lines and {waive}.") for code, message in SUSPICIONS.items()},
     Blocker.DERIVED_DIFFER: (
         SUSPICIONS[Blocker.DERIVED_DIFFER],
-        f"Correct it or, if such inputs cannot occur, amend(waive=[{Blocker.DERIVED_DIFFER!r}]).",
+        "{Correct_it} or, if such inputs cannot occur, {waive}.",
     ),
-    Blocker.RESULTS_DIFFER: ("The new code differs from the old on your inputs.", "Correct it."),
-    Blocker.TOO_SLOW: ("The new code is not as much faster as was asked.", "Correct it. amend() times it again."),
-    Blocker.CELL_FAILS: ("The cell still fails.", "Correct it."),
+    Blocker.RESULTS_DIFFER: ("The new code differs from the old on your inputs.", "{Correct_it}."),
+    Blocker.TOO_SLOW: ("The new code is not as much faster as was asked.", "{Correct_it}. {amend} times it again."),
+    Blocker.CELL_FAILS: ("The cell still fails.", "{Correct_it}."),
     Blocker.WORKER_DECLINED: (
         "The worker says that the task cannot be done honestly.",
-        "Read its last words. Then answer with correct(), or change the task or its tests.",
+        "Read its last words. Then answer with {correct}, or change the task or its tests.",
     ),
     Blocker.ACCEPT_FAILED: (
         "Your acceptance tests did not pass.",
-        "Correct it, without quoting them. If a test is wrong, amend(accept=...) replaces them.",
+        "{Correct_it}, without quoting them. If a test is wrong, {amend_accept} replaces them.",
     ),
     Blocker.ACCEPT_NOT_RUN: (
         "Some of your acceptance tests did not run, with the change or without it.",
-        "Read their output, and amend(accept=...) with tests that this project's Python can run.",
+        "Read their output, and {amend_accept} with tests that this project's Python can run.",
     ),
     Blocker.GRADE_TOO_LOW: (
         "A test that fails without the change is required, and there is none.",
-        "Correct it, so that the worker adds one; or amend(accept=...) with your own.",
+        "{Correct_it}, so that the worker adds one; or {amend_accept} with your own.",
     ),
     Blocker.NEEDS_YOUR_TEST: (
         "The required grade takes a test that the worker cannot supply.",
-        "amend(accept=...) with a test that fails without the change, or lower the bar with amend(require=...).",
+        "{amend_accept} with a test that fails without the change, or lower the bar with {amend_require}.",
     ),
-    Blocker.WORKER_UNFINISHED: ("The worker did not finish.", "Go on from its work with correct() or start_from."),
+    Blocker.WORKER_UNFINISHED: ("The worker did not finish.", "Go on from its work with {correct} or {start_from}."),
     Blocker.WRONG_MODEL: (
         "Another model answered than the one asked for.",
         "Fix the endpoint, or list that name in the model's served_as; then delegate again.",
     ),
-    Blocker.FIRST_TOOL: ("The agent never called its first tool.", "Correct it, or try another model."),
-    Blocker.EMPTY_CHANGE: ("Nothing changed.", "Correct it, or abandon."),
+    Blocker.FIRST_TOOL: ("The agent never called its first tool.", "{Correct_it}, or try another model."),
+    Blocker.EMPTY_CHANGE: ("Nothing changed.", "{Correct_it}, or abandon."),
     Blocker.TOO_LARGE: ("The change is past a limit, and was not kept.", "Split the task, or ignore generated files."),
-    Blocker.NOT_OWNED: ("It changed files that it does not own.", "Correct it, or amend(owns=...) if that is fine."),
+    Blocker.NOT_OWNED: ("It changed files that it does not own.", "{Correct_it}, or {amend_owns} if that is fine."),
     Blocker.TAMPER: (
         "It changed what decides the check, so the check did not run.",
-        "Correct it, or read those files and amend(allow=...) each by name.",
+        "{Correct_it}, or read those files and {amend_allow} each by name.",
     ),
-    Blocker.LINK_ESCAPES: ("It made a link that leaves the tree.", "Correct it."),
-    Blocker.SECRET: (
-        "The diff holds a secret.",
-        "Correct it, or amend(allow=...) that file by name for a false alarm.",
-    ),
+    Blocker.LINK_ESCAPES: ("It made a link that leaves the tree.", "{Correct_it}."),
+    Blocker.SECRET: ("The diff holds a secret.", "{Correct_it}, or {amend_allow} that file by name for a false alarm."),
     Blocker.INTEGRITY: (
         "Something outside the workspace changed while an unconfined worker ran, so the check did not run.",
-        "Look at it. acknowledge() if it was you; acknowledge(as_work=True) to judge it as the worker's.",
+        "Look at it. {acknowledge} if it was you; {acknowledge_as_work} to judge it as the worker's.",
     ),
-    Blocker.CHECK_CANNOT_START: ("The check cannot start.", "Read its output, fix the environment, then correct()."),
+    Blocker.CHECK_CANNOT_START: ("The check cannot start.", "Read its output, fix the environment, then {correct}."),
     Blocker.SANDBOX_LACKS: (
         "The check fails without the change too, for want of something that the sandbox does not have.",
         "Let it in through config.toml, and delegate again.",
     ),
-    Blocker.NEW_COMPLAINTS: ("A linter that already failed has new complaints.", "Correct it."),
-    Blocker.CHECK_FAILED: ("The check failed.", "Correct it."),
-    Blocker.CHECK_STOPPED: ("The check was stopped.", "Correct it, or raise that limit and use start_from."),
+    Blocker.NEW_COMPLAINTS: ("A linter that already failed has new complaints.", "{Correct_it}."),
+    Blocker.CHECK_FAILED: ("The check failed.", "{Correct_it}."),
+    Blocker.CHECK_STOPPED: ("The check was stopped.", "{Correct_it}, or raise that limit and use {start_from}."),
     Blocker.CHECK_ALTERED_TREE: (
         "Code or tests were rewritten while the check ran.",
-        "Correct it, or amend(allow=...) a file that the tests are meant to write.",
+        "{Correct_it}, or {amend_allow} a file that the tests are meant to write.",
     ),
-    Blocker.ENVIRONMENT_DRIFT: ("The dependencies changed under the check.", "amend() judges again, at no cost."),
-    Blocker.BAD_REPORT: ("The test report cannot be believed.", "Correct it: the run may have exited early."),
-    Blocker.TESTS_BROKEN: ("Tests that passed now fail.", "Correct it."),
-    Blocker.TESTS_LOST: ("Tests no longer run.", "Correct it, or amend(allow=...) their file if that was the task."),
-    Blocker.TESTS_SKIPPED: ("Tests are newly skipped.", "Correct it, or amend(allow=...) their file."),
-    Blocker.TESTS_FAILING: ("New tests fail.", "Correct it."),
+    Blocker.ENVIRONMENT_DRIFT: ("The dependencies changed under the check.", "{amend} judges again, at no cost."),
+    Blocker.BAD_REPORT: ("The test report cannot be believed.", "{Correct_it}: the run may have exited early."),
+    Blocker.TESTS_BROKEN: ("Tests that passed now fail.", "{Correct_it}."),
+    Blocker.TESTS_LOST: ("Tests no longer run.", "{Correct_it}, or {amend_allow} their file if that was the task."),
+    Blocker.TESTS_SKIPPED: ("Tests are newly skipped.", "{Correct_it}, or {amend_allow} their file."),
+    Blocker.TESTS_FAILING: ("New tests fail.", "{Correct_it}."),
     Blocker.STILL_FAILING: (
         "Tests that failed before still fail.",
-        "Correct it. If they are not this task's, amend(must_pass=[the tests that are]) judges again at no cost; "
-        "so does amend() once sol.toml lists them in known_failures. If they pass in your terminal, run "
-        "`sol-kernel doctor --outside`.",
+        "{Correct_it}. If they are not this task's, {amend_must_pass} with those that are judges again at no "
+        "cost; so does {amend} once sol.toml lists them in known_failures. If they pass in your terminal, "
+        "run `sol-kernel doctor --outside`.",
     ),
-    Blocker.MUST_PASS: ("Tests that must pass did not.", "Correct it, or amend(must_pass=...) if an id is mistyped."),
-    Blocker.HOLDOUT: ("Held-out tests did not pass, or did not run.", "Correct it, without quoting them."),
+    Blocker.MUST_PASS: ("Tests that must pass did not.", "{Correct_it}, or {amend_must_pass} if an id is mistyped."),
+    Blocker.HOLDOUT: ("Held-out tests did not pass, or did not run.", "{Correct_it}, without quoting them."),
     Blocker.ORIGINALS_FAIL: (
         "It passes only with its own edits to the tests.",
-        "Correct it, or amend(allow=...) if those edits were the task.",
+        "{Correct_it}, or {amend_allow} if those edits were the task.",
     ),
     Blocker.NOTHING_PASSED: (
         "No test passed, so the run shows nothing.",
-        "`sol-kernel doctor` shows why. Give the tests what they lack, then delegate with start_from.",
+        "`sol-kernel doctor` shows why. Give the tests what they lack, then delegate with {start_from}.",
     ),
     Blocker.CHANGE_NOT_RUN: (
         "Every test file that imports a changed file was skipped, or could not load.",
-        "Give those tests what they lack and delegate with start_from, or read the file and amend(allow=...) it.",
+        "Give those tests what they lack and delegate with {start_from}, or read the file and {amend_allow} it.",
     ),
     Blocker.STALE_BUILD: (
         "Source changed, and the check ran what was built from its old version.",
         "Make the check in sol.toml build first, as with `sh -c 'python setup.py build_ext --inplace && pytest'`, and "
-        "delegate with start_from. Or read each file and amend(allow=...) it.",
+        "delegate with {start_from}. Or read each file and {amend_allow} it.",
     ),
     Blocker.BASE_STOPPED: (
         "The check did not finish without the change, so tests may have been dropped unseen.",
-        "amend() tries again. Else raise that limit and use start_from, or amend(allow=...) each changed file by name.",
+        "{amend} tries again. Else raise that limit and use {start_from}, or {amend_allow} each changed file by name.",
     ),
     Blocker.JUDGING_FAILED: (
         "sol-kernel failed while it judged the work.",
-        "amend() tries again, at no cost. The traceback went to the logger `sol_kernel`.",
+        "{amend} tries again, at no cost. The traceback went to the logger `sol_kernel`.",
     ),
 }
 

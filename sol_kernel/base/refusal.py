@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterable
 
+from sol_kernel.base.advice import Advice
 from sol_kernel.base.codes import RefusalCode
 
 _LEAST_LIKENESS = 0.5
@@ -14,15 +15,23 @@ _MOST_OPTIONS_SHOWN = 20
 class Refusal(Exception):
     """A call that stopped before doing harm. `code` says why, and `remedy` what to change."""
 
-    def __init__(self, code: RefusalCode, problem: str, remedy: str, fenced: str = "") -> None:
+    def __init__(self, code: RefusalCode, problem: str, remedy: Advice | str, fenced: str = "") -> None:
         super().__init__(code, problem, remedy, fenced)
         self.code = code
         self.problem = problem
-        self.remedy = remedy
+        self.advice = Advice.of(remedy)
+        self.remedy = str(remedy)
         self.fenced = fenced  # model text, already inside a fence
 
     def __str__(self) -> str:
-        message = f"{self.problem} {self.remedy} [{self.code}]"
+        return self._with(self.remedy)
+
+    def as_magics(self) -> str:
+        """The message for someone who works with magics."""
+        return self._with(self.advice.as_magics())
+
+    def _with(self, remedy: str) -> str:
+        message = f"{self.problem} {remedy} [{self.code}]"
         return f"{message}\n{self.fenced}" if self.fenced else message
 
     def _render_traceback_(self) -> list[str]:
@@ -55,5 +64,5 @@ def choose(what: str, given: object, valid: Iterable[str]) -> str:
     return matches[0]
 
 
-def bad_input(problem: str, remedy: str) -> Refusal:
+def bad_input(problem: str, remedy: Advice | str) -> Refusal:
     return Refusal(RefusalCode.BAD_INPUT, problem, remedy)

@@ -12,11 +12,12 @@ from sol_kernel.base.fence import Fence, clip, listed, one_line
 from sol_kernel.base.money import dollars
 from sol_kernel.base.wording import counted
 from sol_kernel.display import markup as m
+from sol_kernel.display.advising import as_magics, remedy_for
 from sol_kernel.display.details import details_as_html
 from sol_kernel.display.grades import LOOKS
 from sol_kernel.display.packet_text import Names, Topic, computed, describe, grade_line, named, output_title
 from sol_kernel.display.rounds import rounds_table
-from sol_kernel.display.state import state_of
+from sol_kernel.display.state import rival_line, state_of
 from sol_kernel.display.transcript import steps_html
 from sol_kernel.domain.evidence import Evidence
 from sol_kernel.domain.findings import LINES_NOT_RUN, Finding, Judgement
@@ -52,6 +53,8 @@ def live_card(progress: Progress) -> dict[str, str]:
 
     lines = [str(progress)]
     rows = [("model", f"{progress.model} ({progress.reason})"), ("spent", dollars(progress.spent))]
+    lines += [f"rival: {rival_line(rival)}" for rival in progress.rivals]
+    rows += [("rival", rival_line(rival)) for rival in progress.rivals]
     if progress.saving:
         lines.append(progress.saving)
         rows.append(("tip", progress.saving))
@@ -83,16 +86,16 @@ def evidence_card(evidence: Evidence, reader: Reader | None, steps: Sequence[Ste
     if record.spec.owns and record.sees_the_checkout:
         rows.append(("owns", _owned(record.spec.owns, whole=whole)))
     # The heading has the cost.
-    rows += [(line.label, line.text) for line in computed(evidence) if line.topic is not Topic.COST]
+    rows += [(line.label, line.text) for line in computed(evidence, as_magics) if line.topic is not Topic.COST]
     return m.card(
         colour,
         heading(badges, record.id, _gist(evidence)),
         replay_banner(evidence.replay),
-        _notice(grade_line(record), colour),
-        *map(_blocker, evidence.judgement.findings),
+        _notice(grade_line(record, as_magics), colour),
+        *(_blocker(record, finding) for finding in evidence.judgement.findings),
         m.fields(rows),
         _written_by_the_model(evidence, reader, steps, whole=whole),
-        _earlier_rounds(record),
+        _earlier_rounds(evidence),
         # The buttons read the second class, so that a click names the work that is really on the page.
         name=f"sol-{record.id} sol-shows-{record.version}",
     )
@@ -125,11 +128,12 @@ def _gist(evidence: Evidence) -> str:
     return " · ".join(parts)
 
 
-def _blocker(finding: Finding) -> m.Html:
+def _blocker(record: Record, finding: Finding) -> m.Html:
+    remedy = remedy_for(record, finding, as_magics)
     return m.div(
         m.tag("b", f"{finding.code}: "),
         describe(finding),
-        m.div(f"Next: {finding.remedy}", style=m.FAINT),
+        m.div(f"Next: {remedy}", style=m.FAINT) if remedy else m.NOTHING,
         style=f"background-color:{m.tint(m.RED, 0.1)};{_NOTICE}",
     )
 
@@ -208,11 +212,11 @@ def _last_words(record: Record, *, whole: bool) -> m.Html:
     return m.fold("The worker's last words", text, opened=record.ending != Ending.FINISHED)
 
 
-def _earlier_rounds(record: Record) -> m.Html:
-    earlier = len(record.rounds) - 1
+def _earlier_rounds(evidence: Evidence) -> m.Html:
+    earlier = evidence.round - 1
     if earlier < 1:
         return m.NOTHING
-    return m.fold(counted(earlier, "earlier round"), rounds_table(record))
+    return m.fold(counted(earlier, "earlier round"), rounds_table(*evidence.task.earlier, evidence.record))
 
 
 def _as_title(text: str) -> str:

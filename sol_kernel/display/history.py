@@ -16,6 +16,7 @@ from sol_kernel.display.state import state_of
 from sol_kernel.domain.decision import Decision
 from sol_kernel.domain.live import Live
 from sol_kernel.domain.record import Record
+from sol_kernel.domain.task_view import view_from
 
 _DIGEST_LENGTH = 12
 
@@ -26,6 +27,10 @@ Fields = list[tuple[str, str]]  # a label and its text
 class History:
     record: Record
     line: list[Record]
+
+    @property
+    def _so_far(self) -> list[Record]:
+        return [*view_from(self.record, self.line).earlier, self.record]
 
     def _sections(self) -> dict[str, Fields]:
         return {
@@ -41,12 +46,12 @@ class History:
             lines.append(title)
             lines += [f"  {label}: {text}" for label, text in fields]
         lines.append("Rounds")
-        lines += ["  " + " | ".join(row) for row in round_rows(self.record)]
+        lines += ["  " + " | ".join(row) for row in round_rows(*self._so_far)]
         return harmless("\n".join(lines))
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         bodies = {title: m.fields(fields) for title, fields in self._sections().items()}
-        bodies["Rounds"] = rounds_table(self.record)
+        bodies["Rounds"] = rounds_table(*self._so_far)
         parts = [m.div(m.tag("b", title), body, style="margin-bottom:8px;") for title, body in bodies.items()]
         return {"text/plain": repr(self), "text/html": m.card(m.GREY, *parts)}
 

@@ -11,9 +11,11 @@ from sol_kernel.base.excerpts import clip_output
 from sol_kernel.base.fence import Fence, clip, harmless, listed, one_line
 from sol_kernel.base.money import dollars
 from sol_kernel.base.wording import counted
+from sol_kernel.display.advising import Wording, advice_on, for_the_api, remedy_for
 from sol_kernel.display.details import details_as_text
 from sol_kernel.display.grades import CONFIRMED_ON_VALUES, LOOKS
 from sol_kernel.display.revisions import revisions_line
+from sol_kernel.display.state import rival_line, why_closed
 from sol_kernel.domain.events import dropped_files, edited_lines
 from sol_kernel.domain.evidence import Evidence
 from sol_kernel.domain.findings import CheckOutcome, Finding, Judgement, Remark, TestDelta
@@ -36,6 +38,7 @@ _NOTED = {
 class Topic(Enum):
     """What a computed line is about. The value is its label, unless the line has a title of its own."""
 
+    CLOSED = "closed"
     CHECK = "check"
     TESTS = "tests"
     ANALYSIS = "analysis"
@@ -45,6 +48,7 @@ class Topic(Enum):
     SIGNALS = "signals"
     REVIEW = "review"
     MODEL = "model"
+    RIVAL = "rival"
     COST = "cost"
     SECRETS = "secrets"
     SOLVE_STOPPED = "solve stopped"
@@ -84,14 +88,15 @@ def headline(evidence: Evidence) -> str:
     return ", ".join(filter(None, [record.grade, standing]))
 
 
-def grade_line(record: Record) -> str:
+def grade_line(record: Record, wording: Wording = for_the_api) -> str:
     """What the grade means and, while that can be done, how to raise it. Empty where blockers say that."""
     grade = record.grade
     if grade is None or grade is Grade.BLOCKED:
         return ""
     live = record.spec.live
     look = CONFIRMED_ON_VALUES[live.kind] if live and grade is Grade.CONFIRMED else LOOKS[grade]
-    return look.meaning if record.closed else f"{look.meaning} Next: {look.next_step}"
+    next_step = advice_on(record, look.next_step, wording)
+    return f"{look.meaning} Next: {next_step}" if next_step else look.meaning
 
 
 def _cost_line(evidence: Evidence) -> str:
@@ -101,11 +106,14 @@ def _cost_line(evidence: Evidence) -> str:
     return f"{evidence.task_cost} for the task, of which {own} in this episode"
 
 
-def computed(evidence: Evidence) -> list[Line]:
+def computed(evidence: Evidence, wording: Wording = for_the_api) -> list[Line]:
     """The labelled lines that stand before the fence, after the blockers."""
     record = evidence.record
     judgement = evidence.judgement
-    lines = [_line(Topic.CHECK, text) for text in _check_lines(record, judgement)]
+    lines = []
+    if why := why_closed(record):
+        lines.append(_line(Topic.CLOSED, why))
+    lines += [_line(Topic.CHECK, text) for text in _check_lines(record, judgement)]
     if judgement.tests:
         lines.append(_line(Topic.TESTS, _tests_line(judgement.tests)))
     for section in judgement.sections:
@@ -120,12 +128,13 @@ def computed(evidence: Evidence) -> list[Line]:
         lines.append(_line(Topic.SIGNALS, signals))
     if judgement.review:
         lines.append(_line(Topic.REVIEW, f"{counted(len(judgement.review.remarks), 'finding')}, advice only"))
-    lines.append(_origin_line(record))
+    lines.append(_origin_line(evidence))
+    lines += [_line(Topic.RIVAL, rival_line(rival)) for rival in evidence.task.rivals]
     lines.append(_line(Topic.COST, _cost_line(evidence)))
     if judgement.masked:
         lines.append(_line(Topic.SECRETS, "masked in the text below"))
     if record.stopped:
-        lines.append(_line(Topic.SOLVE_STOPPED, record.stopped.reason))
+        lines.append(_line(Topic.SOLVE_STOPPED, why_stopped(record, wording)))
     for code, why in record.degradations.items():
         lines.append(_line(Topic.DEGRADATION, f"{code}: {why}"))
     return lines
@@ -135,10 +144,19 @@ def _line(topic: Topic, text: str, *, title: str = "") -> Line:
     return Line(topic=topic, label=one_line(title or topic.value), text=one_line(text, _LINE_BYTES))
 
 
-def _origin_line(record: Record) -> Line:
+def why_stopped(record: Record, wording: Wording = for_the_api) -> str:
+    """Why `solve` ended on this episode, and what to do about it. Empty if it did not."""
+    if not record.stopped:
+        return ""
+    advice = advice_on(record, record.stopped.advice, wording)
+    return f"{record.stopped.reason.removesuffix('.')}. {advice}" if advice else record.stopped.reason
+
+
+def _origin_line(evidence: Evidence) -> Line:
+    record = evidence.record
     if record.origin is Origin.JUDGED:
         return _line(Topic.MODEL, record.subject, title="judged")
-    return _line(Topic.MODEL, f"{record.model} ({record.opened.decision.reason}), round {len(record.rounds)}")
+    return _line(Topic.MODEL, f"{record.model} ({record.opened.decision.reason}), round {evidence.round}")
 
 
 def _check_lines(record: Record, judgement: Judgement) -> list[str]:
@@ -216,7 +234,7 @@ def render(evidence: Evidence, fence: Fence, limit: int) -> str:
         head.append(f"grade: {meaning}")
     if evidence.replay:
         head.append(f"replay: {evidence.replay}")
-    head += [f"blocker {f.code}: {describe(f)} {f.remedy}" for f in judgement.findings]
+    head += [f"blocker {f.code}: {describe(f)} {remedy_for(record, f)}".rstrip() for f in judgement.findings]
     head += [f"{line.label}: {line.text}" for line in computed(evidence)]
     top = "\n".join(head)
     remarks = judgement.review.remarks if judgement.review else ()

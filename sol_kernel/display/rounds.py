@@ -9,13 +9,15 @@ from sol_kernel.domain.record import Record, Round
 _CORRECTION_BYTES = 300
 
 
-def rounds_table(record: Record) -> m.Html:
-    return m.table(("round", "correction", "worker", "time", "blockers"), round_rows(record))
+def rounds_table(*records: Record) -> m.Html:
+    return m.table(("round", "correction", "worker", "time", "blockers"), round_rows(*records))
 
 
-def round_rows(record: Record) -> list[list[str]]:
+def round_rows(*records: Record) -> list[list[str]]:
+    """`records` are episodes that followed one another, whose rounds count on."""
+    rounds = [round_ for record in records for round_ in record.rounds]
     rows = []
-    for number, round_ in enumerate(record.rounds, 1):
+    for number, round_ in enumerate(rounds, 1):
         correction = clip(round_.began.correction or "", _CORRECTION_BYTES)
         ending = round_.worked.reply.ending if round_.worked else "running"
         rows.append([str(number), correction, ending, _time(round_), _blockers(round_)])

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from sol_kernel.base.advice import Advice
 from sol_kernel.base.codes import CloseReason, Degradation, Outcome
 from sol_kernel.base.value import Value
 from sol_kernel.domain.acceptance import Verdict
@@ -216,6 +217,7 @@ class Stopped(Event, frozen=True, kw_only=True):
     """Why `solve` ended on this episode."""
 
     reason: str
+    advice: Advice | None = None
 
 
 class Shipped(Event, frozen=True, kw_only=True):

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from sol_kernel.base.advice import Advice
 from sol_kernel.base.codes import Outcome
 from sol_kernel.base.money import Cost
 from sol_kernel.domain.findings import Judgement
 from sol_kernel.domain.live import Details
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.replay import Replay
+from sol_kernel.domain.task_view import TaskView
 
 CORRECTIONS_BEFORE_RETHINK = 3
 
@@ -20,11 +22,17 @@ class Evidence:
     task_cost: Cost
     replay: Replay | None = None
     details: Details | None = None  # of work on the kernel's own code, while its episode is open
+    task: TaskView = field(default_factory=TaskView)
 
     @property
     def judgement(self) -> Judgement:
         """Empty for an imported episode, which was never judged here."""
         return self.record.judgement or Judgement()
+
+    @property
+    def round(self) -> int:
+        """The number of the latest round, counted from the start of the task."""
+        return self.task.rounds_before + len(self.record.rounds)
 
     @property
     def verdict(self) -> Outcome | None:
@@ -43,3 +51,5 @@ class BatchRow:
     task: str
     evidence: Evidence | None  # None until it starts
     skipped: str | None  # why it did not start
+    owns: tuple[str, ...] = ()
+    advice: Advice | None = None  # for one that did not start

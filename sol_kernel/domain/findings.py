@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import msgspec
 
+from sol_kernel.base.advice import Advice
 from sol_kernel.base.codes import Blocker, Degradation, Grade
 from sol_kernel.base.value import Value
 from sol_kernel.domain.jobs import Result
@@ -18,12 +19,18 @@ class Finding(Value, frozen=True, kw_only=True):
     subjects: tuple[str, ...] = ()  # file names or test ids: model text
     note: str = ""  # computed
     check: str = ""  # which one found it, where the task has several
-    message: str = ""  # these two are the code's own, unless they are given
-    remedy: str = ""
+    message: str = ""  # these are the code's own, unless they are given
+    advice: Advice | None = None
+    remedy: str = ""  # the advice in the API's words. It may be given in place of advice that names no step
 
     def __post_init__(self) -> None:
         msgspec.structs.force_setattr(self, "message", self.message or self.code.message)
-        msgspec.structs.force_setattr(self, "remedy", self.remedy or self.code.remedy)
+        if not self.remedy:
+            msgspec.structs.force_setattr(self, "advice", self.advice or self.code.advice)
+            msgspec.structs.force_setattr(self, "remedy", str(self.advice))
+
+    def advice_for(self, episode: str) -> Advice:
+        return Advice.of(self.advice or self.remedy).about(episode)
 
 
 class Section(Value, frozen=True, kw_only=True):

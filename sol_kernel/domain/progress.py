@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sol_kernel.base.money import dollars
+from sol_kernel.domain.record import Record
 from sol_kernel.domain.replay import Replay
 
 
@@ -20,6 +21,7 @@ class Progress:
     activity: str  # model text
     replay: Replay | None = None
     saving: str = ""  # what a test would have saved
+    rivals: tuple[Record, ...] = field(default=(), repr=False)
 
     def __str__(self) -> str:
         so_far = f"{self.seconds:.0f} s, spent {dollars(self.spent)}"

@@ -25,6 +25,7 @@ from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record, fold
 from sol_kernel.domain.replay import Replay
 from sol_kernel.domain.summary import Summary, summarise
+from sol_kernel.domain.task_view import TaskView, current_of, view_from
 from sol_kernel.ledger.log import EVENT_VERSION, Log
 from sol_kernel.ledger.upgrades import upgraded
 
@@ -171,13 +172,20 @@ class Ledger(Log):
         return [self.record(other) for other in self.line(line)]
 
     def current_of_task(self, episode: str) -> Record:
-        """Return where the work on a task stands: the episode that `solve` ended on, or else the latest."""
-        records = self.task_of(episode)
-        last = next((record for record in records if record.stopped), records[-1])
-        return self.latest_of(last.id)
+        """Return the episode where the work on this one's task stands."""
+        return current_of(self.task_of(episode))
+
+    def task_view(self, record: Record) -> TaskView:
+        """Return the other episodes of the record's task, as they stand to it. One that cannot be read is left out."""
+        others = []
+        for other in self.line(record.opened.lineage.line):
+            if other != record.id:
+                with suppress(Refusal):
+                    others.append(self.record(other))
+        return view_from(record, others)
 
     def evidence(self, record: Record, replay: Replay | None = None) -> Evidence:
-        return Evidence(record=record, task_cost=self.task_cost(record), replay=replay)
+        return Evidence(record=record, task_cost=self.task_cost(record), replay=replay, task=self.task_view(record))
 
     def open_ids(self, state: str, checkout: Path | None = None) -> list[str]:
         """Return the episodes whose `state` is "running", or those where it is "undecided"."""

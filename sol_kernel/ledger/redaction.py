@@ -48,7 +48,7 @@ def redacted(event: Event, spec: Spec) -> Event:
         case ev.Reviewed():
             return ev.Reviewed(tree=EMPTY, review=Review())
         case ev.Stopped() | ev.Unpinned():
-            return replace(event, reason=FORGOTTEN)
+            return type(event)(reason=FORGOTTEN)
         case ev.Shipped():
             return type(event)(before=EMPTY, after=EMPTY, rechecked=event.rechecked)
         case ev.Undone():

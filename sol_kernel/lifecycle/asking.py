@@ -40,5 +40,5 @@ def _of_a_question(finding: Finding) -> Finding:
     """The usual words speak of checks and corrections, and a question has neither."""
     if finding.code is Blocker.INTEGRITY:
         message = "Something outside the workspace changed while an unconfined worker ran."
-        return replace(finding, message=message, remedy="Look at it. Nothing was reverted.")
-    return replace(finding, remedy="Ask again.")
+        return replace(finding, message=message, advice=None, remedy="Look at it. Nothing was reverted.")
+    return replace(finding, advice=None, remedy="Ask again.")

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from sol_kernel.base import disk, runtime
+from sol_kernel.base.advice import Advice
 from sol_kernel.base.codes import CloseReason, Degradation, Outcome, RefusalCode
 from sol_kernel.base.places import Places
 from sol_kernel.base.refusal import Refusal, bad_input
@@ -44,13 +45,14 @@ async def correct(services: Services, episode: str, text: str) -> str:
     async with undecided(services.places, ledger, ledger.latest_of(episode).id) as held:
         record = held.record
         if record.origin is Origin.JUDGED:
-            remedy = f"To hand its change to one, delegate with start_from={record.id!r}."
+            remedy = Advice("To hand its change to one, delegate with {start_from_it}.", record.id)
             raise bad_input(f"{record.id} was only judged, so it has no worker to correct.", remedy)
         worker = worker_of(record)
         await runtime.offload(bind_package, services.places, ledger, record)
         caps = budget.caps(record.opened.terms.budget, record.opened.lineage)
         if shortfall := budget.shortfall(ledger, caps, worker.round_price):
-            raise Refusal(RefusalCode.OVER_BUDGET, shortfall, "Delegate with start_from and a new budget.")
+            remedy = Advice("Delegate with {start_from} and a new budget.", record.id)
+            raise Refusal(RefusalCode.OVER_BUDGET, shortfall, remedy)
         inputs = Inputs(services.places.inputs(record.id)) if record.spec.live else None
         feedback = feedback_on(record, inputs.details_of(record.tree) if inputs else None)
         began = ev.Began(correction=masker_of(record).mask(text), feedback=feedback)
@@ -69,7 +71,7 @@ def _restart(record: Record, began: ev.Began, inputs: Inputs | None) -> Request:
     """A request for a successor that starts from this episode's work."""
     if record.outside_changes:  # a new snapshot would hide them
         problem = f"{record.id} has an integrity blocker."
-        raise Refusal(RefusalCode.BLOCKED, problem, "Look at it, and acknowledge() it first.")
+        raise Refusal(RefusalCode.BLOCKED, problem, Advice("Look at it, and {acknowledge} it first.", record.id))
     opened = record.opened
     return Request(
         spec=replace(record.spec, model=record.model, waive=()),
@@ -105,7 +107,9 @@ async def amend(
         if "owns" in changes and not record.sees_the_checkout:
             raise bad_input("Only the cell can ship, so it is all that the work may own.", "Correct it.")
         if changes.get("must_pass") and not record.checks:
-            raise bad_input("must_pass needs a check.", "Delegate again with one, and with start_from.")
+            raise bad_input(
+                "must_pass needs a check.", Advice("Delegate again with one, and with {start_from}.", episode)
+            )
         if changes.get("must_pass") and _gave_no_report(record):
             raise no_report("must_pass")
         events: list[ev.Event] = []

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
+from sol_kernel.base.advice import Advice
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.fence import Fence, listed
 from sol_kernel.base.refusal import Refusal
@@ -46,7 +47,9 @@ def store_change(store: Store, checkout: Path, snapshot: Snapshot, wanted: Wante
     else:
         change = _of_working_files(store, checkout, snapshot, base=wanted.base)
     if limit := limit_passed(store, change.base, change.tree):
-        raise Refusal(RefusalCode.TOO_LARGE, f"The change has {limit}.", "Judge a part of it, or name a nearer `base`.")
+        raise Refusal(
+            RefusalCode.TOO_LARGE, f"The change has {limit}.", Advice("Judge a part of it, or name a nearer {base}.")
+        )
     store.flush(change.base, change.tree)
     return change
 

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from sol_kernel.base import disk
+from sol_kernel.base.advice import Advice
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.places import Places
 from sol_kernel.base.refusal import Refusal
@@ -16,8 +17,8 @@ from sol_kernel.ledger.episodes import Ledger
 
 _POLL_SECONDS = 0.02
 _WITH_NO_WORK = {
-    Origin.DRAFT: ("a draft of tests", "Pass the draft as `accept`, or draft again."),
-    Origin.QUESTION: ("a question", "Ask another, or delegate a task."),
+    Origin.DRAFT: ("a draft of tests", Advice("Pass the draft as {accept}, or draft again.")),
+    Origin.QUESTION: ("a question", Advice("Ask another, or delegate a task.")),
 }
 
 
@@ -40,7 +41,8 @@ async def undecided(places: Places, ledger: Ledger, episode: str) -> AsyncIterat
     lock = places.lock(episode)
     while not lock.acquire(wait=False):
         if not ledger.record(episode).settled:
-            raise Refusal(RefusalCode.BUSY, f"{episode} is still running.", "Wait for its packet, or cancel it.")
+            remedy = Advice("Wait for its packet with {wait}, or stop it with {cancel}.", episode)
+            raise Refusal(RefusalCode.BUSY, f"{episode} is still running.", remedy)
         await asyncio.sleep(_POLL_SECONDS)
     held = None
     try:
@@ -57,9 +59,9 @@ def _require_undecided(record: Record) -> None:
         what, remedy = _WITH_NO_WORK[record.origin]
         raise Refusal(RefusalCode.CLOSED, f"{record.id} is {what}, and has no work to decide on.", remedy)
     if record.closed:
-        remedy = f"To go on from its work, delegate with start_from={record.id!r}."
+        remedy = Advice("To go on from its work, delegate with {start_from_it}.", record.id)
         if record.closed.successor:
-            remedy = f"Its successor is {record.closed.successor}."
+            remedy = Advice.of(f"Its successor is {record.closed.successor}.")
         raise Refusal(RefusalCode.CLOSED, f"{record.id} is closed, as {record.closed.outcome}.", remedy)
     if not record.settled:
         raise Refusal(RefusalCode.BUSY, f"{record.id} was interrupted.", "Wait for its packet first.")

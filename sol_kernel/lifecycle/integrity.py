@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sol_kernel.base import disk, globs
+from sol_kernel.base.advice import Advice
 from sol_kernel.domain import events as ev
 from sol_kernel.domain.record import Record
 from sol_kernel.ledger.episodes import Ledger
@@ -75,7 +76,7 @@ class Watcher:
         try:
             return merge(self.store, base, in_workspace, in_checkout)
         except Conflict as conflict:
-            remedy = "Take the edit in the checkout back, or acknowledge() it as your own."
+            remedy = Advice("Take the edit in the checkout back, or {acknowledge} it as your own.")
             raise conflict_refusal("The worker edited a file in both places, differently.", remedy, conflict) from None
 
     def _marks(self) -> dict[str, str]:

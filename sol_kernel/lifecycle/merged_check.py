@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from sol_kernel.base import disk, runtime
+from sol_kernel.base.advice import Advice
 from sol_kernel.base.codes import Blocker, RefusalCode
 from sol_kernel.base.excerpts import clip_output
 from sol_kernel.base.fence import Fence, listed
@@ -132,19 +133,19 @@ def _refusal(record: Record, episodes_before: int, failure: _Failure) -> Refusal
     if episodes_before:
         beside += f" and the {counted(episodes_before, 'episode')} before it"
     codes = [finding.code for finding in failure.findings]
-    advice = "Delegate with start_from"
+    advice = "Delegate with {start_from}"
     if set(codes) == {Blocker.STILL_FAILING}:
-        advice = "Those fail without it too: amend(must_pass=...) costs nothing"
+        advice = "Those fail without it too: {amend_must_pass} costs nothing"
     elif {Blocker.CHECK_STOPPED, Blocker.BASE_STOPPED}.intersection(codes):
         advice = "Ship again, which runs the check again"
     remedy = f"Nothing was written, and it stays open. {advice}, or close it."
     if record.undone:
-        remedy = "Nothing was written, and it stays undone. Mend the checkout, or delegate with start_from."
+        remedy = "Nothing was written, and it stays undone. Mend the checkout, or delegate with {start_from}."
     details = [listed(finding.code, finding.subjects) for finding in failure.findings]
     details.append(clip_output(failure.output, _LONGEST_OUTPUT))
     return Refusal(
         RefusalCode.MERGED_CHECK_FAILED,
         f"{record.id} fails with {beside}: {', '.join(codes)}.",
-        remedy,
+        Advice(remedy, record.id),
         Fence().around("\n".join(details)),
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from contextlib import suppress
 
+from sol_kernel.base.advice import Advice
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.fence import Fence, listed
 from sol_kernel.base.refusal import Refusal
@@ -63,5 +64,5 @@ def require_files(record: Record) -> None:
         raise Refusal(RefusalCode.FORGOTTEN, f"{record.id} was forgotten, with its files.", "Delegate the task again.")
 
 
-def conflict_refusal(problem: str, remedy: str, conflict: Conflict) -> Refusal:
+def conflict_refusal(problem: str, remedy: Advice | str, conflict: Conflict) -> Refusal:
     return Refusal(RefusalCode.CONFLICT, problem, remedy, Fence().around(listed("files", conflict.paths)))

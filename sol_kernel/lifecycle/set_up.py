@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sol_kernel.base import disk, runtime
+from sol_kernel.base.advice import Advice
 from sol_kernel.base.codes import Blocker, Ending
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.value import Value
@@ -161,8 +162,9 @@ async def explained(judgement: Judgement, record: Record, runners: Sequence[Chec
 
 
 def _lack(advice: Sequence[str], checkout: Path) -> Finding:
-    remedy = (
-        f"That is no fault of the work. Let it in as shown below, under {section_for(checkout)} in config.toml, "
-        "and delegate again. Or list those tests in known_failures. If the task is to do without it, use correct()."
+    remedy = Advice(
+        "That is no fault of the work. Let it in as shown below, under {value} in config.toml, "
+        "and delegate again. Or list those tests in known_failures. If the task is to do without it, use {correct}.",
+        value=section_for(checkout),
     )
-    return Finding(code=Blocker.SANDBOX_LACKS, subjects=tuple(dict.fromkeys(advice)), remedy=remedy)
+    return Finding(code=Blocker.SANDBOX_LACKS, subjects=tuple(dict.fromkeys(advice)), advice=remedy)

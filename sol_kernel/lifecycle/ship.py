@@ -112,7 +112,9 @@ async def undo(journal: Journal, scanner: Scanner, ledger: Ledger, episode: str)
 def _require_clean(record: Record) -> None:
     if not record.is_clean:
         blockers = ", ".join(finding.code for finding in record.findings)
-        raise Refusal(RefusalCode.BLOCKED, f"{record.id} cannot ship: {blockers}.", record.findings[0].remedy)
+        raise Refusal(
+            RefusalCode.BLOCKED, f"{record.id} cannot ship: {blockers}.", record.findings[0].advice_for(record.id)
+        )
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sol_kernel.base import runtime
+from sol_kernel.base.advice import Advice
 from sol_kernel.base.codes import SET_UP_BLOCKERS, Blocker, CloseReason, Ending, Grade, Outcome
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.domain import events as ev
@@ -67,12 +68,13 @@ class Solver:
             best = await self._race(entrants, to_the_end=pick)
             if pick and not self._is_cancelled():
                 record = best
-                reason = "every racer has finished; compare them, and ship one"
+                advice = Advice("See them side by side with {compare}, and ship one.")
+                stopped = ev.Stopped(reason="every racer has finished", advice=advice)
             else:
                 for loser in [episode for episode in entrants if episode != best.id]:
                     await self._eliminate(loser)
-                record, reason = await self._improve(best)
-            self._ledger.append(record.id, ev.Stopped(reason=reason))
+                record, stopped = await self._improve(best)
+            self._ledger.append(record.id, stopped)
         return record.id
 
     async def _race(self, entrants: Sequence[str], *, to_the_end: bool) -> Record:
@@ -122,7 +124,7 @@ class Solver:
             await decide.close(self._services, episode, Outcome.ABANDON, CloseReason.RACE)
         self._rule_out(record)
 
-    async def _improve(self, record: Record) -> tuple[Record, str]:
+    async def _improve(self, record: Record) -> tuple[Record, ev.Stopped]:
         """Correct and escalate. Returns the last episode, and why it is the last."""
         before = None  # the distance before this model's last correction
         while not (reason := _reason_to_stop(record, cancelled=self._is_cancelled())):
@@ -134,13 +136,13 @@ class Solver:
                     before = None
                     episode = await self._escalate(record)
             except NothingLeft as why:
-                return record, str(why)
+                return record, ev.Stopped(reason=str(why))
             except Refusal as refusal:
-                return record, f"{refusal.problem} {refusal.remedy}"
+                return record, ev.Stopped(reason=refusal.problem, advice=refusal.advice)
             self._on_open(episode)
             await self._stop_if_cancelled(episode)
             record = await settled(self._services, episode)
-        return record, reason
+        return record, ev.Stopped(reason=reason)
 
     async def _escalate(self, record: Record) -> str:
         """The next model starts from the task, not from work that failed."""

@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sol_kernel.base import globs
+from sol_kernel.base.advice import Advice
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.refusal import Refusal, bad_input, nearest
 from sol_kernel.domain import events as ev
@@ -102,9 +103,13 @@ def _episode_to_build_on(ledger: Ledger, episode: str, checkout: Path) -> Record
     record = ledger.record(episode)
     require_files(record)
     if record.origin is Origin.DRAFT:
-        raise bad_input(f"{episode} is a draft of tests, which no worker may see.", "Pass the draft as `accept`.")
+        raise bad_input(
+            f"{episode} is a draft of tests, which no worker may see.", Advice("Pass the draft as {accept}.")
+        )
     if not record.origin.makes_a_change:
-        raise bad_input(f"{episode} is a {record.origin}, and has no work to build on.", "Leave start_from out.")
+        raise bad_input(
+            f"{episode} is a {record.origin}, and has no work to build on.", Advice("Leave {start_from} out.", episode)
+        )
     if record.spec.cell_file:
         raise bad_input(f"{episode} is work on a cell, and not on the checkout.", "Correct it, or ship it first.")
     if record.checkout != str(checkout):

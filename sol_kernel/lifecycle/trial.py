@@ -5,6 +5,7 @@ from __future__ import annotations
 import secrets
 
 from sol_kernel.base import runtime
+from sol_kernel.base.advice import Advice
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.checks.admission import Reuse
@@ -73,5 +74,5 @@ def _is_direct(run: CheckRunner) -> bool:
 
 def no_report(option: str) -> Refusal:
     problem = f"{option} needs a check that reports each test, and this one gives only an exit status."
-    remedy = "Have it write JUnit XML, and name that file as its `report` in sol.toml. Or use `accept`."
+    remedy = Advice("Have it write JUnit XML, and name that file as its `report` in sol.toml. Or use {accept}.")
     return Refusal(RefusalCode.UNENFORCEABLE, problem, remedy)

@@ -6,6 +6,7 @@ import difflib
 from dataclasses import dataclass
 from pathlib import Path
 
+from sol_kernel.base.advice import Advice
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.fence import Fence, listed
 from sol_kernel.base.refusal import Refusal, bad_input
@@ -67,13 +68,13 @@ def base_of_ref(checkout: Path, ref: Commit, base: str | None) -> Commit:
         if base:
             return other
         cause = "This clone is too shallow to show where" if _is_shallow(checkout) else "No commit is known at which"
-        raise bad_input(f"{cause} {ref.name!r} left HEAD.", "Name the commit to compare it with, as `base`.")
+        raise bad_input(f"{cause} {ref.name!r} left HEAD.", Advice("Name the commit to compare it with, as {base}."))
     if fork.id != ref.id:
         return fork
     if not base and (earlier := _base_within_head(checkout, ref)):
         return earlier
     problem = f"{ref.name!r} is already part of {other.name}, so it changes nothing."
-    raise bad_input(problem, f"Name an earlier `base`; '{ref.name}~1' judges its last commit.")
+    raise bad_input(problem, Advice("Name an earlier {base}; '{value}~1' judges its last commit.", value=ref.name))
 
 
 def _base_within_head(checkout: Path, ref: Commit) -> Commit | None:

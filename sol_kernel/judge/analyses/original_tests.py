@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from sol_kernel.base import globs, runtime
+from sol_kernel.base.advice import Advice
 from sol_kernel.base.codes import Blocker
 from sol_kernel.domain.filekinds import is_code
 from sol_kernel.domain.findings import Finding, Section
@@ -15,9 +16,9 @@ from sol_kernel.judge.restoring import moved_source, with_files_restored
 from sol_kernel.judge.runs import CheckRuns
 
 TITLE = "original tests"
-_REMEDY_AFTER_A_MOVE = (
+_REMEDY_AFTER_A_MOVE = Advice(
     "It moves source, and its edits to the tests do more than follow the new names. "
-    "Read them; amend(allow=[the test files or their folder]) accepts them at no cost. Or correct it."
+    "Read them; {amend_allow} with the test files or their folder accepts them at no cost. Or use {correct}."
 )
 
 
@@ -44,8 +45,8 @@ async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
 
 
 def _finding(runs: CheckRuns, tests: list[str]) -> Finding:
-    remedy = _REMEDY_AFTER_A_MOVE if moved_source(runs).files else ""
-    return Finding(code=Blocker.ORIGINALS_FAIL, subjects=tuple(tests), remedy=remedy)
+    advice = _REMEDY_AFTER_A_MOVE if moved_source(runs).files else None
+    return Finding(code=Blocker.ORIGINALS_FAIL, subjects=tuple(tests), advice=advice)
 
 
 def _to_restore(candidate: Candidate, runs: CheckRuns) -> set[str]:

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Sequence
 
 from sol_kernel.base import disk, runtime
+from sol_kernel.base.advice import Advice
 from sol_kernel.base.codes import Blocker, Grade
 from sol_kernel.base.wording import counted
 from sol_kernel.domain.findings import Finding, Section
@@ -106,8 +107,10 @@ class FixCheck:
                 code=Blocker.CELL_FAILS, note=note, subjects=told(self._bench, tree, raised, self._failure)
             )
         elif run.stopped:
-            remedy = "Correct it. If the cell is just slow, fix it again with a longer `timeout`, or on a sample."
-            finding = Finding(code=Blocker.CELL_FAILS, note=f"it passed the {run.stopped}", remedy=remedy)
+            remedy = Advice(
+                "{Correct_it}. If the cell is just slow, fix it again with a longer {timeout}, or on a sample."
+            )
+            finding = Finding(code=Blocker.CELL_FAILS, note=f"it passed the {run.stopped}", advice=remedy)
         else:
             finding = Finding(code=Blocker.CELL_FAILS, note="its process ended before the cell did")
         return Section(title=TITLE, summary="it does not run to its end", findings=(finding,))

@@ -13,6 +13,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from sol_kernel.base import disk, runtime
+from sol_kernel.base.advice import Advice
 from sol_kernel.base.masking import text_of
 from sol_kernel.base.refusal import bad_input
 from sol_kernel.domain.live import CELL_FILE, LiveKind
@@ -97,7 +98,7 @@ class Rewrite:
                 problem = (
                     f"The old code takes {seconds * 1000:.2g} ms, too little to show {wanted.faster:g} times less."
                 )
-                raise bad_input(problem, "Give a larger input, or leave `faster` out.")
+                raise bad_input(problem, Advice("Give a larger input, or leave {faster} out."))
         return Request(spec=replace(spec, owns=(live.file,), live=live), inputs=self._inputs)
 
     async def _place(self) -> tuple[Bench, str]:

@@ -116,7 +116,7 @@ class Session:
         return CellRun(
             episode=record.id,
             side=self.side,
-            round=len(record.rounds),
+            round=self._workshop.ledger.evidence(record).round,
             status=replies[-1].status,
             is_a_workers=self.side is Side.CANDIDATE and record.origin is not Origin.JUDGED,
             seconds=time.monotonic() - began,
