@@ -2,18 +2,29 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import shlex
+import stat
 import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
+from sol_kernel.base import disk
+from sol_kernel.base.places import Places
+from sol_kernel.base.refusal import bad_input
+
+_PREFIX = "sol-tour-"
+_KEY_LENGTH = 12
+_OTHERS_MAY_WRITE = stat.S_IWGRP | stat.S_IWOTH
+_START_ANEW = "Give `keep` another name, for a new project."
 _MODULES = ("price", "tax", "payment", "shipping")  # each has a bug, a test file and a check
 _FILES = {
     "price.py": "def total(lines):\n    return sum(price for price, quantity in lines)\n",
@@ -61,10 +72,15 @@ class Scratch:
     project: Path
     home: Path  # for SOL_HOME
 
+    @classmethod
+    def under(cls, root: Path) -> Scratch:
+        return cls(project=root / "shop", home=root / "home")
+
 
 def make_project(root: Path, models: Mapping[str, Any], files: Mapping[str, str] | None = None) -> Scratch:
     """Write the project, and a config that allows these models. `files` add to the project's own, or replace them."""
-    project = root / "shop"
+    scratch = Scratch.under(root)
+    project = scratch.project
     project.mkdir()
     checks = {name: {"argv": ["python3", "-m", "pytest", "-q", f"test_{name}.py"]} for name in _MODULES}
     contents = {**_FILES, "sol.toml": tomli_w.dumps({"checks": checks})}
@@ -73,15 +89,48 @@ def make_project(root: Path, models: Mapping[str, Any], files: Mapping[str, str]
         (project / name).write_text(text)
     subprocess.run(["git", "init", "-q", project], check=True, capture_output=True)
 
-    home = root / "home"
-    home.mkdir()
-    (home / "config.toml").write_text(tomli_w.dumps({"allowlist": list(models), "models": models}))
-    return Scratch(project=project, home=home)
+    scratch.home.mkdir()
+    (scratch.home / "config.toml").write_text(tomli_w.dumps({"allowlist": list(models), "models": models}))
+    return scratch
 
 
-def enter(models: Mapping[str, Any], files: Mapping[str, str] | None = None) -> None:
-    """Move this kernel into a new scratch project, with a config and a ledger of its own."""
-    root = Path(tempfile.mkdtemp(prefix="sol-tour-")).resolve()
-    scratch = make_project(root, models, files)
+def enter(models: Mapping[str, Any], files: Mapping[str, str] | None = None, *, keep: str | None = None) -> None:
+    """Move this kernel into a scratch project, with a config and a ledger of its own.
+
+    The project is new, unless `keep` names it. Then the same call returns to it as it was left, even after a restart.
+    """
+    root = _new_root(models, files) if keep is None else _kept_root(keep, models, files)
+    scratch = Scratch.under(root)
     os.environ["SOL_HOME"] = str(scratch.home)
     os.chdir(scratch.project)
+
+
+def _new_root(models: Mapping[str, Any], files: Mapping[str, str] | None) -> Path:
+    root = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
+    make_project(root, models, files)
+    return root
+
+
+@functools.cache
+def _origin() -> tuple[str, str]:
+    """The kernel's folder and its config before it first entered a kept project. A restart leads back to them."""
+    return os.getcwd(), str(Places.current().config)
+
+
+def _kept_root(name: str, models: Mapping[str, Any], files: Mapping[str, str] | None) -> Path:
+    """Return the folder of that project, made if need be. Raises a Refusal if something else has taken its name."""
+    key = disk.digest((name, os.getuid(), _origin(), list(models.items()), _FILES, dict(files or {})))
+    root = Path(tempfile.gettempdir()).resolve() / f"{_PREFIX}{key[:_KEY_LENGTH]}"
+    if not os.path.lexists(root):
+        made = _new_root(models, files)
+        with suppress(OSError):  # another kernel was quicker
+            made.rename(root)
+        disk.remove(made)
+    # The name can be guessed, and the config in there names programs to run.
+    found = root.lstat()
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & _OTHERS_MAY_WRITE:
+        raise bad_input(f"{root} is not a private folder of yours.", _START_ANEW)
+    scratch = Scratch.under(root)
+    if not (scratch.project / "sol.toml").exists() or not (scratch.home / "config.toml").exists():
+        raise bad_input(f"Files of the scratch project in {root} were removed.", _START_ANEW)
+    return root
