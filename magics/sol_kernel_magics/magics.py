@@ -232,13 +232,23 @@ class SolMagics(FixMagics, TryingMagics, RewriteMagics, AskingMagics):
     @sol_magic
     def episodes(self, line: str) -> Any:
         args = PARSERS["episodes"].read(line)
+        if args.all and args.here:
+            raise UsageError("%episodes takes --all or --here, and not both.")
+        # An export replaces an earlier one, so by default it must not cover less than that did.
+        here = args.here or not (args.all or args.export)
         corpus = self.sol.corpus(
-            model=args.model, domain=args.domain, since=args.since, until=args.until, limit=args.limit, by=args.by
+            model=args.model,
+            domain=args.domain,
+            since=args.since,
+            until=args.until,
+            limit=args.limit,
+            by=args.by,
+            here=here,
         )
         bind = self._binder(args.out)
         bind(corpus)
         if args.export:
-            print(f"Wrote the episodes to {corpus.to_jsonl(args.export)}")
+            print(f"Wrote the episodes of {'this' if here else 'every'} project to {corpus.to_jsonl(args.export)}")
         return corpus
 
     @line_magic

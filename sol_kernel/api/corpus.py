@@ -1,4 +1,4 @@
-"""Filters, summarises and exports the episodes of every checkout."""
+"""Filters, summarises and exports the episodes of every checkout, or of one."""
 
 from __future__ import annotations
 
@@ -37,6 +37,8 @@ _ROW_FIELDS = {"schema", "id", "model", "outcome", "opened_at"}
 class Corpus:
     rows: list[Summary]
     by: str = DEFAULT_GROUPING  # for display
+    checkout: Path | None = None  # that the rows were limited to
+    filtered: bool = False  # by model, domain, time or number
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -76,7 +78,7 @@ class Corpus:
         return self._repr_mimebundle_()["text/plain"]
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
-        return dashboard(self.rows, self.by)
+        return dashboard(self.rows, by=self.by, checkout=self.checkout, filtered=self.filtered)
 
 
 def _is_export(path: Path) -> bool:
@@ -95,13 +97,20 @@ def _is_export(path: Path) -> bool:
 
 
 def select(
-    ledger: Ledger, *, model: str | None, domain: str | None, since: str | None, until: str | None, limit: int | None
+    ledger: Ledger,
+    *,
+    checkout: Path | None,
+    model: str | None,
+    domain: str | None,
+    since: str | None,
+    until: str | None,
+    limit: int | None,
 ) -> list[Summary]:
     """The rows that pass every filter, oldest first. Raises a Refusal if a filter is unfit."""
     newest = count("limit", limit) if limit is not None else None
     if not (model or domain or since or until):
-        return ledger.summaries(limit=newest) if newest else ledger.summaries()
-    every_row = ledger.summaries()
+        return ledger.summaries(limit=newest, checkout=checkout) if newest else ledger.summaries(checkout=checkout)
+    every_row = ledger.summaries(checkout=checkout)
     rows = every_row
     if model:
         model = choose("model", model, {row.model for row in every_row})

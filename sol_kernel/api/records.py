@@ -70,10 +70,17 @@ class Records:
         until: str | None = None,
         limit: int | None = None,
         by: str = DEFAULT_GROUPING,
+        here: bool = False,
     ) -> Corpus:
-        """The episodes of every checkout, to summarise or export. Times are ISO dates, or ages such as "7d"."""
-        rows = select(self.services.ledger, model=model, domain=domain, since=since, until=until, limit=limit)
-        return Corpus(rows=rows, by=choose("grouping", by, GROUPINGS))
+        """The episodes of every checkout, to summarise or export. Times are ISO dates, or ages such as "7d".
+
+        With `here`, only those that `episodes` lists: this checkout's, and the imported ones.
+        """
+        grouping = choose("grouping", by, GROUPINGS)
+        checkout = self.checkout if here else None
+        ledger = self.services.ledger
+        rows = select(ledger, checkout=checkout, model=model, domain=domain, since=since, until=until, limit=limit)
+        return Corpus(rows=rows, by=grouping, checkout=checkout, filtered=any((model, domain, since, until, limit)))
 
     def compare(self, *episodes: Episode | str) -> Comparison:
         """Episodes side by side. One alone stands for its whole race or escalation."""

@@ -88,12 +88,6 @@ def badge(text: str, colour: str) -> Html:
     return tag("span", text, style=look)
 
 
-def bar(share: float, colour: str, *, start: float = 0) -> Html:
-    """A bar that fills `share` of its track, from `start` on. Both are between 0 and 1."""
-    fill = f"margin-left:{start:.1%};width:{max(share, 0.01):.1%};height:10px;background-color:{tint(colour, 0.75)};"
-    return div(div(style=fill), style=f"min-width:70px;background-color:{tint(GREY, 0.15)};")
-
-
 def card(colour: str, *children: str, name: str = "") -> Html:
     look = (
         f"border:1px solid {tint(GREY, 0.35)};border-left:5px solid {tint(colour, 0.9)};border-radius:6px;"

@@ -11,6 +11,7 @@ from statistics import fmean
 
 from sol_kernel.base.codes import CloseReason, Ending, Outcome
 from sol_kernel.base.money import Cost
+from sol_kernel.base.value import Value
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.summary import Summary, accepted
 
@@ -20,8 +21,7 @@ _DOLLAR_DIGITS = 9  # rounding to these hides the error of floating-point sums
 _REASONS_OF_FAILURE = (None, CloseReason.VERDICT, CloseReason.IMPORTED, Ending.TIMEOUT)
 
 
-@dataclass(frozen=True, kw_only=True)
-class TaskResult:
+class TaskResult(Value, frozen=True, kw_only=True, gc=False):
     decided: bool
     shipped: bool
     first_try: bool
@@ -42,6 +42,7 @@ class Group:
     known_cost: float
     cost_per_ship: float | None
     mean_cost: float | None  # of the decided tasks whose cost is known
+    unpriced: int  # the other decided tasks
 
     @property
     def ship_rate(self) -> float | None:
@@ -103,19 +104,28 @@ class Tasks:
             known_cost=cost.known,
             cost_per_ship=sum(priced) / len(shipped) if shipped and all_are_priced else None,
             mean_cost=fmean(priced) if priced else None,
+            unpriced=len(decided) - len(priced),
         )
 
 
 def _result(episodes: list[Summary], corrected: Collection[str | None]) -> TaskResult:
-    shipped = any(row.outcome == Outcome.SHIP and not row.undone for row in episodes)
-    unbeaten = [row for row in episodes if row.reason != CloseReason.RACE]  # a racer that lost says nothing of the task
+    # One pass, since this runs for every task of the ledger.
+    shipped = False
+    cost: float | None = 0.0
+    unbeaten = []
+    for row in episodes:
+        if row.outcome == Outcome.SHIP and not row.undone:
+            shipped = True
+        if row.reason != CloseReason.RACE:  # a racer that lost says nothing of the task
+            unbeaten.append(row)
+        cost = None if cost is None or row.cost is None else cost + row.cost
     last = unbeaten[-1] if unbeaten else None
     failed = last is not None and last.id not in corrected and _is_failure(last)
     return TaskResult(
         decided=shipped or failed,
         shipped=shipped,
         first_try=len(unbeaten) == 1 and not unbeaten[0].corrections and not unbeaten[0].edited_lines,
-        cost=Cost.of([row.cost for row in episodes]).total,
+        cost=cost,
     )
 
 
@@ -152,13 +162,13 @@ def grouped(rows: Sequence[Summary], by: str) -> list[Group]:
     return [tasks.group(name, members) for name, members in sorted(groups.items())]
 
 
-def estimated_savings(rows: Sequence[Summary]) -> tuple[str, float] | None:
+def estimated_savings(rows: Sequence[Summary], models: Sequence[Group] | None = None) -> tuple[str, float] | None:
     """Return the model most surely good at shipping, and the dollars saved against giving it every decided task.
 
     It is an estimate: that model's mean cost for a task is taken as its cost on tasks that it never saw.
-    None if no model has shipped, or if the costs are unknown.
+    None if no model has shipped, or if the costs are unknown. `models` spares grouping the rows by model again.
     """
-    shipping = [group for group in grouped(rows, "model") if group.shipped]
+    shipping = [group for group in models or grouped(rows, "model") if group.shipped]
     if not shipping:
         return None
     best = max(shipping, key=_lowest_likely_rate)

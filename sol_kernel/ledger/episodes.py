@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import sqlite3
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -31,6 +32,8 @@ from sol_kernel.ledger.upgrades import upgraded
 
 _OF_CHECKS = "('admitted', 'checked')"  # large, and found by their job's id
 
+_SUMMARY_DECODER = msgspec.json.Decoder(Summary)
+_ROWS_AT_ONCE = 2000  # the text of a row is several times the size of its summary
 _NO_LIMIT = -1  # as SQLite spells it
 _NO_CHECKOUT = ""  # the key under which imported episodes are listed
 _EPISODES_SUGGESTED = 10
@@ -103,19 +106,31 @@ class Ledger(Log):
             problem = f"Event {seq} of {episode} is damaged."
             raise Refusal(RefusalCode.STORAGE, problem, "Run `sol-kernel doctor`.") from error
 
-    def summaries(self, *, limit: int = _NO_LIMIT) -> list[Summary]:
-        """Return the latest episodes, oldest first."""
-        rows = self.query("SELECT summary FROM episodes ORDER BY number DESC LIMIT ?", limit)
-        return self._graded([text for (text,) in reversed(rows)])
+    def summaries(self, *, limit: int = _NO_LIMIT, checkout: Path | None = None) -> list[Summary]:
+        """Return the latest episodes, oldest first: those of every checkout, or those that `ids` lists for one."""
+        sql = (
+            "SELECT number, summary FROM episodes WHERE number < ?1 AND (?2 IS NULL OR checkout IN (?2, ?3))"
+            " ORDER BY number DESC LIMIT ?4"
+        )
+        key = checkout_key(checkout) if checkout else None
+        latest_first: list[Summary] = []
+        before = sys.maxsize
+        while len(latest_first) != limit:
+            wanted = _ROWS_AT_ONCE if limit == _NO_LIMIT else min(_ROWS_AT_ONCE, limit - len(latest_first))
+            rows = self.query(sql, before, key, _NO_CHECKOUT, wanted)
+            if not rows:
+                break
+            latest_first += self._graded([text for _, text in rows])
+            before, _ = rows[-1]
+        return latest_first[::-1]
 
     def _graded(self, stored: list[str]) -> list[Summary]:
         """Return these rows. One that was written without a grade gets it from its events, and keeps it."""
         summaries = []
         updates = []
         for text in stored:
-            fields = json.loads(text)
-            summary = msgspec.convert(fields, Summary)
-            if "grade" not in fields:
+            summary = _summary_from(text)
+            if summary.grade is None and "grade" not in json.loads(text):
                 with suppress(Refusal):  # it is damaged, which is reported when someone opens it
                     summary = replace(summary, grade=self._grade_of(summary))
                     updates.append((disk.encode(summary), summary.id, text))
@@ -246,4 +261,7 @@ def _update_listing(db: sqlite3.Connection, record: Record, *, revision: int) ->
 
 
 def _summary_from(text: str) -> Summary:
-    return msgspec.convert(json.loads(text), Summary)
+    try:
+        return _SUMMARY_DECODER.decode(text)
+    except msgspec.DecodeError:  # only the slower, standard decoder takes the surrogates of a path that is not UTF-8
+        return msgspec.convert(json.loads(text), Summary)
