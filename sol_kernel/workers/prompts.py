@@ -50,8 +50,8 @@ def task_prompt(
         parts.append(_MUST_ADD_A_TEST)
     elif may_add_tests and not brief:
         parts.append(_MAY_ADD_TESTS)
-    if brief:
-        return _paragraphs([*parts, _WAY_OUT])
+    if brief:  # a small model takes the way out if that is the last thing that it reads
+        return _paragraphs([_WAY_OUT, *parts])
     visible_tests = [test for test in spec.must_pass if not globs.covered(test.partition("::")[0], spec.holdout)]
     parts.append(_section("Change only these paths", spec.owns))
     parts.append(_section("These tests must pass", visible_tests))

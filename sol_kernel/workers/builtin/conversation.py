@@ -19,12 +19,13 @@ from sol_kernel.workers.endpoints import endpoint_of
 from sol_kernel.workers.protocol import WorkOrder
 
 _WITH_TOOLS = "You work on the code in the current folder, through the tools. When you are done, say so briefly."
-# Small models answer in prose unless this is the last thing that they read.
+# Small models answer in prose unless one of these two is the last thing that they read.
 _FIRST_STEP = (
     "Code in a reply changes nothing, so make each change with a tool call. "
     "Start now, with a tool call that reads the code concerned."
 )
 _READING = "You read the code in the current folder, through the tools. It cannot be changed."
+_REPLY_WITH_FILES = "Now make the change, and reply with each changed file in full."
 _REWRITING = "You edit code. Reply with each changed file in full: its path on one line, then a fenced code block."
 _BLOCK = re.compile(r"^(?P<fence>`{3,})[^\n`]*\n(?P<code>.*?)^(?P=fence)[ \t]*$", re.MULTILINE | re.DOTALL)
 _OPENED_BLOCK = re.compile(r"^`{3,}[^\n`]*\n(?P<first_line>[^\n]*)", re.MULTILINE)
@@ -86,7 +87,8 @@ def _spelled_out(call: ai.ToolCallPart) -> str:
 async def _rewrite(order: WorkOrder, chat: Chat) -> None:
     """Show the owned files, and write back those in the reply. Raises Halt if none can be written."""
     listings = await _listings(order)
-    chat.say("\n\n".join([*listings, order.prompt]))
+    closing = [] if order.sandbox_spec.frozen else [_REPLY_WITH_FILES]
+    chat.say("\n\n".join([*listings, order.prompt, *closing]))
     await chat.ask(join=_joined)
     chat.save()
     if order.sandbox_spec.frozen:
