@@ -68,16 +68,19 @@ async def measure(scratch: Path) -> bool:
     episode = await sol.judge()
     packet = await episode.wait()
     seconds = []
+    cpu_seconds = []
     sizes = []
     for _ in range(1 + REDRAWS):
         began = time.perf_counter()
+        cpu_began = time.process_time()
         bundle = episode._repr_mimebundle_()
         seconds.append(time.perf_counter() - began)
+        cpu_seconds.append(time.process_time() - cpu_began)
         sizes.append(saved_bytes(bundle))
     files = packet.reader.files
     sol.close()
     print(f"| Diff | {sum(file.changed for file in files):,} lines in {len(files)} files |")
-    print(f"| First drawing, with its imports | {seconds[0] * 1000:.0f} ms |")
+    print(f"| First drawing, with its imports | {seconds[0] * 1000:.0f} ms ({cpu_seconds[0] * 1000:.0f} ms of CPU) |")
     print(f"| Redrawing, median of {REDRAWS} | {median(seconds[1:]) * 1000:.0f} ms |")
     print(f"| Added to the notebook, at most | {max(sizes) / 1000:.0f} KB |")
     return max(seconds) < MOST_SECONDS and max(sizes) < MOST_BYTES
