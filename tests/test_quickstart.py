@@ -36,15 +36,13 @@ def test_run_all_ends_on_true_cards_and_then_pays_and_writes_nothing(tmp_path, m
     first = on_disk(tmp_path)
     events, files = first
     assert [kind for _, kind in events].count("opened") == 2
-    assert b"price * quantity" in files[Path("shop/price.py")][0]
+    assert b"price * quantity" not in files[Path("shop/price.py")][0]
     assert b"> 50" in files[Path("shop/shipping.py")][0]
 
     shown = [output.get("data", {}) for cell in cells for output in cell.outputs]
     headlines = [data["text/plain"].splitlines()[0] for data in shown if "text/html" in data]
-    fixed, *careless = (line for line in headlines if re.match(r"ep-\w+: ", line))
-    assert "ship" in fixed
-    assert careless
-    assert all("rethink" in line for line in careless)
+    cards = [line for line in headlines if re.match(r"ep-\w+: ", line)]
+    assert [re.findall("undone|rethink", line) for line in cards] == [["undone"]] * 2 + [["rethink"]] * 3
     assert "accept-failed" in cells[-1].outputs[-1].data["text/html"]
 
     with Kernel(QUICKSTART.parent) as kernel:

@@ -9,7 +9,7 @@ from support.kernel import execute
 TOUR = Path(__file__).parent.parent / "notebooks"
 EXPECTED = {
     "0-your-own-code": ["results-differ", "times as fast", "no file written", "runs to its end", "1 does not"],
-    "1-quickstart": ["1 fixed", "Shipped", "price * quantity for", "nothing-broke", "blocker accept-failed"],
+    "1-quickstart": ["1 fixed", "Shipped", "price * quantity for", "Undid", "nothing-broke", "blocker accept-failed"],
     "2-catching-a-cheat": ["original-tests-fail", "blocker tamper", "bad-report", "holdout-failed", "Shipped"],
     "3-batch-and-routing": ["(the strongest model", "8 of 8 finished", "Shipped 8 of 8", "(learned"],
     "4-the-corpus": ["Undid", "Cost against ship rate", "Undecided (2)", "Lineage", "Wrote review.ipynb"],
