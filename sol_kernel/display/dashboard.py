@@ -10,6 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from sol_kernel.base.advice import Advice
 from sol_kernel.base.codes import Grade
 from sol_kernel.base.fence import harmless
 from sol_kernel.base.masking import Masker
@@ -40,21 +41,23 @@ class _Panel:
 
     title: str
     head: list[str]
-    rows: list[list[str]]
+    rows: Sequence[Sequence[str | Advice]]
     chart: m.Html = m.NOTHING
     note: str = ""
 
     def as_text(self) -> str:
-        return "\n".join(filter(None, [self.title, m.plain_table(self.head, self.rows), self.note]))
+        table = m.plain_table(self.head, (list(map(str, row)) for row in self.rows))
+        return "\n".join(filter(None, [self.title, table, self.note]))
 
     def as_html(self) -> m.Html:
-        figures = m.table(self.head, self.rows) if len(self.head) <= _MOST_COLUMNS else self._as_list()
+        rows = [[cell.as_magics() if isinstance(cell, Advice) else cell for cell in row] for row in self.rows]
+        figures = m.table(self.head, rows) if len(self.head) <= _MOST_COLUMNS else self._as_list(rows)
         body = m.join([self.chart, m.fold("Figures", figures)]) if self.chart else figures
         return _section(self.title, body, self.note)
 
-    def _as_list(self) -> m.Html:
+    def _as_list(self, rows: Sequence[Sequence[str]]) -> m.Html:
         entries = []
-        for name, *cells in self.rows:
+        for name, *cells in rows:
             facts = [f"{label}: {cell}" for label, cell in zip(self.head[1:], cells, strict=True) if cell]
             entries.append(_entry(name, facts))
         return m.join(entries)
@@ -130,10 +133,10 @@ def _grades(episodes: Sequence[Summary]) -> _Panel | None:
     found = fates(episodes)
     if not found:
         return None
-    rows = []
+    rows: list[list[str | Advice]] = []
     for fate in found:
         numbers = (fate.episodes, fate.kept + fate.undone, fate.undone, fate.rejected)
-        rows.append([fate.grade, *(f"{number:,}" for number in numbers), LOOKS[fate.grade].in_brief])
+        rows.append([fate.grade, *(f"{number:,}" for number in numbers), LOOKS[fate.grade].brief])
     return _Panel(
         title="Grades later rejected or undone",
         head=["grade", "episodes", "shipped", "undone", "rejected", "next step"],

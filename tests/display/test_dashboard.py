@@ -158,6 +158,12 @@ def test_it_says_what_it_leaves_out_and_stays_small():
         assert len(shown) < 80_000
 
 
+def test_the_card_words_its_advice_as_magics():
+    page = Page([row("a", None, grade="nothing-broke")])
+    assert "%amend ID --accept NAME" in page.html
+    assert "amend(accept=" not in page.html
+
+
 def test_no_data():
     assert repr(Corpus(rows=[])) == "No episodes yet."
     assert "%episodes --all" in repr(Corpus(rows=[], checkout=Path("/code/shop")))
