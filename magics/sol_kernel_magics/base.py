@@ -70,8 +70,6 @@ class MagicsBase(Magics):
     timeout = Float(None, allow_none=True, help="The default for --timeout.").tag(config=True)
     budget = Float(None, allow_none=True, help="The default for --budget.").tag(config=True)
 
-    last_batch: Batch | None = None  # which can be named by its id
-
     @functools.cached_property
     def focus(self) -> Focus:
         return Focus()
@@ -94,17 +92,27 @@ class MagicsBase(Magics):
     def _episode(self, name: str | None) -> Episode:
         return self.sol.episode(name or self.focus.require_episode())
 
-    def _named(self, name: str) -> Episode | Batch:
-        if self.last_batch and self.last_batch.id == name:
-            return self.last_batch
-        return self.sol.episode(name)
+    def _subject(self, name: str | None) -> Episode | Batch:
+        return self.sol.find(name or self.focus.require())
 
-    def _decide(self, name: str | None, bare: Callable[[], Episode | Batch], act: Callable[[Any], Any]) -> Any:
-        """Act on what is named, or else on what `bare` gives. A refusal of that same work keeps it in focus."""
+    def _live(self, name: str, *, as_shown: bool) -> Episode | Batch:
+        """The batch, or the live episode of the task. With `as_shown`, that must be the named one, or a shown one."""
+        named = self.sol.find(name)
+        if not isinstance(named, sol_kernel.Episode):
+            return named
+        if as_shown:
+            self.focus.require_successor_shown(named)
+        return named.live
+
+    def _decide(self, name: str | None, act: Callable[[Any], Any], *, as_shown: bool = False) -> Any:
+        """Act on the task that is named, or else in focus. A refusal of that same work keeps it in focus."""
         subject = None
         try:
             sol_kernel.attach(self.checkout)  # follows the project, if its folder was renamed
-            subject = self._named(name) if name else bare()
+            if name:
+                subject = self._live(name, as_shown=as_shown)
+            else:
+                subject = self.focus.require_as_shown() if as_shown else self.focus.require()
             result = call(act(subject))
         except Exception:
             if name and subject != self.focus.subject:
@@ -144,6 +152,8 @@ class MagicsBase(Magics):
                 value = getattr(self, option.name)
             if value is not None and option.kind is Kind.SOURCE:
                 value = variables.tests_in(self._variables, value)
+            if value is not None and option.kind is Kind.EPISODE:
+                value = self.sol.episode(value).id
             if value is not None:
                 options[option.name] = value
         return options

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import re
+import textwrap
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,12 +14,15 @@ from IPython.core.completer import CompletionContext, SimpleCompletion, SimpleMa
 import sol_kernel
 from sol_kernel.api.commands import MAGICS
 from sol_kernel.api.options import Command, Kind, Option
+from sol_kernel.base import ids
 from sol_kernel.base.codes import REQUIRABLE_GRADES, SUSPICIONS, Outcome
 
 if TYPE_CHECKING:
     from sol_kernel import Sol
 
 _MOST_EPISODES = 50
+_TASK_WIDTH = 50
+_TAKING_A_BATCH = ("evidence", "compare", "review", "verdict", "cancel")
 _PATH_KINDS = (Kind.PATHS, Kind.TESTS, Kind.FILE)
 
 
@@ -35,7 +39,8 @@ def matcher_for(attach: Callable[[], Sol], variables: Callable[[], Iterable[str]
             candidates = _candidates(attach(), MAGICS[called[1]], before, word, variables())
         except sol_kernel.Refusal:
             candidates = ()
-        completions = [SimpleCompletion(text) for text in candidates if text.startswith(word)]
+        notes = candidates if isinstance(candidates, dict) else {}  # a front end shows a completion's type beside it
+        completions = [SimpleCompletion(text, type=notes.get(text)) for text in candidates if text.startswith(word)]
         return {"completions": completions, "suppress": True, "matched_fragment": word}
 
     return context_matcher()(sol_kernel_matcher)
@@ -49,12 +54,16 @@ def _candidates(sol: Sol, command: Command, before: list[str], word: str, names:
     if option := _option_being_given(command, before):
         return _public(names) if option.kind is Kind.VARIABLES else _values(sol, option.kind, word)
     kinds = [positional.kind for positional in command.positionals]
+    if Kind.OUTCOME in kinds and not set(before) & set(Outcome):  # it may come before the id, or after it
+        outcomes = [outcome.value for outcome in Outcome if outcome.startswith(word)]
+        if outcomes or before:
+            return outcomes
+    if Kind.EPISODE in kinds:
+        return _ids(sol, word, with_batches=command.name in _TAKING_A_BATCH)
     if kinds and not before:
         return command.positionals[0].choices or _values(sol, kinds[0], word)
     if Kind.PACKAGE in kinds and before == ["install"]:
         return _values(sol, Kind.FILE, word)
-    if Kind.EPISODE in kinds:
-        return _values(sol, Kind.EPISODE, word)
     return flags
 
 
@@ -84,9 +93,7 @@ def _values(sol: Sol, kind: Kind, word: str) -> Iterable[str]:
         case Kind.MODEL:
             return read_config(sol.places.config).allowlist
         case Kind.EPISODE:
-            return [episode.id for episode in reversed(sol.episodes(_MOST_EPISODES))]
-        case Kind.OUTCOME:
-            return [outcome.value for outcome in Outcome]
+            return _ids(sol, word, with_batches=False)
         case Kind.GRADE:
             return [grade.value for grade in REQUIRABLE_GRADES]
         case Kind.SUSPICIONS:
@@ -95,6 +102,25 @@ def _values(sol: Sol, kind: Kind, word: str) -> Iterable[str]:
             return GROUPINGS
         case _:
             return ()
+
+
+def _ids(sol: Sol, word: str, *, with_batches: bool) -> dict[str, str]:
+    """The latest ids, newest first, each with its state and its task. They lack their kind if `word` does."""
+    from sol_kernel.base.fence import harmless
+    from sol_kernel.base.wording import counted
+    from sol_kernel.display.state import state_in_a_listing
+
+    ledger = sol.services.ledger
+    batches = ledger.batches(sol.checkout) if with_batches else {}
+    notes = {}
+    for episode in [*reversed(ledger.ids(sol.checkout, _MOST_EPISODES)), *sol.ids_meant_by(word)[:_MOST_EPISODES]]:
+        if summary := ledger.summary(episode):
+            task = harmless("".join(textwrap.wrap(summary.task or "", _TASK_WIDTH, max_lines=1, placeholder=" …")))
+            if summary.batch in batches:
+                notes[summary.batch] = f"{counted(len(batches[summary.batch]), 'task')}: {task}"
+            notes[episode] = f"{state_in_a_listing(summary)}: {task}"
+    whole = {name: note for name, note in notes.items() if name.startswith(word)}
+    return whole or {ids.without_its_kind(name): note for name, note in notes.items()}
 
 
 def _public(names: Iterable[str]) -> list[str]:

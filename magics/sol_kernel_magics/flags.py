@@ -6,6 +6,8 @@ import argparse
 import difflib
 import re
 import shlex
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple, NoReturn
 
 from IPython.core.error import UsageError
@@ -13,8 +15,20 @@ from IPython.core.error import UsageError
 from sol_kernel.api.commands import MAGICS
 from sol_kernel.api.options import Command, Offered
 from sol_kernel.api.parsers import add_arguments
+from sol_kernel.base import ids
+from sol_kernel.base.codes import Outcome
 
 _LOOKS_LIKE_A_FLAG = re.compile(r"--?[A-Za-z][\w-]*(=|$)")
+_QUOTED = re.compile(r"""\s*(["'])(.*?)(?<!\\)\1(\s+--.*|\s*)""", re.DOTALL)
+_BEFORE_A_FLAG = re.compile(r"(?:^|\s)(?=--[a-z])")
+_WITH_ITS_KIND = re.compile(rf"{ids.EPISODE}\w+|{ids.BATCH}[0-9a-f]{{4,}}", re.IGNORECASE)
+_SURELY_AN_ID = re.compile(r"(?=.*\d)(?=.*[a-f])[0-9a-f]{5,8}")  # even if no episode has it
+_SHORTEST_BARE_START = 4  # of only digits, or only letters
+# What a sentence may open with, though an id could too.
+_WORDS_OF_HEX_LETTERS = """
+    accede acceded aced added bade bead beaded bedded beef beefed cafe cede ceded dead deaf decade decaf deed deface
+    defaced ebbed efface effaced facade face faced fade faded feed
+""".split()  # noqa: SIM905
 
 
 class Parser(argparse.ArgumentParser):
@@ -63,17 +77,51 @@ def split_task(line: str, cell: str | None) -> Typed:
     """The text is the cell's body, or else what stands before the flags."""
     if cell is not None:
         return Typed(text=cell, flags=line)
-    if quoted := re.fullmatch(r"""\s*(["'])(.*?)(?<!\\)\1(\s+--.*|\s*)""", line, re.DOTALL):
+    if quoted := _QUOTED.fullmatch(line):
         quote, text, flags = quoted.groups()
         return Typed(text=text.replace(f"\\{quote}", quote), flags=flags)
-    text, *rest = re.split(r"(?:^|\s)(?=--[a-z])", line, maxsplit=1)
+    text, *rest = _BEFORE_A_FLAG.split(line, maxsplit=1)
     return Typed(text=text.strip(), flags="".join(rest))
 
 
-def split_correction(line: str, cell: str | None) -> Typed:
-    """Like `split_task`, but an episode's id may stand before the text. It goes with the flags."""
-    episode = re.match(r"\s*ep-\w+", line)
-    if cell is not None or not episode:
+def split_correction(line: str, cell: str | None, ids_meant_by: Callable[[str], Sequence[str]]) -> Typed:
+    """Like `split_task`, but an id may stand before the text, and the text may speak of other programs' flags."""
+    if cell is not None:
         return split_task(line, cell)
-    rest = split_task(line[episode.end() :], None)
-    return Typed(text=rest.text, flags=f"{episode[0]} {rest.flags}")
+    first, *others = line.split(maxsplit=1) or [""]
+    word = first.rstrip(":,")
+    episode = word if _is_an_id(word, ids_meant_by) else ""
+    rest = "".join(others) if episode else line
+    typed = split_task(rest, None) if _QUOTED.fullmatch(rest) else _split_at_own_flags(rest)
+    return Typed(text=typed.text, flags=f"{episode} {typed.flags}")
+
+
+def _is_an_id(word: str, ids_meant_by: Callable[[str], Sequence[str]]) -> bool:
+    if _WITH_ITS_KIND.fullmatch(word) or _SURELY_AN_ID.fullmatch(word):
+        return True
+    is_a_word_or_number = word.isalpha() or word.isdigit()
+    if word.lower() in _WORDS_OF_HEX_LETTERS or (is_a_word_or_number and len(word) < _SHORTEST_BARE_START):
+        return False
+    return bool(ids.starts_meant_by(word) and ids_meant_by(word))
+
+
+def _split_at_own_flags(line: str) -> Typed:
+    """The flags are the longest end of the line that holds nothing but flags of `%correct`, and their values."""
+    for place in _BEFORE_A_FLAG.finditer(line):
+        flags = line[place.end() :]
+        with suppress(UsageError):
+            if PARSERS["correct"].read(flags).id is None:
+                return Typed(text=line[: place.start()].strip(), flags=flags)
+    return Typed(text=line.strip(), flags="")
+
+
+def read_verdict(line: str) -> argparse.Namespace:
+    """The outcome and the id may come in either order."""
+    args = PARSERS["verdict"].read(line)
+    first = args.outcome
+    if ids.starts_meant_by(first) or _WITH_ITS_KIND.fullmatch(first) or (args.id or "").lower() in set(Outcome):
+        if not args.id:
+            raise UsageError(f"%verdict also needs an outcome: {', '.join(Outcome)}.")
+        args.outcome = args.id
+        args.id = first
+    return args

@@ -18,7 +18,7 @@ from sol_kernel_magics.asking import AskingMagics
 from sol_kernel_magics.base import call, moves_the_focus, sol_magic
 from sol_kernel_magics.editing import edit_by_hand
 from sol_kernel_magics.fixing import FixMagics
-from sol_kernel_magics.flags import PARSERS, split_correction, split_task
+from sol_kernel_magics.flags import PARSERS, read_verdict, split_correction, split_task
 from sol_kernel_magics.rewriting import RewriteMagics
 from sol_kernel_magics.trying import TryingMagics
 
@@ -62,7 +62,7 @@ class SolMagics(FixMagics, TryingMagics, RewriteMagics, AskingMagics):
     @sol_magic
     @moves_the_focus
     def correct(self, line: str, cell: str | None = None) -> None:
-        typed = split_correction(line, cell)
+        typed = split_correction(line, cell, self.sol.ids_meant_by)
         args = PARSERS["correct"].read(typed.flags)
         episode = self._episode(args.id)
         text = self._text(typed.text, args)
@@ -86,9 +86,9 @@ class SolMagics(FixMagics, TryingMagics, RewriteMagics, AskingMagics):
             again=args.again,
             **self._options(args),
         )
-        self.last_batch = call(starting)
-        bind(self.last_batch)
-        self.screen.run_batch(self.last_batch, wait=self._waits(args))
+        batch = call(starting)
+        bind(batch)
+        self.screen.run_batch(batch, wait=self._waits(args))
 
     @line_cell_magic
     @sol_magic
@@ -148,8 +148,13 @@ class SolMagics(FixMagics, TryingMagics, RewriteMagics, AskingMagics):
     @moves_the_focus
     def evidence(self, line: str) -> Any:
         args = PARSERS["evidence"].read(line)
-        episode = self._episode(args.id)
+        episode = self._subject(args.id)
         bind = self._binder(args.out)
+        if not isinstance(episode, sol_kernel.Episode):
+            if args.history:
+                raise UsageError("--history takes one episode, and not a batch. Give an ID.")
+            bind(episode)
+            return self.screen.run_batch(episode, wait=self.wait)
         if args.history:
             self.focus.name(episode)
             return episode.history()
@@ -158,7 +163,7 @@ class SolMagics(FixMagics, TryingMagics, RewriteMagics, AskingMagics):
     @line_magic
     @sol_magic
     def verdict(self, line: str) -> Any:
-        args = PARSERS["verdict"].read(line)
+        args = read_verdict(line)
 
         def close(subject: Episode | Batch) -> Any:
             if isinstance(subject, sol_kernel.Episode):
@@ -167,7 +172,7 @@ class SolMagics(FixMagics, TryingMagics, RewriteMagics, AskingMagics):
                 raise UsageError("--save-accept takes one episode, and not a batch. Give an ID.")
             return subject.close(args.outcome)
 
-        return self._decide(args.id, self.focus.require_as_shown, close)
+        return self._decide(args.id, close, as_shown=True)
 
     @line_magic
     @sol_magic
@@ -178,6 +183,9 @@ class SolMagics(FixMagics, TryingMagics, RewriteMagics, AskingMagics):
         options = self._options(args, AMEND_OPTIONS)
         if (args.waive or args.edit) and not args.id:
             self.focus.require_as_shown()
+        elif args.waive or args.edit:
+            self.focus.require_successor_shown(episode)
+        episode = episode.live
         if args.edit:
             edit_by_hand(episode, args.edit, with_other_flags=bool(options), again=args.again)
         else:
@@ -197,7 +205,7 @@ class SolMagics(FixMagics, TryingMagics, RewriteMagics, AskingMagics):
     @sol_magic
     def cancel(self, line: str) -> Any:
         name = PARSERS["cancel"].read(line).id
-        return self._decide(name, self.focus.require, lambda subject: subject.cancel())
+        return self._decide(name, lambda subject: subject.cancel())
 
     @line_magic
     @sol_magic
@@ -209,16 +217,16 @@ class SolMagics(FixMagics, TryingMagics, RewriteMagics, AskingMagics):
                 raise UsageError("A batch is undone one episode at a time, last first. Give an ID.")
             return subject.undo()
 
-        return self._decide(name, self.focus.require, undo)
+        return self._decide(name, undo)
 
     @line_magic
     @sol_magic
     def compare(self, line: str) -> Any:
         names = PARSERS["compare"].read(line).ids
         if not names:
-            return self.sol.compare(self._episode(None))
+            return self.sol.compare(self._subject(None))
         in_focus = [self.focus.subject.id] if self.focus.subject else []
-        if names != in_focus:
+        if [meant for name in names for meant in self.sol.ids_meant_by(name)] != in_focus:
             self.focus.clear("Several episodes were last shown side by side.")
         return self.sol.compare(*names)
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import difflib
 import posixpath
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from sol_kernel.base.masking import Masker
 from sol_kernel.base.places import Places
 from sol_kernel.base.refusal import Refusal, bad_input, choose
 from sol_kernel.base.wording import counted
-from sol_kernel.display.tables import batch_table
+from sol_kernel.display.batches import batch_table
 from sol_kernel.domain.evidence import BatchRow
 from sol_kernel.domain.replay import Replay
 from sol_kernel.lifecycle.batch import BatchOptions, BatchRun, Task
@@ -32,6 +33,8 @@ from sol_kernel.lifecycle.services import Services
 from sol_kernel.lifecycle.ship import ship
 
 MAX_TASKS = 500
+_MOST_SUGGESTIONS_SEARCHED = 5000
+_LEAST_LIKENESS = 0.8
 
 _PLACEHOLDER = r"\{(?P<word>path|name|stem)\}"
 _F_STRING = r"""\b(?i:r?f|fr)(?P<quote>"{3}|'{3}|"|')(?:\\.|[^\\])*?(?P=quote)"""
@@ -67,6 +70,19 @@ def _earlier_positions(number: int, after: int | Iterable[int]) -> set[int]:
     return set(positions)
 
 
+def matching(files: Sequence[str], patterns: Sequence[str]) -> list[str]:
+    """The files that `each` covers. Raises a Refusal if one of its patterns covers none."""
+    unmatched = [pattern for pattern in patterns if not any(globs.matches(file, pattern) for file in files)]
+    if unmatched:
+        problem = f"each has {', '.join(map(repr, unmatched))}, which matches no file that git would list."
+        close = difflib.get_close_matches(unmatched[0], files[:_MOST_SUGGESTIONS_SEARCHED], n=1, cutoff=_LEAST_LIKENESS)
+        hint = f"Did you mean {close[0]!r}?" if close else "Mend it, or leave it out."
+        if "," in unmatched[0]:
+            hint = "Give each path by itself, with no commas."
+        raise bad_input(problem, f"Nothing was started. {hint}")
+    return [file for file in files if globs.covered(file, patterns)]
+
+
 def from_template(template: str, paths: Iterable[str], options: Mapping[str, Any]) -> list[dict[str, Any]]:
     """One task for each path, which owns that path unless the options say otherwise."""
     fields = {"task": template, **options, "owns": options.get("owns") or ["{path}"]}
@@ -86,16 +102,27 @@ def _filled(value: Any, path: str, pattern: re.Pattern[str]) -> Any:
 
 
 class Batch:
-    def __init__(self, checkout: Path, places: Places, tasks: list[Task], again: bool = False) -> None:
+    def __init__(
+        self, checkout: Path, places: Places, tasks: list[Task], again: bool = False, recorded_as: str | None = None
+    ) -> None:
         self._checkout = checkout
         self._places = places
-        self._run = BatchRun(self._services.ledger, paths_of(places, checkout), tasks, again=again)
+        self._run = BatchRun(
+            self._services.ledger, paths_of(places, checkout), tasks, again=again, recorded_as=recorded_as
+        )
+        self._recorded_as = recorded_as
         self._replay: Replay | None = None
         self.id = self._run.id
         self.tasks = tasks
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Batch, (self._checkout, self._places, self.tasks)
+        return Batch, (self._checkout, self._places, self.tasks, False, self._recorded_as)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Batch) and other.id == self.id
+
+    def __hash__(self) -> int:
+        return hash(self.id)
 
     @property
     def _services(self) -> Services:
@@ -176,5 +203,8 @@ class Batch:
             record = self._run.record_of(ledger, task)
             text = record.spec.task if record else masker.mask(task.spec.task)
             evidence = ledger.evidence(record) if record else None
-            rows.append(BatchRow(task=text, evidence=evidence, skipped=task.skipped))
-        return batch_table(self.id, rows, None if self._run.resumed_work else self._replay)
+            rows.append(
+                BatchRow(task=text, evidence=evidence, skipped=task.skipped, owns=task.spec.owns, advice=task.advice)
+            )
+        notice = None if self._run.resumed_work else self._replay
+        return batch_table(self.id, rows, notice, shippable=len(self._run.shippable(ledger)))

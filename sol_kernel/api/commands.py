@@ -30,7 +30,7 @@ DEFAULT_TOLERANCE = 1e-9
 
 _BACKGROUND = Option("bg", Kind.SWITCH, None, "do not wait")
 _VARIABLES = Option("vars", Kind.VARIABLES, "NAME", "replace {NAME} in the text by that variable")
-_EPISODE = Positional("id", Kind.EPISODE, "ID", "default: the work that was last shown")
+_EPISODE = Positional("id", Kind.EPISODE, "ID", "or a unique start of it; default: the work that was last shown")
 
 
 def _out(what: str) -> Option:
@@ -160,7 +160,7 @@ COMMANDS = (
     Command(
         name="evidence",
         offered=Offered.AS_MAGIC,
-        summary="Show an episode's packet, waiting for it if need be.",
+        summary="Show an episode's packet or a batch's table, waiting for it if need be.",
         positionals=(_EPISODE,),
         options=(
             Option("history", Kind.SWITCH, None, "show the spec, routing, rounds and lineage"),

@@ -29,7 +29,7 @@ from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.progress import Progress
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.replay import Replay
-from sol_kernel.domain.spec import amended
+from sol_kernel.domain.spec import Spec, amended
 from sol_kernel.domain.tried import Side
 from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.ledger.transcripts import read_steps
@@ -234,7 +234,7 @@ class Episode:
             changes["waive"] = arguments.waivers(waive)
         record = self.record
         to_drop = () if drop is None else self._paths("drop", drop)
-        was_amended = any(amended(earlier, changes) == earlier for earlier in record.amendments)
+        was_amended = any(amended(earlier, changes) == earlier for earlier in self._amendments)
         only_drops = bool(to_drop) and not changes
         already_made = (was_amended or only_drops) and all(revising.was_dropped(record, path) for path in to_drop)
         if not (replay and already_made and record.closed):
@@ -270,6 +270,12 @@ class Episode:
             await decide.edit(self._services, self.id, change)
             self._replay = None
         return await self.wait()
+
+    @property
+    def _amendments(self) -> list[Spec]:
+        """With those of the episodes that it took over from, since a rerun cell acts on the live one."""
+        record = self.record
+        return [spec for each in (*self._ledger.task_view(record).earlier, record) for spec in each.amendments]
 
     @runtime.on_loop
     async def acknowledge(self, *, as_work: bool = False) -> Packet:

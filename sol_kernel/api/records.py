@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from sol_kernel.api import arguments
+from sol_kernel.api.batch import Batch
 from sol_kernel.api.commands import DEFAULT_GROUPING, DEFAULT_KEEP_GB
 from sol_kernel.api.corpus import Corpus, select
 from sol_kernel.api.decided import Decided
 from sol_kernel.api.episode import Episode
 from sol_kernel.api.patches import PATCH_SUFFIX, write_patches
-from sol_kernel.base import runtime
+from sol_kernel.base import ids, runtime
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.money import Cost
 from sol_kernel.base.places import Places
@@ -23,6 +25,7 @@ from sol_kernel.domain.rates import GROUPINGS
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.rivalry import Rivalry
 from sol_kernel.lifecycle import forget, move, registry
+from sol_kernel.lifecycle.batch import recorded_tasks
 from sol_kernel.lifecycle.housekeeping import shrink_cache
 from sol_kernel.lifecycle.rivalry import rivalry_of
 from sol_kernel.lifecycle.services import Services
@@ -35,6 +38,7 @@ class Records:
     def __init__(self, checkout: Path, places: Places) -> None:
         self.checkout = checkout
         self.places = places
+        self._batches: dict[str, Batch] = {}  # those that this kernel started, by id
 
     @property
     def services(self) -> Services:
@@ -44,15 +48,66 @@ class Records:
         return Episode(self.checkout, self.places, episode)
 
     def episode(self, id: Episode | str) -> Episode:
-        """An episode of any checkout, opened by any kernel. Raises a Refusal if there is none with this id."""
+        """An episode of any checkout by its id, or one of this checkout's by a unique start of that.
+
+        Raises a Refusal unless exactly one fits.
+        """
+        found = self.find(id)
+        if isinstance(found, Batch):
+            members = ", ".join(episode.id for episode in found.episodes[:_MOST_SUGGESTED_EPISODES])
+            raise bad_input(f"{found.id} is a batch, and this takes one episode.", f"Choose from: {members}.")
+        return found
+
+    def find(self, id: Episode | Batch | str) -> Episode | Batch:
+        """Like `episode`, but it also finds this checkout's batches, whichever kernel ran them."""
+        if isinstance(id, Batch):
+            return id
         services = self.services
-        name = id.id if isinstance(id, Episode) else str(id).strip()
-        summary = services.ledger.summary(name) or services.ledger.summary(name.lower())
-        if not summary:
-            latest = services.ledger.ids(self.checkout, _MOST_SUGGESTED_EPISODES)
-            raise Refusal(RefusalCode.UNKNOWN_EPISODE, f"There is no episode {name!r}.", nearest(name, latest))
-        move.follow_episode(services, summary.id)
-        return self._handle(summary.id)
+        typed = id.id if isinstance(id, Episode) else str(id).strip()
+        fitting = self.ids_meant_by(typed)
+        if len(fitting) > 1:
+            options = ", ".join(fitting[:_MOST_SUGGESTED_EPISODES])
+            raise bad_input(f"{typed!r} is the start of several ids.", f"Choose from: {options}.")
+        if not fitting:
+            is_a_batch = typed.lower().startswith(ids.BATCH)
+            known = self._batch_ids() if is_a_batch else services.ledger.ids(self.checkout, _MOST_SUGGESTED_EPISODES)
+            problem = f"There is no {'batch' if is_a_batch else 'episode'} {typed!r}."
+            raise Refusal(RefusalCode.UNKNOWN_EPISODE, problem, nearest(typed, known))
+        (name,) = fitting
+        if services.ledger.summary(name):
+            move.follow_episode(services, name)
+            return self._handle(name)
+        if name in self._batches:
+            return self._batches[name]
+        tasks = recorded_tasks(services.ledger, services.ledger.batches(self.checkout)[name])
+        return Batch(self.checkout, self.places, tasks, recorded_as=name)
+
+    def ids_meant_by(self, typed: str) -> list[str]:
+        """The ids of the episodes and batches that this word can stand for."""
+        ledger = self.services.ledger
+        for whole in (typed, typed.lower(), f"{ids.EPISODE}{typed.lower()}"):
+            if ledger.summary(whole):
+                return [whole]
+        fitting = []
+        for start in ids.starts_meant_by(typed):
+            if start.startswith(ids.BATCH):
+                fitting += [batch for batch in self._batch_ids() if batch.startswith(start)]
+            else:
+                fitting += ledger.ids_from(start, self.checkout)
+        return fitting
+
+    def _batch_ids(self) -> list[str]:
+        return list(dict.fromkeys([*self.services.ledger.batches(self.checkout), *self._batches]))
+
+    def _episodes_of(self, names: Iterable[Episode | Batch | str]) -> list[Episode]:
+        """A batch stands for the latest episode of each of its tasks. Raises a Refusal if it has none."""
+        episodes = []
+        for found in map(self.find, names):
+            members = found.episodes if isinstance(found, Batch) else [found]
+            if not members:
+                raise bad_input(f"No task of {found.id} has started.", "Its table says why.")
+            episodes += members
+        return list(dict.fromkeys(episodes))
 
     def episodes(self, limit: int | None = None) -> list[Episode]:
         """This checkout's episodes, or its latest `limit`, oldest first."""
@@ -82,9 +137,9 @@ class Records:
         rows = select(ledger, checkout=checkout, model=model, domain=domain, since=since, until=until, limit=limit)
         return Corpus(rows=rows, by=grouping, checkout=checkout, filtered=any((model, domain, since, until, limit)))
 
-    def compare(self, *episodes: Episode | str) -> Comparison:
-        """Episodes side by side. One alone stands for its whole race or escalation."""
-        found = list(map(self.episode, episodes))
+    def compare(self, *episodes: Episode | Batch | str) -> Comparison:
+        """Episodes side by side. One alone stands for its whole race or escalation, and a batch for its tasks."""
+        found = self._episodes_of(episodes)
         if len(found) == 1:
             found = found[0].line
         records = [episode.record for episode in found]
@@ -99,14 +154,14 @@ class Records:
         services = registry.services_for(Path(record.checkout), self.places) if record.checkout else self.services
         return rivalry_of(record, among, services.ledger, services.store)
 
-    def review(self, *episodes: Episode | str, out: str | os.PathLike[str]) -> Path:
+    def review(self, *episodes: Episode | Batch | str, out: str | os.PathLike[str]) -> Path:
         """Write a review notebook, an HTML page or a patch, of these episodes or of all that are undecided."""
         wanted = episodes or self.services.ledger.open_ids("undecided", self.checkout)
         if not wanted:
             raise bad_input("No episode is undecided.", "Name the episodes to review.")
         if Path(out).suffix.lower() == PATCH_SUFFIX:
-            return write_patches(self.services, [self.episode(episode).record for episode in wanted], Path(out))
-        return write_review(list(map(self.episode, wanted)), Path(out), project=self.checkout.name)
+            return write_patches(self.services, [episode.record for episode in self._episodes_of(wanted)], Path(out))
+        return write_review(self._episodes_of(wanted), Path(out), project=self.checkout.name)
 
     @runtime.on_loop
     async def forget(self, *episodes: Episode | str) -> Decided:

@@ -11,7 +11,7 @@ from typing import Any, Unpack
 
 from sol_kernel.api import arguments, fixing, rewriting
 from sol_kernel.api.answer import Answer
-from sol_kernel.api.batch import Batch, from_template, tasks_from
+from sol_kernel.api.batch import Batch, from_template, matching, tasks_from
 from sol_kernel.api.commands import DEFAULT_CONCURRENCY, DEFAULT_TOLERANCE
 from sol_kernel.api.draft import Draft
 from sol_kernel.api.episode import Episode
@@ -19,7 +19,7 @@ from sol_kernel.api.options import DRAFT_OPTIONS, JUDGE_OPTIONS
 from sol_kernel.api.packages import Packages
 from sol_kernel.api.records import Records
 from sol_kernel.api.starting import Manner, Task, manner_of, start
-from sol_kernel.base import globs, runtime
+from sol_kernel.base import runtime
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.places import Places, find_checkout
 from sol_kernel.base.refusal import Refusal, bad_input
@@ -71,7 +71,6 @@ class Sol(Records):
     def __init__(self, checkout: Path, places: Places) -> None:
         super().__init__(checkout, places)
         self.packages = Packages(places)
-        self._batches: dict[str, Batch] = {}  # those under way, by id
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _sol_for, (self.checkout, self.places)
@@ -294,8 +293,7 @@ class Sol(Records):
         batch = Batch(self.checkout, self.places, tasks_from(self.checkout, tasks, options), again)
         adopt.adopt_crashed(self.services)
         await batch.rehearse(how)
-        self._batches = {id: other for id, other in self._batches.items() if not other.done}
-        if batch.id not in self._batches:
+        if batch.id not in self._batches or self._batches[batch.id].done:
             self._batches[batch.id] = batch
             batch.start(how)
         return self._batches[batch.id]
@@ -304,4 +302,4 @@ class Sol(Records):
         patterns = arguments.paths(self.checkout, "each", each)
         report = await self.preflight(NO_CHECK)
         files = await runtime.offload(self.services.store.paths, report.snapshot.tree)
-        return [path for path in files if globs.covered(path, patterns)]
+        return await runtime.offload(matching, files, patterns)

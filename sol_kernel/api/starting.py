@@ -58,7 +58,7 @@ class Task:
 
 
 async def start(services: Services, task: Task, manner: Manner) -> Episode:
-    """The new or the recorded episode. With a `race`, it returns the last one, when there is a reason to stop."""
+    """The new episode, or the recorded task's live one. With a `race`, the last, once there is a reason to stop."""
 
     def handle(episode: str, notice: Replay | None = None) -> Episode:
         return Episode(services.checkout, services.places, episode, notice)
@@ -82,7 +82,7 @@ async def start(services: Services, task: Task, manner: Manner) -> Episode:
     if live := ledger.record(recorded).spec.live:
         notice = dataclasses.replace(notice, inputs_changed=live.digest != await runtime.offload(task.inputs_digest))
     if manner.race is None:
-        return handle(recorded, notice)
+        return handle(ledger.current_of_task(recorded).id, notice)
     manner.on_open(handle(ledger.current_of_task(recorded).id, notice))
     return handle((await outcome_of(services, recorded)).id, notice)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from sol_kernel.base.codes import CloseReason, Ending, Outcome
 from sol_kernel.base.money import dollars
 from sol_kernel.domain.record import Record
+from sol_kernel.domain.summary import Summary
 
 _WHY_CLOSED: dict[str, str] = {
     CloseReason.RACE: "it lost the race",
@@ -15,11 +16,20 @@ _WHY_CLOSED: dict[str, str] = {
 
 
 def state_of(record: Record) -> str:
-    if not record.closed:
-        return record.stage
-    if record.undone:
+    return _state(record.stage, record.outcome, undone=bool(record.undone))
+
+
+def state_in_a_listing(summary: Summary) -> str:
+    """With the grade, where there is one."""
+    return ", ".join(filter(None, [_state(summary.stage, summary.outcome, undone=summary.undone), summary.grade]))
+
+
+def _state(stage: str, outcome: str | None, *, undone: bool) -> str:
+    if not outcome:
+        return stage
+    if undone:
         return "undone"
-    return "shipped" if record.outcome is Outcome.SHIP else record.closed.outcome
+    return "shipped" if outcome == Outcome.SHIP else outcome
 
 
 def why_closed(record: Record) -> str:

@@ -169,6 +169,22 @@ class Ledger(Log):
             latest_first = latest_first[:limit]
         return [episode for _, episode in reversed(latest_first)]
 
+    def ids_from(self, start: str, checkout: Path) -> list[str]:
+        """Return the checkout's episodes whose ids begin so. `start` must hold none of SQLite's wildcards."""
+        sql = "SELECT id FROM episodes WHERE id GLOB ? AND +checkout IN (?, ?) ORDER BY number"
+        return [episode for (episode,) in self.query(sql, f"{start}*", checkout_key(checkout), _NO_CHECKOUT)]
+
+    def batches(self, checkout: Path) -> dict[str, list[str]]:
+        """Return the checkout's batches, oldest first, each with the first episode of every task that started."""
+        sql = (
+            "SELECT json_extract(summary, '$.batch') AS batch, id FROM episodes"
+            " WHERE checkout = ? AND id = line AND batch IS NOT NULL ORDER BY number"
+        )
+        found: dict[str, list[str]] = {}
+        for batch, episode in self.query(sql, checkout_key(checkout)):
+            found.setdefault(batch, []).append(episode)
+        return found
+
     def records_of(self, checkout: Path) -> list[Record]:
         """Return the checkout's episodes, oldest first. Raises a Refusal if one of them cannot be read."""
         rows = self.query("SELECT id FROM episodes WHERE checkout = ? ORDER BY number", checkout_key(checkout))

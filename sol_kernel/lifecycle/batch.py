@@ -7,7 +7,10 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from sol_kernel.base import runtime
+from sol_kernel.base.advice import Advice
 from sol_kernel.base.codes import Ending, Outcome
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.domain import events as ev
@@ -32,6 +35,7 @@ class Task:
     keys: tuple[str, ...] = ()  # by which its first episode is found again
     first: str | None = None  # its first episode
     skipped: str | None = None  # why it did not start
+    advice: Advice | None = None  # if it was refused
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,11 +48,23 @@ class BatchOptions:
 class BatchRun:
     """A batch's tasks, and how far they are. Any kernel that is given the same tasks finds the same batch."""
 
-    def __init__(self, ledger: Ledger, checkout_paths: Sequence[str], tasks: list[Task], *, again: bool) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        checkout_paths: Sequence[str],
+        tasks: list[Task],
+        *,
+        again: bool,
+        recorded_as: str | None = None,
+    ) -> None:
+        """With `recorded_as`, the tasks are those of `recorded_tasks`, and it is not to be started."""
         self.tasks = tasks
         self.cancelled = False
         self.resumed_work = False  # it has gone on with a task that a crash cut short
         self._jobs: list[asyncio.Task[None]] = []
+        if recorded_as:
+            self.id: str = recorded_as
+            return
         keys = replays.keys_for(checkout_paths, [(task.spec.given, task.after) for task in tasks])
         for number, task in enumerate(tasks):
             task.keys = tuple(f"{key}:{number}" for key in keys)
@@ -122,7 +138,8 @@ class BatchRun:
             try:
                 await self._work_on(services, task, request, escalate=options.escalate)
             except Refusal as refusal:
-                task.skipped = f"{refusal.problem} {refusal.remedy}"
+                task.skipped = refusal.problem
+                task.advice = refusal.advice
 
     async def _work_on(self, services: Services, task: Task, request: Request, *, escalate: bool) -> None:
         def on_open(episode: str) -> None:
@@ -146,6 +163,20 @@ class BatchRun:
             episode = await delegate(services, request)
             on_open(episode)
             await settled(services, episode)
+
+
+def recorded_tasks(ledger: Ledger, first_episodes: Sequence[str]) -> list[Task]:
+    """The tasks of a batch that another kernel ran. Those that never started left no record."""
+    tasks: list[Task] = []
+    numbers: dict[str, int] = {}  # of the task, by each of its episodes
+    for number, first in enumerate(first_episodes):
+        opened = ledger.record(first).opened
+        after = sorted({numbers[work.episode] for work in opened.carried if work.episode in numbers})
+        inherited = {path for earlier in after for path in tasks[earlier].spec.owns}
+        owns = tuple(path for path in opened.spec.owns if path not in inherited) or opened.spec.owns[:1]
+        tasks.append(Task(spec=replace(opened.spec, owns=owns), after=tuple(after), first=first))
+        numbers |= dict.fromkeys(ledger.line(first), number)
+    return tasks
 
 
 def _first_summary(ledger: Ledger, task: Task) -> Summary | None:

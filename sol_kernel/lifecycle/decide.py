@@ -88,14 +88,11 @@ def _restart(record: Record, began: ev.Began, inputs: Inputs | None) -> Request:
 
 
 def corrected_with(ledger: Ledger, episode: str, text: str) -> str | None:
-    """The episode that already took this very correction, among this one and its successors."""
-    record = ledger.record(episode)
-    as_stored = (text, masker_of(record).mask(text))
-    while not any(round_.began.correction in as_stored for round_ in record.rounds):
-        if not record.closed or not record.closed.successor:
-            return None
-        record = ledger.record(record.closed.successor)
-    return record.id
+    """The live episode of this one's work, if it or one that it took over from already got this very correction."""
+    live = ledger.latest_of(episode)
+    as_stored = (text, masker_of(live).mask(text))
+    rounds = [round_ for record in (*ledger.task_view(live).earlier, live) for round_ in record.rounds]
+    return live.id if any(round_.began.correction in as_stored for round_ in rounds) else None
 
 
 async def amend(

@@ -20,6 +20,7 @@ from sol_kernel.domain.record import Record
 from sol_kernel.domain.spec import EVERYTHING, Spec
 from sol_kernel.domain.trees import LeftOut
 from sol_kernel.ledger.episodes import Ledger
+from sol_kernel.lifecycle.mistyped import require_no_slip
 from sol_kernel.lifecycle.preflight import PreflightReport
 from sol_kernel.lifecycle.rebase import conflict_refusal, rebase, require_files
 from sol_kernel.lifecycle.request import Request
@@ -44,6 +45,8 @@ def starting_point(
 ) -> StartingPoint:
     """Raises a Refusal if the earlier work conflicts with the checkout, or a path of the spec cannot be meant."""
     starts = request.starts
+    # What a task's first episode was given. A later one inherits it, and the kernel's own code needs no typing.
+    typed = () if request.lineage.link or (spec.live and not spec.fixes_a_cell) else spec.owns
     if spec.start_from and request.lineage.link != "correction":
         starts = (_episode_to_build_on(ledger, spec.start_from, report.checkout), *starts)
     tree = report.snapshot.tree
@@ -67,6 +70,8 @@ def starting_point(
             spec = replace(spec, owns=_union(spec.owns, earlier.spec.owns))
     for path in spec.owns:
         _require_ownable(store, report, tree, path)
+    for path in typed:
+        require_no_slip(store, tree, path, task=spec.task, owns=typed)
     return StartingPoint(
         tree=tree,
         spec=replace(spec, holdout=holdout_files(store, tree, spec.holdout)),
