@@ -131,7 +131,7 @@ class MagicsBase(Magics):
         if isinstance(cell.result, sol_kernel.Episode):
             self.focus.show(cell.result)
         elif isinstance(cell.result, sol_kernel.Packet):
-            self.focus.show(self.sol.episode(cell.result.record.id), len(cell.result.record.rounds))
+            self.focus.show(self.sol.episode(cell.result.record.id), cell.result.record)
         elif isinstance(cell.result, Batch):
             self.focus.show_batch(cell.result)
 

@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from IPython.core.error import UsageError
 
 if TYPE_CHECKING:
     from sol_kernel import Episode
     from sol_kernel.api.batch import Batch
+    from sol_kernel.domain.record import Record
 
 _GIVE_AN_ID = "Give an ID; %episodes lists them."
+
+
+class _Work(NamedTuple):
+    """How far an episode had come. Its tree would not do: that changes while a live card follows the round."""
+
+    rounds: int
+    revisions: int  # by hand
 
 
 class Focus:
     def __init__(self) -> None:
         self.subject: Episode | Batch | None = None
-        self._rounds: dict[str, int] | None = None  # of each episode, as shown; None while a batch still runs
-        self._ever_shown: dict[str, int] = {}  # the same, whatever has been shown since
+        self._shown: dict[str, _Work] | None = None  # of each episode, as shown; None while a batch still runs
+        self._ever_shown: dict[str, _Work] = {}  # the same, whatever has been shown since
         self._why_nothing = "This kernel has shown no episode yet."
 
     def clear(self, why: str) -> None:
@@ -25,22 +33,22 @@ class Focus:
         self.subject = None
         self._why_nothing = why
 
-    def show(self, episode: Episode, rounds: int | None = None) -> None:
-        """The user is looking at this episode's work: that of the given round, or else of its latest."""
+    def show(self, episode: Episode, record: Record | None = None) -> None:
+        """The user is looking at this episode's work: as that record has it, or else as it is now."""
         self.subject = episode
-        self._rounds = {episode.id: len(episode.record.rounds) if rounds is None else rounds}
-        self._ever_shown |= self._rounds
+        self._shown = {episode.id: _work_of(record or episode.record)}
+        self._ever_shown |= self._shown
 
     def name(self, subject: Episode | Batch) -> None:
         """A reply named this, without showing its work."""
         if subject != self.subject:
             self.subject = subject
-            self._rounds = {}
+            self._shown = {}
 
     def show_batch(self, batch: Batch) -> None:
         self.subject = batch
-        self._rounds = _rounds_of(batch) if batch.done else None
-        self._ever_shown |= self._rounds or {}
+        self._shown = _work_in(batch) if batch.done else None
+        self._ever_shown |= self._shown or {}
 
     def require(self) -> Episode | Batch:
         """The batch, or the live episode of the task. Raises UsageError if no one thing was last shown."""
@@ -63,9 +71,9 @@ class Focus:
     def require_as_shown(self) -> Episode | Batch:
         """For a decision. Raises UsageError also if there is work that the user has not seen."""
         subject = self.require()
-        if self._rounds is not None:
+        if self._shown is not None:
             for episode in _episodes_of(subject):
-                if _is_unseen(episode, self._rounds):
+                if _is_unseen(episode, self._shown):
                     raise _not_shown(episode.id)
         return subject
 
@@ -80,14 +88,18 @@ def _not_shown(episode: str, opening: str = "") -> UsageError:
     return UsageError(f"{opening}The latest work of {episode} was not shown here. Run: %evidence {episode}")
 
 
-def _is_unseen(episode: Episode, shown: dict[str, int]) -> bool:
+def _work_of(record: Record) -> _Work:
+    return _Work(rounds=len(record.rounds), revisions=len(record.own_revisions))
+
+
+def _is_unseen(episode: Episode, shown: dict[str, _Work]) -> bool:
     """Work that was already decided does not count."""
     record = episode.record
-    return not record.closed and shown.get(episode.id) != len(record.rounds)
+    return not record.closed and shown.get(episode.id) != _work_of(record)
 
 
-def _rounds_of(batch: Batch) -> dict[str, int]:
-    return {episode.id: len(episode.record.rounds) for episode in batch.episodes}
+def _work_in(batch: Batch) -> dict[str, _Work]:
+    return {episode.id: _work_of(episode.record) for episode in batch.episodes}
 
 
 def _episodes_of(subject: Episode | Batch) -> list[Episode]:

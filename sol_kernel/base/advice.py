@@ -29,6 +29,7 @@ _STEPS = {
     "amend_must_pass": _amending("must_pass", "TEST…"),
     "amend_accept": _amending("accept", "NAME"),
     "amend_require": _amending("require", "GRADE"),
+    "edit": _Step("edit()", '`%amend {id} --edit PATH:LINE "TEXT"`'),
     "waive": _Step("amend(waive=['{value}'])", "`%amend {id} --waive {value}`"),
     "acknowledge": _Step("acknowledge()", "`%acknowledge {id}`"),
     "acknowledge_as_work": _Step("acknowledge(as_work=True)", "`%acknowledge {id} --as-work`"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from sol_kernel.base.advice import Advice
 from sol_kernel.base.fence import Fence, clip, listed, one_line
 from sol_kernel.base.wording import counted
 from sol_kernel.display import markup as m
@@ -31,14 +32,14 @@ def draft_card(evidence: Evidence, *, approved: bool, name: str) -> dict[str, st
     state, colour = _state(drafted, approved=approved)
     gist = _gist(record, drafted)
     rows = _computed(evidence, drafted)
-    rows.append(("next", _next_step(drafted, approved=approved, name=name)))
+    advice = _next_step(drafted, approved=approved, name=name)
     rows = [(label, one_line(text, _LINE_BYTES)) for label, text in rows]
     written = _model_text(record, drafted)
 
     lines = [f"{record.id}: {state}, {gist}"]
     if evidence.replay:
         lines.append(f"replay: {evidence.replay}")
-    lines += [f"{label}: {text}" for label, text in rows]
+    lines += [f"{label}: {text}" for label, text in [*rows, ("next", str(advice))]]
     if written:
         lines.append(Fence().around("\n".join(f"--- {title} ---\n{text}" for title, text in written.items())))
 
@@ -47,7 +48,7 @@ def draft_card(evidence: Evidence, *, approved: bool, name: str) -> dict[str, st
         colour,
         m.div(m.badge(state.upper(), colour), " ", m.tag("b", gist), " ", episode, style="margin-bottom:6px;"),
         replay_banner(evidence.replay),
-        m.fields(rows),
+        m.fields([*rows, ("next", advice.as_magics())]),
         m.model_text(*(m.fold(title, m.pre(text), opened=True) for title, text in written.items())),
     )
     return {"text/plain": "\n".join(lines), "text/html": html}
@@ -85,12 +86,13 @@ def _computed(evidence: Evidence, drafted: Drafted) -> list[tuple[str, str]]:
     return rows
 
 
-def _next_step(drafted: Drafted, *, approved: bool, name: str) -> str:
+def _next_step(drafted: Drafted, *, approved: bool, name: str) -> Advice:
     if not drafted.is_usable:
-        return "Draft again (--again, in a magic), or write the tests yourself."
+        return Advice("Draft again (--again, in a magic), or write the tests yourself.")
     if approved:
-        return "Pass it as `accept`. It counts as your own test, and a failure blocks."
-    return f"If these are the tests you want: {name} = {name}.approve(). Until then, as `accept` it only advises."
+        return Advice("Pass it as {accept}. It counts as your own test, and a failure blocks.")
+    template = "If these are the tests you want: {value} = {value}.approve(). Until then, as {accept} it only advises."
+    return Advice(template, value=name)
 
 
 def _model_text(record: Record, drafted: Drafted) -> dict[str, str]:

@@ -122,7 +122,7 @@ def computed(evidence: Evidence, wording: Wording = for_the_api) -> list[Line]:
     for finding in judgement.waived:
         lines.append(_line(Topic.WAIVED, f"{finding.code}: {describe(finding)}"))
     lines.append(_line(Topic.CHANGE, _change_line(judgement)))
-    if by_hand := revisions_line(record):
+    if by_hand := revisions_line(record, evidence.task.rounds_before):
         lines.append(_line(Topic.BY_HAND, by_hand))
     if signals := _signals_line(record, judgement):
         lines.append(_line(Topic.SIGNALS, signals))

@@ -7,11 +7,12 @@ from sol_kernel.domain import events as ev
 from sol_kernel.domain.record import Record
 
 
-def revisions_line(record: Record) -> str:
+def revisions_line(record: Record, rounds_before: int = 0) -> str:
     """Such as "1 file dropped and 2 lines edited, after round 1". It names no file. Empty if there are none."""
     by_time: dict[str, list[ev.Revised]] = {}
     for revision in record.revisions:
-        when = f"after round {revision.round}" if revision.episode == record.id else f"in {revision.episode}"
+        is_own = revision.episode == record.id
+        when = f"after round {rounds_before + revision.round}" if is_own else f"in {revision.episode}"
         by_time.setdefault(when, []).append(revision)
     return "; ".join(f"{_counts(revisions)}, {when}" for when, revisions in by_time.items())
 

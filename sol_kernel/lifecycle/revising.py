@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from sol_kernel.base import disk, globs
+from sol_kernel.base.advice import Advice
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.fence import Fence, listed
 from sol_kernel.base.refusal import Refusal, bad_input, nearest
@@ -98,7 +99,7 @@ def line_of(store: Store, record: Record, path: str, number: int) -> str:
     line = file.line(number)
     start = file.offset_of(number)
     if masker_of(record).mask_part(file.text, start, start + len(line)) != line:
-        raise bad_input(f"Line {number} holds a secret, so it is not shown.", "Replace all of it, with edit().")
+        raise bad_input(f"Line {number} holds a secret, so it is not shown.", Advice("Replace all of it, with {edit}."))
     return line
 
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from sol_kernel.base.advice import Advice
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.fence import Fence, listed
 from sol_kernel.base.refusal import Refusal
@@ -118,9 +119,11 @@ class _Applier:
         with suppress(GitFailed):
             self._git_apply(tree, patch, strip, "--reverse")
             cause += ", where it is already applied"
-        return self._refusal(cause, "Name the commit that it was made for as `base`, or make it again.", [str(failure)])
+        return self._refusal(
+            cause, Advice("Name the commit that it was made for as {base}, or make it again."), [str(failure)]
+        )
 
-    def _refusal(self, cause: str, remedy: str, details: list[str]) -> Refusal:
+    def _refusal(self, cause: str, remedy: Advice | str, details: list[str]) -> Refusal:
         fenced = Fence().around(listed("details", details))
         return Refusal(RefusalCode.BAD_INPUT, f"The patch {self.file} {cause}.", remedy, fenced)
 

@@ -7,6 +7,7 @@ import io
 import tokenize
 from contextlib import suppress
 
+from sol_kernel.base.advice import Advice
 from sol_kernel.base.refusal import bad_input
 from sol_kernel.base.wording import counted
 
@@ -47,7 +48,7 @@ class TextFile:
             return line.removesuffix(_end_of(line)).decode(self._encoding)
         except UnicodeError:
             problem = f"Line {number} is in an encoding that its file does not name."
-            raise bad_input(problem, "Replace all of it, with edit().") from None
+            raise bad_input(problem, Advice("Replace all of it, with {edit}.")) from None
 
     def with_line(self, number: int, text: str | None) -> bytes:
         """The file with `text` in place of the line, or without the line. Raises a Refusal if the text does not fit."""

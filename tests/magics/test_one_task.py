@@ -45,6 +45,15 @@ def test_magics_follow_the_task_to_work_that_was_shown(quick, kernel):
     assert not quick.fixed
 
 
+def test_a_file_dropped_out_of_sight_stops_a_bare_verdict(quick, kernel):
+    quick.worker("fix; echo more >> README.md")
+    kernel.run(f"{LOAD}\n%delegate Fix. --owns {PRICE} README.md --out ep")
+    kernel.run("await ep.amend(drop='README.md'); None")
+    assert "was not shown here" in refusal(kernel, "%verdict ship")
+    kernel.run("%evidence")
+    assert "Shipped" in kernel.run("%verdict ship")
+
+
 def test_run_all_through_several_episodes_pays_nothing(quick, kernel):
     quick.worker(f"fix; echo '#' >> {PRICE}; echo more >> README.md")
     notebook = [
