@@ -26,6 +26,10 @@ _TAKING_A_BATCH = ("evidence", "compare", "review", "verdict", "cancel")
 _PATH_KINDS = (Kind.PATHS, Kind.TESTS, Kind.FILE)
 
 
+class _WithNotes(dict[str, str]):
+    """Candidates, each with the words that are shown beside it."""
+
+
 def matcher_for(attach: Callable[[], Sol], variables: Callable[[], Iterable[str]] = tuple) -> Any:
     """A matcher for IPython's completer. It calls `attach` only on a line that holds one of our magics."""
 
@@ -39,7 +43,9 @@ def matcher_for(attach: Callable[[], Sol], variables: Callable[[], Iterable[str]
             candidates = _candidates(attach(), MAGICS[called[1]], before, word, variables())
         except sol_kernel.Refusal:
             candidates = ()
-        notes = candidates if isinstance(candidates, dict) else {}  # a front end shows a completion's type beside it
+        notes = (
+            candidates if isinstance(candidates, _WithNotes) else {}
+        )  # a front end shows a completion's type beside it
         completions = [SimpleCompletion(text, type=notes.get(text)) for text in candidates if text.startswith(word)]
         return {"completions": completions, "suppress": True, "matched_fragment": word}
 
@@ -104,7 +110,7 @@ def _values(sol: Sol, kind: Kind, word: str) -> Iterable[str]:
             return ()
 
 
-def _ids(sol: Sol, word: str, *, with_batches: bool) -> dict[str, str]:
+def _ids(sol: Sol, word: str, *, with_batches: bool) -> _WithNotes:
     """The latest ids, newest first, each with its state and its task. They lack their kind if `word` does."""
     from sol_kernel.base.fence import harmless
     from sol_kernel.base.wording import counted
@@ -120,7 +126,7 @@ def _ids(sol: Sol, word: str, *, with_batches: bool) -> dict[str, str]:
                 notes[summary.batch] = f"{counted(len(batches[summary.batch]), 'task')}: {task}"
             notes[episode] = f"{state_in_a_listing(summary)}: {task}"
     whole = {name: note for name, note in notes.items() if name.startswith(word)}
-    return whole or {ids.without_its_kind(name): note for name, note in notes.items()}
+    return _WithNotes(whole or {ids.without_its_kind(name): note for name, note in notes.items()})
 
 
 def _public(names: Iterable[str]) -> list[str]:
