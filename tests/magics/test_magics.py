@@ -74,7 +74,7 @@ def test_run_all_after_a_restart_pays_nothing(shop, kernel):
     second = [kernel.run(cell) for cell in notebook]
     assert shop.sol.services.ledger.head() == events
     assert shop.digest() == files
-    assert second[1].partition(":")[0] == first[1].partition(":")[0]
+    assert second[1].partition(":")[0] == first[2].partition(":")[0]  # the live episode
     assert "nothing was done" in second[4]
     assert "Undid" in kernel.run("%undo")
     assert not shop.fixed
