@@ -179,14 +179,17 @@ def _prompt(ledger: Ledger, store: Store, record: Record) -> str:
     if record.origin is Origin.QUESTION:
         return question_prompt(store, record)
     began = record.rounds[-1].began
-    correction = prompts.correction_prompt(began.correction, began.feedback, record.spec) if began.correction else ""
+    brief = not record.opened.terms.model.tools
+    correction = ""
+    if began.correction:
+        correction = prompts.correction_prompt(began.correction, began.feedback, record.spec, brief=brief)
     by_hand = told_to_the_worker(store, record)
     if len(record.rounds) > 1:  # the worker remembers the task
         return "\n\n".join(filter(None, [by_hand, correction]))
     task = prompts.task_prompt(
         record.spec,
         record.checks.values(),
-        brief=not record.opened.terms.model.tools,
+        brief=brief,
         continuing=bool(record.opened.carried) and record.opened.start != record.base,
         may_add_tests=_may_add_tests(store, record),
     )

@@ -50,8 +50,8 @@ def task_prompt(
         parts.append(_MUST_ADD_A_TEST)
     elif may_add_tests and not brief:
         parts.append(_MAY_ADD_TESTS)
-    if brief:  # a small model takes the way out if that is the last thing that it reads
-        return _paragraphs([_WAY_OUT, *parts])
+    if brief:  # a small model that is offered the way out at once takes it, even on easy tasks
+        return _paragraphs(parts)
     visible_tests = [test for test in spec.must_pass if not globs.covered(test.partition("::")[0], spec.holdout)]
     parts.append(_section("Change only these paths", spec.owns))
     parts.append(_section("These tests must pass", visible_tests))
@@ -63,8 +63,9 @@ def task_prompt(
     return _paragraphs(parts)
 
 
-def correction_prompt(correction: str, feedback: str, spec: Spec) -> str:
-    parts = [correction]
+def correction_prompt(correction: str, feedback: str, spec: Spec, *, brief: bool = False) -> str:
+    """With `brief`, the task did not offer the way out, so this does."""
+    parts = [_WAY_OUT if brief else "", correction]
     if feedback:
         parts.append(f"What was found in your last attempt:\n{feedback}")
     parts.append(_section("Change only these paths", spec.owns))
