@@ -1,96 +1,104 @@
-"""Buttons under a card. They call the same API as the magics, and meet the same refusals."""
+"""The widget that makes a card interactive. Its script is in `page/`, and `clicks.py` does what it asks.
+
+In JupyterLab the widget has no view, because a saved view reopens as "Error displaying widget". The cell gets a plain
+sentence, and the script puts the buttons in its place for as long as this kernel lives.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import secrets
+import threading
+from collections import deque
 from pathlib import Path
 from typing import Any
 
 import anywidget
-from traitlets import Bool, List, Unicode
+from IPython.display import display
+from traitlets import Dict, Unicode
 
-from sol_kernel import Episode, Refusal
-from sol_kernel.api import cells
+from sol_kernel import Refusal
 from sol_kernel.base import runtime
 from sol_kernel.base.fence import harmless
-from sol_kernel.domain.origin import Origin
-from sol_kernel.domain.record import Record
+from sol_kernel.display import markup as m
 from sol_kernel_magics.card import Card
+from sol_kernel_magics.clicks import Clicks
+from sol_kernel_magics.express import MESSAGE_TYPE, express_of
 from sol_kernel_magics.focus import Focus
+from sol_kernel_magics.offers import offers
+
+_PAGE = Path(__file__).with_name("page")
+# anywidget loads one module, so these are joined, and share its scope.
+_SCRIPTS = ("dom.js", "link.js", "comments.js", "files.js", "since.js", "toolbar.js", "main.js")
+_REQUESTS_REMEMBERED = 1000
+
+
+def open_with_buttons(card: Card, focus: Focus, shell: Any, *, cell_id: str) -> None:
+    """Make the card's output in the current cell, and its buttons below it."""
+    buttons = Buttons(card, focus, shell)
+    card.controls = buttons
+    card.open()
+    buttons.refresh()
+    is_an_editor_uri = ":" in cell_id  # as in VS Code, which runs a widget's script only for a view
+    if is_an_editor_uri:
+        display(buttons)
+        return
+    sentence = repr(buttons)
+    slot = m.tag("div", m.div(sentence, style=f"{m.FAINT}font-size:12px;"), class_=f"sol-slot-{buttons.token}")
+    display({"text/plain": sentence, "text/html": slot}, raw=True)
 
 
 class Buttons(anywidget.AnyWidget):
-    _esm = Path(__file__).with_name("buttons.js").read_text()
-    _css = Path(__file__).with_name("buttons.css").read_text()
-    episode = Unicode().tag(sync=True)
-    actions = List(Unicode()).tag(sync=True)
-    can_ship = Bool().tag(sync=True)
-    busy = Bool().tag(sync=True)
-    message = Unicode().tag(sync=True)
+    _esm = "\n".join((_PAGE / name).read_text(encoding="utf-8") for name in _SCRIPTS)
+    _css = (_PAGE / "style.css").read_text(encoding="utf-8")
+    token = Unicode().tag(sync=True)  # names this card's outputs on the page
+    express = Unicode().tag(sync=True)  # the type of message that the control channel takes, if it takes any
+    # The latest drawing and what can be done with it. A reloaded page gets no display updates, but it gets this.
+    card: Any = Dict().tag(sync=True)
 
-    def __init__(self, card: Card, focus: Focus, *, redraw_all: Callable[[], None]) -> None:
-        super().__init__()
+    def __init__(self, card: Card, focus: Focus, shell: Any) -> None:
+        self._express = express_of(shell)
+        super().__init__(token=secrets.token_hex(8), express=MESSAGE_TYPE if self._express else "")
         self._card = card
-        self._magics_focus = focus
-        self._redraw_all = redraw_all
-        card.on_draw = self._refresh
-        self.on_msg(self._on_click)
-        self._refresh()
+        self._clicks = Clicks(card, focus)
+        self._drawing = 0
+        self._html = ""
+        self._heard: deque[str] = deque(maxlen=_REQUESTS_REMEMBERED)
+        self._hearing = threading.Lock()
+        self.on_msg(lambda _widget, request, _buffers: self._receive(request))
+        if self._express:
+            self._express.receivers[self.token] = self._receive
 
     def __repr__(self) -> str:
-        return "(Buttons need a running kernel. Use %verdict or %correct.)"
+        return "This card is not live, and may be out of date. Its buttons return if the kernel that drew it is free."
 
-    @property
-    def _subject(self) -> Episode:
-        assert isinstance(self._card.subject, Episode)
-        return self._card.subject
+    def framed(self, html: str) -> str:
+        self._drawing += 1
+        self._html = m.tag("div", m.Html(html), class_=f"sol-output sol-of-{self.token} sol-drawing-{self._drawing}")
+        return self._html
 
-    def _refresh(self) -> None:
-        record = self._subject.record
-        with self.hold_sync():
-            self.episode = record.id
-            self.actions = _actions_for(record)
-            self.can_ship = record.is_clean
+    def refresh(self) -> None:
+        self.card = {"drawing": self._drawing, "html": self._html, **offers(self._card)}
 
-    def _on_click(self, _widget: object, click: dict[str, Any], _buffers: object) -> None:
-        runtime.submit(self._act(click))
+    def close(self) -> None:
+        if self._express:
+            self._express.receivers.pop(self.token, None)
+        super().close()
 
-    async def _act(self, click: dict[str, Any]) -> None:
-        episode = self._subject
-        self.busy = True
-        self.message = ""
+    def _receive(self, request: dict[str, Any]) -> None:
+        """A page repeats an unanswered request on its other channel, so each is served only once."""
+        with self._hearing:
+            if request["id"] in self._heard:
+                return
+            self._heard.append(request["id"])
+        self.send({"id": request["id"], "heard": True})
+        runtime.submit(self._serve(request))
+
+    async def _serve(self, request: dict[str, Any]) -> None:
         try:
-            if click["action"] == "cancel":
-                self.message = repr(await episode.cancel())
-            elif click["shown"] != episode.record.version:  # after a page reload, a card is no longer updated
-                self.message = f"This card shows earlier work, so nothing was done. Run: %evidence {episode.live.id}"
-            elif click["action"] == "correct":
-                await self._correct(episode, click["text"])
-            else:
-                self.message = repr(await episode.close(click["action"]))
-                if episode.record.landed and cells.are_waiting():
-                    self.message += "\nThe new cell appears below the next one that you run."
+            reply = {"result": await self._clicks.serve(request)}
         except Refusal as refusal:
-            self.message = harmless(str(refusal))
-        finally:
-            self.busy = False
-            await runtime.offload(self._redraw_all)
-            await runtime.offload(self._card.draw)
-
-    async def _correct(self, episode: Episode, text: str) -> None:
-        live = await episode.correct(text)
-        self._card.subject = live
-        if self._magics_focus.subject == episode:
-            self._magics_focus.name(live)  # the page may not get the new card, so its work counts as unseen
-        self.busy = False
-        await self._card.follow(live.wait())
-
-
-def _actions_for(record: Record) -> list[str]:
-    if record.closed:
-        return []
-    if record.settled and record.origin is Origin.JUDGED:
-        return ["ship", "rethink", "abandon"]
-    if record.settled:
-        return ["ship", "correct", "rethink", "abandon"]
-    return ["cancel"]
+            reply = {"refusal": harmless(refusal.as_magics())}
+        except Exception as error:  # no cell is there to show it, and the page waits for an answer
+            runtime.log.exception("A button failed.")
+            reply = {"refusal": harmless(f"That failed: {error!r}")}
+        self.send({"id": request["id"], **reply})

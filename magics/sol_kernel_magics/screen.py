@@ -4,23 +4,19 @@ from __future__ import annotations
 
 import importlib.util
 import threading
-from collections import deque
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import Any
 
-from IPython.display import display
-
-from sol_kernel import Answer, Draft, Episode, Refusal
+from sol_kernel import Answer, Draft, Episode
 from sol_kernel.api.batch import Batch
 from sol_kernel.base import runtime
 from sol_kernel.workers.rlm.host import in_rlm_host
 from sol_kernel_magics.card import Card, Settings
 from sol_kernel_magics.focus import Focus
+from sol_kernel_magics.watcher import Watcher
 
 Follow = Callable[[Episode], None]
 
-_CARDS_KEPT_UP_TO_DATE = 20
 _INTERRUPT_POLL_SECONDS = 0.2
 
 
@@ -36,7 +32,7 @@ class Screen:
         self._shell = shell
         self._focus = focus
         self._settings = settings
-        self._cards: deque[Card] = deque(maxlen=_CARDS_KEPT_UP_TO_DATE)
+        self._watcher = Watcher(shell, settings)
 
     def run(self, start: Callable[[Follow], Awaitable[Episode]], bind: Follow, *, wait: bool) -> None:
         """Show the episode that `start` returns, and meanwhile each one that it announces."""
@@ -121,27 +117,21 @@ class Screen:
 
     def redraw(self) -> None:
         """Bring the earlier cards up to date, as after a decision."""
-        for card in self._cards:
-            with suppress(Refusal):
-                card.draw()
+        self._watcher.catch_up()
 
     def _open(self, card: Card) -> None:
         # A terminal cannot update in place, and an RLM host shows its model only what is printed.
-        if hasattr(self._shell, "kernel") and not in_rlm_host():
-            card.open()
-        self._cards.append(card)
-        if isinstance(card.subject, Episode) and self._offers_buttons():
-            from sol_kernel_magics.buttons import Buttons
-
-            display(Buttons(card, self._focus, redraw_all=self.redraw))
-
-    def _offers_buttons(self) -> bool:
-        kernel = getattr(self._shell, "kernel", None)
-        if not kernel or not self._settings.widgets:
-            return False
+        if not hasattr(self._shell, "kernel") or in_rlm_host():
+            return
         # Only a front end with a person at it sends a cell's id.
-        attended = "cellId" in kernel.get_parent().get("metadata", {})
-        return attended and importlib.util.find_spec("anywidget") is not None
+        cell_id = self._shell.kernel.get_parent().get("metadata", {}).get("cellId")
+        if cell_id and self._settings.widgets and importlib.util.find_spec("anywidget"):
+            from sol_kernel_magics.buttons import open_with_buttons
+
+            open_with_buttons(card, self._focus, self._shell, cell_id=str(cell_id))
+        else:
+            card.open()
+        self._watcher.add(card)
 
 
 def _after_an_interrupt(subject: Episode | Batch | None) -> str:

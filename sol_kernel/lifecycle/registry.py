@@ -38,6 +38,12 @@ def living_services() -> list[Services]:
         return list(_living.values())
 
 
+def ready_services() -> list[Services]:
+    """Those that may hold files open, which leaves out any that were let go."""
+    with _guard:
+        return list(_ready)
+
+
 def let_go(services: Services) -> None:
     with _guard:
         if services in _ready:
