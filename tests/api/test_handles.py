@@ -86,7 +86,7 @@ async def test_unknown_outcomes_and_episodes_point_to_the_nearest(quick):
     with refused("bad-input", "Did you mean 'ship'"):
         await episode.close("shipp")
     with refused("unknown-episode", episode.id):
-        quick.sol.episode(episode.id[:-1])
+        quick.sol.episode(episode.id[:-1] + "x")
     assert quick.sol.episode(episode) == quick.sol.episode(f" {episode.id.upper()}") == episode
 
 
