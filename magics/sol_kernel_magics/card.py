@@ -128,7 +128,7 @@ class Card:
             return task.result()
         except Refusal as refusal:
             if self._handle:
-                self._handle.update({"text/plain": f"{self.subject!r}\n{refusal}"}, raw=True)
+                self._handle.update({"text/plain": f"{self.subject!r}\n{refusal.as_magics()}"}, raw=True)
             raise
 
     def finish(self) -> None:

@@ -81,7 +81,8 @@ def _probably_meant(store: Store, tree: str, path: str, task: str) -> list[str]:
     if globs.is_glob(missing) or (entry and entry.mode != FOLDER):
         return []
     siblings = store.entries(entry.oid if entry else tree)
-    is_new_by_name = _is_named(missing, task)
+    # A folder's name is often a plain word too, as in "fix the test", so it counts only with its slash.
+    is_new_by_name = _is_named(f"{missing}/" if rest else missing, task)
     if not is_new_by_name:
         fitting = [name for name, sibling in siblings.items() if not rest or sibling.mode == FOLDER]
         if close := _slips_for(missing, fitting):

@@ -71,6 +71,9 @@ def test_naming_a_path_in_the_task_insists_on_it(check):
     assert check("prices.py", "Create `prices.py`.") is None
     assert check("src/shop/order.py", "Add order.py.") is None
     assert check("prices.py", owns=["price.py", "prices.py"]) is None
+    assert check("test/test_max.py", "Move them to test/.") is None
+    with refused("bad-input"):
+        check("test/test_max.py", "Mend the test.")
     with refused("bad-input"):
         check("prices.py", "Mend old_prices.py.")
 
