@@ -43,6 +43,8 @@ def test_a_required_test_is_asked_for_from_the_start():
 async def test_a_model_can_decline_with_tools_or_without(quick, server, tools):
     quick.models({"any/coder": server.entry(tools=tools)})
     server.steps = [Say("I looked.\nCANNOT BE DONE: the two tests contradict each other.")]
-    _, packet = await quick.run()
-    assert "CANNOT BE DONE" in str(server.requests[0])
+    episode, packet = await quick.run()
+    assert ("CANNOT BE DONE" in str(server.requests[0])) == tools
     assert packet.blockers == ["worker-declined"]
+    await (await episode.correct("Try again.")).wait(120)
+    assert "cannot be done honestly" in str(server.requests[-1])
