@@ -41,6 +41,11 @@ _STEPS = {
     "start_from_it": _Step("start_from='{id}'", "`--start-from {id}`"),
     **{name: _option(name) for name in ("accept", "base", "faster", "owns", "race", "timeout", "to")},
 }
+# For a change that was only judged.
+_STEPS_WITHOUT_A_WORKER = _STEPS | {
+    "Correct_it": _Step("Fix it and judge it again", "Fix it and `%judge` it again"),
+    "correct": _Step("delegate(start_from='{id}')", "`%delegate TEXT --owns PATH --start-from {id}`"),
+}
 _ANY_EPISODE = "ID"
 
 
@@ -51,20 +56,25 @@ class Advice:
     template: str
     episode: str = ""  # the one that its steps act on
     value: str = ""  # what `{value}` stands for, in the sentence or in a step
+    has_a_worker: bool = True
 
     @classmethod
     def of(cls, advice: Advice | str) -> Advice:
         """Plain text becomes advice that names no step, whatever braces it holds."""
         return advice if isinstance(advice, Advice) else cls("{value}", value=advice)
 
-    def about(self, episode: str) -> Advice:
-        return replace(self, episode=episode)
+    def about(self, episode: str, *, has_a_worker: bool = True) -> Advice:
+        return replace(self, episode=episode, has_a_worker=has_a_worker)
+
+    @property
+    def _steps(self) -> dict[str, _Step]:
+        return _STEPS if self.has_a_worker else _STEPS_WITHOUT_A_WORKER
 
     def __str__(self) -> str:
-        return self._worded({name: step.api for name, step in _STEPS.items()})
+        return self._worded({name: step.api for name, step in self._steps.items()})
 
     def as_magics(self) -> str:
-        return self._worded({name: step.magic for name, step in _STEPS.items()})
+        return self._worded({name: step.magic for name, step in self._steps.items()})
 
     def _worded(self, wordings: dict[str, str]) -> str:
         episode = self.episode or _ANY_EPISODE

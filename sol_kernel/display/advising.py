@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from sol_kernel.base.advice import Advice
 from sol_kernel.domain.findings import Finding
+from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
 
 Wording = Callable[[Advice], str]
@@ -16,7 +17,9 @@ as_magics: Wording = Advice.as_magics
 
 def advice_on(record: Record, advice: Advice | None, wording: Wording = for_the_api) -> str:
     """Empty once the episode is closed."""
-    return wording(advice.about(record.id)) if advice and not record.closed else ""
+    if not advice or record.closed:
+        return ""
+    return wording(advice.about(record.id, has_a_worker=record.origin is not Origin.JUDGED))
 
 
 def remedy_for(record: Record, finding: Finding, wording: Wording = for_the_api) -> str:

@@ -109,7 +109,7 @@ def replay_banner(replay: Replay | None) -> m.Html:
 
 
 def _notice(text: str, colour: str) -> m.Html:
-    return m.div(text, style=f"background-color:{m.tint(colour, 0.1)};{_NOTICE}") if text else m.NOTHING
+    return m.div(m.with_code(text), style=f"background-color:{m.tint(colour, 0.1)};{_NOTICE}") if text else m.NOTHING
 
 
 def heading(badges: Sequence[m.Html], episode: str, gist: str) -> m.Html:
@@ -122,7 +122,8 @@ def _gist(evidence: Evidence) -> str:
     parts = []
     if tests := evidence.judgement.tests:
         parts.append(f"{len(tests.fixed)} fixed, {len(tests.broken)} broken")
-    parts.append(f"cost {evidence.task_cost}")
+    if evidence.record.origin is not Origin.JUDGED:
+        parts.append(f"cost {evidence.task_cost}")
     if evidence.verdict and not evidence.record.closed:
         parts.append(f"verdict {evidence.verdict}")
     return " · ".join(parts)
@@ -133,7 +134,7 @@ def _blocker(record: Record, finding: Finding) -> m.Html:
     return m.div(
         m.tag("b", f"{finding.code}: "),
         describe(finding),
-        m.div(f"Next: {remedy}", style=m.FAINT) if remedy else m.NOTHING,
+        m.div(m.with_code(f"Next: {remedy}"), style=m.FAINT) if remedy else m.NOTHING,
         style=f"background-color:{m.tint(m.RED, 0.1)};{_NOTICE}",
     )
 
@@ -186,7 +187,8 @@ def _steps(steps: Sequence[Step], *, whole: bool) -> m.Html:
 
 def _name_list(names: Names, *, whole: bool) -> m.Html:
     """Each name goes on a line of its own, under its title, so that none can pose as another list's."""
-    return m.pre(listed(names.title, names.items, len(names.items) if whole else _MOST_NAMES))
+    text = listed(names.title, names.items, len(names.items) if whole else _MOST_NAMES)
+    return m.div(text, style=f"{m.MONO}white-space:pre-wrap;word-break:break-all;margin:2px 0;")
 
 
 def _folded_names(groups: Sequence[Names], *, whole: bool) -> m.Html:

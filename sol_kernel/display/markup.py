@@ -64,6 +64,12 @@ def pre(text: str) -> Html:
     return div(text, style=f"{MONO}{WRAP}margin:2px 0;")
 
 
+def with_code(text: str) -> Html:
+    """Our own sentence, in which what stands between backticks can be selected and copied in one piece."""
+    look = f"{MONO}display:inline-block;background-color:{tint(GREY, 0.15)};border-radius:3px;padding:0 3px;"
+    return join(tag("span", part, style=look) if place % 2 else part for place, part in enumerate(text.split("`")))
+
+
 def log(text: str) -> Html:
     """Output laid out for a terminal, which scrolls where it does not fit."""
     return div(text, style=f"{MONO}white-space:pre;overflow:auto;max-height:360px;margin:2px 0;")

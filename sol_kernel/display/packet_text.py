@@ -25,13 +25,13 @@ from sol_kernel.domain.record import Record
 _LINE_BYTES = 400
 _Cuttable = tuple[str, str, Callable[[str, int], str]]  # a title, its text, and how to shorten that
 _LISTS = ("fixed", "broken", "added", "lost", "newly_skipped", "tolerated", "flaky")
-_NOTED = {
-    "assertions_removed": "assertions removed",
-    "skips_added": "skips added",
-    "test_files_deleted": "test files deleted",
-    "runner_mentions": "new mentions of the test runner in source",
-    "binary_files": "binary files",
-    "manifests_changed": "dependency manifests changed (the check ran on the dependencies installed before)",
+_NOTED = {  # what is counted, and what is said of it
+    "assertions_removed": ("assertion", "removed"),
+    "skips_added": ("skip", "added"),
+    "test_files_deleted": ("test file", "deleted"),
+    "runner_mentions": ("new mention", "of the test runner in source"),
+    "binary_files": ("binary file", ""),
+    "manifests_changed": ("dependency manifest", "changed (the check ran on the dependencies installed before)"),
 }
 
 
@@ -192,9 +192,9 @@ def _change_line(judgement: Judgement) -> str:
 
 def _signals_line(record: Record, judgement: Judgement) -> str:
     noted = []
-    for name, words in _NOTED.items():
+    for name, (thing, words) in _NOTED.items():
         if count := getattr(judgement.signals, name):
-            noted.append(f"{count} {words}")
+            noted.append(f"{counted(count, thing)} {words}".rstrip())
     if record.worked and record.worked.capture.ignored:
         noted.append(f"{counted(len(record.worked.capture.ignored), 'ignored path')} not kept")
     return "; ".join(noted)

@@ -50,3 +50,11 @@ async def test_a_card_shows_cells_and_rounds_and_stays_small(quick):
     assert "big1" not in json.dumps(packet.facts)
     assert "big1" not in packet.render().partition(packet.fence)[0]
     assert "big1" not in html.partition("sol-model-text")[0]
+
+
+async def test_a_judged_card_does_not_advise_a_correction(quick):
+    quick.write({"README.md": "# shop!\n"})
+    episode = await quick.sol.judge()
+    card = (await episode.wait(120)).card()
+    assert "check-failed" in card and ">%judge</span> it again" in card
+    assert "%correct" not in card and "`" not in card

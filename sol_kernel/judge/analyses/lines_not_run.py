@@ -51,7 +51,7 @@ async def analyse(candidate: Candidate, runners: Sequence[CheckRunner], extra_te
         return Section(title=TITLE, summary="not measured, since the check's Python could not be watched to its end")
     return Section(
         title=TITLE,
-        summary=f"no test ran {count} of {counted(total, 'changed statement')}",
+        summary=f"{count} of {counted(total, 'changed statement')} did not run in any test",
         subjects=tuple(f"{path}:{lines}" for path, spans in missed.items() for lines in _ranges(spans)),
     )
 
