@@ -37,18 +37,18 @@ def batch_table(name: str, tasks: Sequence[BatchRow], notice: Replay | None, *, 
     shared, own_words = _split_texts([task.task for task in tasks])
     # With a template, the words that differ only repeat the file.
     words_tell_more = any(words.strip("`'\".,:;") not in file for words, file in zip(own_words, files, strict=True))
-    head = ["#", "file", "grade", *(["task"] if words_tell_more else []), "state", "cost", "episode", "model", "next"]
+    lead = ["#", "file", *(["task"] if words_tell_more else [])]
 
     text_rows = []
     html_rows = []
     for number in _numbers_to_show(tasks):
         task = tasks[number]
         grade = _grade_of(task)
-        facts = [*([own_words[number]] if words_tell_more else []), *_facts(task)]
-        text_rows.append([str(number), files[number], grade or "", *facts, _next_step(task, for_the_api)])
-        unbroken = [m.tag("span", fact, style="white-space:nowrap;") for fact in _facts(task)]
-        facts[-len(unbroken) :] = unbroken
-        html_rows.append([str(number), files[number], grade_badge(grade), *facts, _next_step(task, as_magics)])
+        which = [str(number), files[number], *([own_words[number]] if words_tell_more else [])]
+        state, cost, episode, model = _facts(task)
+        text_rows.append([*which, grade or "", state, cost, episode, model, _next_step(task, for_the_api)])
+        standing = _stacked(grade_badge(grade), state)
+        html_rows.append([*which, standing, cost, _stacked(episode, model), _next_step(task, as_magics)])
 
     def summary(wording: Wording) -> list[tuple[str, str]]:
         rows = [("task", shared)] if shared else []
@@ -58,17 +58,22 @@ def batch_table(name: str, tasks: Sequence[BatchRow], notice: Replay | None, *, 
 
     lines = [title, f"replay: {notice}" if notice else ""]
     lines += [f"{label}: {harmless(text)}" for label, text in summary(for_the_api)]
-    lines += [m.plain_table(head, text_rows), more]
+    lines += [m.plain_table([*lead, "grade", "state", "cost", "episode", "model", "next"], text_rows), more]
     html = m.card(
         m.GREY,
         m.div(m.tag("b", title)),
         replay_banner(notice),
         m.tag("progress", value=str(len(finished)), max=str(len(tasks)), style="width:100%;"),
         m.fields(summary(as_magics)),
-        m.table(head, html_rows),
+        m.table([*lead, "grade", "cost", "episode", "next"], html_rows),
         more,
     )
     return {"text/plain": "\n".join(filter(None, lines)), "text/html": html}
+
+
+def _stacked(above: str, below: str) -> m.Html:
+    """Two facts in one column, which leaves the width to the next step."""
+    return m.join([m.div(above, style="white-space:nowrap;"), " ", m.div(below, style=m.FAINT)])
 
 
 def _grade_of(task: BatchRow) -> Grade | None:
