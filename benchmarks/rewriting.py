@@ -49,7 +49,11 @@ def make_frame(kind: str, megabytes: int) -> pd.DataFrame:
     if kind == "numbers":
         columns = ["amount", *(f"measure_{number}" for number in range(9))]
         return pd.DataFrame(random.random((megabytes * 12_500, 10)), columns=columns, copy=False)
-    rows = megabytes * 10_000
+    sample = _with_text(random, 100_000)  # its size depends on whether pyarrow is installed
+    return _with_text(random, int(megabytes * 1e6 * len(sample) / sample.memory_usage(deep=True).sum()))
+
+
+def _with_text(random: np.random.Generator, rows: int) -> pd.DataFrame:
     frame = pd.DataFrame(random.random((rows, 4)), columns=["amount", "tax", "weight", "score"])
     frame["customer"] = [f"customer {number % 100_000}" for number in range(rows)]
     return frame

@@ -111,7 +111,7 @@ class Packet:
             "proven": judgement.proven,
             "signals": msgspec.structs.asdict(judgement.signals),
             "review_findings": len(judgement.review.remarks) if judgement.review else None,
-            "dependencies": record.environment.id,
+            "dependencies": "kernel" if record.spec.live and not record.checks else record.environment.id,
             "secrets_masked": judgement.masked,
             "usage": msgspec.structs.asdict(record.usage),
             "cost": record.usage.cost,

@@ -53,6 +53,7 @@ async def test_a_card_shows_cells_and_rounds_and_stays_small(quick):
 
 
 async def test_a_judged_card_does_not_advise_a_correction(quick):
+    quick.sh("save")
     quick.write({"README.md": "# shop!\n"})
     episode = await quick.sol.judge()
     card = (await episode.wait(120)).card()
