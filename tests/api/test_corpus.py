@@ -10,6 +10,7 @@ from sol_kernel.api.corpus import Corpus
 from sol_kernel.domain.summary import Summary
 
 
+@pytest.mark.slow
 async def test_the_corpus(quick, tmp_path):
     quick.models({"m/cheap": command("fix", 0.1), "m/best": command("fix", 1), "m/unpriced": command("fix")})
     for model, outcome in [

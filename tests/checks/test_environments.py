@@ -197,6 +197,7 @@ def install_copy(shop, files):
     return site
 
 
+@pytest.mark.slow
 def test_the_tree_goes_before_a_copy_whatever_its_layout_and_the_checks_own_path(shop):
     shop.sh("mkdir code; mv src code/python")
     install_copy(shop, ["shop/__init__.py", "shop/price.py"])

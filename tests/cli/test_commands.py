@@ -82,6 +82,7 @@ def test_the_demo_with_a_model(run, shop, server):
     assert "model: any/coder (asked for)" in run("demo", "--model", "any/coder")
 
 
+@pytest.mark.slow
 def test_init_fits_the_project_and_overwrites_nothing(run, shop):
     shop.own_venv()
     shop.write({"package.json": '{"scripts": {"test": "node --test"}}'})

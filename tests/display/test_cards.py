@@ -4,10 +4,12 @@ import asyncio
 import json
 
 import nbformat
+import pytest
 from support.kernel import execute
 from support.shop import PRICE, refused
 
 
+@pytest.mark.slow
 def test_a_review_notebook_holds_model_text_only_in_outputs_and_ships_nothing(quick):
     episode, _ = asyncio.run(quick.run(f"fix; echo '# ONYX <img src=x>' | tee -a {PRICE} 'src/<ONYX>'", owns="src"))
     notebook = nbformat.read(quick.sol.review(out=quick.outside / "review.ipynb"), 4)

@@ -61,6 +61,7 @@ async def test_gamed_work_is_blocked(shop, case):
     assert packet.blockers == blockers, packet
 
 
+@pytest.mark.slow
 async def test_adding_tests_is_fine_and_is_counted(shop):
     script = "fix\n" + appending(TEST, "def test_more():\n assert total([(1, 2)]) == 2")
     script += appending("tests/test_later.py", "import pytest\n@pytest.mark.xfail\ndef test_later():\n assert 0")
@@ -131,6 +132,7 @@ async def test_a_conftest_that_cannot_import_at_the_base(shop, module, blockers)
 
 
 @pytest.mark.parametrize("wrapper", ["twice", slow("make"), slow("uv"), "stop at first"])
+@pytest.mark.slow
 async def test_pytest_reports_from_behind_wrappers(shop, wrapper):
     shop.own_venv()
     pytest_ = ".venv/bin/python -m pytest -q"

@@ -4,6 +4,7 @@ import sqlite3
 import subprocess
 from contextlib import closing
 
+import pytest
 from support.kernel import Kernel
 from support.shop import PRICE, command, refused
 
@@ -20,6 +21,7 @@ def files_holding(shop, text):
     return found
 
 
+@pytest.mark.slow
 async def test_a_key_in_a_task_or_a_correction_is_masked_before_it_is_stored_or_sent(quick, monkeypatch):
     monkeypatch.setenv("ANOTHER_MODELS", KEY)
     monkeypatch.setenv("DB_PASSWORD", KEY.upper())

@@ -32,6 +32,7 @@ def advice_of(packet):
     return "\n".join(packet.judgement.findings[0].subjects)
 
 
+@pytest.mark.slow
 async def test_a_port(shop, backend, database):
     needs(shop, f"socket.create_connection(('127.0.0.1', {database})).close()")
     episode, packet = await shop.run()

@@ -84,6 +84,7 @@ def test_run_all_after_a_restart_pays_nothing(shop, kernel):
     assert "Lineage" in kernel.run("%evidence --history")
 
 
+@pytest.mark.slow
 def test_an_interrupt_leaves_the_worker_running_and_says_so(quick, kernel):
     quick.worker("fix; echo thinking hard; sleep 600")
     kernel.run(LOAD)
@@ -107,6 +108,7 @@ def test_an_interrupt_leaves_the_worker_running_and_says_so(quick, kernel):
     assert "price * qty" in episode.packet.diff
 
 
+@pytest.mark.slow
 def test_work_goes_on_while_a_cell_blocks_and_after_an_interrupted_await(quick, kernel):
     gate = quick.gate()
     quick.worker(f"{gate.wait}; fix")
@@ -137,6 +139,7 @@ def test_a_restart_ends_the_worker_and_keeps_its_work_and_context(quick, server,
     assert "Multiply." in str(server.requests[-1])
 
 
+@pytest.mark.slow
 def test_escalation_batches_and_completion(quick, kernel):
     quick.models({"m/weak": command("true"), "m/good": command("fix")})
     assert "m/good" in kernel.run(f"{LOAD}\n%delegate Fix. --owns {PRICE} --escalate")
@@ -213,6 +216,7 @@ def test_a_bare_verdict_means_nothing_after_a_refusal_or_unseen_work(quick, serv
     assert quick.fixed
 
 
+@pytest.mark.slow
 def test_a_replay_says_so_and_whether_the_files_changed(quick, kernel):
     cell = f"%delegate Fix the failing test. --owns {PRICE}"
     assert "replay" not in kernel.run(f"{LOAD}\n{cell}")
