@@ -21,7 +21,8 @@ _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _CHANGE_OF_SCRIPT = f"(?<=[{_UNSPACED}])[A-Za-z0-9]|(?<=[A-Za-z0-9])[{_UNSPACED}]"
 _PATH_CHARACTER = r"(?:(?!--)[\w.@+~%/-])"
 _ROUTE_FOLDER = r"(?<=/)[(\[]{1,2}[\w.-]++[)\]]{1,2}(?=/)"  # as in app/[id]/page.tsx
-_WORD = re.compile(rf"{_PATH_CHARACTER}(?:(?!{_CHANGE_OF_SCRIPT}){_PATH_CHARACTER}|{_ROUTE_FOLDER})*+")
+# Atomic groups, since Python before 3.11.5 mishandles a possessive repeat of a group.
+_WORD = re.compile(rf"{_PATH_CHARACTER}(?>(?:(?!{_CHANGE_OF_SCRIPT}){_PATH_CHARACTER}|{_ROUTE_FOLDER})*)")
 _URL = r"[A-Za-z][A-Za-z0-9+]{1,15}://[^\s<>()\[\]`\"]*+"
 _URL_OR_WORD = re.compile(rf"file://|{_URL}|(?P<word>{_WORD.pattern})")
 _WHERE_A_PATH_CAN_START = re.compile(rf"(?<![\w./-])\S|{_CHANGE_OF_SCRIPT}")
@@ -30,9 +31,9 @@ _END_OF_ITALICS = re.compile(r":[0-9-]++_")
 _PATTERN_BEFORE = re.compile(r"(?:[\w/]\*|[}>$\\]|`\*)\Z")  # as in test_*_io.py, or {name}_io.py
 
 _DASH = "[-\u2010-\u2015]"
-_NUMBER = r"L?[0-9]++(?:C[0-9]++)?+"
-_RANGE = rf"{_NUMBER}(?:(?:{_DASH}|\.\.){_NUMBER})?+"
-_SPACED_RANGE = rf"{_NUMBER}(?:(?: ?{_DASH} ?| to | through ){_NUMBER})?+"
+_NUMBER = r"L?[0-9]++(?>(?:C[0-9]++)?)"
+_RANGE = rf"{_NUMBER}(?>(?:(?:{_DASH}|\.\.){_NUMBER})?)"
+_SPACED_RANGE = rf"{_NUMBER}(?>(?:(?: ?{_DASH} ?| to | through ){_NUMBER})?)"
 _ENDS_A_LIST = r"(?=[,;)\]`*]|\.(?![0-9])| and | of | in |:?\s*?$)"  # and is not the start of "3 times"
 _WORDED = (
     r"(?P<phrase>\b(?:[Ll]ine(?P<several>s)?[:*]{0,3} |(?=L[0-9]))"

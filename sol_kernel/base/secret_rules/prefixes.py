@@ -58,7 +58,7 @@ _DOTTED_TOKEN = re.compile(r"eyJ[\w-]{10,}+(?:\.[\w-]*+){0,4}")
 _SIGNED_JWT = re.compile(r"[\w-]+\.eyJ[\w-]{10,}\.[\w-]{10,}")
 # The start of the claims {"sub":"1234567890", which manuals of JSON Web Tokens use.
 _SAMPLE_CLAIMS = ".eyJzdWIiOiIxMjM0NTY3ODkwI"
-_SHORT_WORDS = re.compile(r"(?:[a-z0-9]{1,9}+(?:[-_]|\Z))++")
+_SHORT_WORDS = re.compile(r"(?>(?:[a-z0-9]{1,9}+(?:[-_]|\Z))+)")
 
 
 def prefixed_keys(text: str) -> Iterator[Hit]:

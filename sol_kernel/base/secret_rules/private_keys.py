@@ -16,9 +16,9 @@ _MIN_CUT_LINE = 16
 
 _MARKER = re.compile(r"-----(?P<side>BEGIN|END) [A-Z0-9 ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----")
 # A line ends at a line break, real or escaped.
-_LINE = re.compile(r"(?:[^\r\n\\]++|\\(?![nr]))++|\\[nr]")
+_LINE = re.compile(r"(?>(?:[^\r\n\\]++|\\(?![nr]))+)|\\[nr]")
 # A plus that starts a line may be a diff's, and is left in place.
-_BASE64 = re.compile(r"(?!(?<=\n)\+)(?:[A-Za-z0-9+/]++|\\/)++={0,2}")
+_BASE64 = re.compile(r"(?!(?<=\n)\+)(?>(?:[A-Za-z0-9+/]++|\\/)+)={0,2}")
 _CLOSING_PUNCTUATION = " \t\"'`,;+\\"
 
 _Line = tuple[int, int]

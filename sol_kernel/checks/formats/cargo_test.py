@@ -15,7 +15,7 @@ _LINE = re.compile(
     r"|^ +Doc-tests (?P<library>\S+)$"
     r"|^running (?P<count>\d{1,9}) tests?$"
     r"|^test result: \w+\. (?P<passed>\d{1,9}) passed; (?P<failed>\d{1,9}) failed; (?P<ignored>\d{1,9}) ignored"
-    r"|^(?P<details>failures|successes):\n(?P<listed>(?:    \S.*\n)*+)"
+    r"|^(?P<details>failures|successes):\n(?P<listed>(?>(?:    \S.*\n)*))"
     # A program that a test starts may print before the name, or between the name and the verdict.
     r"|test (?P<test>\S{1,999}+(?: - .{1,300}?)?) ++\.\.\. (?P<verdict>ok$|FAILED$|ignored|bench:)?"
     r"|^(?P<target_failed>error: (?:doc)?test failed)",
