@@ -17,7 +17,7 @@ def test_try_from_a_notebook(quick, kernel):
     assert [part.split("\n")[1] for part in bundle["text/plain"].split("BEGIN MODEL TEXT")[1:]] == ["2", "6"]
     assert bundle["text/html"].count("sol-model-text") == 2
 
-    request = kernel.client.execute("%%try\nprint('so far')\nopen('begun', 'w')\n!sleep 600\nwhile True: pass")
+    request = kernel.client.execute("%%try\nprint('so far')\nopen('begun', 'w')\nwhile True: pass")
     until(lambda: list(quick.home.glob("cache/checkouts/*/runs/*/slot/files/begun")))
     kernel.manager.interrupt_kernel()
     interrupted = kernel.collect(request)
