@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 
 from sol_kernel.base.fence import Fence, listed, one_line
-from sol_kernel.base.masking import Masker, text_of
+from sol_kernel.base.masking import Masker
 from sol_kernel.base.wording import counted
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.trees import EMPTY
@@ -100,7 +100,7 @@ def _changes_source_of_a_build(record: Record, store: Store) -> bool:
     after = record.shipped.after
 
     def text(path: str) -> str:
-        return text_of(store.contents(after, path) or b"")
+        return store.text(after, path)
 
     sources = BuildSources(built.outputs, set(store.paths(before)), text)
     return any(list(sources.made_from(change.path)) for change in store.changes(before, after))

@@ -258,7 +258,7 @@ class _Reader:
     def _manifests(self) -> str:
         scene = self._scene
         paths = [path for path in scene.setting.environment.manifests if "lock" not in path]
-        return "\n".join(text_of(scene.store.contents(scene.tree, path) or b"") for path in paths)
+        return "\n".join(scene.store.text(scene.tree, path) for path in paths)
 
     def _unset_variables(self, tests: Iterable[str]) -> bool:
         """Whether the tests take variables away themselves, and so mean them to be missing."""

@@ -104,6 +104,11 @@ class Record:
         return [revision for round_ in self.rounds for revision in round_.revisions]
 
     @property
+    def file_kept_from_checks(self) -> str | None:
+        """The project's own checks must not meet a cell. Without any, acceptance tests may import it."""
+        return self.spec.cell_file if self.checks else None
+
+    @property
     def sees_the_checkout(self) -> bool:
         """False where the tree holds only a cell, and the modules that it imports."""
         return not self.spec.live or self.spec.live.in_project

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from sol_kernel.base.masking import Masker, text_of
+from sol_kernel.base.masking import Masker
 from sol_kernel.domain.findings import Section
 from sol_kernel.domain.spec import Spec
 from sol_kernel.judge.python_files import PythonFile, python_files
@@ -57,11 +57,11 @@ class Candidate:
 
     def base_text(self, path: str) -> str:
         """A file's text without the change; empty if there is no such file."""
-        return text_of(self.store.contents(self.base, path) or b"")
+        return self.store.text(self.base, path)
 
     def text(self, path: str) -> str:
         """A file's text with the change; empty if there is no such file."""
-        return text_of(self.store.contents(self.tree, path) or b"")
+        return self.store.text(self.tree, path)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -95,7 +95,7 @@ def runners_of_round(workshop: Workshop, record: Record, sandbox: Sandbox) -> li
         masker=masker_of(record),
         episode=record.id,
         reuse=reuse,
-        apart=record.spec.cell_file if record.checks else None,
+        apart=record.file_kept_from_checks,
     )
 
 

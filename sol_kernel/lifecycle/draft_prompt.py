@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 
 from sol_kernel.base import globs
-from sol_kernel.base.masking import text_of
 from sol_kernel.domain.filekinds import is_test
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.spec import EVERYTHING
@@ -54,7 +53,7 @@ def _listings(store: Store, record: Record) -> Iterator[str]:
     words = set(re.findall(r"\w+", spec.task))
 
     def read(path: str) -> str:
-        return text_of(store.contents(record.base, path) or b"")
+        return store.text(record.base, path)
 
     def relevance(path: str) -> tuple[bool, int, bool]:
         names = {*_DEFINED_NAME.findall(read(path)), *re.findall(r"\w+", path)}

@@ -11,7 +11,6 @@ from sol_kernel.base.code_blocks import code_blocks
 from sol_kernel.base.codes import Ending
 from sol_kernel.base.excerpts import clip_output
 from sol_kernel.base.fence import clip
-from sol_kernel.base.masking import text_of
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.domain import events as ev
 from sol_kernel.domain.acceptance import cleaned
@@ -78,7 +77,7 @@ def _written_file(store: Store, record: Record) -> str:
         new_tests = [DRAFT_FILE]
     if len(new_tests) != 1:
         return ""
-    return text_of(store.contents(record.tree, new_tests[0]) or b"")
+    return store.text(record.tree, new_tests[0])
 
 
 def _checked(source: str) -> ev.Drafted:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import functools
 
-from sol_kernel.base.masking import text_of
 from sol_kernel.domain.record import Record
 from sol_kernel.judge.python_files import parsed
 from sol_kernel.workspace.store import Store, split_names
@@ -33,7 +32,7 @@ def _homes_of(source: str, store: Store, tree: str) -> list[str]:
     homes = []
     for name in split_names(listing):
         path = name.removeprefix(f"{tree}:")
-        text = text_of(store.contents(tree, path) or b"").removeprefix("\ufeff")
+        text = store.text(tree, path).removeprefix("\ufeff")
         if text.split() == source.split() or not path.endswith(".py") or not _is_its_own(telling, text):
             homes.append(path)
     return homes

@@ -116,7 +116,7 @@ class MergedCheck:
             episode=record.id,
             reuse=self._reuse,
             shares_every_tree=True,
-            apart=record.spec.cell_file if record.checks else None,
+            apart=record.file_kept_from_checks,
         )
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from sol_kernel.base.masking import text_of
 from sol_kernel.domain.live import Live, LiveKind
 from sol_kernel.domain.record import Record
 from sol_kernel.live.failure.layout import cell_to_ship
@@ -34,7 +33,7 @@ def source_of(store: Store, record: Record) -> str | None:
     live = record.spec.live
     if not live:
         return None
-    text = text_of(store.contents(record.tree, live.file) or b"")
+    text = store.text(record.tree, live.file)
     if live.kind is LiveKind.FIX:
-        return cell_to_ship(text_of(store.contents(live.reference, live.file) or b""), text)
+        return cell_to_ship(store.text(live.reference, live.file), text)
     return text

@@ -16,6 +16,7 @@ from typing import IO, NamedTuple
 
 from sol_kernel.base import disk
 from sol_kernel.base.codes import RefusalCode
+from sol_kernel.base.masking import text_of
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.domain.trees import EMPTY
 from sol_kernel.workspace.objects import (
@@ -225,6 +226,10 @@ class Store:
         """Return the bytes of a regular file in a tree, or None if the path holds none."""
         entry = self.lookup(tree, path)
         return self.read(entry.oid) if entry and stat.S_ISREG(entry.mode) else None
+
+    def text(self, tree: str, path: str) -> str:
+        """Return a file's text; empty if there is no such file."""
+        return text_of(self.contents(tree, path) or b"")
 
     def changes(self, old: str, new: str, *, folders: bool = False, prefix: str = "") -> Iterator[Change]:
         """Yield the files that differ between two trees; with `folders`, the new trees on the way too."""

@@ -105,7 +105,7 @@ class Caller:
         store = self.bench.workbench.store
         names = set(self.cases.libraries)
         for tree in trees:
-            module = parsed(text_of(store.contents(tree, self.bench.live.file) or b""))
+            module = parsed(store.text(tree, self.bench.live.file))
             for node in ast.walk(module) if module else ():
                 if isinstance(node, ast.Import):
                     names.update(alias.name for alias in node.names)

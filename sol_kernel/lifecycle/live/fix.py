@@ -15,7 +15,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sol_kernel.base import disk, runtime
-from sol_kernel.base.masking import Masker, text_of
+from sol_kernel.base.masking import Masker
 from sol_kernel.base.refusal import Refusal, bad_input
 from sol_kernel.domain.live import LiveKind
 from sol_kernel.domain.record import Record
@@ -123,7 +123,7 @@ class Fix:
         if not live:  # it was forgotten
             return True
         store = self._services.store
-        texts = [text_of(store.contents(tree, live.file) or b"") for tree in (live.reference, record.tree)]
+        texts = [store.text(tree, live.file) for tree in (live.reference, record.tree)]
         versions = [*(Layout.of(text).helpers for text in texts), *texts]
         return is_among(self._handover.source, versions)
 

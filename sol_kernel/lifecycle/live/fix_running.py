@@ -22,7 +22,7 @@ _MOST_REPLY_BYTES = 1_000_000
 
 
 def text_in(bench: Bench, tree: str, path: str) -> str:
-    return text_of(bench.workbench.store.contents(tree, path) or b"").removeprefix("\ufeff").replace("\r\n", "\n")
+    return bench.workbench.store.text(tree, path).removeprefix("\ufeff").replace("\r\n", "\n")
 
 
 async def run_cell(

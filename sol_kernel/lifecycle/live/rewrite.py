@@ -14,7 +14,6 @@ from msgspec.structs import replace
 
 from sol_kernel.base import disk, runtime
 from sol_kernel.base.advice import Advice
-from sol_kernel.base.masking import text_of
 from sol_kernel.base.refusal import bad_input
 from sol_kernel.domain.live import CELL_FILE, LiveKind
 from sol_kernel.domain.record import Record
@@ -68,7 +67,7 @@ class Rewrite:
         if not live:  # it was forgotten
             return True
         store = self._services.store
-        versions = [text_of(store.contents(tree, live.file) or b"") for tree in (live.reference, record.tree)]
+        versions = [store.text(tree, live.file) for tree in (live.reference, record.tree)]
         return is_among(self._handover.source, versions)
 
     async def request(self, spec: Spec) -> Request:

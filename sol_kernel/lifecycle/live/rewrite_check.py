@@ -16,7 +16,6 @@ from msgspec.structs import replace
 from sol_kernel.base import disk, runtime
 from sol_kernel.base.codes import Blocker, Grade
 from sol_kernel.base.fence import one_line
-from sol_kernel.base.masking import text_of
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.base.value import Value
 from sol_kernel.base.wording import counted
@@ -179,7 +178,7 @@ class RewriteCheck:
         """What ships beside the code that was compared."""
         live = self._bench.live
         store = self._bench.workbench.store
-        old, new = (text_of(store.contents(side, live.file) or b"") for side in (live.reference, tree))
+        old, new = (store.text(side, live.file) for side in (live.reference, tree))
         sections = []
         if never_called := self._caller.cases.never_called:
             summary = f"{counted(len(never_called), 'public method')} that no input calls"
