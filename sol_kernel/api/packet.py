@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from sol_kernel.base import disk
+from sol_kernel.base.advice import Voice
 from sol_kernel.base.codes import Blocker, Degradation, Grade, Outcome
 from sol_kernel.base.fence import Fence
+from sol_kernel.base.refusal import choose
 from sol_kernel.display import cards, packet_text
 from sol_kernel.domain.events import dropped_files, edited_lines
 from sol_kernel.domain.evidence import Evidence
@@ -122,9 +124,14 @@ class Packet:
         }
         return dict(json.loads(disk.encode(facts)))
 
-    def render(self, limit: int = _USUAL_LIMIT) -> str:
+    def render(self, limit: int = _USUAL_LIMIT, *, voice: Voice = Voice.API) -> str:
         """Text for a model, in about `limit` bytes."""
         return packet_text.render(self._evidence, self._fence, limit)
+
+    def part(self, name: str, *, page: int = 1, voice: Voice = Voice.API) -> str:
+        """One part that `render` shortens, inside the fence."""
+        parts = {"diff": self.diff, "output": self.output}
+        return self._fence.around(parts[choose("part", name, parts)])
 
     def __str__(self) -> str:
         return self.render()

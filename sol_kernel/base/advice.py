@@ -1,50 +1,70 @@
-"""What to do next. It is written once, and worded for a caller of the API or for a person in a notebook."""
+"""What to do next. It is written once, and worded for whichever front end its reader uses."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from enum import Enum
 
 
-class _Step(NamedTuple):
-    api: str
-    magic: str
+class Voice(Enum):
+    """The terms in which a reader can act."""
+
+    API = "api"
+    MAGICS = "magics"
+    COMMAND = "command"
+    TOOLS = "tools"  # of the MCP server
+
+
+_Step = dict[Voice, str]
+
+
+def _step(api: str, magics: str, *, command: str = "", tools: str = "") -> _Step:
+    """A subcommand reads like its magic, and a tool like its method, unless they are given."""
+    like_the_magic = magics.replace("`%evidence", "`%wait").replace("`%", "`sol-kernel ")
+    return {Voice.API: api, Voice.MAGICS: magics, Voice.COMMAND: command or like_the_magic, Voice.TOOLS: tools or api}
 
 
 def _amending(option: str, placeholder: str) -> _Step:
-    return _Step(f"amend({option}=...)", f"`%amend {{id}} --{option.replace('_', '-')} {placeholder}`")
+    return _step(f"amend({option}=...)", f"`%amend {{id}} --{option.replace('_', '-')} {placeholder}`")
 
 
 def _option(name: str) -> _Step:
-    return _Step(f"`{name}`", f"--{name.replace('_', '-')}")
+    return _step(f"`{name}`", f"--{name.replace('_', '-')}")
+
+
+def _in_a_terminal(api: str, words: str) -> _Step:
+    """For a step that the server has no tool for."""
+    return _step(api, f"`%{words}`", tools=f"`sol-kernel {words}`")
 
 
 # Stored findings hold these names, so none may be taken away.
 _STEPS = {
-    "Correct_it": _Step("Correct it", "Correct it with `%correct {id} TEXT`"),
-    "correct": _Step("correct()", "`%correct {id} TEXT`"),
-    "amend": _Step("amend()", "`%amend {id}`"),
+    "Correct_it": _step("Correct it", "Correct it with `%correct {id} TEXT`"),
+    "correct": _step("correct()", "`%correct {id} TEXT`"),
+    "amend": _step("amend()", "`%amend {id}`"),
     "amend_owns": _amending("owns", "PATH…"),
     "amend_allow": _amending("allow", "PATH…"),
     "amend_must_pass": _amending("must_pass", "TEST…"),
-    "amend_accept": _amending("accept", "NAME"),
+    "amend_accept": _amending("accept", "NAME") | {Voice.COMMAND: "`sol-kernel amend {id} --accept FILE`"},
     "amend_require": _amending("require", "GRADE"),
-    "edit": _Step("edit()", '`%amend {id} --edit PATH:LINE "TEXT"`'),
-    "waive": _Step("amend(waive=['{value}'])", "`%amend {id} --waive {value}`"),
-    "acknowledge": _Step("acknowledge()", "`%acknowledge {id}`"),
-    "acknowledge_as_work": _Step("acknowledge(as_work=True)", "`%acknowledge {id} --as-work`"),
-    "ship": _Step("close('ship')", "`%verdict ship {id}`"),
-    "cancel": _Step("cancel()", "`%cancel {id}`"),
-    "wait": _Step("wait()", "`%evidence {id}`"),
-    "compare": _Step("sol.compare('{id}')", "`%compare {id}`"),
-    "start_from": _Step("start_from", "`--start-from {id}`"),
-    "start_from_it": _Step("start_from='{id}'", "`--start-from {id}`"),
+    "edit": _step("edit()", '`%amend {id} --edit PATH:LINE "TEXT"`', tools="amend(edit=['PATH:LINE', 'TEXT'])"),
+    "waive": _step("amend(waive=['{value}'])", "`%amend {id} --waive {value}`"),
+    "acknowledge": _in_a_terminal("acknowledge()", "acknowledge {id}"),
+    "acknowledge_as_work": _in_a_terminal("acknowledge(as_work=True)", "acknowledge {id} --as-work"),
+    "ship": _step("close('ship')", "`%verdict ship {id}`", tools="verdict(outcome='ship')"),
+    "cancel": _step("cancel()", "`%cancel {id}`"),
+    "wait": _step("wait()", "`%evidence {id}`", tools="wait(id='{id}')"),
+    "show": _step("part('{value}')", "`%evidence {id} --show {value}`", tools="wait(show='{value}')"),
+    "compare": _in_a_terminal("sol.compare('{id}')", "compare {id}"),
+    "start_from": _step("start_from", "`--start-from {id}`"),
+    "start_from_it": _step("start_from='{id}'", "`--start-from {id}`"),
     **{name: _option(name) for name in ("accept", "base", "faster", "owns", "race", "timeout", "to")},
 }
 # For a change that was only judged.
 _STEPS_WITHOUT_A_WORKER = _STEPS | {
-    "Correct_it": _Step("Fix it and judge it again", "Fix it and `%judge` it again"),
-    "correct": _Step("delegate(start_from='{id}')", "`%delegate TEXT --owns PATH --start-from {id}`"),
+    "Correct_it": _step("Fix it and judge it again", "Fix it and `%judge` it again")
+    | {Voice.COMMAND: "Fix it and judge it again"},
+    "correct": _step("delegate(start_from='{id}')", "`%delegate TEXT --owns PATH --start-from {id}`"),
 }
 _ANY_EPISODE = "ID"
 
@@ -71,12 +91,12 @@ class Advice:
         return _STEPS if self.has_a_worker else _STEPS_WITHOUT_A_WORKER
 
     def __str__(self) -> str:
-        return self._worded({name: step.api for name, step in self._steps.items()})
+        return self.worded(Voice.API)
 
     def as_magics(self) -> str:
-        return self._worded({name: step.magic for name, step in self._steps.items()})
+        return self.worded(Voice.MAGICS)
 
-    def _worded(self, wordings: dict[str, str]) -> str:
+    def worded(self, voice: Voice) -> str:
         episode = self.episode or _ANY_EPISODE
-        steps = {name: wording.format(id=episode, value=self.value) for name, wording in wordings.items()}
+        steps = {name: step[voice].format(id=episode, value=self.value) for name, step in self._steps.items()}
         return self.template.format(value=self.value, **steps)

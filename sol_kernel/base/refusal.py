@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterable
 
-from sol_kernel.base.advice import Advice
+from sol_kernel.base.advice import Advice, Voice
 from sol_kernel.base.codes import RefusalCode
 
 _LEAST_LIKENESS = 0.5
@@ -24,14 +24,13 @@ class Refusal(Exception):
         self.fenced = fenced  # model text, already inside a fence
 
     def __str__(self) -> str:
-        return self._with(self.remedy)
+        return self.worded(Voice.API)
 
     def as_magics(self) -> str:
-        """The message for someone who works with magics."""
-        return self._with(self.advice.as_magics())
+        return self.worded(Voice.MAGICS)
 
-    def _with(self, remedy: str) -> str:
-        message = f"{self.problem} {remedy} [{self.code}]"
+    def worded(self, voice: Voice) -> str:
+        message = f"{self.problem} {self.advice.worded(voice)} [{self.code}]"
         return f"{message}\n{self.fenced}" if self.fenced else message
 
     def _render_traceback_(self) -> list[str]:
