@@ -239,11 +239,10 @@ class SolMagics(FixMagics, TryingMagics, RewriteMagics, AskingMagics):
     @line_magic
     @sol_magic
     def episodes(self, line: str) -> Any:
+        from sol_kernel.api.arguments import only_here
+
         args = PARSERS["episodes"].read(line)
-        if args.all and args.here:
-            raise UsageError("%episodes takes --all or --here, and not both.")
-        # An export replaces an earlier one, so by default it must not cover less than that did.
-        here = args.here or not (args.all or args.export)
+        here = only_here(every_project=args.all, here=args.here, exports=bool(args.export))
         corpus = self.sol.corpus(
             model=args.model,
             domain=args.domain,

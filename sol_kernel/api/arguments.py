@@ -6,7 +6,7 @@ import math
 import os
 import re
 import textwrap
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar
@@ -25,6 +25,7 @@ from sol_kernel.lifecycle.given_change import Wanted
 
 MAX_TEXT = 200_000
 _HELP_WIDTH = 100
+_PLACE = re.compile(r"(?P<path>.+):(?P<line>[0-9]{1,9})")
 _TASK_OPTIONS = {option.name: option for option in TASK_OPTIONS}
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -214,6 +215,25 @@ def line_text(value: object) -> str | None:
     if value is None or (isinstance(value, str) and not value.strip() and len(value) <= MAX_TEXT):
         return value
     return text("The line's text", value)
+
+
+def typed_edit(words: Sequence[str], *, with_other_options: bool) -> tuple[str, int, str]:
+    """The path, the line and the new text that follow --edit. Raises a Refusal if the words do not fit."""
+    first, *new_texts = words
+    place = _PLACE.fullmatch(first.strip())
+    if not place or len(new_texts) != 1:
+        raise bad_input("--edit takes PATH:LINE and one text in quotes.", 'For example: --edit price.py:12 "x = 1".')
+    if with_other_options:
+        raise bad_input("--edit goes alone.", "Give the other flags to a second amendment.")
+    return place["path"], int(place["line"]), new_texts[0]
+
+
+def only_here(*, every_project: bool, here: bool, exports: bool) -> bool:
+    """Whether the `episodes` command is about this project alone. Raises a Refusal if its flags disagree."""
+    if every_project and here:
+        raise bad_input("episodes takes --all or --here, and not both.", "Leave one out.")
+    # An export replaces an earlier one, so by default it must not cover less than that did.
+    return here or not (every_project or exports)
 
 
 def _items(value: object) -> list[object]:

@@ -17,7 +17,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sol_kernel.api.arguments import count
-from sol_kernel.api.commands import DEFAULT_GROUPING
+from sol_kernel.api.commands.shared import DEFAULT_GROUPING
 from sol_kernel.base import disk
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.refusal import bad_input, choose
@@ -51,7 +51,7 @@ class Corpus:
         """The model most surely good at shipping, and about how many dollars were saved against always using it."""
         return rates.estimated_savings(self.rows)
 
-    def _exported(self) -> Iterator[Summary]:
+    def exported(self) -> Iterator[Summary]:
         """A task may have been stored before its secret was known to be one."""
         masker = Masker()
         return (replace(row, task=row.task and masker.mask(row.task)) for row in self.rows)
@@ -62,7 +62,7 @@ class Corpus:
             if os.path.isfile(path) and not _is_export(Path(path)):
                 raise bad_input(f"{path} exists, and is not an earlier export.", "Choose another name.")
             with open(path, "w") as file:
-                file.writelines(disk.encode(row) + "\n" for row in self._exported())
+                file.writelines(disk.encode(row) + "\n" for row in self.exported())
         except OSError as error:
             raise bad_input(f"{path} cannot be written: {error.strerror}.", "Choose another name.") from None
         return Path(path)
@@ -72,7 +72,7 @@ class Corpus:
             import pandas
         except ImportError:
             raise bad_input("pandas is not installed.", "Install it, or use to_jsonl().") from None
-        return pandas.DataFrame(map(msgspec.structs.astuple, self._exported()), columns=list(Summary.__struct_fields__))
+        return pandas.DataFrame(map(msgspec.structs.astuple, self.exported()), columns=list(Summary.__struct_fields__))
 
     def __repr__(self) -> str:
         return self._repr_mimebundle_()["text/plain"]

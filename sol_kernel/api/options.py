@@ -6,7 +6,7 @@ in `arguments.Options`.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, Flag, auto
 
 
@@ -16,6 +16,7 @@ class Kind(Enum):
     SWITCH = auto()  # a flag that takes no value
     TEXT = auto()
     TEXTS = auto()
+    PROSE = auto()  # a task, a question or a correction; in a terminal, it may come on stdin
     LABEL = auto()  # a word whose letter case does not matter
     NUMBER = auto()
     COUNT = auto()  # a whole number
@@ -31,6 +32,7 @@ class Kind(Enum):
     EPISODE = auto()
     OUTCOME = auto()
     GROUPING = auto()
+    PART = auto()  # of a packet
     PACKAGE = auto()  # a folder after `install`, and otherwise a name
 
     @property
@@ -39,10 +41,14 @@ class Kind(Enum):
 
 
 class Offered(Flag):
-    """The front ends that have a command."""
+    """The front ends that have a command, or one of its arguments."""
 
     AS_MAGIC = auto()
     IN_TERMINAL = auto()
+    AS_TOOL = auto()  # of the MCP server, which a model calls
+    BY_HAND = AS_MAGIC | IN_TERMINAL
+    WITHOUT_A_KERNEL = IN_TERMINAL | AS_TOOL
+    EVERYWHERE = AS_MAGIC | IN_TERMINAL | AS_TOOL
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,7 @@ class Option:
     help: str
     default: object = None
     required: bool = False
+    offered: Offered = Offered.EVERYWHERE
 
     @property
     def flag(self) -> str:
@@ -73,6 +80,7 @@ class Positional:
     repeats: bool = False
     choices: tuple[str, ...] | None = None
     default_in_magic: str | None = None  # a magic may then leave it out, though it is required in a terminal
+    offered: Offered = Offered.EVERYWHERE
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,9 +88,17 @@ class Command:
     name: str
     offered: Offered
     summary: str
-    details: str = ""
+    details: str = ""  # for a magic's help
     positionals: tuple[Positional, ...] = ()
     options: tuple[Option, ...] = ()
+
+    def as_offered(self, front_end: Offered) -> Command:
+        """With only the arguments that this front end has."""
+        return replace(
+            self,
+            positionals=tuple(positional for positional in self.positionals if front_end in positional.offered),
+            options=tuple(option for option in self.options if front_end in option.offered),
+        )
 
 
 # The parts of a spec that can be replaced after the work is done.

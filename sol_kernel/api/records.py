@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sol_kernel.api import arguments
 from sol_kernel.api.batch import Batch
-from sol_kernel.api.commands import DEFAULT_GROUPING, DEFAULT_KEEP_GB
+from sol_kernel.api.commands.shared import DEFAULT_GROUPING, DEFAULT_KEEP_GB
 from sol_kernel.api.corpus import Corpus, select
 from sol_kernel.api.decided import Decided
 from sol_kernel.api.episode import Episode

@@ -12,7 +12,7 @@ from typing import Any, Unpack
 from sol_kernel.api import arguments, fixing, rewriting
 from sol_kernel.api.answer import Answer
 from sol_kernel.api.batch import Batch, from_template, matching, tasks_from
-from sol_kernel.api.commands import DEFAULT_CONCURRENCY, DEFAULT_TOLERANCE
+from sol_kernel.api.commands.shared import DEFAULT_CONCURRENCY, DEFAULT_TOLERANCE
 from sol_kernel.api.draft import Draft
 from sol_kernel.api.episode import Episode
 from sol_kernel.api.options import DRAFT_OPTIONS, JUDGE_OPTIONS

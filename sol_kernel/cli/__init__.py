@@ -5,11 +5,13 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from sol_kernel.api.commands import SUBCOMMANDS
 from sol_kernel.api.options import Offered
 from sol_kernel.api.parsers import add_arguments, misuse_of_packages
 from sol_kernel.base.refusal import Refusal
+from sol_kernel.serving.detaching import detached
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -28,6 +30,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     misuse = misuse_of_packages(args) if args.command == "packages" else None
     if misuse:
         parser.error(misuse)
+
+    if "json" in args:
+        return detached(lambda caller: import_module("sol_kernel.cli.working").run(args, caller))
 
     # Imported late, so that `--help` does not wait for the core to load.
     from sol_kernel.base import runtime

@@ -45,6 +45,15 @@ async def outcome_of(services: Services, episode: str) -> Record:
         return await settled(services, services.ledger.current_of_task(episode).id)
 
 
+def is_being_solved(services: Services, episode: str) -> bool:
+    """Whether any kernel is running a `solve` on this episode's task."""
+    lock = decide.solving_lock(services.places, services.ledger.record(episode))
+    if not lock.acquire(wait=False):
+        return True
+    lock.release()
+    return False
+
+
 class Solver:
     """Call `begin`, and then `finish`. `on_open` hears of each episode that the task goes on with."""
 

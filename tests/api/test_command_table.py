@@ -12,10 +12,11 @@ from support.shop import refused
 
 from sol_kernel import Episode, Sol
 from sol_kernel.api import arguments
-from sol_kernel.api.commands import COMMANDS, MAGICS, SUBCOMMANDS
+from sol_kernel.api.commands import COMMANDS, MAGICS, SUBCOMMANDS, TOOLS
 from sol_kernel.api.options import AMEND_OPTIONS, TASK_OPTIONS, Kind, Option
 from sol_kernel.cli.handlers import HANDLERS
 from sol_kernel.domain.spec import Spec
+from sol_kernel.serving import handlers as serving
 
 NAMES = {option.name for option in TASK_OPTIONS}
 each_task_option = pytest.mark.parametrize("option", TASK_OPTIONS, ids=lambda option: option.name)
@@ -67,7 +68,8 @@ def test_the_help_of_delegate_explains_every_option():
 def test_every_command_has_its_code_and_all_such_code_a_command():
     assert len({command.name for command in COMMANDS}) == len(COMMANDS)
     assert set(SolMagics.magics["line"]) == set(MAGICS)
-    assert set(HANDLERS) == set(SUBCOMMANDS)
+    assert {*HANDLERS, *serving.HANDLERS, "mcp"} == set(SUBCOMMANDS)
+    assert set(TOOLS) <= set(serving.HANDLERS)
 
 
 @pytest.mark.parametrize("command", MAGICS.values(), ids=list(MAGICS))

@@ -1,0 +1,1 @@
+"""The MCP server: the commands, as tools for an agent that orchestrates."""

@@ -1,0 +1,104 @@
+"""What a command gives back: text for a reader, facts for a program, and a status."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from sol_kernel.api.answer import Answer
+from sol_kernel.api.batch import Batch
+from sol_kernel.api.decided import Decided
+from sol_kernel.api.draft import Draft
+from sol_kernel.api.episode import Episode
+from sol_kernel.api.packet import Packet
+from sol_kernel.base import disk
+from sol_kernel.base.advice import Advice, Voice
+from sol_kernel.base.refusal import Refusal
+from sol_kernel.domain.answers import AnswerState
+from sol_kernel.serving.status import Status
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reply:
+    text: str  # bounded, with all model text inside the fence
+    facts: dict[str, Any]  # ready for JSON, and free of model text
+    status: Status = Status.CLEAR
+    result: object = None  # what the API gave, for a front end that draws more than text
+
+
+def as_json(facts: dict[str, Any]) -> dict[str, Any]:
+    return dict(json.loads(disk.encode(facts)))
+
+
+def of_refusal(refusal: Refusal, voice: Voice) -> Reply:
+    facts = {"code": refusal.code, "problem": refusal.problem, "remedy": refusal.advice.worded(voice)}
+    return Reply(text=refusal.worded(voice), facts=as_json({"refusal": facts}), status=Status.REFUSED, result=refusal)
+
+
+def of_packet(packet: Packet, voice: Voice) -> Reply:
+    status = Status.BLOCKED if packet.blockers else Status.CLEAR
+    return Reply(text=packet.render(voice=voice), facts=packet.facts, status=status, result=packet)
+
+
+def of_answer(answer: Answer[Episode]) -> Reply:
+    status = Status.CLEAR if answer.state is AnswerState.ANSWERED else Status.BLOCKED
+    return Reply(text=repr(answer), facts=answer.facts, status=status, result=answer)
+
+
+def of_draft(draft: Draft) -> Reply:
+    verdicts = list(draft.verdicts.values())
+    counts = {verdict: verdicts.count(verdict) for verdict in verdicts}
+    facts = as_json({"episode": draft.id, "on_the_base": counts, "cost": draft.cost})
+    try:
+        draft.require_usable()
+    except Refusal:
+        return Reply(text=repr(draft), facts=facts, status=Status.BLOCKED, result=draft)
+    return Reply(text=repr(draft), facts=facts, result=draft)
+
+
+def of_batch(batch: Batch) -> Reply:
+    packets = [packet for episode in batch.episodes if (packet := episode.packet)]
+    is_clear = len(packets) == len(batch.tasks) and not any(packet.blockers for packet in packets)
+    facts = {"batch": batch.id, "tasks": len(batch.tasks), "episodes": [packet.facts for packet in packets]}
+    return Reply(text=repr(batch), facts=facts, status=Status.CLEAR if is_clear else Status.BLOCKED, result=batch)
+
+
+def of_episode(episode: Episode, packet: Packet, voice: Voice) -> Reply:
+    """For an episode that has settled, whatever it was opened for."""
+    if answer := episode.answer:
+        return of_answer(answer)
+    if draft := episode.draft:
+        return of_draft(draft)
+    return of_packet(packet, voice)
+
+
+def of_decision(subject: Episode | Batch, decided: Decided) -> Reply:
+    if isinstance(subject, Batch):
+        facts = of_batch(subject).facts
+    else:
+        packet = subject.packet
+        facts = {**(packet.facts if packet else {"episode": subject.id}), "undone": bool(subject.record.undone)}
+    return Reply(text=repr(decided), facts={**facts, "summary": decided.summary}, result=decided)
+
+
+def of_running_work(subject: Episode | Batch, voice: Voice, status: Status) -> Reply:
+    next_step = Advice("It goes on. For its result: {wait}. To stop it: {cancel}.").about(subject.id).worded(voice)
+    if isinstance(subject, Batch):
+        facts: dict[str, Any] = {"batch": subject.id, "running": True, "tasks": len(subject.tasks)}
+        return Reply(text=f"{subject.id}: running. {next_step}", facts=facts, status=status, result=subject)
+    progress = subject.progress()
+    facts = {
+        "episode": subject.id,
+        "running": True,
+        "stage": progress.stage,
+        "model": progress.model,
+        "seconds": progress.seconds,
+        "task_cost": progress.spent,
+    }
+    return Reply(text=f"{progress}\n{next_step}", facts=as_json(facts), status=status, result=subject)
+
+
+def of_an_unfinished_call(name: str) -> Reply:
+    text = f"{name} has not finished, and goes on. Make the same call again for its result; nothing is done twice."
+    return Reply(text=text, facts={"running": True}, status=Status.RUNNING)
