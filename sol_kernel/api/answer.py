@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from sol_kernel.base import disk
+from sol_kernel.base.advice import Voice
 from sol_kernel.base.codes import Ending
 from sol_kernel.display.answers import answer_card
 from sol_kernel.domain.answers import AnswerState, Citation, CitationCounts
@@ -81,8 +82,12 @@ class Answer(Generic[Handle]):
         }
         return dict(json.loads(disk.encode(facts)))
 
+    def render(self, *, voice: Voice = Voice.API) -> str:
+        """Text for a model, with its advice in that voice."""
+        return answer_card(self.evidence, self.state, voice)["text/plain"]
+
     def __repr__(self) -> str:
-        return self._repr_mimebundle_()["text/plain"]
+        return self.render()
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         return answer_card(self.evidence, self.state)

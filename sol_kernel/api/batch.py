@@ -16,6 +16,7 @@ from sol_kernel.api import arguments
 from sol_kernel.api.decided import Decided, decided, written
 from sol_kernel.api.episode import Episode, replay_notice
 from sol_kernel.base import globs, runtime
+from sol_kernel.base.advice import Voice
 from sol_kernel.base.codes import Outcome, RefusalCode
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.places import Places
@@ -192,10 +193,17 @@ class Batch:
         summary = f"Closed {counted(len(waiting), 'episode')} of {self.id}."
         return decided(summary, [episode.record for episode in waiting])
 
+    def render(self, *, voice: Voice = Voice.API) -> str:
+        """Text for a model, with its advice in that voice."""
+        return self._table(voice)["text/plain"]
+
     def __repr__(self) -> str:
-        return self._repr_mimebundle_()["text/plain"]
+        return self.render()
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        return self._table(Voice.API)
+
+    def _table(self, voice: Voice) -> dict[str, str]:
         ledger = self._services.ledger
         masker = Masker()
         rows = []
@@ -207,4 +215,4 @@ class Batch:
                 BatchRow(task=text, evidence=evidence, skipped=task.skipped, owns=task.spec.owns, advice=task.advice)
             )
         notice = None if self._run.resumed_work else self._replay
-        return batch_table(self.id, rows, notice, shippable=len(self._run.shippable(ledger)))
+        return batch_table(self.id, rows, notice, shippable=len(self._run.shippable(ledger)), voice=voice)

@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
+from sol_kernel.base.advice import Voice
 from sol_kernel.base.fence import Fence, listed, one_line
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.wording import counted
+from sol_kernel.display.advising import IN_A_KERNEL
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.trees import EMPTY
 from sol_kernel.judge.build_sources import BuildSources
@@ -35,10 +37,14 @@ class Decided:
     files: tuple[str, ...] = ()  # model text
 
     def __repr__(self) -> str:
+        return self.render()
+
+    def render(self, *, voice: Voice = Voice.API) -> str:
+        """Text for a model, with its advice in that voice."""
         lines = [self.summary, *(f"task: {one_line(task)}" for task in self.tasks[:_MOST_NAMED])]
         if len(self.tasks) > _MOST_NAMED:
             lines.append(f"[... {len(self.tasks) - _MOST_NAMED} more tasks]")
-        if self.stale_modules:
+        if self.stale_modules and voice in IN_A_KERNEL:
             reloads = "; ".join(
                 f"importlib.reload(sys.modules[{name!a}])" for name in self.stale_modules[:_MOST_RELOADS]
             )

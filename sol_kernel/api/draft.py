@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from dataclasses import dataclass
 
+from sol_kernel.base.advice import Voice
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.fence import Fence
 from sol_kernel.base.refusal import Refusal
@@ -59,8 +60,12 @@ class Draft:
         fenced = Fence().around(drafted.flaw) if drafted.flaw else ""
         raise Refusal(RefusalCode.BAD_INPUT, problem, "Draft again, or write the tests yourself.", fenced)
 
+    def render(self, *, voice: Voice = Voice.API) -> str:
+        """Text for a model, with its advice in that voice."""
+        return draft_card(self.evidence, approved=self.approved, name=self.name, voice=voice)["text/plain"]
+
     def __repr__(self) -> str:
-        return self._repr_mimebundle_()["text/plain"]
+        return self.render()
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         return draft_card(self.evidence, approved=self.approved, name=self.name)

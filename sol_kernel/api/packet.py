@@ -13,8 +13,8 @@ from sol_kernel.base import disk
 from sol_kernel.base.advice import Voice
 from sol_kernel.base.codes import Blocker, Degradation, Grade, Outcome
 from sol_kernel.base.fence import Fence
-from sol_kernel.base.refusal import choose
 from sol_kernel.display import cards, packet_text
+from sol_kernel.display.parts import part_text
 from sol_kernel.domain.events import dropped_files, edited_lines
 from sol_kernel.domain.evidence import Evidence
 
@@ -126,12 +126,14 @@ class Packet:
 
     def render(self, limit: int = _USUAL_LIMIT, *, voice: Voice = Voice.API) -> str:
         """Text for a model, in about `limit` bytes."""
-        return packet_text.render(self._evidence, self._fence, limit)
+        return packet_text.render(self._evidence, self._fence, limit, voice)
 
     def part(self, name: str, *, page: int = 1, voice: Voice = Voice.API) -> str:
-        """One part that `render` shortens, inside the fence."""
-        parts = {"diff": self.diff, "output": self.output}
-        return self._fence.around(parts[choose("part", name, parts)])
+        """A page of "diff", "output", "reply", "details" or "transcript", with its model text inside the fence.
+
+        Raises a Refusal if there is no such part or page.
+        """
+        return part_text(self._evidence, self._sources.steps, self._fence, name=name, page=page, voice=voice)
 
     def __str__(self) -> str:
         return self.render()

@@ -55,6 +55,7 @@ _STEPS = {
     "cancel": _step("cancel()", "`%cancel {id}`"),
     "wait": _step("wait()", "`%evidence {id}`", tools="wait(id='{id}')"),
     "show": _step("part('{value}')", "`%evidence {id} --show {value}`", tools="wait(show='{value}')"),
+    "page": _step("page={value}", "`--page {value}`"),
     "compare": _in_a_terminal("sol.compare('{id}')", "compare {id}"),
     "start_from": _step("start_from", "`--start-from {id}`"),
     "start_from_it": _step("start_from='{id}'", "`--start-from {id}`"),

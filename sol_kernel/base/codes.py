@@ -36,6 +36,16 @@ class Grade(Word):
 REQUIRABLE_GRADES = (Grade.UNVERIFIED, Grade.NOTHING_BROKE, Grade.MODEL_TESTED, Grade.CONFIRMED)
 
 
+class Part(Word):
+    """What a packet gives in full on request."""
+
+    DIFF = "diff"
+    OUTPUT = "output"
+    REPLY = "reply"
+    DETAILS = "details"
+    TRANSCRIPT = "transcript"
+
+
 class CloseReason(Word):
     """Why an episode closed. If its round's end closed it, the reason is that `Ending` instead."""
 

@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
-from sol_kernel.base.advice import Advice
+from sol_kernel.base.advice import Advice, Voice
 from sol_kernel.domain.findings import Finding
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
 
-Wording = Callable[[Advice], str]
-
-for_the_api: Wording = str
-as_magics: Wording = Advice.as_magics
+IN_A_KERNEL = (Voice.API, Voice.MAGICS)  # their readers have variables, imported modules and cells
 
 
-def advice_on(record: Record, advice: Advice | None, wording: Wording = for_the_api) -> str:
+def again_hint(voice: Voice) -> str:
+    """Only a cell that is run again replays its episode."""
+    return " (--again, in a magic)" if voice in IN_A_KERNEL else ""
+
+
+def advice_on(record: Record, advice: Advice | None, voice: Voice = Voice.API) -> str:
     """Empty once the episode is closed."""
     if not advice or record.closed:
         return ""
-    return wording(advice.about(record.id, has_a_worker=record.origin is not Origin.JUDGED))
+    return advice.about(record.id, has_a_worker=record.origin is not Origin.JUDGED).worded(voice)
 
 
-def remedy_for(record: Record, finding: Finding, wording: Wording = for_the_api) -> str:
-    return advice_on(record, finding.advice_for(record.id), wording)
+def remedy_for(record: Record, finding: Finding, voice: Voice = Voice.API) -> str:
+    return advice_on(record, finding.advice_for(record.id), voice)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from sol_kernel.base.advice import Voice
 from sol_kernel.base.fence import Fence, listed, one_line
 from sol_kernel.base.wording import counted
 from sol_kernel.display import markup as m
+from sol_kernel.display.advising import again_hint
 from sol_kernel.display.cards import heading, replay_banner
 from sol_kernel.display.packet_text import describe
 from sol_kernel.domain.answers import LONGEST_ANSWER, AnswerState, Citation, CitationCounts, Found
@@ -29,13 +31,13 @@ _FLAWS = {
 }
 
 
-def answer_card(evidence: Evidence, state: AnswerState) -> dict[str, str]:
+def answer_card(evidence: Evidence, state: AnswerState, voice: Voice = Voice.API) -> dict[str, str]:
     """The answer as plain text and as HTML, by MIME type."""
     record = evidence.record
     citations = record.answered.citations if record.answered else ()
     counts = CitationCounts.of(citations)
     gist = _gist(record, state, counts)
-    rows = [(label, one_line(text, _LINE_BYTES)) for label, text in _computed(evidence, state, counts)]
+    rows = [(label, one_line(text, _LINE_BYTES)) for label, text in _computed(evidence, state, counts, voice)]
     doubts = _doubts(record, citations)
     words = record.worked.reply.text.replace("\r\n", "\n").strip("\n") if record.worked else ""
     title = "the model's last words" if state is AnswerState.UNFINISHED else "answer"
@@ -94,7 +96,7 @@ def _tally(counts: CitationCounts) -> str:
     return f"{counted(counts.total, 'citation')}: {', '.join(parts)}."
 
 
-def _computed(evidence: Evidence, state: AnswerState, counts: CitationCounts) -> list[tuple[str, str]]:
+def _computed(evidence: Evidence, state: AnswerState, counts: CitationCounts, voice: Voice) -> list[tuple[str, str]]:
     record = evidence.record
     rows = []
     if counts.total and state is not AnswerState.ANSWERED:
@@ -110,7 +112,7 @@ def _computed(evidence: Evidence, state: AnswerState, counts: CitationCounts) ->
     rows.append(("cost", str(evidence.task_cost)))
     rows += [("degradation", f"{code}: {why}") for code, why in record.degradations.items()]
     if state is not AnswerState.ANSWERED or counts.missing:
-        rows.append(("next", "Ask again (--again, in a magic), perhaps with another model."))
+        rows.append(("next", f"Ask again{again_hint(voice)}, perhaps with another model."))
     return rows
 
 

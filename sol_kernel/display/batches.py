@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import takewhile
 
-from sol_kernel.base.advice import Advice
+from sol_kernel.base.advice import Advice, Voice
 from sol_kernel.base.codes import Grade
 from sol_kernel.base.fence import harmless
 from sol_kernel.base.money import Cost
 from sol_kernel.display import markup as m
-from sol_kernel.display.advising import Wording, advice_on, as_magics, for_the_api, remedy_for
+from sol_kernel.display.advising import advice_on, remedy_for
 from sol_kernel.display.cards import replay_banner
 from sol_kernel.display.grades import LOOKS, grade_badge
 from sol_kernel.display.state import state_of
@@ -26,7 +26,9 @@ _SHARED_TASK_WIDTH = 200
 _SHIP_THEM = "{ship} ships the {value} that nothing blocks."
 
 
-def batch_table(name: str, tasks: Sequence[BatchRow], notice: Replay | None, *, shippable: int) -> dict[str, str]:
+def batch_table(
+    name: str, tasks: Sequence[BatchRow], notice: Replay | None, *, shippable: int, voice: Voice = Voice.API
+) -> dict[str, str]:
     """The table as plain text and as HTML, by MIME type."""
     finished = [task for task in tasks if _is_finished(task)]
     graded = Counter(map(_grade_of, tasks))
@@ -46,25 +48,25 @@ def batch_table(name: str, tasks: Sequence[BatchRow], notice: Replay | None, *, 
         grade = _grade_of(task)
         which = [str(number), files[number], *([own_words[number]] if words_tell_more else [])]
         state, cost, episode, model = _facts(task)
-        text_rows.append([*which, grade or "", state, cost, episode, model, _next_step(task, for_the_api)])
+        text_rows.append([*which, grade or "", state, cost, episode, model, _next_step(task, voice)])
         standing = _stacked(grade_badge(grade), state)
-        html_rows.append([*which, standing, cost, _stacked(episode, model), _next_step(task, as_magics)])
+        html_rows.append([*which, standing, cost, _stacked(episode, model), _next_step(task, Voice.MAGICS)])
 
-    def summary(wording: Wording) -> list[tuple[str, str]]:
+    def summary(voice: Voice) -> list[tuple[str, str]]:
         rows = [("task", shared)] if shared else []
         if shippable and len(finished) == len(tasks):
-            rows.append(("next", wording(Advice(_SHIP_THEM, episode=name, value=str(shippable)))))
+            rows.append(("next", Advice(_SHIP_THEM, episode=name, value=str(shippable)).worded(voice)))
         return rows
 
     lines = [title, f"replay: {notice}" if notice else ""]
-    lines += [f"{label}: {harmless(text)}" for label, text in summary(for_the_api)]
+    lines += [f"{label}: {harmless(text)}" for label, text in summary(voice)]
     lines += [m.plain_table([*lead, "grade", "state", "cost", "episode", "model", "next"], text_rows), more]
     html = m.card(
         m.GREY,
         m.div(m.tag("b", title)),
         replay_banner(notice),
         m.tag("progress", value=str(len(finished)), max=str(len(tasks)), style="width:100%;"),
-        m.fields(summary(as_magics)),
+        m.fields(summary(Voice.MAGICS)),
         m.table([*lead, "grade", "cost", "episode", "next"], html_rows),
         more,
     )
@@ -136,14 +138,14 @@ def _facts(task: BatchRow) -> list[str]:
     return [state_of(record), str(task.evidence.task_cost), record.id, record.model]
 
 
-def _next_step(task: BatchRow, wording: Wording) -> str:
+def _next_step(task: BatchRow, voice: Voice) -> str:
     if task.skipped:
-        return f"{task.skipped} {wording(task.advice)}" if task.advice else task.skipped
+        return f"{task.skipped} {task.advice.worded(voice)}" if task.advice else task.skipped
     if not task.evidence:
         return ""
     record = task.evidence.record
     if record.findings:
         codes = ", ".join(finding.code for finding in record.findings)
-        remedy = remedy_for(record, record.findings[0], wording)
+        remedy = remedy_for(record, record.findings[0], voice)
         return f"{codes}. {remedy}" if remedy else codes
-    return advice_on(record, LOOKS[record.grade].brief, wording) if record.grade else ""
+    return advice_on(record, LOOKS[record.grade].brief, voice) if record.grade else ""

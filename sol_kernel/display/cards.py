@@ -6,13 +6,14 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from sol_kernel.base.advice import Voice
 from sol_kernel.base.codes import Ending
 from sol_kernel.base.excerpts import clip_output
 from sol_kernel.base.fence import Fence, clip, listed, one_line
 from sol_kernel.base.money import dollars
 from sol_kernel.base.wording import counted
 from sol_kernel.display import markup as m
-from sol_kernel.display.advising import as_magics, remedy_for
+from sol_kernel.display.advising import remedy_for
 from sol_kernel.display.details import details_as_html
 from sol_kernel.display.grades import LOOKS
 from sol_kernel.display.packet_text import Names, Topic, computed, describe, grade_line, named, output_title
@@ -86,12 +87,12 @@ def evidence_card(evidence: Evidence, reader: Reader | None, steps: Sequence[Ste
     if record.spec.owns and record.sees_the_checkout:
         rows.append(("owns", _owned(record.spec.owns, whole=whole)))
     # The heading has the cost.
-    rows += [(line.label, line.text) for line in computed(evidence, as_magics) if line.topic is not Topic.COST]
+    rows += [(line.label, line.text) for line in computed(evidence, Voice.MAGICS) if line.topic is not Topic.COST]
     return m.card(
         colour,
         heading(badges, record.id, _gist(evidence)),
         replay_banner(evidence.replay),
-        _notice(grade_line(record, as_magics), colour),
+        _notice(grade_line(record, Voice.MAGICS), colour),
         *(_blocker(record, finding) for finding in evidence.judgement.findings),
         m.fields(rows),
         _written_by_the_model(evidence, reader, steps, whole=whole),
@@ -130,7 +131,7 @@ def _gist(evidence: Evidence) -> str:
 
 
 def _blocker(record: Record, finding: Finding) -> m.Html:
-    remedy = remedy_for(record, finding, as_magics)
+    remedy = remedy_for(record, finding, Voice.MAGICS)
     return m.div(
         m.tag("b", f"{finding.code}: "),
         describe(finding),

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from sol_kernel.base.advice import Advice
+from sol_kernel.base.advice import Advice, Voice
 from sol_kernel.base.fence import Fence, clip, listed, one_line
 from sol_kernel.base.wording import counted
 from sol_kernel.display import markup as m
+from sol_kernel.display.advising import IN_A_KERNEL, again_hint
 from sol_kernel.display.cards import replay_banner
 from sol_kernel.display.packet_text import describe
 from sol_kernel.domain.acceptance import Verdict
@@ -25,21 +26,21 @@ _ENDINGS = {
 }
 
 
-def draft_card(evidence: Evidence, *, approved: bool, name: str) -> dict[str, str]:
+def draft_card(evidence: Evidence, *, approved: bool, name: str, voice: Voice = Voice.API) -> dict[str, str]:
     """The draft as plain text and as HTML, by MIME type. `name` is the variable that holds it."""
     record = evidence.record
     drafted = record.drafted or Drafted()
     state, colour = _state(drafted, approved=approved)
     gist = _gist(record, drafted)
     rows = _computed(evidence, drafted)
-    advice = _next_step(drafted, approved=approved, name=name)
+    advice = _next_step(drafted, approved=approved, name=name, voice=voice)
     rows = [(label, one_line(text, _LINE_BYTES)) for label, text in rows]
     written = _model_text(record, drafted)
 
     lines = [f"{record.id}: {state}, {gist}"]
     if evidence.replay:
         lines.append(f"replay: {evidence.replay}")
-    lines += [f"{label}: {text}" for label, text in [*rows, ("next", str(advice))]]
+    lines += [f"{label}: {text}" for label, text in [*rows, ("next", advice.worded(voice))]]
     if written:
         lines.append(Fence().around("\n".join(f"--- {title} ---\n{text}" for title, text in written.items())))
 
@@ -86,11 +87,13 @@ def _computed(evidence: Evidence, drafted: Drafted) -> list[tuple[str, str]]:
     return rows
 
 
-def _next_step(drafted: Drafted, *, approved: bool, name: str) -> Advice:
+def _next_step(drafted: Drafted, *, approved: bool, name: str, voice: Voice) -> Advice:
     if not drafted.is_usable:
-        return Advice("Draft again (--again, in a magic), or write the tests yourself.")
+        return Advice(f"Draft again{again_hint(voice)}, or write the tests yourself.")
     if approved:
         return Advice("Pass it as {accept}. It counts as your own test, and a failure blocks.")
+    if voice not in IN_A_KERNEL:
+        return Advice("If these are the tests you want, give their source as {accept}. They then count as your own.")
     template = "If these are the tests you want: {value} = {value}.approve(). Until then, as {accept} it only advises."
     return Advice(template, value=name)
 

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
+from sol_kernel.base.advice import Voice
 from sol_kernel.base.codes import Grade
 from sol_kernel.base.excerpts import clip_output
 from sol_kernel.base.fence import Fence, clip, harmless, listed, one_line
 from sol_kernel.base.money import dollars
 from sol_kernel.base.wording import counted
-from sol_kernel.display.advising import Wording, advice_on, for_the_api, remedy_for
+from sol_kernel.display.advising import advice_on, remedy_for
 from sol_kernel.display.details import details_as_text
 from sol_kernel.display.grades import CONFIRMED_ON_VALUES, LOOKS
 from sol_kernel.display.revisions import revisions_line
@@ -63,6 +64,9 @@ class Line:
     label: str
     text: str
 
+    def __str__(self) -> str:
+        return f"{self.label}: {self.text}"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Names:
@@ -88,14 +92,14 @@ def headline(evidence: Evidence) -> str:
     return ", ".join(filter(None, [record.grade, standing]))
 
 
-def grade_line(record: Record, wording: Wording = for_the_api) -> str:
+def grade_line(record: Record, voice: Voice = Voice.API) -> str:
     """What the grade means and, while that can be done, how to raise it. Empty where blockers say that."""
     grade = record.grade
     if grade is None or grade is Grade.BLOCKED:
         return ""
     live = record.spec.live
     look = CONFIRMED_ON_VALUES[live.kind] if live and grade is Grade.CONFIRMED else LOOKS[grade]
-    next_step = advice_on(record, look.next_step, wording)
+    next_step = advice_on(record, look.next_step, voice)
     return f"{look.meaning} Next: {next_step}" if next_step else look.meaning
 
 
@@ -106,7 +110,7 @@ def _cost_line(evidence: Evidence) -> str:
     return f"{evidence.task_cost} for the task, of which {own} in this episode"
 
 
-def computed(evidence: Evidence, wording: Wording = for_the_api) -> list[Line]:
+def computed(evidence: Evidence, voice: Voice = Voice.API) -> list[Line]:
     """The labelled lines that stand before the fence, after the blockers."""
     record = evidence.record
     judgement = evidence.judgement
@@ -134,7 +138,7 @@ def computed(evidence: Evidence, wording: Wording = for_the_api) -> list[Line]:
     if judgement.masked:
         lines.append(_line(Topic.SECRETS, "masked in the text below"))
     if record.stopped:
-        lines.append(_line(Topic.SOLVE_STOPPED, why_stopped(record, wording)))
+        lines.append(_line(Topic.SOLVE_STOPPED, why_stopped(record, voice)))
     for code, why in record.degradations.items():
         lines.append(_line(Topic.DEGRADATION, f"{code}: {why}"))
     return lines
@@ -144,11 +148,11 @@ def _line(topic: Topic, text: str, *, title: str = "") -> Line:
     return Line(topic=topic, label=one_line(title or topic.value), text=one_line(text, _LINE_BYTES))
 
 
-def why_stopped(record: Record, wording: Wording = for_the_api) -> str:
+def why_stopped(record: Record, voice: Voice = Voice.API) -> str:
     """Why `solve` ended on this episode, and what to do about it. Empty if it did not."""
     if not record.stopped:
         return ""
-    advice = advice_on(record, record.stopped.advice, wording)
+    advice = advice_on(record, record.stopped.advice, voice)
     return f"{record.stopped.reason.removesuffix('.')}. {advice}" if advice else record.stopped.reason
 
 
@@ -225,25 +229,40 @@ def _title(finding: Finding) -> str:
     return f"{finding.code} in {finding.check}" if finding.check else finding.code
 
 
-def render(evidence: Evidence, fence: Fence, limit: int) -> str:
+def decision(evidence: Evidence, voice: Voice) -> list[str]:
+    """The first lines of a packet: the grade, the blockers, and what to do."""
+    record = evidence.record
+    lines = [f"{record.id}: {headline(evidence)}"]
+    if meaning := grade_line(record, voice):
+        lines.append(f"grade: {meaning}")
+    if evidence.replay:
+        lines.append(f"replay: {evidence.replay}")
+    for finding in evidence.judgement.findings:
+        lines.append(f"blocker {finding.code}: {describe(finding)} {remedy_for(record, finding, voice)}".rstrip())
+    return lines
+
+
+def head(evidence: Evidence, voice: Voice) -> list[str]:
+    """Every computed line."""
+    return [*decision(evidence, voice), *map(str, computed(evidence, voice))]
+
+
+def remarks_of(judgement: Judgement) -> str:
+    """The review, which is model text."""
+    return "\n".join(map(remark_line, judgement.review.remarks)) if judgement.review else ""
+
+
+def render(evidence: Evidence, fence: Fence, limit: int, voice: Voice) -> str:
     """Text for a model, in about `limit` bytes."""
     record = evidence.record
     judgement = evidence.judgement
-    head = [f"{record.id}: {headline(evidence)}"]
-    if meaning := grade_line(record):
-        head.append(f"grade: {meaning}")
-    if evidence.replay:
-        head.append(f"replay: {evidence.replay}")
-    head += [f"blocker {f.code}: {describe(f)} {remedy_for(record, f)}".rstrip() for f in judgement.findings]
-    head += [f"{line.label}: {line.text}" for line in computed(evidence)]
-    top = "\n".join(head)
-    remarks = judgement.review.remarks if judgement.review else ()
+    top = "\n".join(head(evidence, voice))
     ran = output_title(judgement)
     sections: list[_Cuttable] = [
         ("names", "\n".join(listed(names.title, names.items) for names in named(evidence)), clip),
         ("on your values", details_as_text(evidence.details) if evidence.details else "", clip),
         (f"{ran} (in full: packet.output)", judgement.output if not evidence.judgement.is_clean else "", clip_output),
-        ("review", "\n".join(map(remark_line, remarks)), clip),
+        ("review", remarks_of(judgement), clip),
         ("diff (in full: packet.diff)", judgement.patch, clip),
         ("worker's last words", _clip_words(record.worked.reply.text, 1000) if record.worked else "", _clip_words),
     ]

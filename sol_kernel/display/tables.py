@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from sol_kernel.base.advice import Voice
 from sol_kernel.display import markup as m
-from sol_kernel.display.advising import Wording, advice_on, as_magics, for_the_api
+from sol_kernel.display.advising import advice_on
 from sol_kernel.display.grades import LOOKS, grade_badge
 from sol_kernel.display.packet_text import Topic, computed
 from sol_kernel.display.state import state_of
@@ -23,8 +24,8 @@ def _blockers(record: Record) -> str:
     return ", ".join(finding.code for finding in record.findings)
 
 
-def _next_step(record: Record, wording: Wording) -> str:
-    return advice_on(record, LOOKS[record.grade].brief, wording) if record.grade else ""
+def _next_step(record: Record, voice: Voice) -> str:
+    return advice_on(record, LOOKS[record.grade].brief, voice) if record.grade else ""
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -52,17 +53,17 @@ class Comparison:
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         columns = m.div(
-            *(_column(evidence, self._facts(evidence, as_magics)) for evidence in self.episodes),
+            *(_column(evidence, self._facts(evidence, Voice.MAGICS)) for evidence in self.episodes),
             style="display:flex;flex-wrap:wrap;",
         )
         return {"text/plain": repr(self), "text/html": m.card(m.GREY, columns)}
 
-    def _facts(self, evidence: Evidence, wording: Wording = for_the_api) -> dict[str, str]:
+    def _facts(self, evidence: Evidence, voice: Voice = Voice.API) -> dict[str, str]:
         """What is compared, by label. A fact that the episode lacks is empty."""
         by_topic = {line.topic: line.text for line in computed(evidence)}
         record = evidence.record
         rivalry = self.rivalries.get(record.id, Rivalry())
-        facts = {"state": state_of(record), "blockers": _blockers(record), "next": _next_step(record, wording)}
+        facts = {"state": state_of(record), "blockers": _blockers(record), "next": _next_step(record, voice)}
         facts[_SAME_EDIT] = ", ".join(rivalry.same_edit)
         facts[_OTHERS_TESTS] = "; ".join(
             f"{run.passed} of {run.passed + run.failed} pass from {rival}"
