@@ -7,22 +7,20 @@ from __future__ import annotations
 
 import argparse
 import asyncio
-import functools
 import os
 import socket
 import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import genai_prices
-import tiktoken
 import tomli_w
 
 import sol_kernel
+from benchmarks.tokens import token_counter
 from benchmarks.worker_cost import script
 from benchmarks.worker_cost.endpoint import Block, Endpoint
 
@@ -45,13 +43,6 @@ def leave_the_network() -> None:
     bwrap = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"]
     env = ["env", "-i", f"PATH={PATH}", "LANG=C.UTF-8", "SOL_BENCHMARK_ISOLATED=1"]
     os.execvp("bwrap", [*bwrap, *env, sys.executable, *sys.orig_argv[1:]])
-
-
-def token_counter(venv: Path) -> Callable[[str], int]:
-    """Anthropic publishes no tokenizer for this model. LiteLLM, which mini-swe-agent installs, carries OpenAI's."""
-    os.environ["TIKTOKEN_CACHE_DIR"] = str(next(venv.glob("lib/*/site-packages/litellm/litellm_core_utils/tokenizers")))
-    encoding = tiktoken.get_encoding("o200k_base")
-    return functools.cache(lambda text: len(encoding.encode_ordinary(text)))
 
 
 def reply(number: int, thought: str, tool: str | None, arguments: Block) -> list[Block]:

@@ -14,14 +14,16 @@ from sol_kernel.base.advice import Voice
 from sol_kernel.base.codes import Blocker, Degradation, Grade, Outcome
 from sol_kernel.base.fence import Fence
 from sol_kernel.display import cards, packet_text
+from sol_kernel.display.long_packet import long_packet
 from sol_kernel.display.parts import part_text
+from sol_kernel.display.short_packet import short_packet
 from sol_kernel.domain.events import dropped_files, edited_lines
 from sol_kernel.domain.evidence import Evidence
 
 if TYPE_CHECKING:
     from sol_kernel.display.reading import Reader, Sources
 
-_USUAL_LIMIT = 8000  # bytes
+_ROOM_FOR_DETAILS = 4000  # bytes
 
 
 class Packet:
@@ -124,9 +126,14 @@ class Packet:
         }
         return dict(json.loads(disk.encode(facts)))
 
-    def render(self, limit: int = _USUAL_LIMIT, *, voice: Voice = Voice.API) -> str:
-        """Text for a model, in about `limit` bytes."""
-        return packet_text.render(self._evidence, self._fence, limit, voice)
+    def render(self, limit: int | None = None, *, voice: Voice = Voice.API) -> str:
+        """Text for a model: the decision, and what bears on it. `part` gives what it leaves out.
+
+        With a `limit`, it has about that many bytes at most. From 4,000 on, it has the details too.
+        """
+        if limit is not None and limit >= _ROOM_FOR_DETAILS:
+            return long_packet(self._evidence, self._fence, limit, voice)
+        return short_packet(self._evidence, self._fence, limit, voice)
 
     def part(self, name: str, *, page: int = 1, voice: Voice = Voice.API) -> str:
         """A page of "diff", "output", "reply", "details" or "transcript", with its model text inside the fence.

@@ -22,7 +22,7 @@ _FAILURE = re.compile(
 # Passing runs print such lines too, so they get only the room that the failures leave.
 _MAY_BE_FAILURE = re.compile(r"^[ \t]*+(?:\S+_test\.go:\d+: |[\w.]*(?:[eE]rror|Exception)[:\[ ])", re.MULTILINE)
 # What stands between failures, and tells nothing of them.
-_PASSING = re.compile(
+PASSING = re.compile(
     r"[ \t]*+(?:ok\b|[\u2713\u2714\u221a] |PASS\b|--- (?:PASS|SKIP)"
     r"|test .* \.\.\. (?:ok|ignored)|\S+ PASSED)"
 )
@@ -103,13 +103,13 @@ def _around(text: str, at: int, longest: int) -> Span:
     """The line that starts at `at`, and its neighbours as far as they may tell of the same failure."""
     start = at
     for line in itertools.islice(_lines_before(text, at), _LINES_BEFORE):
-        if _PASSING.match(text, line.start, line.end) or at - line.start > longest // 4:
+        if PASSING.match(text, line.start, line.end) or at - line.start > longest // 4:
             break
         start = line.start
     end = at
     for line in itertools.islice(_lines_from(text, at), 1 + _LINES_AFTER):
         is_neighbour = line.start > at
-        is_another_test = _PASSING.match(text, line.start, line.end) or text.startswith(_GO_TEST_STARTS, line.start)
+        is_another_test = PASSING.match(text, line.start, line.end) or text.startswith(_GO_TEST_STARTS, line.start)
         if is_neighbour and (is_another_test or line.end - start > longest):
             break
         end = min(line.end, start + longest)

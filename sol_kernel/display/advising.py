@@ -22,5 +22,10 @@ def advice_on(record: Record, advice: Advice | None, voice: Voice = Voice.API) -
     return advice.about(record.id, has_a_worker=record.origin is not Origin.JUDGED).worded(voice)
 
 
+def how_to_show(record: Record, part: str, voice: Voice) -> str:
+    """How to ask for a part of its packet. That can be done after it has closed too."""
+    return Advice("{show}", episode=record.id, value=part).worded(voice)
+
+
 def remedy_for(record: Record, finding: Finding, voice: Voice = Voice.API) -> str:
     return advice_on(record, finding.advice_for(record.id), voice)

@@ -172,7 +172,7 @@ def with_context(file: FileDiff, new_text: str, context: int | None) -> list[Lin
         old = line.old + 1 if line.old else old + gap
         new = line.new + 1 if line.new else new + gap
     whole += _between(source, old=old, new=new, count=len(source))
-    return notes + (whole if context is None else _narrowed(whole, context))
+    return notes + (whole if context is None else narrowed(whole, context))
 
 
 def _between(source: Sequence[str], *, old: int, new: int, count: int) -> list[Line]:
@@ -180,7 +180,8 @@ def _between(source: Sequence[str], *, old: int, new: int, count: int) -> list[L
     return [_unchanged(text, old=old + offset, new=new + offset) for offset, text in enumerate(texts)]
 
 
-def _narrowed(whole: Sequence[Line], context: int) -> list[Line]:
+def narrowed(whole: Sequence[Line], context: int) -> list[Line]:
+    """Consecutive lines as hunks, with that many unchanged ones around each change."""
     spans: list[range] = []
     for index, line in enumerate(whole):
         if not line.is_change:

@@ -1,19 +1,17 @@
-"""A packet as text: computed lines first, then model text inside a fence."""
+"""The lines and the names of a packet, from which its texts and its card are made."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 
 from sol_kernel.base.advice import Voice
-from sol_kernel.base.codes import Grade
-from sol_kernel.base.excerpts import clip_output
-from sol_kernel.base.fence import Fence, clip, harmless, listed, one_line
+from sol_kernel.base.codes import Degradation, Grade
+from sol_kernel.base.fence import clip, one_line
 from sol_kernel.base.money import dollars
 from sol_kernel.base.wording import counted
 from sol_kernel.display.advising import advice_on, remedy_for
-from sol_kernel.display.details import details_as_text
 from sol_kernel.display.grades import CONFIRMED_ON_VALUES, LOOKS
 from sol_kernel.display.revisions import revisions_line
 from sol_kernel.display.state import rival_line, why_closed
@@ -23,8 +21,8 @@ from sol_kernel.domain.findings import CheckOutcome, Finding, Judgement, Remark,
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
 
+REPLY_TITLE = "worker's last words"
 _LINE_BYTES = 400
-_Cuttable = tuple[str, str, Callable[[str, int], str]]  # a title, its text, and how to shorten that
 _LISTS = ("fixed", "broken", "added", "lost", "newly_skipped", "tolerated", "flaky")
 _NOTED = {  # what is counted, and what is said of it
     "assertions_removed": ("assertion", "removed"),
@@ -76,6 +74,9 @@ class Names:
     items: Sequence[str]  # model text
     is_urgent: bool = False  # a card shows it above the diff, unfolded
     repeats_the_diff: bool = False
+    blocks: bool = False  # they are the subjects of a blocker
+    is_proof: bool = False  # tests that earned the grade
+    is_routine: bool = False  # their count is enough for a decision
 
 
 def headline(evidence: Evidence) -> str:
@@ -92,14 +93,14 @@ def headline(evidence: Evidence) -> str:
     return ", ".join(filter(None, [record.grade, standing]))
 
 
-def grade_line(record: Record, voice: Voice = Voice.API) -> str:
+def grade_line(record: Record, voice: Voice = Voice.API, *, in_brief: bool = False) -> str:
     """What the grade means and, while that can be done, how to raise it. Empty where blockers say that."""
     grade = record.grade
     if grade is None or grade is Grade.BLOCKED:
         return ""
     live = record.spec.live
     look = CONFIRMED_ON_VALUES[live.kind] if live and grade is Grade.CONFIRMED else LOOKS[grade]
-    next_step = advice_on(record, look.next_step, voice)
+    next_step = advice_on(record, look.brief if in_brief else look.next_step, voice)
     return f"{look.meaning} Next: {next_step}" if next_step else look.meaning
 
 
@@ -139,9 +140,11 @@ def computed(evidence: Evidence, voice: Voice = Voice.API) -> list[Line]:
         lines.append(_line(Topic.SECRETS, "masked in the text below"))
     if record.stopped:
         lines.append(_line(Topic.SOLVE_STOPPED, why_stopped(record, voice)))
-    for code, why in record.degradations.items():
-        lines.append(_line(Topic.DEGRADATION, f"{code}: {why}"))
-    return lines
+    return lines + [degradation_line(code, why) for code, why in record.degradations.items()]
+
+
+def degradation_line(code: Degradation, why: str) -> Line:
+    return _line(Topic.DEGRADATION, f"{code}: {why}")
 
 
 def _line(topic: Topic, text: str, *, title: str = "") -> Line:
@@ -208,12 +211,18 @@ def named(evidence: Evidence) -> list[Names]:
     """The file names and test ids behind the computed lines. Empty lists are left out."""
     record = evidence.record
     judgement = evidence.judgement
-    groups = [Names(title=_title(finding), items=finding.subjects, is_urgent=True) for finding in judgement.findings]
+    groups = [
+        Names(title=_title(finding), items=finding.subjects, is_urgent=True, blocks=True)
+        for finding in judgement.findings
+    ]
     groups += [Names(title=f"waived {finding.code}", items=finding.subjects) for finding in judgement.waived]
-    groups += [Names(title=section.title, items=section.subjects, is_urgent=True) for section in judgement.sections]
+    groups += [
+        Names(title=section.title, items=section.subjects, is_urgent=True, is_proof=bool(section.earns))
+        for section in judgement.sections
+    ]
     if tests := judgement.tests:
-        groups.append(Names(title="tests fixed", items=tests.fixed, is_urgent=True))
-        groups.append(Names(title="tests added", items=tests.added))
+        groups.append(Names(title="tests fixed", items=tests.fixed, is_urgent=True, is_proof=True))
+        groups.append(Names(title="tests added", items=tests.added, is_routine=True))
         groups.append(Names(title="tests tolerated", items=tests.tolerated))
         groups.append(Names(title="tests flaky", items=tests.flaky))
     groups.append(Names(title="dropped by hand", items=dropped_files(record.revisions), is_urgent=True))
@@ -229,11 +238,11 @@ def _title(finding: Finding) -> str:
     return f"{finding.code} in {finding.check}" if finding.check else finding.code
 
 
-def decision(evidence: Evidence, voice: Voice) -> list[str]:
+def decision(evidence: Evidence, voice: Voice, *, in_brief: bool = False) -> list[str]:
     """The first lines of a packet: the grade, the blockers, and what to do."""
     record = evidence.record
     lines = [f"{record.id}: {headline(evidence)}"]
-    if meaning := grade_line(record, voice):
+    if meaning := grade_line(record, voice, in_brief=in_brief):
         lines.append(f"grade: {meaning}")
     if evidence.replay:
         lines.append(f"replay: {evidence.replay}")
@@ -250,23 +259,6 @@ def head(evidence: Evidence, voice: Voice) -> list[str]:
 def remarks_of(judgement: Judgement) -> str:
     """The review, which is model text."""
     return "\n".join(map(remark_line, judgement.review.remarks)) if judgement.review else ""
-
-
-def render(evidence: Evidence, fence: Fence, limit: int, voice: Voice) -> str:
-    """Text for a model, in about `limit` bytes."""
-    record = evidence.record
-    judgement = evidence.judgement
-    top = "\n".join(head(evidence, voice))
-    ran = output_title(judgement)
-    sections: list[_Cuttable] = [
-        ("names", "\n".join(listed(names.title, names.items) for names in named(evidence)), clip),
-        ("on your values", details_as_text(evidence.details) if evidence.details else "", clip),
-        (f"{ran} (in full: packet.output)", judgement.output if not evidence.judgement.is_clean else "", clip_output),
-        ("review", remarks_of(judgement), clip),
-        ("diff (in full: packet.diff)", judgement.patch, clip),
-        ("worker's last words", _clip_words(record.worked.reply.text, 1000) if record.worked else "", _clip_words),
-    ]
-    return f"{top}\n{fence.around(_share(sections, limit - len(top.encode()) - 140))}"
 
 
 def output_title(judgement: Judgement) -> str:
@@ -304,23 +296,6 @@ def _tests_line(tests: TestDelta) -> str:
     return ", ".join(counts) + ("" if tests.fixed else "; no old test went from failing to passing")
 
 
-def _clip_words(text: str, limit: int) -> str:
+def clip_words(text: str, limit: int) -> str:
+    """A reply's conclusion is at its end."""
     return clip(text, limit, tail=0.8)
-
-
-def _share(sections: Iterable[_Cuttable], room: int) -> str:
-    """Short sections stay whole, and long ones split what is left."""
-    present = [(title, text.strip("\n"), cut) for title, text, cut in sections if text.strip()]
-    room -= sum(len(title) + 10 for title, _, _ in present)
-    fitted = {}
-    for done, (title, text, cut) in enumerate(sorted(present, key=lambda section: len(section[1]))):
-        share = max(80, room // (len(present) - done))
-        short = cut(text, share)
-        # Escapes lengthen text, so cut the original until its harmless form fits.
-        allowed = share
-        while (size := len(harmless(short).encode())) > share and allowed > 40:
-            allowed = min(allowed - 1, allowed * share // size)
-            short = cut(text, allowed)
-        fitted[title] = short
-        room -= size
-    return "\n".join(f"--- {title} ---\n{fitted[title]}" for title, _, _ in present)

@@ -10,6 +10,7 @@ from sol_kernel.base.fence import Fence, harmless, listed
 from sol_kernel.base.refusal import bad_input, choose
 from sol_kernel.base.wording import counted
 from sol_kernel.display import packet_text
+from sol_kernel.display.advising import how_to_show
 from sol_kernel.display.details import details_as_text
 from sol_kernel.domain.evidence import Evidence
 from sol_kernel.domain.steps import Step
@@ -35,7 +36,7 @@ def part_text(evidence: Evidence, steps: Steps, fence: Fence, *, name: str, page
     if not pages and part is not Part.DETAILS:
         heading = f"{record.id}: no {title}{', since it was forgotten' if record.forgotten else ''}."
     if page < last:
-        show = Advice("{show}", episode=record.id, value=part).worded(voice)
+        show = how_to_show(record, part, voice)
         heading += f" Go on with {show} and {Advice('{page}', value=str(page + 1)).worded(voice)}."
     lines = [heading]
     if part is Part.OUTPUT and evidence.judgement.output_is_private:

@@ -10,6 +10,7 @@ from sol_kernel.base.value import Value
 from sol_kernel.domain.jobs import Result
 
 LINES_NOT_RUN = "lines not run"  # the title of the section whose subjects a diff marks as untested
+SCOPE = "scope"  # of the one that lists the analyses which could not read its subjects
 
 
 class Finding(Value, frozen=True, kw_only=True):

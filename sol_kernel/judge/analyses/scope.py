@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from sol_kernel.base import runtime
 from sol_kernel.base.wording import counted
-from sol_kernel.domain.findings import Section
+from sol_kernel.domain.findings import SCOPE, Section
 from sol_kernel.judge.candidate import Candidate
 from sol_kernel.judge.reading.comments import is_other_source
 from sol_kernel.judge.runs import CheckRuns
 from sol_kernel.workspace.objects import LINK
 
-TITLE = "scope"
+TITLE = SCOPE
 _PYTHON_ONLY = (
     "fitted answers, results that equal anything, test detection, counted calls, swallowed errors, "
     "dropped definitions, compiling, tests that cannot fail, a patched runner or clock, and dependencies"
