@@ -19,6 +19,7 @@ from msgspec.structs import replace
 from sol_kernel.api.arguments import count
 from sol_kernel.api.commands.shared import DEFAULT_GROUPING
 from sol_kernel.base import disk
+from sol_kernel.base.advice import Voice
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.refusal import bad_input, choose
 from sol_kernel.display.dashboard import dashboard
@@ -74,8 +75,13 @@ class Corpus:
             raise bad_input("pandas is not installed.", "Install it, or use to_jsonl().") from None
         return pandas.DataFrame(map(msgspec.structs.astuple, self.exported()), columns=list(Summary.__struct_fields__))
 
+    def render(self, *, voice: Voice = Voice.API) -> str:
+        """The dashboard as text, with its advice in that voice."""
+        shown = dashboard(self.rows, by=self.by, checkout=self.checkout, filtered=self.filtered, voice=voice)
+        return shown["text/plain"]
+
     def __repr__(self) -> str:
-        return self._repr_mimebundle_()["text/plain"]
+        return self.render()
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         return dashboard(self.rows, by=self.by, checkout=self.checkout, filtered=self.filtered)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from sol_kernel.base.advice import Advice
+from sol_kernel.base.advice import Advice, Voice
 from sol_kernel.base.codes import Grade
 from sol_kernel.base.fence import harmless
 from sol_kernel.base.masking import Masker
@@ -30,6 +30,7 @@ _MOST_GROUPS = 20
 _MOST_PERIODS = 14  # with a row of their own; the chart has them all
 _MOST_BLOCKERS = 6
 _MOST_UNDECIDED = 40  # tasks
+_MOST_UNDECIDED_FOR_A_MODEL = 10
 _NAME_LENGTH = 60
 _TASK_LENGTH = 200  # the tasks of a batch may differ only at their ends
 _MOST_COLUMNS = 3
@@ -45,8 +46,8 @@ class _Panel:
     chart: m.Html = m.NOTHING
     note: str = ""
 
-    def as_text(self) -> str:
-        table = m.plain_table(self.head, (list(map(str, row)) for row in self.rows))
+    def as_text(self, voice: Voice = Voice.API) -> str:
+        table = m.plain_table(self.head, ([Advice.of(cell).worded(voice) for cell in row] for row in self.rows))
         return "\n".join(filter(None, [self.title, table, self.note]))
 
     def as_html(self) -> m.Html:
@@ -74,19 +75,23 @@ def _section(title: str, body: m.Html, note: str) -> m.Html:
     return m.div(heading, body, m.div(note, style=m.FAINT), style="margin-top:14px;min-width:0;flex:1 1 440px;")
 
 
-def dashboard(episodes: Sequence[Summary], *, by: str, checkout: Path | None, filtered: bool) -> dict[str, str]:
+def dashboard(
+    episodes: Sequence[Summary], *, by: str, checkout: Path | None, filtered: bool, voice: Voice = Voice.API
+) -> dict[str, str]:
     """Return the dashboard as plain text and as HTML, by MIME type. `checkout` is None for every project."""
     if not episodes:
-        return {"text/plain": _nothing(checkout, filtered=filtered)}
+        return {"text/plain": _nothing(checkout, voice, filtered=filtered)}
     groups = grouped(episodes, by)
     title = _title(episodes, checkout, filtered=filtered) + _savings(episodes, groups if by == "model" else None)
     grades = _grades(episodes)
     rates = _rates(groups, by)
     spend = _spend(episodes)
     blockers = _blockers(episodes)
-    undecided = _undecided(episodes, name_projects=checkout is None)
+    undecided = _undecided(episodes, voice, name_projects=checkout is None)
 
-    texts = [panel.as_text() for panel in (grades, rates, spend, blockers) if panel]
+    # A model pays for each line, and asks in order to find its open work.
+    as_text = (rates,) if voice is Voice.TOOLS else (grades, rates, spend, blockers)
+    texts = [panel.as_text(voice) for panel in as_text if panel]
     sections = [panel.as_html() for panel in (rates, spend, grades, blockers) if panel]
     html = m.card(
         m.BLUE,
@@ -104,10 +109,19 @@ def _short(text: str, length: int = _NAME_LENGTH) -> str:
     return line if len(line) <= length else f"{line[: length - 1]}…"
 
 
-def _nothing(checkout: Path | None, *, filtered: bool) -> str:
+def _listing(voice: Voice, *, every_project: bool, until: str = "") -> str:
+    """How to ask for such a dashboard."""
+    if voice is Voice.TOOLS:
+        arguments = ["all=true" if every_project else "", f"until={until!r}" if until else ""]
+        return f"episodes({', '.join(filter(None, arguments))})"
+    command = "sol-kernel episodes" if voice is Voice.COMMAND else "%episodes"
+    return " ".join(filter(None, [command, "--all" if every_project else "", f"--until {until}" if until else ""]))
+
+
+def _nothing(checkout: Path | None, voice: Voice, *, filtered: bool) -> str:
     where = f" in {_short(checkout.name)}" if checkout else ""
     sentence = f"No episode{where} passes the filters." if filtered else f"No episodes{where} yet."
-    return f"{sentence} For every project: %episodes --all" if checkout else sentence
+    return f"{sentence} For every project: {_listing(voice, every_project=True)}" if checkout else sentence
 
 
 def _title(episodes: Sequence[Summary], checkout: Path | None, *, filtered: bool) -> str:
@@ -228,7 +242,7 @@ class _Undecided:
         return _section(self.title, m.join(entries), self.note)
 
 
-def _undecided(episodes: Sequence[Summary], *, name_projects: bool) -> _Undecided | None:
+def _undecided(episodes: Sequence[Summary], voice: Voice, *, name_projects: bool) -> _Undecided | None:
     """The latest tasks that await a decision. A race may have several open episodes, and each is listed."""
     by_task = defaultdict(list)
     for episode in reversed(episodes):
@@ -237,10 +251,11 @@ def _undecided(episodes: Sequence[Summary], *, name_projects: bool) -> _Undecide
     if not by_task:
         return None
     tasks = list(by_task.values())
+    most = _MOST_UNDECIDED_FOR_A_MODEL if voice is Voice.TOOLS else _MOST_UNDECIDED
     masker = Masker()  # a task may have been stored before its secret was known to be one
     listed = [
         replace(episode, task=_short(masker.mask(episode.task or ""), _TASK_LENGTH))
-        for task in tasks[:_MOST_UNDECIDED]
+        for task in tasks[:most]
         for episode in task
     ]
     open_episodes = sum(map(len, tasks))
@@ -248,8 +263,8 @@ def _undecided(episodes: Sequence[Summary], *, name_projects: bool) -> _Undecide
     if open_episodes > len(tasks):
         title += f", in {open_episodes:,} episodes"
     note = ""
-    if left_out := len(tasks[_MOST_UNDECIDED:]):
-        until = datetime.fromtimestamp(tasks[_MOST_UNDECIDED - 1][0].opened_at or 0).isoformat()
-        flags = f"--all --until {until}" if name_projects else f"--until {until}"
-        note = f"Left out: {counted(left_out, 'older task')}. For the next: %episodes {flags}"
+    if left_out := len(tasks[most:]):
+        until = datetime.fromtimestamp(tasks[most - 1][0].opened_at or 0).isoformat()
+        listing = _listing(voice, every_project=name_projects, until=until)
+        note = f"Left out: {counted(left_out, 'older task')}. For the next: {listing}"
     return _Undecided(title=title, episodes=listed, name_projects=name_projects, note=note)
