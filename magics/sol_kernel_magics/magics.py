@@ -13,6 +13,7 @@ from IPython.core.magic import line_cell_magic, line_magic, magics_class
 import sol_kernel
 from sol_kernel.api.options import AMEND_OPTIONS, DRAFT_OPTIONS, JUDGE_OPTIONS
 from sol_kernel.api.parsers import misuse_of_packages
+from sol_kernel.base.advice import Voice
 from sol_kernel_magics import variables
 from sol_kernel_magics.asking import AskingMagics
 from sol_kernel_magics.base import call, moves_the_focus, sol_magic
@@ -150,14 +151,25 @@ class SolMagics(FixMagics, TryingMagics, RewriteMagics, AskingMagics):
         args = PARSERS["evidence"].read(line)
         episode = self._subject(args.id)
         bind = self._binder(args.out)
+        if args.page is not None and not args.show:
+            raise UsageError("--page is a page of the part that --show names. Give --show too.")
+        if args.history and args.show:
+            raise UsageError("Give --history or --show, and not both.")
         if not isinstance(episode, sol_kernel.Episode):
-            if args.history:
-                raise UsageError("--history takes one episode, and not a batch. Give an ID.")
+            if args.history or args.show:
+                flag = "--show" if args.show else "--history"
+                raise UsageError(f"{flag} takes one episode, and not a batch. Give an ID.")
             bind(episode)
             return self.screen.run_batch(episode, wait=self.wait)
         if args.history:
             self.focus.name(episode)
             return episode.history()
+        if args.show:
+            self.focus.name(episode)
+            packet = call(episode.wait())
+            bind(packet)
+            print(packet.part(args.show, page=1 if args.page is None else args.page, voice=Voice.MAGICS))
+            return None
         return self.screen.show(episode, lambda _: bind(episode.packet))
 
     @line_magic
