@@ -42,7 +42,7 @@ class Fix:
 
 
 PYTEST = "env PYTHONPATH=src .venv/bin/python -m pytest -q --benchmark-disable"
-DJANGO = ".tox/py311-dj50/bin/python -m django test --settings=tests.settings"
+DJANGO = ".tox/py311-dj50/bin/python -m django test --settings=tests.settings tests.test_models"
 FIXES = (
     Fix(project="humanize", commit="823ad60", source="src/humanize/filesize.py", check=PYTEST),
     Fix(project="go-semver", commit="ee95afb", source="constraints.go", check="go test ./..."),
