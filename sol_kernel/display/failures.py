@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -25,7 +25,7 @@ _GO_OUTPUT_OF = re.compile(r"=== (?:RUN|CONT|NAME) +(?P<test>\S+)")
 _GO_FAILED = re.compile(r"[ \t]*+--- FAIL: (?P<test>\S+)")
 _END = re.compile(
     r"={5}|-+ Captured |Ran \d+ tests? in |FAILED |FAIL\b|failures:$|Test Suites: |Summary of all failing"
-    r"|stack backtrace:$"
+    r"|stack backtrace:$|-+\|"
     r"|[ \t]*+(?:\u23af{5}|\u25cf Console|\u2139 |1\.\.\d|# Subtest: |test at \S+:\d+|Test Files |\d+ passing)"
 )
 _NOISE = re.compile(
@@ -40,10 +40,12 @@ _OTHERS_FRAME = re.compile(
     r".*(?:site-packages/|node_modules/|/lib/python3|<frozen )|<frozen "
 )
 _PYTEST_COULD_NOT_LOAD = "_ ERROR collecting "
+_JEST_COULD_NOT_LOAD = "\u25cf Test suite failed to run"
+_CHAINED = ("During handling of the above exception", "The above exception was the direct cause")
 _PYTEST_SAYS = "E   "
 _ERROR = re.compile(
     r"(?:E   )?\s*+(?:[\w.]*(?:[eE]rror|Exception)(?:[:\[]| \[|$)|\S+\.go:\d+:|expect\(|assertion )"
-    r"|E   \s*+(?:assert |[\w.]+: )"
+    r"|E   \s*+(?:assert |[\w.]+: )|(?:\w+\.)+[A-Z]\w+: "
 )
 _MARKED = re.compile(r">|\s*+> +\d+ \|")  # the line of source that failed
 _PLACE = re.compile(r"\S+:\d+:(?: |$)|\s*+(?:File \"|at .*:\d+|\u276f \S|--> )")
@@ -59,6 +61,7 @@ _SHORT_OUTPUT_BYTES = 800
 _LEAST_FAILURE_BYTES = 200
 _END_BYTES = 300
 _END_LINES = 4
+_NEAR = 2  # lines from the error
 _MOST_TITLE_LINES = 4
 _GAP = "[...]"
 
@@ -70,21 +73,23 @@ class _Failure:
     printed: list[str] = field(default_factory=list)
 
 
-def telling(output: str, limit: int, tests: Sequence[str] = ()) -> str:
+def telling(output: str, limit: int, *, tests: Sequence[str] = (), root: str = "") -> str:
     """About `limit` bytes at most: a few failures, those of `tests` if it has any, without what tells nothing.
 
-    Output that is short stays whole. If it has no failure in a known form, it is only cut.
+    The first of `tests` come first. The frames of a traceback lose the folder `root`.
+    Output that is short stays whole. If it has no failure in a known form, it loses its passes and is cut.
     """
     output = output.strip("\n")
     if shown_size(output) <= min(limit, _SHORT_OUTPUT_BYTES):
         return output
-    failures = list(_failures(output))
+    failures = list(_failures(_with_short_frames(output, root)))
     concerned = _of_tests(failures, tests)
     # Where no failure is known to be the cause, the cause may be in the last lines.
     end = [] if concerned else _last_lines(output, min(_END_BYTES, limit // 4))
     chosen = _varied(concerned or failures)
     if not chosen:
-        return clip_output(output, limit)
+        others = "\n".join(line for line in output.split("\n") if not PASSING.match(line))
+        return clip_output(others or output, limit)
     room = limit - shown_size("\n".join(end))
     pieces: list[str] = []
     for number, (title, lines) in enumerate(chosen, 1):
@@ -96,6 +101,12 @@ def telling(output: str, limit: int, tests: Sequence[str] = ()) -> str:
     shown = "\n".join(pieces)
     end = [line for line in end if line.strip() not in shown]
     return "\n".join([shown, _GAP, *end]) if end else shown
+
+
+def _with_short_frames(output: str, root: str) -> str:
+    """Only frames are changed, since a path in a message may be the very thing that is wrong."""
+    frame = rf"(?m)^([ \t]*+(?:(?:E +)?File \"|at (?:[^(\n]{{1,200}}\()?)){re.escape(root)}/"
+    return re.sub(frame, r"\1", output) if root else output
 
 
 def _last_lines(output: str, room: int) -> list[str]:
@@ -131,12 +142,14 @@ def _failures(output: str) -> Iterator[_Failure]:
 def _of_tests(failures: Sequence[_Failure], tests: Sequence[str]) -> list[_Failure]:
     """Those whose title has every word of one test's name. Each runner joins the words in its own way."""
     names = [set(_WORD.findall(test.partition("::")[2] or test)) for test in tests[:_MOST_TESTS_SOUGHT]]
-    found = []
+    by_position = defaultdict(list)
     for failure in failures:
         rest_of_title = failure.printed[:_MOST_TITLE_LINES] if _MOCHA_TITLE.match(failure.title) else []
         words = set(_WORD.findall(" ".join([failure.title, *rest_of_title])))
-        if any(name and name <= words for name in names):
-            found.append(failure)
+        position = next((number for number, name in enumerate(names) if name and name <= words), None)
+        if position is not None:
+            by_position[position].append(failure)
+    found = [failure for position in sorted(by_position) for failure in by_position[position]]
     # A title alone tells less than the other failures may, as where a test of Go's panics.
     return found if any(map(_useful_lines, found)) else []
 
@@ -162,9 +175,27 @@ def _varied(failures: Sequence[_Failure]) -> list[tuple[str, list[str]]]:
 
 def _useful_lines(failure: _Failure) -> list[str]:
     lines = [line for line in _without_others_frames(failure.printed) if not _NOISE.match(line)]
+    if failure.title == _JEST_COULD_NOT_LOAD:  # a page of general advice comes before the error
+        start = next((number + 1 for number, line in enumerate(lines) if line.strip() == "Details:"), 0)
+        lines = lines[start:]
+    lines = _with_causes_in_brief(lines)
     if failure.is_pytest and any(line.startswith(_PYTEST_SAYS) for line in lines):
         lines = list(_without_listings(lines))
     return textwrap.dedent("\n".join(lines)).split("\n") if lines else []
+
+
+def _with_causes_in_brief(lines: Sequence[str]) -> list[str]:
+    """Of each exception that led to the last, only the message is kept."""
+    causes = []
+    traceback: list[str] = []
+    for line in lines:
+        if not line.startswith(_CHAINED):
+            traceback.append(line)
+            continue
+        messages = [said for said in traceback if said.startswith(_PYTEST_SAYS)] or traceback[-1:]
+        causes += [f"after: {said.removeprefix(_PYTEST_SAYS).strip()}" for said in messages[:1]]
+        traceback = []
+    return [*traceback, *causes]
 
 
 def _without_others_frames(lines: Sequence[str]) -> Iterator[str]:
@@ -201,7 +232,7 @@ def _fitted(title: str, lines: Sequence[str], room: int) -> str:
         distance = abs(number - error)
         if number == error or _MARKED.match(line):
             return (0, distance)
-        is_telling = distance == 1 or _COMPARISON.match(line) or _PLACE.match(line) or _ERROR.match(line)
+        is_telling = distance <= _NEAR or _COMPARISON.match(line) or _PLACE.match(line) or _ERROR.match(line)
         return (1 if is_telling else 2, distance)
 
     room -= shown_size(title) + 1

@@ -101,7 +101,7 @@ def grade_line(record: Record, voice: Voice = Voice.API, *, in_brief: bool = Fal
     live = record.spec.live
     look = CONFIRMED_ON_VALUES[live.kind] if live and grade is Grade.CONFIRMED else LOOKS[grade]
     next_step = advice_on(record, look.brief if in_brief else look.next_step, voice)
-    return f"{look.meaning} Next: {next_step}" if next_step else look.meaning
+    return f"{look.meaning} Next: {next_step.removesuffix('.')}." if next_step else look.meaning
 
 
 def _cost_line(evidence: Evidence) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from dataclasses import dataclass, field, replace
 
@@ -151,7 +152,7 @@ def _model_text(evidence: Evidence, room: int) -> _Fenced:
     output = ""
     if not judgement.is_clean and not _passed_and_tells_nothing(judgement):
         share = fenced.share(room * _OUTPUT_SHARE)
-        output = fitted(judgement.output, share, lambda text, most: _of_each_check(text, most, judgement, subjects))
+        output = fitted(judgement.output, share, lambda text, most: _of_each_check(text, most, evidence, subjects))
     is_cut = output.strip() != judgement.output.strip()
     if is_cut:
         fenced.left_out.add(Part.OUTPUT)
@@ -205,12 +206,14 @@ def _add_reply(fenced: _Fenced, evidence: Evidence, room: int) -> None:
         fenced.left_out.add(Part.REPLY)
 
 
-def _of_each_check(output: str, limit: int, judgement: Judgement, tests: list[str]) -> str:
+def _of_each_check(output: str, limit: int, evidence: Evidence, tests: list[str]) -> str:
     """Where several checks failed, each one's output stands below its name, and gets a share."""
+    judgement = evidence.judgement
+    tell = functools.partial(telling, tests=tests, root=evidence.record.checkout)
     if len(judgement.checks) < 2:
-        return telling(output, limit, tests)
+        return tell(output, limit)
     labels = "|".join(re.escape(f"[{check.name}]") for check in judgement.checks)
     before, *rest = re.split(rf"(?m)^({labels})\n", output, maxsplit=len(judgement.checks))
     outputs = [("", before), *zip(rest[::2], rest[1::2], strict=True)]
     present = [(label, text) for label, text in outputs if text.strip()]
-    return "\n".join(f"{label}\n{telling(text, limit // len(present), tests)}".lstrip("\n") for label, text in present)
+    return "\n".join(f"{label}\n{tell(text, limit // len(present))}".lstrip("\n") for label, text in present)
