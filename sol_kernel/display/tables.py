@@ -38,6 +38,10 @@ class Comparison:
         return [evidence.record for evidence in self.episodes]
 
     def __repr__(self) -> str:
+        return self.render()
+
+    def render(self, *, voice: Voice = Voice.API) -> str:
+        """The table as text, with its advice in that voice."""
         labels = [
             "grade",
             "state",
@@ -47,7 +51,7 @@ class Comparison:
             _OTHERS_TESTS,
             *(topic.value for topic in _COMPARED),
         ]
-        columns = [[evidence.record.grade or "", *self._facts(evidence).values()] for evidence in self.episodes]
+        columns = [[evidence.record.grade or "", *self._facts(evidence, voice).values()] for evidence in self.episodes]
         head = ["", *(record.id for record in self.records)]
         return m.plain_table(head, zip(labels, *columns, strict=True))
 

@@ -23,7 +23,7 @@ from sol_kernel.serving.status import Status
 async def _result_of(call: Call, subject: Episode | Batch) -> Reply:
     call.follow(subject)
     if isinstance(subject, Batch):
-        return replies.of_batch(await subject.wait())
+        return replies.of_batch(await subject.wait(), call.voice)
     return replies.of_episode(subject, await subject.wait(), call.voice)
 
 
@@ -76,13 +76,13 @@ async def _judge(call: Call) -> Reply:
 async def _draft(call: Call) -> Reply:
     options = call.options(DRAFT_OPTIONS)
     draft = await call.sol.draft_tests(call["task"], replay=not call["again"], on_open=call.follow, **options)
-    return replies.of_draft(draft)
+    return replies.of_draft(draft, call.voice)
 
 
 async def _ask(call: Call) -> Reply:
     options = call.options(ASK_OPTIONS)
     answer = await call.sol.ask(call["question"], replay=not call["again"], on_open=call.follow, **options)
-    return replies.of_answer(answer)
+    return replies.of_answer(answer, call.voice)
 
 
 async def _wait(call: Call) -> Reply:
@@ -141,35 +141,37 @@ async def _acknowledge(call: Call) -> Reply:
 async def _verdict(call: Call) -> Reply:
     if call["save_accept"] is None:
         subject = call.live(as_shown=True)
-        return replies.of_decision(subject, await subject.close(call["outcome"]))
+        return replies.of_decision(subject, await subject.close(call["outcome"]), call.voice)
     episode = call.episode(as_shown=True)
-    return replies.of_decision(episode, await episode.close(call["outcome"], save_accept=call["save_accept"]))
+    return replies.of_decision(
+        episode, await episode.close(call["outcome"], save_accept=call["save_accept"]), call.voice
+    )
 
 
 async def _cancel(call: Call) -> Reply:
     subject = call.live()
     if isinstance(subject, Episode):
-        return replies.of_decision(subject, await subject.cancel())
-    return dataclasses.replace(replies.of_batch(await subject.cancel()), status=Status.CLEAR)
+        return replies.of_decision(subject, await subject.cancel(), call.voice)
+    return dataclasses.replace(replies.of_batch(await subject.cancel(), call.voice), status=Status.CLEAR)
 
 
 async def _undo(call: Call) -> Reply:
     episode = call.episode()
-    return replies.of_decision(episode, await episode.undo())
+    return replies.of_decision(episode, await episode.undo(), call.voice)
 
 
 async def _compare(call: Call) -> Reply:
     comparison = await runtime.offload(call.sol.compare, *call["ids"] or [_latest(call)])
     packets = [call.sol.episode(record.id).packet for record in comparison.records]
     facts = {"episodes": [packet.facts for packet in packets if packet]}
-    return Reply(text=repr(comparison), facts=facts, result=comparison)
+    return Reply(text=comparison.render(voice=call.voice), facts=facts, result=comparison)
 
 
 async def _episodes(call: Call) -> Reply:
     filters = {name: call[name] for name in ("model", "domain", "since", "until", "limit")}
     here = arguments.only_here(every_project=call["all"], here=call["here"], exports=bool(call["export"]))
     corpus = await runtime.offload(call.sol.corpus, **filters, by=call["by"] or DEFAULT_GROUPING, here=here)
-    text = repr(corpus)
+    text = corpus.render(voice=call.voice)
     if call["export"]:
         text = f"Wrote the episodes of {'this' if here else 'every'} project to {corpus.to_jsonl(call['export'])}"
     return Reply(text=text, facts=as_json({"episodes": list(corpus.exported())}), result=corpus)

@@ -41,45 +41,46 @@ def of_packet(packet: Packet, voice: Voice) -> Reply:
     return Reply(text=packet.render(voice=voice), facts=packet.facts, status=status, result=packet)
 
 
-def of_answer(answer: Answer[Episode]) -> Reply:
+def of_answer(answer: Answer[Episode], voice: Voice) -> Reply:
     status = Status.CLEAR if answer.state is AnswerState.ANSWERED else Status.BLOCKED
-    return Reply(text=repr(answer), facts=answer.facts, status=status, result=answer)
+    return Reply(text=answer.render(voice=voice), facts=answer.facts, status=status, result=answer)
 
 
-def of_draft(draft: Draft) -> Reply:
+def of_draft(draft: Draft, voice: Voice) -> Reply:
     verdicts = list(draft.verdicts.values())
     counts = {verdict: verdicts.count(verdict) for verdict in verdicts}
     facts = as_json({"episode": draft.id, "on_the_base": counts, "cost": draft.cost})
     try:
         draft.require_usable()
     except Refusal:
-        return Reply(text=repr(draft), facts=facts, status=Status.BLOCKED, result=draft)
-    return Reply(text=repr(draft), facts=facts, result=draft)
+        return Reply(text=draft.render(voice=voice), facts=facts, status=Status.BLOCKED, result=draft)
+    return Reply(text=draft.render(voice=voice), facts=facts, result=draft)
 
 
-def of_batch(batch: Batch) -> Reply:
+def of_batch(batch: Batch, voice: Voice) -> Reply:
     packets = [packet for episode in batch.episodes if (packet := episode.packet)]
     is_clear = len(packets) == len(batch.tasks) and not any(packet.blockers for packet in packets)
     facts = {"batch": batch.id, "tasks": len(batch.tasks), "episodes": [packet.facts for packet in packets]}
-    return Reply(text=repr(batch), facts=facts, status=Status.CLEAR if is_clear else Status.BLOCKED, result=batch)
+    status = Status.CLEAR if is_clear else Status.BLOCKED
+    return Reply(text=batch.render(voice=voice), facts=facts, status=status, result=batch)
 
 
 def of_episode(episode: Episode, packet: Packet, voice: Voice) -> Reply:
     """For an episode that has settled, whatever it was opened for."""
     if answer := episode.answer:
-        return of_answer(answer)
+        return of_answer(answer, voice)
     if draft := episode.draft:
-        return of_draft(draft)
+        return of_draft(draft, voice)
     return of_packet(packet, voice)
 
 
-def of_decision(subject: Episode | Batch, decided: Decided) -> Reply:
+def of_decision(subject: Episode | Batch, decided: Decided, voice: Voice) -> Reply:
     if isinstance(subject, Batch):
-        facts = of_batch(subject).facts
+        facts = of_batch(subject, voice).facts
     else:
         packet = subject.packet
         facts = {**(packet.facts if packet else {"episode": subject.id}), "undone": bool(subject.record.undone)}
-    return Reply(text=repr(decided), facts={**facts, "summary": decided.summary}, result=decided)
+    return Reply(text=decided.render(voice=voice), facts={**facts, "summary": decided.summary}, result=decided)
 
 
 def of_running_work(subject: Episode | Batch, voice: Voice, status: Status) -> Reply:
