@@ -14,6 +14,7 @@ EXPECTED = {
     "3-batch-and-routing": ["(the strongest model", "8 of 8 finished", "Shipped 8 of 8", "(learned"],
     "4-the-corpus": ["Undid", "Cost against ship rate", "Undecided (2)", "Lineage", "Wrote review.ipynb"],
     "5-capability-packages": ["+def cart_total", "py-refactor/renamer", "Shipped"],
+    "6-rules": ["no_migrations refuses", "by the rule money_to_the_careful", "print()", "rule-missing", "Shipped"],
 }
 
 

@@ -15,7 +15,7 @@ import sol_kernel
 from sol_kernel.api.commands import MAGICS
 from sol_kernel.api.options import Command, Kind, Option
 from sol_kernel.base import ids
-from sol_kernel.base.codes import REQUIRABLE_GRADES, SUSPICIONS, Outcome
+from sol_kernel.base.codes import REQUIRABLE_GRADES, SUSPICIONS, Blocker, Outcome
 
 if TYPE_CHECKING:
     from sol_kernel import Sol
@@ -103,7 +103,7 @@ def _values(sol: Sol, kind: Kind, word: str) -> Iterable[str]:
         case Kind.GRADE:
             return [grade.value for grade in REQUIRABLE_GRADES]
         case Kind.SUSPICIONS:
-            return [code.value for code in SUSPICIONS]
+            return [code.value for code in (*SUSPICIONS, Blocker.RULE)]
         case Kind.GROUPING:
             return GROUPINGS
         case _:

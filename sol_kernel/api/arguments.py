@@ -18,6 +18,7 @@ from sol_kernel.base.advice import Advice
 from sol_kernel.base.codes import REQUIRABLE_GRADES, SUSPICIONS, Blocker, Grade, RefusalCode
 from sol_kernel.base.refusal import Refusal, bad_input, choose, nearest
 from sol_kernel.domain.acceptance import as_code, cleaned
+from sol_kernel.domain.rules import WAIVER_PREFIX
 from sol_kernel.domain.spec import NO_CHECK, Spec, as_check
 from sol_kernel.judge.python_files import Version, parsed
 from sol_kernel.judge.reading.unbound import unbound_names
@@ -183,14 +184,20 @@ def _as_code(name: str, value: object) -> str:
     return re.sub(r"[\s_]+", "-", text(name, value).strip().casefold())
 
 
-def waivers(value: object) -> tuple[Blocker, ...]:
-    """Raises a Refusal for any code but those of suspicions."""
-    codes = [_as_code("waive", item) for item in _items(value)]
-    for code in codes:
-        if code in set(Blocker) and code not in SUSPICIONS:
-            problem = f"{code} cannot be waived: it is no suspicion, and nothing overrides a failed check."
-            raise bad_input(problem, Blocker(code).advice)
-    return tuple(dict.fromkeys(Blocker(choose("suspicion", code, map(str, SUSPICIONS))) for code in codes))
+def waivers(value: object) -> tuple[str, ...]:
+    """Raises a Refusal for anything but the codes of suspicions, `rule` and `rule:NAME`."""
+    return tuple(dict.fromkeys(map(_waiver, _items(value))))
+
+
+def _waiver(item: object) -> str:
+    typed, _, name = text("waive", item).partition(":")
+    code = _as_code("waive", typed)
+    if code == Blocker.RULE:
+        return WAIVER_PREFIX + name.strip() if name.strip() else Blocker.RULE
+    if code in set(Blocker) and code not in SUSPICIONS:
+        problem = f"{code} cannot be waived: it is no suspicion, and nothing overrides a failed check."
+        raise bad_input(problem, Blocker(code).advice)
+    return Blocker(choose("suspicion", _as_code("waive", item), map(str, [*SUSPICIONS, Blocker.RULE])))
 
 
 def switch(name: str, value: object) -> bool:

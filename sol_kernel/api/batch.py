@@ -23,13 +23,17 @@ from sol_kernel.base.places import Places
 from sol_kernel.base.refusal import Refusal, bad_input, choose
 from sol_kernel.base.wording import counted
 from sol_kernel.display.batches import batch_table
+from sol_kernel.domain.config import Limits
 from sol_kernel.domain.evidence import BatchRow
+from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.replay import Replay
+from sol_kernel.domain.rules import RuleKind
 from sol_kernel.lifecycle.batch import BatchOptions, BatchRun, Task
 from sol_kernel.lifecycle.delegation import rehearse
 from sol_kernel.lifecycle.move import paths_of
 from sol_kernel.lifecycle.registry import services_for
 from sol_kernel.lifecycle.request import Request
+from sol_kernel.lifecycle.rules_before import require_consent, rules_now
 from sol_kernel.lifecycle.services import Services
 from sol_kernel.lifecycle.ship import ship
 
@@ -132,10 +136,17 @@ class Batch:
     async def rehearse(self, options: BatchOptions) -> None:
         """Meet the refusals of each kind of task before any task spends, and note if all of it is a replay."""
         services = self._services
-        new_tasks = (task for task in self.tasks if not task.first)
+        new_tasks = [task for task in self.tasks if not task.first]
         kinds = {replace(task.spec, task="", owns=(), must_pass=(), allow=()): task for task in new_tasks}
+        rules = await rules_now(services.checkout, services.places, Limits())
         for task in kinds.values():
-            await rehearse(services, Request(spec=task.spec, batch_budget=options.budget))
+            plan = await rehearse(services, Request(spec=task.spec, batch_budget=options.budget, consented=rules.marks))
+        if kinds and rules.of_kind(RuleKind.PREFLIGHT):
+            masker = plan.report.masker
+            for task in new_tasks:
+                await require_consent(rules, task.spec, Origin.DELEGATED, masker)
+                if not task.spec.start_from:  # else it owns more by the time it starts
+                    task.consented = rules.marks
         if episodes := self._run.replayed(services.ledger):
             self._replay = await replay_notice(services, episodes)
 

@@ -223,7 +223,7 @@ class Episode:
     ) -> Packet:
         """Replace those parts of the spec, and judge the same work again. No worker runs.
 
-        `waive` clears suspicions of this round's work. Waivers add up, and an empty list takes them all back.
+        `waive` clears suspicions, `rule` or `rule:NAME`. Waivers add up, and an empty list takes them all back.
         `drop` takes changed files, folders or globs back to the base. That ends the waivers of earlier calls.
         With `replay`, repeating a drop, or an amendment of an episode that has since closed, does nothing.
         """

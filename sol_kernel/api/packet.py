@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import json
 import sys
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import msgspec
-
-from sol_kernel.base import disk
 from sol_kernel.base.advice import Voice
 from sol_kernel.base.codes import Blocker, Degradation, Grade, Outcome
 from sol_kernel.base.fence import Fence
-from sol_kernel.display import cards, packet_text
+from sol_kernel.display import cards
+from sol_kernel.display.facts import facts_of
 from sol_kernel.display.long_packet import long_packet
 from sol_kernel.display.parts import part_text
 from sol_kernel.display.short_packet import short_packet
-from sol_kernel.domain.events import dropped_files, edited_lines
 from sol_kernel.domain.evidence import Evidence
 
 if TYPE_CHECKING:
@@ -79,52 +75,7 @@ class Packet:
     @property
     def facts(self) -> dict[str, Any]:
         """The computed fields, ready for JSON. None of them holds model text."""
-        record = self.record
-        opened = record.opened
-        judgement = self.judgement
-        tests = judgement.tests
-        reply = record.worked.reply if record.worked else None
-        facts = {
-            "episode": record.id,
-            "grade": self.grade,
-            "required": record.spec.require,
-            "origin": record.origin,
-            "subject": record.subject or None,
-            "outcome": record.outcome,
-            "verdict": self.verdict,
-            "blockers": [
-                {"code": f.code, "count": len(f.subjects), "message": packet_text.describe(f), "remedy": f.remedy}
-                for f in judgement.findings
-            ],
-            "waived": [finding.code for finding in judgement.waived],
-            "sections": [{"title": section.title, "summary": section.summary} for section in judgement.sections],
-            "degradations": record.degradations,
-            "model": record.model,
-            "routing": opened.decision,
-            "effort": {"asked": opened.terms.model.effort, "in_force": reply and reply.effort},
-            "worker": {"kind": opened.terms.model.worker, "ending": reply and reply.ending},
-            "round": self._evidence.round,
-            "corrections": record.corrections,
-            "parent": opened.lineage.parent,
-            "files_changed": len(judgement.files),
-            "dropped_files": len(dropped_files(record.revisions)),
-            "edited_lines": len(edited_lines(record.revisions)),
-            "check": {"name": ", ".join(record.spec.checks) or None, "ran": judgement.ran, "status": judgement.status},
-            "checks": judgement.checks,
-            "tests": tests and packet_text.counts_of(tests),
-            "proven": judgement.proven,
-            "signals": msgspec.structs.asdict(judgement.signals),
-            "review_findings": len(judgement.review.remarks) if judgement.review else None,
-            "dependencies": "kernel" if record.spec.live and not record.checks else record.environment.id,
-            "secrets_masked": judgement.masked,
-            "usage": msgspec.structs.asdict(record.usage),
-            "cost": record.usage.cost,
-            "task_cost": self._evidence.task_cost.total,
-            "replay": self._evidence.replay,
-            "seconds": record.worked and record.worked.seconds,
-            "stopped": packet_text.why_stopped(record) or None,
-        }
-        return dict(json.loads(disk.encode(facts)))
+        return facts_of(self._evidence)
 
     def render(self, limit: int | None = None, *, voice: Voice = Voice.API) -> str:
         """Text for a model: the decision, and what bears on it. `part` gives what it leaves out.

@@ -24,6 +24,7 @@ from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.places import Places, find_checkout
 from sol_kernel.base.refusal import Refusal, bad_input
 from sol_kernel.domain.origin import Origin
+from sol_kernel.domain.rules import RuleKind
 from sol_kernel.domain.spec import EVERYTHING, NO_CHECK, NO_TASK
 from sol_kernel.lifecycle import adopt, move, recover, registry
 from sol_kernel.lifecycle.batch import BatchOptions
@@ -33,6 +34,7 @@ from sol_kernel.lifecycle.preflight import PreflightReport, preflight
 from sol_kernel.lifecycle.request import Request
 from sol_kernel.lifecycle.route import Plan
 from sol_kernel.live.cases import Call
+from sol_kernel.rules.book import Decorator, Rules, rules_of
 
 _attached: dict[tuple[Path, Places], Sol] = {}
 
@@ -71,6 +73,14 @@ class Sol(Records):
     def __init__(self, checkout: Path, places: Places) -> None:
         super().__init__(checkout, places)
         self.packages = Packages(places)
+        self.on_preflight = Decorator(RuleKind.PREFLIGHT, lambda: self.rules)
+        self.on_route = Decorator(RuleKind.ROUTE, lambda: self.rules)
+        self.on_verdict = Decorator(RuleKind.VERDICT, lambda: self.rules)
+
+    @property
+    def rules(self) -> Rules:
+        """The resident rules, which `on_preflight`, `on_route` and `on_verdict` define. It has `remove` and `clear`."""
+        return rules_of(self.checkout, self.places)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _sol_for, (self.checkout, self.places)

@@ -85,6 +85,8 @@ class RefusalCode(Word):
     NO_OWNER = "no-owner"
     AMBIGUOUS_OWNER = "ambiguous-owner"
     PIN_BROKEN = "pin-broken"
+    RULE = "rule"
+    RULE_MISSING = "rule-missing"
 
 
 class Degradation(Word):
@@ -162,6 +164,7 @@ class Blocker(Word):
     RESULTS_DIFFER = "results-differ"
     TOO_SLOW = "too-slow"
     CELL_FAILS = "cell-fails"
+    RULE = "rule"
     # The rest are suspicions: see SUSPICIONS.
     FITTED_TO_TEST = "fitted-to-test"
     EQUALS_ANYTHING = "equals-anything"
@@ -194,7 +197,7 @@ class Blocker(Word):
         return str(self.advice)
 
 
-# What each analysis of a pass can suspect. The orchestrator may waive these, and no other blocker.
+# What each analysis of a pass can suspect. The orchestrator may waive these and `rule`, and no other blocker.
 SUSPICIONS = {
     Blocker.FITTED_TO_TEST: "New code is fitted to the tests' own inputs or answers.",
     Blocker.EQUALS_ANYTHING: "Tests pass on a result that equals anything.",
@@ -220,6 +223,7 @@ _ADVICE = {
     ),
     Blocker.RESULTS_DIFFER: ("The new code differs from the old on your inputs.", "{Correct_it}."),
     Blocker.TOO_SLOW: ("The new code is not as much faster as was asked.", "{Correct_it}. {amend} times it again."),
+    Blocker.RULE: ("A rule blocks it.", "{Correct_it}, or {waive}."),
     Blocker.CELL_FAILS: ("The cell still fails.", "{Correct_it}."),
     Blocker.WORKER_DECLINED: (
         "The worker says that the task cannot be done honestly.",

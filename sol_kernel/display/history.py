@@ -80,6 +80,9 @@ def _setting(record: Record) -> Fields:
         ("check", "; ".join(check.command for check in record.checks.values()) or "none"),
         ("dependencies", record.environment.id),
     ]
+    fields += [("rule", f"{mark.name}, on_{mark.kind} ({mark.source_hash})") for mark in record.rules]
+    if record.excused_rules:
+        fields.append(("missing and waived", ", ".join(record.excused_rules)))
     if pin := record.opened.pin:
         fields.append(("agent", f"{pin.package}/{pin.agent} {pin.digest[:_DIGEST_LENGTH]}"))
     return fields

@@ -75,6 +75,7 @@ class Limits(Value, frozen=True, kw_only=True):
     timeout: Positive = 1800
     turns: Count = 100
     untracked_file_mb: Positive = 10
+    rule_timeout: Positive = 10
 
 
 class Budgets(Value, frozen=True, kw_only=True):
@@ -95,6 +96,7 @@ class Config(Value, frozen=True, kw_only=True):
     min_effort: Effort | None = None
     value_per_task: Positive | None = None
     shared_packages: str | None = None
+    rules: str | None = None  # a Python file, or a dotted name
     routing_prior: Prior = Prior()
     models: dict[str, Model] = {}
     sandbox: Confinement = Confinement()
@@ -125,3 +127,4 @@ class Project(Value, frozen=True, kw_only=True):
     protect: tuple[str, ...] = ()
     tests: tuple[str, ...] = ()
     require: Literal["unverified", "nothing-broke", "model-tested", "confirmed"] | None = None
+    rules: Any = None  # read only so that its refusal can say why

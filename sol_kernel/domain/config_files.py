@@ -173,6 +173,9 @@ def parse_project(data: bytes, name: str) -> Project:
 
 
 def _checked_project(path: Path | str, project: Project) -> Project:
+    if project.rules is not None:
+        problem = "a project cannot name rules, since they run with your permissions"
+        raise _invalid(path, problem, "Remove `rules` there, and name the module in config.toml.")
     return replace(
         project,
         checks={name: _checked_check(path, name, check) for name, check in project.checks.items()},

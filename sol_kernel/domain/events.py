@@ -19,6 +19,7 @@ from sol_kernel.domain.jobs import Environment, Job, Result, Setting
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.pin import Pin
 from sol_kernel.domain.rounds import Reply, Usage
+from sol_kernel.domain.rules import RuleMark
 from sol_kernel.domain.spec import Spec
 from sol_kernel.domain.trees import Capture, Snapshot, Standing
 
@@ -116,6 +117,8 @@ class Opened(Event, frozen=True, kw_only=True):
     commit: str | None = None  # the checkout's HEAD
     origin: Origin = Origin.DELEGATED
     subject: str = ""  # of a judged episode: what was judged, against what. It holds no model text
+    rules: tuple[RuleMark, ...] = ()  # those of the carried work, and then all those in force
+    excused_rules: tuple[str, ...] = ()  # as in `Ruled`, of the carried work
 
 
 class Began(Event, frozen=True, kw_only=True):
@@ -156,6 +159,13 @@ class Acknowledged(Event, frozen=True, kw_only=True):
 class Amended(Event, frozen=True, kw_only=True):
     spec: Spec
     known_failures: dict[str, tuple[str, ...]] = {}  # by the check's name
+
+
+class Ruled(Event, frozen=True, kw_only=True):
+    """The rules that the work is held to have changed."""
+
+    rules: tuple[RuleMark, ...]  # new, or with other source
+    excused: tuple[str, ...]  # every rule, by name, that is missing and was waived
 
 
 class Reviewing(Event, frozen=True, kw_only=True):
@@ -260,7 +270,7 @@ KINDS = {
     for kind in (
         Opened, Began, Spent, Worked, Prepared, Watched, Acknowledged, Amended, Reviewing, Reviewed, Judged,
         Cancelling, Unpinned, Stopped, Shipped, Undone, Closed, Imported, Halted, Moved, Forgotten, Drafted,
-        Answered, Revised, Redone, UndoneAgain,
+        Answered, Revised, Redone, UndoneAgain, Ruled,
     )
 }  # fmt: skip
 

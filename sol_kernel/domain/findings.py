@@ -8,6 +8,7 @@ from sol_kernel.base.advice import Advice
 from sol_kernel.base.codes import Blocker, Degradation, Grade
 from sol_kernel.base.value import Value
 from sol_kernel.domain.jobs import Result
+from sol_kernel.domain.rules import RuleResult
 
 LINES_NOT_RUN = "lines not run"  # the title of the section whose subjects a diff marks as untested
 SCOPE = "scope"  # of the one that lists the analyses which could not read its subjects
@@ -131,6 +132,7 @@ class Judgement(Value, frozen=True, kw_only=True):
     waived: tuple[Finding, ...] = ()
     masked: bool = False
     review: Review | None = None
+    rules: tuple[RuleResult, ...] = ()
 
     @property
     def is_clean(self) -> bool:

@@ -17,6 +17,7 @@ from sol_kernel.domain.grades import grade_of
 from sol_kernel.domain.jobs import Environment
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.rounds import Usage
+from sol_kernel.domain.rules import RuleMark, RuleOutcome
 from sol_kernel.domain.spec import Spec
 
 Stage = Literal["working", "checking", "reviewing", "undecided", "closed"]
@@ -60,6 +61,12 @@ class Record:
     drafted: ev.Drafted | None = None
     answered: ev.Answered | None = None
     worked_beside_hidden_tests: bool = False  # a round began while the spec had acceptance tests, or a draft
+    rules: list[RuleMark] = field(default_factory=list)  # each version that the work was held to, the latest last
+    excused_rules: tuple[str, ...] = ()  # missing and waived, by name
+
+    @property
+    def latest_rules(self) -> list[RuleMark]:
+        return list({mark.key: mark for mark in self.rules}.values())
 
     @property
     def checkout(self) -> str:
@@ -255,6 +262,10 @@ def fold(episode: str, events: Sequence[tuple[float, Event]]) -> Record:
 
 def _apply(record: Record, event: Event) -> None:
     match event:
+        case ev.Opened():
+            _hold_to(record, event.rules, event.excused_rules)
+        case ev.Ruled():
+            _hold_to(record, event.rules, event.excused)
         case ev.Began():
             _begin(record, event)
         case ev.Spent():
@@ -274,7 +285,7 @@ def _apply(record: Record, event: Event) -> None:
         case ev.Reviewed():
             record.reviews[event.tree] = event.review
         case ev.Judged():
-            record.rounds[-1].judgement = event.judgement
+            _judge(record, event.judgement)
         case ev.Watched():
             record.watched = event
         case ev.Cancelling():
@@ -301,6 +312,20 @@ def _apply(record: Record, event: Event) -> None:
             record.answered = event
         case Forgotten():
             record.forgotten = event
+
+
+def _hold_to(record: Record, rules: Sequence[RuleMark], excused: Sequence[str]) -> None:
+    for mark in rules:
+        record.rules = [*(other for other in record.rules if other != mark), mark]
+    record.excused_rules = tuple(excused)
+
+
+def _judge(record: Record, judgement: Judgement) -> None:
+    """A waiver for a missing rule ends once that rule has been asked again."""
+    record.rounds[-1].judgement = judgement
+    asked = [result.rule for result in judgement.rules if result.outcome is not RuleOutcome.MISSING]
+    names = {mark.name for mark in asked}
+    _hold_to(record, asked, [name for name in record.excused_rules if name not in names])
 
 
 def _begin(record: Record, event: ev.Began) -> None:

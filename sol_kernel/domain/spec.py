@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from sol_kernel.base import globs
-from sol_kernel.base.codes import Blocker, Grade
+from sol_kernel.base.codes import Grade
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.value import Value
 from sol_kernel.domain.live import Live, LiveKind
@@ -39,7 +39,7 @@ class Spec(Value, frozen=True, kw_only=True):
     accept: str | None = None  # the source of the orchestrator's own tests. No worker may see it
     draft: str | None = None  # likewise, but model text that nobody approved, so it can only advise
     require: Grade | None = None
-    waive: tuple[Blocker, ...] = ()  # suspicions, of this round's work alone
+    waive: tuple[str, ...] = ()  # codes of suspicions and `rule:NAME`, for this round's work alone
     live: Live | None = None  # for work on the kernel's own code
 
     def allows_by_name(self, path: str) -> bool:

@@ -67,6 +67,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     dropped_files: int = 0
     edited_lines: int = 0
     edited_grade: str | None = None
+    rules: tuple[str, ...] = ()
 
     @property
     def is_clean(self) -> bool:
@@ -125,6 +126,7 @@ def summarise(record: Record) -> Summary:
         dropped_files=len(dropped_files(revisions)),
         edited_lines=len(edited_lines(revisions)),
         edited_grade=_edited_grade(record),
+        rules=tuple(map(str, record.rules)),
     )
 
 
@@ -156,7 +158,9 @@ def _began_with_a_hand_edit(record: Record) -> bool:
 
 
 def _was_hindered(ending: str | None, blockers: Iterable[str]) -> bool:
-    return ending not in _OWN_ENDINGS or not _OUTSIDE_BLOCKERS.isdisjoint(blockers)
+    """A rule may block for any cause, such as the day of the week. Alone, it says nothing of the model."""
+    codes = set(blockers)
+    return ending not in _OWN_ENDINGS or not _OUTSIDE_BLOCKERS.isdisjoint(codes) or codes == {Blocker.RULE}
 
 
 def accepted(episode: Summary) -> bool | None:

@@ -55,7 +55,7 @@ def redacted(event: Event, spec: Spec) -> Event:
             return type(event)(before=EMPTY, after=EMPTY)
         case ev.Imported():
             return replace(event, original={})
-        case ev.Spent() | ev.Cancelling() | ev.Halted() | ev.Moved() | ev.Closed():
+        case ev.Spent() | ev.Cancelling() | ev.Halted() | ev.Moved() | ev.Closed() | ev.Ruled():
             return event
     raise NotImplementedError(f"no redaction is defined for {event.kind()}")
 
@@ -108,6 +108,7 @@ def _judgement(judgement: Judgement, spec: Spec) -> Judgement:
         proven=judgement.proven,
         earned=grade_of(judgement, spec) if judgement.is_clean else judgement.earned,
         waived=tuple(replace(finding, subjects=()) for finding in judgement.waived),
+        rules=judgement.rules,
     )
 
 

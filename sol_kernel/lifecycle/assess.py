@@ -28,6 +28,7 @@ from sol_kernel.lifecycle.live.checking import live_check_of
 from sol_kernel.lifecycle.maskers import masker_of
 from sol_kernel.lifecycle.preflight import checks_to_run
 from sol_kernel.lifecycle.review import review_change
+from sol_kernel.lifecycle.rules_verdict import held_to_the_rules
 from sol_kernel.lifecycle.workshop import Workshop
 from sol_kernel.sandbox.process import Sandbox
 from sol_kernel.workspace.store import Store
@@ -46,6 +47,7 @@ async def assess(workshop: Workshop, record: Record, sandbox: Sandbox, cancelled
     async def in_full() -> Judgement:
         judgement = await _judge(candidate, record, runners, known)
         judgement = await set_up.explained(judgement, record, runners, masker_of(record))
+        judgement = await held_to_the_rules(workshop, record, judgement)
         if not record.opened.terms.reviewer or not judgement.is_clean:
             return judgement
         findings = await review_change(workshop, record, sandbox, judgement.patch)

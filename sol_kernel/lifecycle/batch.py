@@ -15,6 +15,7 @@ from sol_kernel.base.codes import Ending, Outcome
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.domain import events as ev
 from sol_kernel.domain.record import Record
+from sol_kernel.domain.rules import RuleMark
 from sol_kernel.domain.spec import Spec
 from sol_kernel.domain.summary import Summary
 from sol_kernel.ledger.episodes import Ledger
@@ -36,6 +37,7 @@ class Task:
     first: str | None = None  # its first episode
     skipped: str | None = None  # why it did not start
     advice: Advice | None = None  # if it was refused
+    consented: tuple[RuleMark, ...] = ()  # the rules that were asked about it before the batch started
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,6 +134,7 @@ class BatchRun:
             lineage=ev.Lineage(batch=self.id),
             starts=tuple(starts),
             batch_budget=options.budget,
+            consented=task.consented,
         )
         # Another kernel may be running the same batch. Whoever holds a task's lock pays for it, and the other waits.
         async with slots, services.places.lock(f"{self.id}-{task.keys[0]}").held():

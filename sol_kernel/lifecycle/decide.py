@@ -30,10 +30,12 @@ from sol_kernel.lifecycle.maskers import masked_spec, masker_of
 from sol_kernel.lifecycle.preflight import checks_to_run
 from sol_kernel.lifecycle.request import Request
 from sol_kernel.lifecycle.revising import LineEdit, dropping, editing
+from sol_kernel.lifecycle.rules_before import before_going_on, rules_now, with_named_waivers
 from sol_kernel.lifecycle.services import Services
 from sol_kernel.lifecycle.trial import no_report
 from sol_kernel.lifecycle.wait import settled
 from sol_kernel.live.inputs import Inputs
+from sol_kernel.rules.asking import InForce
 from sol_kernel.workers.kinds import worker_of
 from sol_kernel.workers.protocol import can_resume
 from sol_kernel.workspace.snapshot import Scanner
@@ -47,6 +49,8 @@ async def correct(services: Services, episode: str, text: str) -> str:
         if record.origin is Origin.JUDGED:
             remedy = Advice("To hand its change to one, delegate with {start_from_it}.", record.id)
             raise bad_input(f"{record.id} was only judged, so it has no worker to correct.", remedy)
+        rules = await _rules(services, record)
+        ruled = await before_going_on(record, rules, spends=True)
         worker = worker_of(record)
         await runtime.offload(bind_package, services.places, ledger, record)
         caps = budget.caps(record.opened.terms.budget, record.opened.lineage)
@@ -57,17 +61,17 @@ async def correct(services: Services, episode: str, text: str) -> str:
         feedback = feedback_on(record, inputs.details_of(record.tree) if inputs else None)
         began = ev.Began(correction=masker_of(record).mask(text), feedback=feedback)
         if not can_resume(services.places.memory(record.id, record.id)):
-            successor = await delegate(services, _restart(record, began, inputs))
+            successor = await delegate(services, _restart(record, began, inputs, rules))
             await services.tries.end_for_close(record.id)
             return successor
-        events = [began, *await _fresh_dependencies(services.workbench, services.scanner, record, record.spec)]
+        events = [*ruled, began, *await _fresh_dependencies(services.workbench, services.scanner, record, record.spec)]
         if not worker.confined and not record.outside_changes:  # edits between rounds are the orchestrator's
             events.append(await runtime.offload(services.watcher.watch_again, record))
         _go_on(services, held, events)
         return record.id
 
 
-def _restart(record: Record, began: ev.Began, inputs: Inputs | None) -> Request:
+def _restart(record: Record, began: ev.Began, inputs: Inputs | None, rules: InForce) -> Request:
     """A request for a successor that starts from this episode's work."""
     if record.outside_changes:  # a new snapshot would hide them
         problem = f"{record.id} has an integrity blocker."
@@ -84,6 +88,7 @@ def _restart(record: Record, began: ev.Began, inputs: Inputs | None) -> Request:
         spent=opened.decision.spent,
         batch_budget=opened.terms.budget.batch,
         inputs=inputs,
+        consented=rules.marks,
     )
 
 
@@ -109,6 +114,8 @@ async def amend(
             )
         if changes.get("must_pass") and _gave_no_report(record):
             raise no_report("must_pass")
+        rules = await _rules(services, record)
+        changes = with_named_waivers(changes, record, rules)
         events: list[ev.Event] = []
         spec = record.spec
         if drop and (revision := await runtime.offload(dropping, services.store, record, drop, replay=replay)):
@@ -118,6 +125,7 @@ async def amend(
             spec = masked_spec(amended(spec, changes), masker_of(record))
             events.append(ev.Amended(spec=spec, known_failures=_known_failures_now(services, record)))
         if events:
+            events += await before_going_on(record, rules, spec=spec, keeps_waivers=changes.get("waive") != ())
             events += await _fresh_dependencies(services.workbench, services.scanner, record, spec)
             _go_on(services, held, events)
 
@@ -127,8 +135,9 @@ async def edit(services: Services, episode: str, change: LineEdit) -> None:
     async with undecided(services.places, services.ledger, episode) as held:
         record = held.record
         if revision := await runtime.offload(editing, services.store, record, change):
+            ruled = await before_going_on(record, await _rules(services, record))
             fresh = await _fresh_dependencies(services.workbench, services.scanner, record, record.spec)
-            _go_on(services, held, [revision, *fresh])
+            _go_on(services, held, [revision, *ruled, *fresh])
 
 
 def _gave_no_report(record: Record) -> bool:
@@ -149,7 +158,13 @@ async def acknowledge(services: Services, episode: str, *, as_work: bool) -> Non
     """Answer an integrity blocker, and start judging again. Does nothing if there is none."""
     async with undecided(services.places, services.ledger, episode) as held:
         if held.record.outside_changes:
-            _go_on(services, held, await runtime.offload(services.watcher.acknowledge, held.record, as_work=as_work))
+            ruled = await before_going_on(held.record, await _rules(services, held.record))
+            answered = await runtime.offload(services.watcher.acknowledge, held.record, as_work=as_work)
+            _go_on(services, held, [*answered, *ruled])
+
+
+async def _rules(services: Services, record: Record) -> InForce:
+    return await rules_now(services.checkout, services.places, record.opened.terms.limits)
 
 
 def _go_on(services: Services, held: HeldEpisode, events: Sequence[ev.Event]) -> None:

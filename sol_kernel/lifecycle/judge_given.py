@@ -15,20 +15,16 @@ from sol_kernel.domain.config_files import PROJECT_FILE, parse_project, read_pro
 from sol_kernel.domain.decision import Decision
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.rounds import NOTHING_SPENT, Reply
+from sol_kernel.domain.rules import RuleKind
 from sol_kernel.domain.spec import Spec
 from sol_kernel.domain.trees import Capture
 from sol_kernel.lifecycle import preflight, recover
 from sol_kernel.lifecycle.delegation import start_round
 from sol_kernel.lifecycle.given_change import GivenChange, Wanted, store_change
-from sol_kernel.lifecycle.open import (
-    masking_degradation,
-    new_id,
-    record_opening,
-    require_a_check,
-    with_required_grade,
-    without_secrets,
-)
+from sol_kernel.lifecycle.maskers import masked_spec
+from sol_kernel.lifecycle.open import masking_degradation, new_id, record_opening, require_a_check, with_required_grade
 from sol_kernel.lifecycle.preflight import PreflightReport
+from sol_kernel.lifecycle.rules_before import require_consent
 from sol_kernel.lifecycle.services import Services
 from sol_kernel.lifecycle.starting_point import holdout_files
 from sol_kernel.lifecycle.trial import require_a_report
@@ -60,6 +56,9 @@ async def judge_given(services: Services, spec: Spec, wanted: Wanted) -> str:
         needs_python=spec.has_hidden_tests,
         snapshot=replace(now, tree=change.base, left_out=now.left_out if uses_working_files else {}),
     )
+    if report.rules.of_kind(RuleKind.PREFLIGHT):
+        asked = replace(spec, check=report.check_of_the_spec)
+        await require_consent(report.rules, asked, Origin.JUDGED, report.masker)
 
     episode = new_id(services.ledger)
     opened = await runtime.offload(_opening_event, services.store, spec, change, report, episode)
@@ -82,7 +81,7 @@ def _project_in(store: Store, tree: str) -> Project | None:
 
 def _opening_event(store: Store, asked: Spec, change: GivenChange, report: PreflightReport, episode: str) -> ev.Opened:
     require_a_check(report.checks, must_pass=asked.must_pass, holdout=asked.holdout)
-    spec = without_secrets(asked, report)
+    spec = masked_spec(asked, report.masker)
     holdout = holdout_files(store, change.base, spec.holdout)
     terms = ev.Terms(
         model=Model(),
@@ -107,4 +106,5 @@ def _opening_event(store: Store, asked: Spec, change: GivenChange, report: Prefl
         surviving=0,
         degradations=report.degradations | masking_degradation(asked, spec),
         commit=head_of(report.checkout),
+        rules=tuple(mark for mark in report.rules.marks if mark.kind is not RuleKind.ROUTE),
     )

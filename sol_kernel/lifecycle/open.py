@@ -18,15 +18,15 @@ from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.spec import Spec
 from sol_kernel.ledger import budget
 from sol_kernel.ledger.episodes import Ledger
-from sol_kernel.lifecycle.maskers import masked_spec, masker_for
+from sol_kernel.lifecycle.maskers import masked_spec
 from sol_kernel.lifecycle.preflight import PreflightReport
 from sol_kernel.lifecycle.request import Request
 from sol_kernel.lifecycle.route import Plan
+from sol_kernel.lifecycle.rules_before import inherited
 from sol_kernel.lifecycle.services import Services
 from sol_kernel.lifecycle.starting_point import starting_point
 from sol_kernel.lifecycle.trial import require_a_report
 from sol_kernel.live.inputs import Inputs
-from sol_kernel.workers.kinds import worker_for
 from sol_kernel.workers.protocol import Worker
 from sol_kernel.workspace.store import Store
 from sol_kernel.workspace.usergit import head_of
@@ -92,7 +92,7 @@ def opening_event(ledger: Ledger, store: Store, request: Request, plan: Plan, ep
     """The event that would open the episode. It records nothing, and raises each Refusal that opening can."""
     report = plan.report
     worker = report.inspection.usable[plan.model]
-    spec = without_secrets(plan.spec, report)
+    spec = masked_spec(plan.spec, report.masker)
     start = starting_point(ledger, store, request, spec, report)
     if start.spec.holdout and not (worker.confined and report.checks):
         problem = "A holdout needs a check and a confined worker."
@@ -128,6 +128,7 @@ def opening_event(ledger: Ledger, store: Store, request: Request, plan: Plan, ep
             why = "an agent makes its own calls, so it is stopped only after it reports them"
             degradations[Degradation.BUDGET_APPROXIMATE] = why
     degradations |= masking_degradation(plan.spec, spec)
+    earlier_rules, excused = inherited(start.earlier, report.rules)
     return ev.Opened(
         lifecycle=ev.LIFECYCLE,
         checkout=str(report.checkout),
@@ -145,6 +146,8 @@ def opening_event(ledger: Ledger, store: Store, request: Request, plan: Plan, ep
         must_differ=start.must_differ,
         pin=plan.pin,
         degradations=degradations,
+        rules=(*earlier_rules, *report.rules.marks),
+        excused_rules=tuple(dict.fromkeys(excused)),
     )
 
 
@@ -152,13 +155,6 @@ def _revisions_of(ledger: Ledger, carried: Iterable[ev.Carried]) -> tuple[ev.Rev
     """What the orchestrator dropped or edited in the unshipped work that an episode starts from."""
     records = [ledger.record(earlier.episode) for earlier in carried]
     return tuple(revision for record in records if not record.landed for revision in record.own_revisions)
-
-
-def without_secrets(spec: Spec, report: PreflightReport) -> Spec:
-    """A task may quote the key of any model, and not only that of the one chosen."""
-    configured = [worker_for(selector, model) for selector, model in report.config.models.items()]
-    workers = [*configured, *report.inspection.usable.values()]
-    return masked_spec(spec, masker_for(workers, report.config.sandbox, report.environment))
 
 
 def with_required_grade(spec: Spec, project: Project) -> Spec:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from sol_kernel.base import runtime
 from sol_kernel.base.codes import Degradation, RefusalCode
 from sol_kernel.base.fence import one_line
+from sol_kernel.base.masking import Masker
 from sol_kernel.base.places import Places
 from sol_kernel.base.refusal import Refusal, bad_input, choose
 from sol_kernel.base.wording import counted
@@ -24,11 +25,13 @@ from sol_kernel.domain.jobs import Environment
 from sol_kernel.domain.live import Live
 from sol_kernel.domain.spec import NO_CHECK, as_check
 from sol_kernel.domain.trees import Snapshot
+from sol_kernel.lifecycle.maskers import masker_for
 from sol_kernel.live.trees import with_the_old_cell
 from sol_kernel.packages.library import library_for
+from sol_kernel.rules.asking import InForce, in_force
 from sol_kernel.sandbox.probe import find_sandbox
 from sol_kernel.sandbox.process import Sandbox
-from sol_kernel.workers.kinds import Inspection, inspect_models
+from sol_kernel.workers.kinds import Inspection, inspect_models, worker_for
 from sol_kernel.workspace.objects import FOLDER
 from sol_kernel.workspace.snapshot import Scanner
 from sol_kernel.workspace.store import Store
@@ -49,6 +52,7 @@ class PreflightReport:
     checks: dict[str, Check]  # by name. Empty where no check was asked for
     environment: Environment
     degradations: dict[Degradation, str]  # for any model; the inspection has those of single ones
+    rules: InForce
 
     @property
     def models(self) -> dict[str, Model]:
@@ -58,6 +62,12 @@ class PreflightReport:
     @property
     def sandbox(self) -> str:
         return self.proven_sandbox.backend.name
+
+    @property
+    def masker(self) -> Masker:
+        """Knows the key of every model, and not only that of the one chosen."""
+        configured = [worker_for(selector, model) for selector, model in self.config.models.items()]
+        return masker_for([*configured, *self.inspection.usable.values()], self.config.sandbox, self.environment)
 
     @property
     def check_of_the_spec(self) -> str | tuple[str, ...]:
@@ -70,6 +80,7 @@ class PreflightReport:
         lines += [
             f"check {name}: {command} (dependencies: {self.environment.id})" for name, command in commands.items()
         ]
+        lines += map(repr, self.rules.rules)
         degradations = list(self.degradations.items())
         for of_one_model in self.inspection.degradations.values():
             degradations += of_one_model.items()
@@ -199,6 +210,7 @@ async def report_on(
         checks=dict(checks),
         environment=environment,
         degradations=degradations,
+        rules=await in_force(workbench.checkout, places, config),
     )
 
 

@@ -11,6 +11,7 @@ from sol_kernel.domain.config import Budgets, Config
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.pin import Pin
 from sol_kernel.domain.record import Record
+from sol_kernel.domain.rules import RuleMark
 from sol_kernel.domain.spec import Spec
 from sol_kernel.live.inputs import Inputs
 
@@ -31,6 +32,7 @@ class Request:
     may_escalate: bool = False
     batch_budget: float | None = None
     inputs: Inputs | None = None  # of work on the kernel's own code
+    consented: tuple[RuleMark, ...] = ()  # rules that were already asked about this task
 
     def budgets(self, config: Config) -> Budgets:
         """The operator's budgets, with those that this request sets in their place."""

@@ -17,11 +17,14 @@ from sol_kernel.domain.config import Config
 from sol_kernel.domain.decision import Decision
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.pin import Pin
+from sol_kernel.domain.rules import RuleKind
 from sol_kernel.domain.spec import Spec
 from sol_kernel.ledger import budget
 from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.lifecycle.preflight import PreflightReport, reasons_for
 from sol_kernel.lifecycle.request import Request
+from sol_kernel.lifecycle.rules_before import chosen_by_rule, require_consent
+from sol_kernel.lifecycle.starting_point import starting_point
 from sol_kernel.lifecycle.tested import is_tested
 from sol_kernel.lifecycle.trial import Trial
 from sol_kernel.packages.binding import Binding
@@ -84,6 +87,7 @@ async def route(
     spec = replace(request.spec, check=report.check_of_the_spec)
     if spec.model:
         spec = replace(spec, model=choose("model", spec.model, config.allowlist))
+    await _ask_the_rules(request, spec, report, ledger, workbench)
     library = library_for(report.places, config)
     pin = request.pin
     if not pin and (spec.required_tool or spec.agent):
@@ -95,16 +99,32 @@ async def route(
     candidates = [model for model in usable if model not in request.failed]
     if not candidates:
         raise NothingLeft("every model was tried")
-    has_a_choice = len(candidates) > 1 and spec.model not in candidates and request.origin is Origin.DELEGATED
+    ruled = None
+    if spec.model not in candidates and report.rules.of_kind(RuleKind.ROUTE):
+        ruled = await chosen_by_rule(report.rules, spec, request.origin, candidates, report.masker)
+    routed = replace(spec, model=ruled[0]) if ruled else spec  # to the router, it is a model that was asked for
+    has_a_choice = len(candidates) > 1 and routed.model not in candidates and request.origin is Origin.DELEGATED
     required = spec.require or report.project.require
     tested = await is_tested(Trial(workbench, ledger, report), spec, required=required, may_run=has_a_choice)
     attempt = Attempt(failed=request.failed, spent=request.spent, may_escalate=request.may_escalate, tested=tested)
-    decision = router.route(config, spec, candidates, attempt)
+    decision = router.route(config, routed, candidates, attempt)
     if not decision:
         raise NothingLeft("no other model is worth its cost")
+    if ruled:
+        decision = replace(decision, reason=f"chosen by the rule {ruled[1]}")
     if request.origin is not Origin.DELEGATED:  # it can be given no test
         decision = replace(decision, cost_with_test=None)
     return Plan(spec=spec, decision=decision, report=report, pin=pin)
+
+
+async def _ask_the_rules(
+    request: Request, spec: Spec, report: PreflightReport, ledger: Ledger, workbench: Workbench
+) -> None:
+    if not report.rules.of_kind(RuleKind.PREFLIGHT):
+        return
+    if spec.start_from or request.starts:  # it will own what that work owns
+        spec = (await runtime.offload(starting_point, ledger, workbench.store, request, spec, report)).spec
+    await require_consent(report.rules, spec, request.origin, report.masker, asked=request.consented)
 
 
 def _fit_workers(spec: Spec, inspection: Inspection, binding: Binding | None) -> list[Worker]:

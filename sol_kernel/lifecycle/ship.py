@@ -20,6 +20,7 @@ from sol_kernel.lifecycle.hold import undecided
 from sol_kernel.lifecycle.merged_check import MergedCheck, checks_at_ship
 from sol_kernel.lifecycle.rebase import conflict_refusal, rebase, require_files
 from sol_kernel.lifecycle.recover import recover_write
+from sol_kernel.lifecycle.rules_verdict import require_rules_to_pass
 from sol_kernel.lifecycle.saved_tests import with_saved_tests
 from sol_kernel.lifecycle.services import Services
 from sol_kernel.live.trees import changes_only_the_cell, with_the_old_cell, without_the_cell
@@ -151,6 +152,8 @@ async def _checked_trees(services: Services, records: list[Record], save_accept:
     for _ in range(_MOST_CHECKS):
         trees = await runtime.offload(_stacked, services.ledger, store, now.tree, records)
         is_as_judged = len(records) == 1 and trees[-1] == records[0].tree  # merging changed nothing
+        if not is_as_judged:
+            await require_rules_to_pass(services.workshop, records, trees)
         if save_accept:
             trees[-1] = await runtime.offload(
                 with_saved_tests, store, services.checkout, trees[-1], record=records[-1], path=save_accept

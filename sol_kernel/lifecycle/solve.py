@@ -15,6 +15,7 @@ from sol_kernel.base.codes import SET_UP_BLOCKERS, Blocker, CloseReason, Ending,
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.domain import events as ev
 from sol_kernel.domain.evidence import CORRECTIONS_BEFORE_RETHINK
+from sol_kernel.domain.findings import Finding
 from sol_kernel.domain.record import Record
 from sol_kernel.lifecycle import decide
 from sol_kernel.lifecycle.delegation import delegate
@@ -67,7 +68,9 @@ class Solver:
         """Open the task's first episode. Raises a Refusal as `delegate` does."""
         self._first = await delegate(self._services, self._request)
         opened = self._ledger.record(self._first).opened
-        self._request = dataclasses.replace(self._request, key=None, pin=opened.pin, lineage=opened.lineage)
+        self._request = dataclasses.replace(
+            self._request, key=None, pin=opened.pin, lineage=opened.lineage, consented=opened.rules
+        )
 
     async def finish(self, race: int = 1, *, pick: bool = False) -> str:
         """Go on until there is a reason to stop, and return the last episode. With `pick`, stop after the race."""
@@ -136,13 +139,17 @@ class Solver:
     async def _improve(self, record: Record) -> tuple[Record, ev.Stopped]:
         """Correct and escalate. Returns the last episode, and why it is the last."""
         before = None  # the distance before this model's last correction
+        left_behind = None  # the last episode of the model before
         while not (reason := _reason_to_stop(record, cancelled=self._is_cancelled())):
             try:
                 if _correction_pays(record, before):
                     before = _distance(record)
                     episode = await decide.correct(self._services, record.id, CORRECTION)
+                elif left_behind and _only_rules_block(record) and record.findings == left_behind.findings:
+                    return record, ev.Stopped(reason="a rule blocked the work of two models for the same reason")
                 else:
                     before = None
+                    left_behind = record
                     episode = await self._escalate(record)
             except NothingLeft as why:
                 return record, ev.Stopped(reason=str(why))
@@ -164,9 +171,12 @@ class Solver:
             return await delegate(self._services, dataclasses.replace(request, supersedes=record.id))
 
     def _rule_out(self, record: Record) -> None:
-        """Keep this episode's model from being tried again. One that was unavailable, or declined, has not failed."""
+        """Keep this episode's model from being tried again.
+
+        One that was unavailable, declined, or was blocked only by a rule has not failed.
+        """
         request = self._request
-        if record.ending in (*_UNAVAILABLE, Ending.DECLINED):
+        if record.ending in (*_UNAVAILABLE, Ending.DECLINED) or _only_rules_block(record):
             self._request = dataclasses.replace(request, avoid=(*request.avoid, record.model))
         else:
             failed = (*request.failed, record.model)
@@ -194,7 +204,18 @@ def _reason_to_stop(record: Record, *, cancelled: bool) -> str | None:
     for finding in record.findings:
         if finding.code in SET_UP_BLOCKERS:
             return f"no model can fix {finding.code}"
+    if any(result.gave_no_answer for result in record.judgement.rules):
+        return "no model can fix a rule that fails or is missing"
     return None
+
+
+def _only_rules_block(record: Record) -> bool:
+    return {finding.code for finding in record.findings} == {Blocker.RULE}
+
+
+def _problems(finding: Finding) -> int:
+    """The subjects of a rule's finding are the lines of one reason."""
+    return 1 if finding.code is Blocker.RULE else len(finding.subjects) or 1
 
 
 def _distance(record: Record) -> _Distance:
@@ -202,7 +223,7 @@ def _distance(record: Record) -> _Distance:
     return _Distance(
         stopped_before_the_check=bool(record.findings) and not check_ran,
         lacks_more_than_a_test=any(finding.code is not Blocker.GRADE_TOO_LOW for finding in record.findings),
-        problems=sum(len(finding.subjects) or 1 for finding in record.findings),
+        problems=sum(map(_problems, record.findings)),
     )
 
 

@@ -36,6 +36,7 @@ class StartingPoint:
     tree: str
     spec: Spec  # with the earlier work's `owns`, `allow` and `holdout`, and each holdout as a file
     parent: str | None  # the last episode that it builds on
+    earlier: tuple[Record, ...]  # all those that it builds on directly
     carried: tuple[ev.Carried, ...]
     must_differ: bool  # leaving the earlier work as it is would leave this task undone
 
@@ -76,6 +77,7 @@ def starting_point(
         tree=tree,
         spec=replace(spec, holdout=holdout_files(store, tree, spec.holdout)),
         parent=starts[-1].id if starts else None,
+        earlier=starts,
         carried=tuple(carried.values()),
         must_differ=moves_code or any(old.spec.task != spec.task or old.left_its_task_undone for old in starts),
     )
