@@ -316,7 +316,8 @@ def _apply(record: Record, event: Event) -> None:
 
 def _hold_to(record: Record, rules: Sequence[RuleMark], excused: Sequence[str]) -> None:
     for mark in rules:
-        record.rules = [*(other for other in record.rules if other != mark), mark]
+        if mark not in record.latest_rules:
+            record.rules = [*(other for other in record.rules if other != mark), mark]
     record.excused_rules = tuple(excused)
 
 
