@@ -109,7 +109,7 @@ AMENDABLE_OPTIONS = (
     Option("accept", Kind.SOURCE, "NAME", "your own tests, which no worker sees: asserts, a doctest, or a draft"),
     Option("require", Kind.GRADE, "GRADE", "the lowest grade that does not block, such as `confirmed`"),
 )
-WAIVE = Option("waive", Kind.SUSPICIONS, "CODE", "suspicions that you have read and clear; none takes them all back")
+WAIVE = Option("waive", Kind.SUSPICIONS, "CODE", "suspicions or rule:NAME, to clear on the record; none takes all back")
 DROP = Option("drop", Kind.PATHS, "PATH", "changed files, folders or globs to take back to the base")
 AMEND_OPTIONS = (*AMENDABLE_OPTIONS, WAIVE, DROP)
 

@@ -187,6 +187,15 @@ async def test_a_rule_may_call_the_api(quick):
         await quick.start()
 
 
+@pytest.mark.slow
+def test_a_rewrite_is_held_to_the_rules(quick, kernel):
+    quick.worker("swap 'n + n' '2 * n  # TODO' cell.py")
+    kernel.run(DEFINE)
+    kernel.run("def double(n):\n    return n + n")
+    kernel.run("episode = await sol.rewrite(double, 'Multiply.', same_on=[(2,)])")
+    assert kernel.run("(await episode.wait()).blockers, seen") == "(['rule'], [['cell.py']])"
+
+
 DEFINE = """
 import sol_kernel
 sol = sol_kernel.attach()
