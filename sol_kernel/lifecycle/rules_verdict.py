@@ -135,7 +135,7 @@ def _ruling(record: Record, mark: RuleMark, outcome: RuleOutcome, text: str = ""
     is_excused = outcome is RuleOutcome.MISSING and mark.name in record.excused_rules
     result = RuleResult(rule=mark, outcome=outcome, waived=is_excused or mark.waiver in record.spec.waive)
     message, template = _WORDS[outcome]
-    lines = bounded(text, masker_of(record)).splitlines()
+    lines = f"{mark.name}: {bounded(text, masker_of(record))}".splitlines() if text else []
     finding = Finding(
         code=Blocker.RULE,
         subjects=tuple(part for line in lines for part in textwrap.wrap(line, _LONGEST_LINE, break_on_hyphens=False)),

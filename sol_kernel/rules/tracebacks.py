@@ -21,13 +21,15 @@ def traceback_of(error: BaseException) -> str:
 
 
 def stack_text(frames: Iterable[traceback.FrameSummary]) -> str:
-    """The user's last frames, one to a line. Empty if there are none."""
+    """The rule's own frame and the last ones, one to a line. Empty if there are none."""
     lines = [
         f'File "{Path(frame.filename).name}", line {frame.lineno}, in {frame.name}: {frame.line}'.removesuffix(": ")
         for frame in frames
         if not frame.filename.startswith(_OUR_FOLDER) and not any(part in frame.filename for part in _MACHINERY)
     ]
-    return "\n".join(["Traceback (most recent call last):", *lines[-_MOST_FRAMES:]]) if lines else ""
+    if len(lines) > _MOST_FRAMES:
+        lines = [lines[0], f"[... {len(lines) - _MOST_FRAMES} more]", *lines[1 - _MOST_FRAMES :]]
+    return "\n".join(["Traceback (most recent call last):", *lines]) if lines else ""
 
 
 def bounded(text: str, masker: Masker) -> str:
