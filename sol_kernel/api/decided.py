@@ -116,7 +116,7 @@ def _modules_loaded_from(paths: Collection[str]) -> tuple[str, ...]:
     file_names = tuple({os.path.basename(path) for path in paths})
     stale = []
     for name, module in list(sys.modules.items()):
-        if isinstance(module, ModuleType):
+        if issubclass(type(module), ModuleType):  # a cffi library passes `isinstance`, and has no dictionary
             # Not getattr: a lazy module would load itself.
             file = object.__getattribute__(module, "__dict__").get("__file__")
             if isinstance(file, str) and file.endswith(file_names) and os.path.realpath(file) in paths:
