@@ -33,6 +33,10 @@ class Refusal(Exception):
         message = f"{self.problem} {self.advice.worded(voice)} [{self.code}]"
         return f"{message}\n{self.fenced}" if self.fenced else message
 
+    def as_facts(self, voice: Voice) -> dict[str, dict[str, str]]:
+        """Ready for JSON, and without the model text."""
+        return {"refusal": {"code": str(self.code), "problem": self.problem, "remedy": self.advice.worded(voice)}}
+
     def _render_traceback_(self) -> list[str]:
         """IPython shows these lines in place of a traceback."""
         return [f"Refusal: {self}"]

@@ -31,6 +31,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if misuse:
         parser.error(misuse)
 
+    if args.command == "mcp":
+        return detached(lambda caller: import_module("sol_kernel.mcp.command").run(args, caller))
     if "json" in args:
         return detached(lambda caller: import_module("sol_kernel.cli.working").run(args, caller))
 

@@ -3,30 +3,40 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Mapping
+import dataclasses
+import time
+from collections.abc import Callable, Coroutine, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from sol_kernel.api.sol import attach
-from sol_kernel.base import disk, runtime
+from sol_kernel.api.sol import Sol, attach
+from sol_kernel.base import runtime
 from sol_kernel.base.advice import Voice
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.lifecycle import registry
 from sol_kernel.serving import replies
 from sol_kernel.serving.call import Call
-from sol_kernel.serving.handlers import HANDLERS
+from sol_kernel.serving.handlers import carry_out
 from sol_kernel.serving.replies import Reply
 from sol_kernel.serving.status import Status
+from sol_kernel.serving.unanswered import Begun, Unanswered
 
-_ONLY_WATCHING = ("wait",)  # these can be dropped when nobody listens any more
+_ONLY_WATCHING = ("wait", "episodes")  # these can be dropped when nobody listens any more
+# However little patience there is, a call gets the time to start, and to give a result that is ready.
+_LEAST_TO_BEGIN_SECONDS = 10
+_LEAST_TO_ANSWER_SECONDS = 0.5
+
+T = TypeVar("T")
+Handler = Callable[[Call], Coroutine[Any, Any, Reply]]
 
 
 class Desk:
-    def __init__(self, folder: Path, voice: Voice) -> None:
+    def __init__(self, folder: Path, voice: Voice, *, handler: Handler = carry_out) -> None:
         self._folder = folder
         self._voice = voice
-        self._tasks: dict[asyncio.Task[Reply], Call] = {}  # those that still run
-        self._unanswered: dict[str, tuple[Call, asyncio.Task[Reply]]] = {}  # whose result only the same call can give
+        self._handler = handler
+        self._tasks: set[asyncio.Task[Any]] = set()  # that this process must see to their end
+        self._unanswered = Unanswered()
 
     @runtime.on_loop
     async def serve(
@@ -41,36 +51,68 @@ class Desk:
 
         With `bg` among the values, it replies as soon as the work is open. `on_call` gets the call, to show progress.
         """
-        key = disk.digest((name, dict(values)))
+        began_at = time.monotonic()
+        beginning = self._keep(runtime.spawn(self._begin(name, values)))
+        await asyncio.wait([beginning], timeout=None if patience is None else max(patience, _LEAST_TO_BEGIN_SECONDS))
+        if not beginning.done():
+            beginning.cancel()
+            return replies.of_a_call_not_begun(name)
         try:
-            call, task = self._unanswered.pop(key) if key in self._unanswered else await self._begin(name, values)
+            begun = beginning.result()
         except Refusal as refusal:
             return replies.of_refusal(refusal, self._voice)
+        call = begun.call
         on_call(call)
+        in_background = bool(values.get("bg"))
         opened = runtime.spawn(call.has_subject.wait())
-        endings: list[asyncio.Task[Any]] = [task, opened] if call["bg"] else [task]
-        await asyncio.wait(endings, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
+        endings: list[asyncio.Task[Any]] = [begun.task, opened] if in_background else [begun.task]
+        left = None if patience is None else max(_LEAST_TO_ANSWER_SECONDS, patience - (time.monotonic() - began_at))
+        await asyncio.wait(endings, timeout=left, return_when=asyncio.FIRST_COMPLETED)
         opened.cancel()
-        if task.done():
-            return task.result()
-        if not call.subject:
-            self._unanswered[key] = (call, task)
-            return replies.of_an_unfinished_call(name)
-        if name in _ONLY_WATCHING:
-            task.cancel()
-        return replies.of_running_work(call.subject, self._voice, Status.CLEAR if call["bg"] else Status.RUNNING)
+        if begun.task.done():
+            self._unanswered.remove(begun)
+            return begun.task.result()
+        if call.name in _ONLY_WATCHING:
+            begun.task.cancel()
+        if call.subject:
+            self._unanswered.remove(begun)
+            return replies.of_running_work(call.subject, self._voice, Status.CLEAR if in_background else Status.RUNNING)
+        if call.name in _ONLY_WATCHING:
+            return replies.of_a_call_not_begun(name)
+        return replies.of_an_unfinished_call(call.name, self._voice, ticket=begun.ticket, episode=begun.episode)
 
-    async def _begin(self, name: str, values: Mapping[str, Any]) -> tuple[Call, asyncio.Task[Reply]]:
+    async def _begin(self, name: str, values: Mapping[str, Any]) -> Begun:
+        """The call, or the earlier one that it repeats or waits for."""
         sol = await runtime.offload(attach, self._folder)
         call = Call(name=name, sol=sol, values=values, voice=self._voice)
-        task = runtime.spawn(self._carry_out(call))
-        self._tasks[task] = call
-        task.add_done_callback(self._tasks.pop)
-        return call, task
+        if name == "wait" and (earlier := self._unanswered.awaited_by(call)):
+            return self._rejoin(earlier, sol, values)
+        if repeated := self._unanswered.repeated_by(call):
+            return repeated
+        begun = Begun(call=call, task=runtime.spawn(self._carry_out(call)))
+        if name not in _ONLY_WATCHING:
+            self._keep(begun.task)
+            self._unanswered.add(begun)
+        return begun
+
+    def _rejoin(self, earlier: Begun, sol: Sol, values: Mapping[str, Any]) -> Begun:
+        """A result that has been lying here may be out of date, so the episode is read afresh."""
+        if not earlier.task.done():
+            return earlier
+        self._unanswered.remove(earlier)
+        reply = earlier.task.result()
+        episode = reply.facts.get("episode") or reply.facts.get("batch")
+        call = Call(name="wait", sol=sol, values={**values, "id": episode}, voice=self._voice)
+        return Begun(call=call, task=runtime.spawn(self._carry_out(call) if episode else _as_it_ended(earlier)))
+
+    def _keep(self, task: asyncio.Task[T]) -> asyncio.Task[T]:
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
 
     async def _carry_out(self, call: Call) -> Reply:
         try:
-            return await HANDLERS[call.name](call)
+            return await self._handler(call)
         except Refusal as refusal:
             return replies.of_refusal(refusal, self._voice)
         except OSError as error:
@@ -78,8 +120,7 @@ class Desk:
 
     def _unfinished(self) -> list[asyncio.Task[Any]]:
         rounds = [running.task for services in registry.living_services() for running in services.running.values()]
-        calls = [task for task, call in self._tasks.items() if call.name not in _ONLY_WATCHING]
-        return [*calls, *rounds]
+        return [*self._tasks, *rounds]
 
     @runtime.on_loop
     async def is_idle(self) -> bool:
@@ -90,3 +131,8 @@ class Desk:
         """Wait for all the work of this process, with any that it took over from one that died."""
         while unfinished := self._unfinished():
             await asyncio.wait(unfinished)
+
+
+async def _as_it_ended(earlier: Begun) -> Reply:
+    reply = await earlier.task
+    return dataclasses.replace(reply, text=f"The earlier {earlier.call.name} ended so:\n{reply.text}")

@@ -194,3 +194,7 @@ HANDLERS: dict[str, Callable[[Call], Coroutine[Any, Any, Reply]]] = {
     "compare": _compare,
     "episodes": _episodes,
 }
+
+
+async def carry_out(call: Call) -> Reply:
+    return await HANDLERS[call.name](call)

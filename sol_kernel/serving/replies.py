@@ -32,8 +32,7 @@ def as_json(facts: dict[str, Any]) -> dict[str, Any]:
 
 
 def of_refusal(refusal: Refusal, voice: Voice) -> Reply:
-    facts = {"code": refusal.code, "problem": refusal.problem, "remedy": refusal.advice.worded(voice)}
-    return Reply(text=refusal.worded(voice), facts=as_json({"refusal": facts}), status=Status.REFUSED, result=refusal)
+    return Reply(text=refusal.worded(voice), facts=refusal.as_facts(voice), status=Status.REFUSED, result=refusal)
 
 
 def of_packet(packet: Packet, voice: Voice) -> Reply:
@@ -100,6 +99,12 @@ def of_running_work(subject: Episode | Batch, voice: Voice, status: Status) -> R
     return Reply(text=f"{progress}\n{next_step}", facts=as_json(facts), status=status, result=subject)
 
 
-def of_an_unfinished_call(name: str) -> Reply:
-    text = f"{name} has not finished, and goes on. Make the same call again for its result; nothing is done twice."
+def of_an_unfinished_call(name: str, voice: Voice, *, ticket: str, episode: str | None) -> Reply:
+    next_step = Advice("For its result: {wait}.").about(episode or ticket).worded(voice)
+    facts = {"running": True, "episode": episode} if episode else {"running": True, "call": ticket}
+    return Reply(text=f"{name} is still running, and goes on. {next_step}", facts=facts, status=Status.RUNNING)
+
+
+def of_a_call_not_begun(name: str) -> Reply:
+    text = f"{name} did not get its turn in time, and did nothing. Call it again."
     return Reply(text=text, facts={"running": True}, status=Status.RUNNING)

@@ -7,6 +7,7 @@ from sol_kernel.api.options import Kind, Offered, Option, Positional
 DEFAULT_CONCURRENCY = 4
 DEFAULT_GROUPING = "model"
 DEFAULT_KEEP_GB = 5
+DEFAULT_PATIENCE = 45  # seconds; many MCP clients give up on a call after 60
 DEFAULT_TOLERANCE = 1e-9
 
 BACKGROUND = Option("bg", Kind.SWITCH, None, "do not wait")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sol_kernel.api.commands.shared import DEFAULT_KEEP_GB
+from sol_kernel.api.commands.shared import DEFAULT_KEEP_GB, DEFAULT_PATIENCE
 from sol_kernel.api.options import Command, Kind, Offered, Option, Positional
 
 COMMANDS = (
@@ -24,7 +24,16 @@ COMMANDS = (
         summary="Run preflight and the checks, and verify the ledger.",
         options=(Option("outside", Kind.SWITCH, None, "also run the tests with no sandbox, and list what differs"),),
     ),
-    Command(name="mcp", offered=Offered.IN_TERMINAL, summary="Serve the commands as tools to an agent, on stdio."),
+    Command(
+        name="mcp",
+        offered=Offered.IN_TERMINAL,
+        summary="Serve the commands as tools to an agent, on stdio.",
+        options=(
+            Option("project", Kind.FILE, "FOLDER", "default: the current folder"),
+            Option("patience", Kind.NUMBER, "SECONDS", "answer each call within this time", default=DEFAULT_PATIENCE),
+            Option("text_only", Kind.SWITCH, None, "send no facts, for a client that shows them in place of the text"),
+        ),
+    ),
     Command(
         name="review",
         offered=Offered.BY_HAND,
