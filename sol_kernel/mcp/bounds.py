@@ -46,7 +46,7 @@ def require_within_bounds(call: Call) -> None:
             _require_ours(call.sol, call[name])
     if call["accept"] and _A_FILES_NAME.fullmatch(call["accept"].strip()):
         raise bad_input("accept takes the tests' source, and not a path.", "For a test file, use must_pass or holdout.")
-    if call["waive"] and not set(arguments.waivers(call["waive"])) <= set(SUSPICIONS):
+    if any(map(_names_a_rule, call["waive"] or ())):
         raise bad_input("The user's rules cannot be waived through this server.", f"Correct the work. {_ASK_THE_USER}")
     if call["budget"] is not None or call["timeout"] is not None:
         _require_no_more_than_configured(call)
@@ -54,6 +54,11 @@ def require_within_bounds(call: Call) -> None:
         _require_a_plain_file(call.sol, call["patch"])
     if call.name == "undo" or (call.name == "verdict" and call["outcome"].strip().casefold() == Outcome.SHIP):
         _require_settings_untouched(call)
+
+
+def _names_a_rule(waiver: str) -> bool:
+    """Only suspicions are the model's to clear. Raises a Refusal for a word that waives nothing."""
+    return waiver.strip().casefold().startswith("rule") or not set(arguments.waivers(waiver)) <= set(SUSPICIONS)
 
 
 def _require_ours(sol: Sol, typed: str) -> None:

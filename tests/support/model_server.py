@@ -4,7 +4,7 @@ import json
 import re
 import threading
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 FRESH = 800
@@ -30,6 +30,7 @@ class Say:
 class Call:
     tool: str  # the end of its name, since agents add prefixes
     arguments: dict = field(default_factory=dict)
+    namespace: str | None = None  # in which Codex offers an MCP server's tools
 
 
 @dataclass
@@ -170,9 +171,7 @@ class _Handler(BaseHTTPRequestHandler):
             name = next(name for name in tool_names(body) if name in _SHELLS)
             step = Call(name, {_SHELLS[name]: step.command} | ({"description": "work"} if name == "bash" else {}))
         if isinstance(step, Call):
-            step = Call(
-                next((name for name in tool_names(body) if name.endswith(step.tool)), step.tool), step.arguments
-            )
+            step = replace(step, tool=next((name for name in tool_names(body) if name.endswith(step.tool)), step.tool))
         speak = next((f for word, f in _PROTOCOLS.items() if word in self.path), _gemini)
         whole, events = speak(step, getattr(step, "served", None) or body["model"], f"call_{len(server.requests)}")
         if not streaming:
@@ -230,6 +229,8 @@ def _anthropic(step, model, ref):
 def _responses(step, model, ref):
     if isinstance(step, Call):
         item = {"type": "function_call", "call_id": ref, "name": step.tool, "arguments": json.dumps(step.arguments)}
+        if step.namespace:
+            item["namespace"] = step.namespace
     else:
         item = {
             "type": "message",

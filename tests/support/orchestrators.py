@@ -8,16 +8,17 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from sol_kernel.workers.acp.profiles import PROFILES, Wanted
 from support.command import COMMAND
-from support.model_server import Call, ModelServer, Say
+from support.model_server import Call, ModelServer, Say, tool_names
 from support.shop import PRICE, TASK
 
 ACCEPT = "from shop.price import total\nassert total([(7, 3)]) == 21\n"
 PROMPT = "Have total() fixed by a worker."
-MODELS = {"opencode": "coder", "codex": "coder", "claude": "claude-sonnet-4-5"}
+MODELS = {"opencode": "coder", "codex": "coder", "claude": "claude-sonnet-5-5"}
 
 
 def results_in(body):
@@ -35,14 +36,26 @@ def results_in(body):
 
 
 def orchestrate(body):
-    results = results_in(body)
+    offered = tool_names(body)
+    if "ToolSearch" in offered and not results_in(body):  # Claude loads a server's tools on request
+        wanted = ",".join(f"mcp__sol__{tool}" for tool in ("delegate", "wait", "correct", "verdict"))
+        return Call("ToolSearch", {"query": f"select:{wanted}", "max_results": 5})
+    step = next_step(our_results_in(body))
+    return replace(step, namespace="mcp__sol") if isinstance(step, Call) and "mcp__sol" in offered else step
+
+
+def our_results_in(body):
+    return results_in(body)[1:] if "ToolSearch" in tool_names(body) else results_in(body)
+
+
+def next_step(results):
     if not results:
         return Call("delegate", {"task": TASK, "owns": [PRICE], "accept": ACCEPT})
     episodes = re.findall(r"ep-[0-9a-f]+", results[-1])
+    if waiting := re.search(r"For its result: wait\(id='(.+?)'", results[-1]):
+        return Call("wait", {"id": waiting[1]})
     if not episodes or "Shipped" in results[-1] or len(results) > 12:
         return Say("Done.")
-    if "For its result" in results[-1]:
-        return Call("wait", {"id": episodes[0]})
     if "confirmed" in results[-1].lower() and "price * qty" in results[-1]:
         return Call("verdict", {"outcome": "ship", "id": episodes[0]})
     return Call("correct", {"id": episodes[0], "text": "Multiply, please."})
@@ -81,12 +94,11 @@ def main(agent, program, project, home):
             Path(home, name).parent.mkdir(parents=True, exist_ok=True)
             Path(home, name).write_text(text)
         env = {**os.environ, **setup.env, "HOME": home, "TMPDIR": home, "PWD": project}
-        # The shell notes the environment that the server is given.
-        server_command = ["sh", "-c", f'env > {home}/environment; exec "$@"', "sh", *COMMAND, "mcp"]
+        server_command = [*COMMAND, "mcp"]
         argv = {"opencode": opencode, "claude": claude, "codex": codex}[agent](program, env, server_command)
         done = subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, stdout=sys.stderr, timeout=240, check=False)
         last = server.requests[-1]
-        print(json.dumps({"status": done.returncode, "results": results_in(last), "request": last}))
+        print(json.dumps({"status": done.returncode, "results": our_results_in(last), "request": last}))
 
 
 if __name__ == "__main__":
