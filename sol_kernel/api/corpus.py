@@ -133,7 +133,7 @@ def select(
 
 
 def _moment(text: str) -> float:
-    if age := re.fullmatch(r"(\d+)\s*([hdw])", text.strip().lower()):
+    if age := re.fullmatch(r"(\d{1,9})\s*([hdw])", text.strip().lower()):
         return time.time() - int(age[1]) * _SECONDS_PER_UNIT[age[2]]
     try:
         return datetime.datetime.fromisoformat(text.strip()).timestamp()
