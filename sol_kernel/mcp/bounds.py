@@ -10,6 +10,7 @@ from pathlib import Path
 
 from sol_kernel.api import arguments
 from sol_kernel.api.batch import Batch
+from sol_kernel.api.episode import Episode
 from sol_kernel.api.sol import Sol
 from sol_kernel.base import ids
 from sol_kernel.base.advice import Advice
@@ -52,8 +53,17 @@ def require_within_bounds(call: Call) -> None:
         _require_no_more_than_configured(call)
     if call["patch"]:
         _require_a_plain_file(call.sol, call["patch"])
-    if call.name == "undo" or (call.name == "verdict" and call["outcome"].strip().casefold() == Outcome.SHIP):
+    if writes_files(call):
         _require_settings_untouched(call)
+
+
+def writes_files(call: Call) -> bool:
+    return call.name == "undo" or (call.name == "verdict" and call["outcome"].strip().casefold() == Outcome.SHIP)
+
+
+def episodes_named_by(call: Call) -> list[Episode]:
+    subject = call.live()
+    return subject.episodes if isinstance(subject, Batch) else [subject]
 
 
 def _names_a_rule(waiver: str) -> bool:
@@ -99,11 +109,10 @@ def _require_a_plain_file(sol: Sol, typed: str) -> None:
 
 def _require_settings_untouched(call: Call) -> None:
     sol = call.sol
-    subject = call.live()
     written = []
-    for episode in subject.episodes if isinstance(subject, Batch) else [subject]:
+    for episode in episodes_named_by(call):
         record = episode.record
-        if not record.settled and episode is subject:  # its files are not known yet
+        if not record.settled:  # its files are not known yet
             remedy = Advice("Wait for its packet with {wait}, or stop it with {cancel}.", record.id)
             raise Refusal(RefusalCode.BUSY, f"{record.id} is still running.", remedy)
         if not record.forgotten and record.worked:

@@ -5,13 +5,16 @@ from __future__ import annotations
 from pathlib import Path
 
 from sol_kernel.api import arguments
+from sol_kernel.api.episode import Episode
 from sol_kernel.base import runtime
-from sol_kernel.base.advice import Voice
+from sol_kernel.base.advice import Advice, Voice
+from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.fence import one_line
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.money import dollars
+from sol_kernel.base.refusal import Refusal
 from sol_kernel.domain.summary import Summary
-from sol_kernel.mcp.bounds import require_within_bounds
+from sol_kernel.mcp.bounds import episodes_named_by, require_within_bounds, writes_files
 from sol_kernel.serving.call import Call
 from sol_kernel.serving.desk import Desk
 from sol_kernel.serving.handlers import carry_out
@@ -23,14 +26,41 @@ _TASK_BYTES = 100
 
 
 def desk_for(folder: Path) -> Desk:
-    return Desk(folder, Voice.TOOLS, handler=_handle)
+    return Desk(folder, Voice.TOOLS, handler=_Handler().handle)
 
 
-async def _handle(call: Call) -> Reply:
-    await runtime.offload(require_within_bounds, call)
-    if call.name == "episodes":
-        return await runtime.offload(_episodes, call)
-    return await carry_out(call)
+class _Handler:
+    def __init__(self) -> None:
+        self._writing: list[Call] = []  # a ship may wait long for its turn
+
+    async def handle(self, call: Call) -> Reply:
+        if not writes_files(call):
+            return await self._handle(call)
+        self._writing.append(call)
+        try:
+            return await self._handle(call)
+        finally:
+            self._writing.remove(call)
+
+    async def _handle(self, call: Call) -> Reply:
+        await runtime.offload(require_within_bounds, call)
+        if call.name in ("correct", "amend"):
+            self._require_no_ship_of(call.episode())
+        if call.name == "episodes":
+            return await runtime.offload(_episodes, call)
+        return await carry_out(call)
+
+    def _require_no_ship_of(self, episode: Episode) -> None:
+        """What lands must be the work whose files were looked at when the ship was asked for."""
+        if any(episode in _written_by(call) for call in self._writing):
+            raise Refusal(RefusalCode.BUSY, f"{episode.id} is being written.", Advice("Call {wait} first.", episode.id))
+
+
+def _written_by(call: Call) -> list[Episode]:
+    try:
+        return episodes_named_by(call)
+    except Refusal:  # which that call is about to get
+        return []
 
 
 def _episodes(call: Call) -> Reply:

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _PROGRESS_SECONDS = 2
 # The starts of these clients' names. Given structured content, they keep a result's text from the model.
+# OpenCode does so in some releases.
 _HIDE_THE_TEXT = ("claude-code", "codex", "opencode", "visual studio code")
 
 Context = ServerRequestContext[Any, Any]

@@ -75,6 +75,21 @@ async def test_long_work_reports_returns_and_outlasts_a_cancellation(quick):
 
 
 @pytest.mark.slow
+async def test_a_slow_ship_is_waited_for_and_its_work_cannot_change(shop):
+    gate = shop.gate()
+    shop.check(["sh", "-c", f"if [ -e newer ]; then {gate.wait}; fi; grep -q '\\* qty' {PRICE}"])
+    episode, _ = await shop.run()
+    shop.write({"newer": "so the merged files are checked again"})
+    async with served(shop.root, "--patience", 1) as tools:
+        assert (await tools("verdict", outcome="ship", id=episode.id)).structured_content["running"]
+        assert "verdict is still running" in text_of(await tools("wait", id=episode.id))
+        assert "being written" in await tools.refusal("correct", id=episode.id, text="Also this.")
+        gate.open()
+        assert (await tools.settled("wait", id=episode.id)).structured_content["outcome"] == "ship"
+    assert shop.fixed
+
+
+@pytest.mark.slow
 async def test_a_folder_that_is_no_project_is_refused_at_a_call(shop):
     async with served(shop.outside, client_info=Implementation(name="claude-code", version="1")) as tools:
         result = await tools.client.call_tool("episodes", {})
