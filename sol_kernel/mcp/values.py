@@ -32,6 +32,8 @@ def checked(tool: str, given: Mapping[str, Any]) -> dict[str, Any]:
             raise _unknown(f"{tool} has no argument", typed, known)
         if not _is_absent(value) and (converted := _converted(name, known[name].kind, value)) is not None:
             values[name] = converted
+    if "edit" in values and values.get("waive") == []:  # an edit goes alone, and ends the waivers anyway
+        del values["waive"]
     # Without an id, the handler's own refusal lists those that are open.
     if missing := [name for name in required_by(TOOLS[tool]) if name not in values and name != "id"]:
         raise bad_input(f"{tool} needs {' and '.join(missing)}.", "Call it again with that.")

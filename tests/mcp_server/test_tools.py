@@ -37,7 +37,8 @@ def test_annotations(hint, names):
         ("judge", {"owns": "[ab].py", "must-pass": "t"}, {"owns": ["[ab].py"], "must_pass": ["t"]}),
         ("judge", {"accept": ["import a", "assert a.b"]}, {"accept": "import a\nassert a.b"}),
         ("wait", {"episode": "ep-1", "page": "2"}, {"id": "ep-1", "page": 2}),
-        ("amend", {"waive": [], "edit": ["a.py:1", ""]}, {"waive": [], "edit": ["a.py:1", ""]}),
+        ("amend", {"waive": [], "edit": ["a.py:1", ""]}, {"edit": ["a.py:1", ""]}),
+        ("amend", {"waive": []}, {"waive": []}),
     ],
 )
 def test_a_slip_with_one_meaning_is_forgiven(tool, given, meant):
