@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from sol_kernel.base.advice import Voice
 from sol_kernel.base.codes import SUSPICIONS, Blocker, Degradation, Part
-from sol_kernel.base.fence import Fence, clip, fitted, listed, shown_size
+from sol_kernel.base.fence import Fence, clip, fitted, listed, one_line, shown_size
 from sol_kernel.base.wording import counted
 from sol_kernel.display import packet_text
 from sol_kernel.display.advising import how_to_show
@@ -47,6 +47,7 @@ _NOT_OF_THE_RUN = {
     *_EXPLAINED_BY_THE_REPLY,
     Blocker.NOT_OWNED,
     Blocker.SECRET,
+    Blocker.RULE,
     Blocker.GRADE_TOO_LOW,
     Blocker.NEEDS_YOUR_TEST,
 }
@@ -90,7 +91,7 @@ def short_packet(evidence: Evidence, fence: Fence, limit: int | None, voice: Voi
     record = evidence.record
     decision = packet_text.decision(evidence, voice, in_brief=True)
     lines = [line for line in packet_text.computed(evidence, voice) if _bears_on_the_decision(line, evidence)]
-    lines = [_without_the_list_of_analyses(line, evidence.judgement) for line in lines]
+    lines = [_shortened(line, evidence) for line in lines]
     degradations = _degradation_lines(evidence)
     room = _USUAL_ROOM
     if limit is not None:
@@ -112,8 +113,6 @@ def _bears_on_the_decision(line: Line, evidence: Evidence) -> bool:
             return not (len(judgement.checks) == 1 and judgement.status == 0 and judgement.tests)
         case Topic.ANALYSIS if line.label == LINES_NOT_RUN:
             return any(section.subjects for section in judgement.sections if section.title == LINES_NOT_RUN)
-        case Topic.MODEL:
-            return evidence.record.origin is Origin.JUDGED  # then it says what was judged
         case Topic.COST:
             return bool(evidence.task_cost.known)
         case Topic.DEGRADATION:
@@ -121,8 +120,13 @@ def _bears_on_the_decision(line: Line, evidence: Evidence) -> bool:
     return True
 
 
-def _without_the_list_of_analyses(line: Line, judgement: Judgement) -> Line:
-    unread = {path for section in judgement.sections if section.title == SCOPE for path in section.subjects}
+def _shortened(line: Line, evidence: Evidence) -> Line:
+    """Without the reason for the choice of model, or the list of the analyses that did not apply."""
+    record = evidence.record
+    if line.topic is Topic.MODEL and record.origin is not Origin.JUDGED:
+        later_round = f", round {evidence.round}" if evidence.round > 1 else ""
+        return replace(line, text=one_line(record.model) + later_round)
+    unread = {path for section in evidence.judgement.sections if section.title == SCOPE for path in section.subjects}
     if line.label != SCOPE or not unread:
         return line
     return replace(line, text=f"most analyses for a faked pass could not read {counted(len(unread), 'file')}")
@@ -181,7 +185,9 @@ def _names(evidence: Evidence, room: int) -> str:
     for most in _NAMES_OF_A_BLOCKER:
         lists = []
         for names in packet_text.named(evidence):
-            if names.blocks:
+            if names.blocks and names.title == Blocker.RULE:  # they are the lines of its reason
+                lists.append(listed(names.title, names.items, most))
+            elif names.blocks:
                 shown = most if len(names.items) <= most else min(most, _OTHER_NAMES)
                 lists.append(listed(names.title, names.items, shown))
             elif names.is_proof:

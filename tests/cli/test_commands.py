@@ -79,7 +79,7 @@ def test_the_demo_ships_and_catches(run):
 def test_the_demo_with_a_model(run, shop, server):
     shop.models({"any/coder": server.entry()})
     server.steps = [Shell("sed -i 's/price for/price * quantity for/' price.py")]
-    assert "model: any/coder (asked for)" in run("demo", "--model", "any/coder")
+    assert "model: any/coder\n" in run("demo", "--model", "any/coder")
 
 
 @pytest.mark.slow

@@ -32,7 +32,7 @@ async def test_a_small_change_is_shown_whole_in_few_bytes(quick):
     assert all(code in computed for code in packet.degradations)
     assert Degradation.COST_UNKNOWN in packet.degradations
     for detailed in (packet.render(8000), packet.part("details")):
-        assert f"model: {packet.record.model}" in detailed.partition(packet.fence)[0]
+        assert packet.record.opened.decision.reason in detailed.partition(packet.fence)[0]
 
 
 async def test_what_is_left_out_is_named_and_can_be_paged_through(quick):
