@@ -132,7 +132,7 @@ def _settings(sol: Sol) -> list[Path]:
     """The files and folders in the checkout that decide what a later call may do."""
     paths = [*sol.places.private, Path(sys.prefix), *(sol.checkout / name for name in _CLIENT_SETTINGS)]
     config = read_settings(sol.places.config, sol.checkout)
-    for named in (getattr(config, "rules", None), config.shared_packages):
+    for named in (config.rules, config.shared_packages):
         if named:
             paths.append(sol.places.config.parent / os.path.expanduser(named))
     spellings = {spelling for path in paths for spelling in (Path(os.path.abspath(path)), Path(os.path.realpath(path)))}
