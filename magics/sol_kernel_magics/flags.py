@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import difflib
 import re
 import shlex
 from collections.abc import Callable, Sequence
@@ -14,14 +13,11 @@ from IPython.core.error import UsageError
 
 from sol_kernel.api.commands import MAGICS
 from sol_kernel.api.options import Command, Offered
-from sol_kernel.api.parsers import add_arguments
+from sol_kernel.api.parsers import LOOKS_LIKE_A_FLAG, WITH_ITS_KIND, add_arguments, flag_meant_by, put_verdict_in_order
 from sol_kernel.base import ids
-from sol_kernel.base.codes import Outcome
 
-_LOOKS_LIKE_A_FLAG = re.compile(r"--?[A-Za-z][\w-]*(=|$)")
 _QUOTED = re.compile(r"""\s*(["'])(.*?)(?<!\\)\1(\s+--.*|\s*)""", re.DOTALL)
 _BEFORE_A_FLAG = re.compile(r"(?:^|\s)(?=--[a-z])")
-_WITH_ITS_KIND = re.compile(rf"{ids.EPISODE}\w+|{ids.BATCH}[0-9a-f]{{4,}}", re.IGNORECASE)
 _SURELY_AN_ID = re.compile(r"(?=.*\d)(?=.*[a-f])[0-9a-f]{5,8}")  # even if no episode has it
 _SHORTEST_BARE_START = 4  # of only digits, or only letters
 # What a sentence may open with, though an id could too.
@@ -52,7 +48,7 @@ class Parser(argparse.ArgumentParser):
         except ValueError as error:
             self.error(f"{error}.")
         for word in words:
-            if _LOOKS_LIKE_A_FLAG.match(word):
+            if LOOKS_LIKE_A_FLAG.match(word):
                 self._require_known(word.partition("=")[0])
         return self.parse_args(words)
 
@@ -60,8 +56,7 @@ class Parser(argparse.ArgumentParser):
         known = [option.flag for option in self._command.options]
         if flag in known:
             return
-        close = difflib.get_close_matches(flag.lower(), known, n=1)
-        hint = f"Did you mean {close[0]}?" if close else f"See {self.prog}?"
+        hint = flag_meant_by(flag, self._command) or f"See {self.prog}?"
         self.error(f"unknown flag {flag}. {hint}")
 
 
@@ -97,7 +92,7 @@ def split_correction(line: str, cell: str | None, ids_meant_by: Callable[[str], 
 
 
 def _is_an_id(word: str, ids_meant_by: Callable[[str], Sequence[str]]) -> bool:
-    if _WITH_ITS_KIND.fullmatch(word) or _SURELY_AN_ID.fullmatch(word):
+    if WITH_ITS_KIND.fullmatch(word) or _SURELY_AN_ID.fullmatch(word):
         return True
     is_a_word_or_number = word.isalpha() or word.isdigit()
     if word.lower() in _WORDS_OF_HEX_LETTERS or (is_a_word_or_number and len(word) < _SHORTEST_BARE_START):
@@ -118,10 +113,6 @@ def _split_at_own_flags(line: str) -> Typed:
 def read_verdict(line: str) -> argparse.Namespace:
     """The outcome and the id may come in either order."""
     args = PARSERS["verdict"].read(line)
-    first = args.outcome
-    if ids.starts_meant_by(first) or _WITH_ITS_KIND.fullmatch(first) or (args.id or "").lower() in set(Outcome):
-        if not args.id:
-            raise UsageError(f"%verdict also needs an outcome: {', '.join(Outcome)}.")
-        args.outcome = args.id
-        args.id = first
+    if misuse := put_verdict_in_order(args):
+        raise UsageError(f"%verdict {misuse}.")
     return args

@@ -162,14 +162,15 @@ class Batch:
 
     @property
     def done(self) -> bool:
-        return all(job.done() for job in self._run.jobs)
+        if jobs := self._run.jobs:
+            return all(job.done() for job in jobs)
+        return not self._run.board(self._services).is_running()
 
     @runtime.on_loop
     async def wait(self, timeout: float | None = None) -> Batch:
         """After `timeout` seconds, raises TimeoutError while the work goes on."""
         async with asyncio.timeout(timeout and arguments.positive("timeout", timeout)):
-            for job in self._run.jobs:
-                await asyncio.shield(job)
+            await self._run.wait(self._services)
             for episode in self.episodes:
                 await episode.wait()
         return self
@@ -177,7 +178,7 @@ class Batch:
     @runtime.on_loop
     async def cancel(self) -> Batch:
         """Stop the running tasks, and start no more."""
-        self._run.cancelled = True
+        self._run.board(self._services).cancel()
         await asyncio.gather(*(episode.cancel() for episode in self.episodes))
         return await self.wait()
 
@@ -216,6 +217,7 @@ class Batch:
 
     def _table(self, voice: Voice) -> dict[str, str]:
         ledger = self._services.ledger
+        self._run.catch_up(self._services)
         masker = Masker()
         rows = []
         for task in self.tasks:

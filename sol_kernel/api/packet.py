@@ -31,6 +31,11 @@ class Packet:
         self._fence = Fence()
 
     @property
+    def evidence(self) -> Evidence:
+        """For a front end that draws the packet in its own way."""
+        return self._evidence
+
+    @property
     def grade(self) -> Grade | None:
         """How far the change can be believed. None only for an episode that judged no change here."""
         return self.record.grade

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import argparse
+import re
 from typing import Any
 
 from sol_kernel.api.options import Command, Kind, Offered, Option, Positional
+from sol_kernel.base import ids
+from sol_kernel.base.codes import Outcome
 
+LOOKS_LIKE_A_FLAG = re.compile(r"--?[A-Za-z][\w-]*(=|$)")
+WITH_ITS_KIND = re.compile(rf"{ids.EPISODE}\w+|{ids.BATCH}[0-9a-f]{{4,}}", re.IGNORECASE)
 _NUMERIC_TYPES = {Kind.NUMBER: float, Kind.COUNT: int}
 
 
@@ -69,3 +74,26 @@ def misuse_of_packages(args: argparse.Namespace) -> str | None:
     if needs_a_word == bool(args.what):
         return None
     return "install takes a folder, remove takes a name, and list takes neither"
+
+
+def flag_meant_by(unknown: str, command: Command) -> str | None:
+    """A question that names the nearest of the command's flags. None if none is near."""
+    import difflib
+
+    close = difflib.get_close_matches(unknown.lower(), [option.flag for option in command.options], n=1)
+    return f"Did you mean {close[0]}?" if close else None
+
+
+def could_be_an_id(word: str) -> bool:
+    return bool(ids.starts_meant_by(word) or WITH_ITS_KIND.fullmatch(word))
+
+
+def put_verdict_in_order(args: argparse.Namespace) -> str | None:
+    """The outcome and the id may come in either order. Returns what is wrong with them, or None."""
+    first = args.outcome
+    if could_be_an_id(first) or (args.id or "").lower() in set(Outcome):
+        if not args.id:
+            return f"also needs an outcome: {', '.join(Outcome)}"
+        args.outcome = args.id
+        args.id = first
+    return None

@@ -26,6 +26,7 @@ from sol_kernel.domain.record import Record
 from sol_kernel.domain.rivalry import Rivalry
 from sol_kernel.lifecycle import forget, move, registry
 from sol_kernel.lifecycle.batch import recorded_tasks
+from sol_kernel.lifecycle.batch_board import posted_batches
 from sol_kernel.lifecycle.housekeeping import shrink_cache
 from sol_kernel.lifecycle.rivalry import rivalry_of
 from sol_kernel.lifecycle.services import Services
@@ -79,7 +80,7 @@ class Records:
             return self._handle(name)
         if name in self._batches:
             return self._batches[name]
-        tasks = recorded_tasks(services.ledger, services.ledger.batches(self.checkout)[name])
+        tasks = recorded_tasks(services, name)
         return Batch(self.checkout, self.places, tasks, recorded_as=name)
 
     def ids_meant_by(self, typed: str) -> list[str]:
@@ -97,7 +98,8 @@ class Records:
         return fitting
 
     def _batch_ids(self) -> list[str]:
-        return list(dict.fromkeys([*self.services.ledger.batches(self.checkout), *self._batches]))
+        posted = posted_batches(self.places, self.checkout)
+        return list(dict.fromkeys([*self.services.ledger.batches(self.checkout), *posted, *self._batches]))
 
     def _episodes_of(self, names: Iterable[Episode | Batch | str]) -> list[Episode]:
         """A batch stands for the latest episode of each of its tasks. Raises a Refusal if it has none."""

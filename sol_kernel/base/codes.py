@@ -81,6 +81,7 @@ class RefusalCode(Word):
     CHECKOUT_UNAVAILABLE = "checkout-unavailable"
     STORAGE = "storage"
     BAD_LEASE = "bad-lease"
+    CRASHED = "crashed"  # only from the command, which has no exception to raise
     BAD_PACKAGE = "bad-package"
     NO_OWNER = "no-owner"
     AMBIGUOUS_OWNER = "ambiguous-owner"

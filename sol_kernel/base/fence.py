@@ -6,6 +6,7 @@ import re
 import secrets
 import unicodedata
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 _SUSPECT = re.compile(r"[^\n\t -~]")
 # Letters and marks, by their category, that still draw nothing.
@@ -73,6 +74,26 @@ class Fence:
     def around(self, text: str) -> str:
         inside = harmless(text).replace(self.token, "[token]")
         return f"{self.opening}\n{inside}\n{self.closing}"
+
+
+class Piece(NamedTuple):
+    text: str
+    is_fenced: bool
+
+
+def pieces(text: str) -> list[Piece]:
+    """A rendering, parted at its fences, for a front end that frames model text in its own way."""
+    sample = Fence()
+    opening = re.escape(sample.opening).replace(sample.token, r"(?P<token>\w+)")
+    closing = re.escape(sample.closing).replace(sample.token, "(?P=token)")
+    found = []
+    end = 0
+    for fenced in re.finditer(rf"(?ms)^{opening}\n(?P<inside>.*?)(\n{closing}$|\Z)", text):
+        found.append(Piece(text[end : fenced.start()].strip("\n"), is_fenced=False))
+        found.append(Piece(fenced["inside"], is_fenced=True))
+        end = fenced.end()
+    found.append(Piece(text[end:].strip("\n"), is_fenced=False))
+    return [piece for piece in found if piece.text]
 
 
 def listed(title: str, items: Sequence[str], most: int = 8) -> str:

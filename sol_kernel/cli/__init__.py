@@ -2,48 +2,51 @@
 
 from __future__ import annotations
 
-import argparse
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 from importlib import import_module
 
-from sol_kernel.api.commands import SUBCOMMANDS
-from sol_kernel.api.options import Offered
-from sol_kernel.api.parsers import add_arguments, misuse_of_packages
 from sol_kernel.base.refusal import Refusal
-from sol_kernel.serving.detaching import detached
+from sol_kernel.cli import parsing, streams
 
-
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="sol-kernel", description="Delegate coding tasks, and judge the results.")
-    subparsers = parser.add_subparsers(dest="command", required=True)
-    for command in SUBCOMMANDS.values():
-        subparser = subparsers.add_parser(command.name, help=command.summary, description=command.summary)
-        add_arguments(subparser, command, Offered.IN_TERMINAL)
-    return parser
+_COMPLETE = "__complete"  # what the shells' completion calls
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Returns the exit status, which is 1 after a refusal. A usage error raises SystemExit with 2."""
-    parser = _parser()
-    args = parser.parse_args(argv)
-    misuse = misuse_of_packages(args) if args.command == "packages" else None
-    if misuse:
-        parser.error(misuse)
+    """Returns the exit status. A usage error raises SystemExit with 2.
 
+    After a refusal it is 2 for a subcommand that works on episodes, and 1 for any other. Each subcommand's code is
+    imported late, so that `--help` does not wait for the core to load.
+    """
+    streams.prepare()
+    words = list(sys.argv[1:] if argv is None else argv)
+    if words[:1] == [_COMPLETE]:
+        import_module("sol_kernel.cli.completion").complete(*words[1:])
+        return 0
+    args = parsing.parse(words)
+    if args.command == "completion":
+        streams.write(sys.stdout, import_module("sol_kernel.cli.completion").SCRIPTS[args.shell])
+        return 0
     if args.command == "mcp":
+        from sol_kernel.serving.detaching import detached
+
         return detached(lambda caller: import_module("sol_kernel.mcp.command").run(args, caller))
     if "json" in args:
-        return detached(lambda caller: import_module("sol_kernel.cli.working").run(args, caller))
+        from sol_kernel.cli.launching import launch
 
-    # Imported late, so that `--help` does not wait for the core to load.
+        return launch(args)
+    return _keep_up(args)
+
+
+def _keep_up(args: Namespace) -> int:
     from sol_kernel.base import runtime
     from sol_kernel.cli.handlers import HANDLERS
 
     try:
         return HANDLERS[args.command](args)
     except Refusal as refusal:
-        print(f"sol-kernel: {refusal}", file=sys.stderr)
+        streams.refuse(refusal, as_json=False)
     except OSError as error:
-        print(f"sol-kernel: {runtime.storage_refusal(error)}", file=sys.stderr)
+        streams.refuse(runtime.storage_refusal(error), as_json=False)
     return 1

@@ -265,9 +265,9 @@ def output_title(judgement: Judgement) -> str:
     return f"output of the {one_line(judgement.output_of)}" if judgement.output_of else "check output"
 
 
-def describe(finding: Finding) -> str:
+def describe(finding: Finding, *, names_are: str = "below") -> str:
     where = f"in {finding.check}" if finding.check else ""
-    details = [where, finding.note, f"{len(finding.subjects)} named below" if finding.subjects else ""]
+    details = [where, finding.note, f"{len(finding.subjects)} named {names_are}" if finding.subjects else ""]
     extra = "; ".join(filter(None, details))
     return f"{finding.message.removesuffix('.')} ({extra})." if extra else finding.message
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from sol_kernel.base import runtime
+from sol_kernel.base import disk, runtime
 from sol_kernel.base.advice import Advice
 from sol_kernel.base.codes import Ending, Outcome
 from sol_kernel.base.refusal import Refusal
@@ -20,6 +20,7 @@ from sol_kernel.domain.spec import Spec
 from sol_kernel.domain.summary import Summary
 from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.lifecycle import decide, replays
+from sol_kernel.lifecycle.batch_board import Board, PostedTask
 from sol_kernel.lifecycle.delegation import delegate
 from sol_kernel.lifecycle.request import Request
 from sol_kernel.lifecycle.services import Services
@@ -27,6 +28,7 @@ from sol_kernel.lifecycle.solve import Solver
 from sol_kernel.lifecycle.wait import settled
 
 _GO_ON = "You were interrupted. Go on."
+_OTHER_KERNEL_POLL_SECONDS = 0.1
 
 
 @dataclass(kw_only=True)
@@ -61,7 +63,7 @@ class BatchRun:
     ) -> None:
         """With `recorded_as`, the tasks are those of `recorded_tasks`, and it is not to be started."""
         self.tasks = tasks
-        self.cancelled = False
+        self._ending: asyncio.Task[None] | None = None  # posts how the tasks ended
         self.resumed_work = False  # it has gone on with a task that a crash cut short
         self._jobs: list[asyncio.Task[None]] = []
         if recorded_as:
@@ -76,16 +78,38 @@ class BatchRun:
         else:  # two kernels that start it at once must agree on its name
             self.id = self._recorded_id(ledger) or f"batch-{keys[0][:8]}"
         for task in tasks:
-            self._find_first(ledger, task)
+            _find_first(ledger, task, self.id)
 
     @property
     def jobs(self) -> list[asyncio.Task[None]]:
-        """One for each task, once started. A forked child has none: they go on in its parent."""
-        return [job for job in self._jobs if job.get_loop() is runtime.loop()]
+        """Empty until it is started. A forked child has none: they go on in its parent."""
+        jobs = [*self._jobs, self._ending] if self._ending else []
+        return [job for job in jobs if job.get_loop() is runtime.loop()]
+
+    def board(self, services: Services) -> Board:
+        return Board(services.places, services.checkout, self.id)
+
+    async def wait(self, services: Services) -> None:
+        """Wait until no more tasks will start, whichever kernel runs them."""
+        for job in self.jobs:
+            await asyncio.shield(job)
+        while not self.jobs and self.board(services).is_running():
+            await asyncio.sleep(_OTHER_KERNEL_POLL_SECONDS)
+
+    def catch_up(self, services: Services) -> None:
+        """Learn why tasks did not start, if another kernel ran them."""
+        board = self.board(services)
+        if self.jobs or board.is_running():
+            return
+        for task, posted in zip(self.tasks, board.tasks(), strict=False):
+            task.skipped = None
+            if not self.record_of(services.ledger, task):
+                task.skipped = posted.skipped or "its process ended first. Start the same batch again to go on."
+                task.advice = posted.advice
 
     def record_of(self, ledger: Ledger, task: Task) -> Record | None:
         """The task's latest episode, whichever kernel opened it."""
-        self._find_first(ledger, task)
+        _find_first(ledger, task, self.id)
         return ledger.current_of_task(task.first) if task.first else None
 
     def replayed(self, ledger: Ledger) -> list[str]:
@@ -107,17 +131,23 @@ class BatchRun:
 
     def start(self, services: Services, options: BatchOptions) -> None:
         slots = asyncio.Semaphore(options.concurrency)
+        board = self.board(services)
+        board.post(list(map(_as_posted, self.tasks)))
+        lock = board.begin_to_run()
         self._jobs = [runtime.spawn(self._run(services, task, slots, options)) for task in self.tasks]
+        self._ending = runtime.spawn(self._end(board, lock))
+
+    async def _end(self, board: Board, lock: disk.Lock) -> None:
+        try:
+            await asyncio.wait(self._jobs)
+            board.post(list(map(_as_posted, self.tasks)))
+        finally:
+            lock.release()
 
     def _recorded_id(self, ledger: Ledger) -> str | None:
         summaries = filter(None, (_first_summary(ledger, task) for task in self.tasks))
         latest = max(summaries, key=lambda summary: summary.opened_at or 0, default=None)
         return latest.batch if latest else None
-
-    def _find_first(self, ledger: Ledger, task: Task) -> None:
-        summary = None if task.first else _first_summary(ledger, task)
-        if summary and summary.batch == self.id:
-            task.first = summary.id
 
     async def _run(self, services: Services, task: Task, slots: asyncio.Semaphore, options: BatchOptions) -> None:
         starts = []
@@ -145,12 +175,14 @@ class BatchRun:
                 task.advice = refusal.advice
 
     async def _work_on(self, services: Services, task: Task, request: Request, *, escalate: bool) -> None:
+        board = self.board(services)
+
         def on_open(episode: str) -> None:
             task.first = task.first or episode
-            if self.cancelled:
+            if board.is_cancelled():
                 runtime.spawn(decide.cancel(services, episode))
 
-        if self.cancelled:
+        if board.is_cancelled():
             task.skipped = "cancelled"
         elif record := self.record_of(services.ledger, task):
             record = await settled(services, record.id)
@@ -168,8 +200,32 @@ class BatchRun:
             await settled(services, episode)
 
 
-def recorded_tasks(ledger: Ledger, first_episodes: Sequence[str]) -> list[Task]:
-    """The tasks of a batch that another kernel ran. Those that never started left no record."""
+def _as_posted(task: Task) -> PostedTask:
+    return PostedTask(
+        owns=task.spec.owns,
+        after=task.after,
+        keys=task.keys,
+        first=task.first,
+        skipped=task.skipped,
+        advice=task.advice,
+    )
+
+
+def recorded_tasks(services: Services, batch: str) -> list[Task]:
+    """The tasks of a batch that another kernel runs, or ran. Those that have not started have no text."""
+    ledger = services.ledger
+    started = ledger.batches(services.checkout).get(batch, [])
+    tasks = []
+    for posted in Board(services.places, services.checkout, batch).tasks():
+        task = Task(spec=Spec(task="", owns=posted.owns), after=posted.after, keys=posted.keys, first=posted.first)
+        _find_first(ledger, task, batch)
+        tasks.append(task)
+    is_complete = {task.first for task in tasks} >= set(started)
+    return tasks if is_complete else _started_tasks(ledger, started)
+
+
+def _started_tasks(ledger: Ledger, first_episodes: Sequence[str]) -> list[Task]:
+    """From the ledger alone, in which the tasks that never started left no record."""
     tasks: list[Task] = []
     numbers: dict[str, int] = {}  # of the task, by each of its episodes
     for number, first in enumerate(first_episodes):
@@ -180,6 +236,12 @@ def recorded_tasks(ledger: Ledger, first_episodes: Sequence[str]) -> list[Task]:
         tasks.append(Task(spec=replace(opened.spec, owns=owns), after=tuple(after), first=first))
         numbers |= dict.fromkeys(ledger.line(first), number)
     return tasks
+
+
+def _find_first(ledger: Ledger, task: Task, batch: str) -> None:
+    summary = None if task.first else _first_summary(ledger, task)
+    if summary and summary.batch == batch:
+        task.first = summary.id
 
 
 def _first_summary(ledger: Ledger, task: Task) -> Summary | None:

@@ -26,6 +26,7 @@ class Call:
     values: Mapping[str, Any]  # by the names in the table of commands
     voice: Voice
     subject: Episode | Batch | None = None  # the work that `wait` would find the result of
+    task: asyncio.Task[Any] | None = None  # that carries it out
     has_subject: asyncio.Event = field(default_factory=asyncio.Event)
 
     def __getitem__(self, name: str) -> Any:

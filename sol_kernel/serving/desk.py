@@ -9,11 +9,13 @@ from collections.abc import Callable, Coroutine, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+from sol_kernel.api.episode import Episode
 from sol_kernel.api.sol import Sol, attach
 from sol_kernel.base import runtime
 from sol_kernel.base.advice import Voice
 from sol_kernel.base.refusal import Refusal
-from sol_kernel.lifecycle import registry
+from sol_kernel.domain import events as ev
+from sol_kernel.lifecycle import adopt, registry
 from sol_kernel.serving import replies
 from sol_kernel.serving.call import Call
 from sol_kernel.serving.handlers import carry_out
@@ -84,6 +86,7 @@ class Desk:
     async def _begin(self, name: str, values: Mapping[str, Any]) -> Begun:
         """The call, or the earlier one that it repeats or waits for."""
         sol = await runtime.offload(attach, self._folder)
+        adopt.adopt_crashed(sol.services)  # `attach` does so too, but too late for this process to know it is not idle
         call = Call(name=name, sol=sol, values=values, voice=self._voice)
         if name == "wait" and (earlier := self._unanswered.awaited_by(call)):
             return self._rejoin(earlier, sol, values)
@@ -111,12 +114,24 @@ class Desk:
         return task
 
     async def _carry_out(self, call: Call) -> Reply:
+        call.task = asyncio.current_task()
         try:
             return await self._handler(call)
         except Refusal as refusal:
             return replies.of_refusal(refusal, self._voice)
         except OSError as error:
             return replies.of_refusal(runtime.storage_refusal(error), self._voice)
+        except Exception as error:
+            _record_a_crash(call, error)
+            raise
+
+    @runtime.on_loop
+    async def stop(self, call: Call) -> None:
+        """End a call that has paid for nothing, and cancel the episode that it opened."""
+        if call.task:
+            await runtime.stop(call.task)
+        if call.subject:
+            await call.subject.cancel()
 
     def _unfinished(self) -> list[asyncio.Task[Any]]:
         rounds = [running.task for services in registry.living_services() for running in services.running.values()]
@@ -130,9 +145,19 @@ class Desk:
     async def until_idle(self) -> None:
         """Wait for all the work of this process, with any that it took over from one that died."""
         while unfinished := self._unfinished():
-            await asyncio.wait(unfinished)
+            done, _ = await asyncio.wait(unfinished)
+            for task in done:
+                if not task.cancelled() and task.exception():
+                    runtime.log.error("Work failed after its command had ended.", exc_info=task.exception())
 
 
 async def _as_it_ended(earlier: Begun) -> Reply:
     reply = await earlier.task
     return dataclasses.replace(reply, text=f"The earlier {earlier.call.name} ended so:\n{reply.text}")
+
+
+def _record_a_crash(call: Call, error: Exception) -> None:
+    """Nobody may be listening. A round records its own failure, but what happens between rounds does not."""
+    if isinstance(call.subject, Episode) and (call["escalate"] or call["race"]):
+        stopped = ev.Stopped(reason=f"sol-kernel itself failed, with {type(error).__name__}")
+        call.sol.services.ledger.append(call.subject.id, stopped)

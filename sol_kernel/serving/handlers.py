@@ -12,7 +12,9 @@ from sol_kernel.api.commands.shared import DEFAULT_GROUPING
 from sol_kernel.api.episode import Episode
 from sol_kernel.api.options import AMEND_OPTIONS, ASK_OPTIONS, DRAFT_OPTIONS, JUDGE_OPTIONS, TASK_OPTIONS
 from sol_kernel.base import runtime
+from sol_kernel.base.advice import Voice
 from sol_kernel.base.refusal import bad_input
+from sol_kernel.display.listing import USUAL_ROWS, listing
 from sol_kernel.lifecycle.solve import is_being_solved, outcome_of
 from sol_kernel.serving import replies
 from sol_kernel.serving.call import Call
@@ -172,6 +174,9 @@ async def _episodes(call: Call) -> Reply:
     here = arguments.only_here(every_project=call["all"], here=call["here"], exports=bool(call["export"]))
     corpus = await runtime.offload(call.sol.corpus, **filters, by=call["by"] or DEFAULT_GROUPING, here=here)
     text = corpus.render(voice=call.voice)
+    if corpus.rows and call.voice is Voice.COMMAND:
+        latest = dataclasses.replace(corpus, rows=corpus.rows[-(call["limit"] or USUAL_ROWS) :])
+        text += "\n\n" + listing(list(latest.exported()), of=len(corpus))
     if call["export"]:
         text = f"Wrote the episodes of {'this' if here else 'every'} project to {corpus.to_jsonl(call['export'])}"
     return Reply(text=text, facts=as_json({"episodes": list(corpus.exported())}), result=corpus)

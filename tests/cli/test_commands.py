@@ -58,7 +58,7 @@ def test_a_subcommands_help_has_its_summary_and_its_flags(command, capsys):
         ("forget", "required: ID"),
         ("review", "required: --out"),
         ("gc --keep-gb lots", "invalid float"),
-        ("delegate", "invalid choice"),
+        ("delegat", "Did you mean 'delegate'?"),
     ],
 )
 def test_a_usage_error_exits_with_2(line, words, capsys):

@@ -124,7 +124,7 @@ COMMANDS = (
     Command(
         name="episodes",
         offered=Offered.EVERYWHERE,
-        summary="Chart this project's episodes: ship rates, costs, grades, and what awaits a decision.",
+        summary="Show this project's episodes: ship rates, costs, grades, and what awaits a decision.",
         options=(
             Option("all", Kind.SWITCH, None, "the episodes of every project", offered=Offered.BY_HAND),
             Option("here", Kind.SWITCH, None, "only this project's, even with --export", offered=Offered.BY_HAND),

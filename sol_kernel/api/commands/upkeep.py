@@ -42,6 +42,12 @@ COMMANDS = (
         options=(Option("out", Kind.FILE, "PATH", "FILE.ipynb, FILE.html or FILE.patch", required=True),),
     ),
     Command(
+        name="completion",
+        offered=Offered.IN_TERMINAL,
+        summary="Print the script that completes this command in a shell.",
+        positionals=(Positional("shell", Kind.TEXT, None, required=True, choices=("bash", "zsh", "fish")),),
+    ),
+    Command(
         name="gc",
         offered=Offered.IN_TERMINAL,
         summary="Shrink the cache.",
