@@ -13,6 +13,7 @@ from sol_kernel.cli.terminal import Terminal
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
+@pytest.mark.parametrize("rng", [1], indirect=True)
 @pytest.mark.parametrize("is_a_diff", [False, True])
 def test_model_text_cannot_leave_its_frame(is_a_diff, rng):
     terminal = Terminal(descriptor=-1, has_colour=True, has_unicode=True)
