@@ -68,7 +68,7 @@ def test_the_help_of_delegate_explains_every_option():
 def test_every_command_has_its_code_and_all_such_code_a_command():
     assert len({command.name for command in COMMANDS}) == len(COMMANDS)
     assert set(SolMagics.magics["line"]) == set(MAGICS)
-    assert {*HANDLERS, *serving.HANDLERS, "mcp"} == set(SUBCOMMANDS)
+    assert {*HANDLERS, *serving.HANDLERS, "mcp", "completion"} == set(SUBCOMMANDS)
     assert set(TOOLS) <= set(serving.HANDLERS)
 
 
