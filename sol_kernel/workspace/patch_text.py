@@ -14,6 +14,7 @@ from sol_kernel.base.refusal import Refusal, bad_input
 
 MAX_BYTES = 64 << 20
 _NO_FILE = "/dev/null"
+_OWN_STREAMS = ("/dev/stdin", "/dev/fd/", "/proc/self/fd/")  # as in `--patch -` and `--patch <(git diff)`
 
 _MAIL_START = re.compile(rb"(?m)^(?=From [0-9a-f]{40,64} Mon Sep 17 00:00:00 2001$)")
 _FIRST_GIT_HEADER = re.compile(rb"(?m)^diff --git ")
@@ -48,15 +49,18 @@ def read_patches(file: Path) -> list[bytes]:
 
 def _bytes_of(file: Path) -> bytes:
     try:
-        status = file.stat()
-        if not stat.S_ISREG(status.st_mode):
+        mode = file.stat().st_mode
+        # A pipe with a name of its own may never get a writer.
+        is_piped_in = stat.S_ISFIFO(mode) and str(file).startswith(_OWN_STREAMS)
+        if not (stat.S_ISREG(mode) or is_piped_in):
             raise bad_input(f"The patch {file} is not a file.", "Name the file that holds it.")
-        if status.st_size > MAX_BYTES:
-            problem = f"The patch {file} has {status.st_size:,} bytes, over the limit of {MAX_BYTES:,}."
-            raise Refusal(RefusalCode.TOO_LARGE, problem, "Split it.")
-        return file.read_bytes()
+        with file.open("rb") as stream:
+            data = stream.read(MAX_BYTES + 1)
     except OSError as error:
         raise bad_input(f"The patch {file} cannot be read: {error.strerror}.", "Check its path.") from None
+    if len(data) > MAX_BYTES:
+        raise Refusal(RefusalCode.TOO_LARGE, f"The patch {file} is over the limit of {MAX_BYTES:,} bytes.", "Split it.")
+    return data
 
 
 def _without_message(patch: bytes) -> bytes:

@@ -25,3 +25,19 @@ def test_work_goes_on_after_its_command_and_later_commands_finish_it(shop):
     assert shop.fixed
     assert facts(shop, "undo", episode)["undone"]
     assert not shop.fixed
+
+
+def test_a_patch_can_come_through_a_pipe(shop):
+    patch = shop.sh("fix && git diff && git checkout -q .")
+    assert facts(shop, "judge", "--patch", "-", input=patch)["grade"] == "confirmed"
+
+
+async def test_a_kernel_picks_up_what_a_command_began(shop):
+    gate = shop.gate()
+    shop.worker(f"{gate.wait}; fix")
+    episode = shop.sol.episode(facts(shop, "delegate", TASK, "--owns", PRICE, "--bg")["episode"])
+    assert episode.packet is None
+    gate.open()
+    assert (await episode.wait(120)).grade == "confirmed"
+    await episode.close("ship")
+    assert shop.fixed
