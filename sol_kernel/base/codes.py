@@ -54,6 +54,7 @@ class CloseReason(Word):
     SUPERSEDED = "superseded"  # a successor took the task over
     RACE = "race"  # another racer won
     IMPORTED = "imported"
+    REPORTED = "reported"  # it was judged for CI or a hook, where nobody gives a verdict
 
 
 class RefusalCode(Word):

@@ -9,10 +9,12 @@ from importlib import import_module
 
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.cli import parsing, streams
+from sol_kernel.cli.judging.statuses import safe_as_a_hook
 
 _COMPLETE = "__complete"  # what the shells' completion calls
 
 
+@safe_as_a_hook
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status. A usage error raises SystemExit with 2.
 

@@ -10,6 +10,7 @@ from typing import TextIO
 
 from sol_kernel.base.advice import Voice
 from sol_kernel.base.refusal import Refusal
+from sol_kernel.cli.job_log import is_a_ci_job, without_commands
 
 _NOBODY_READS = (errno.EPIPE, errno.EIO, errno.ECONNRESET)  # EIO: the terminal has hung up
 
@@ -27,7 +28,7 @@ def prepare() -> None:
 def write(stream: TextIO, text: str) -> None:
     """Raises OSError if the text is lost for any other reason than that its reader has gone."""
     try:
-        stream.write(text)
+        stream.write(without_commands(text) if is_a_ci_job() else text)
         stream.flush()
     except OSError as error:
         nothing = os.open(os.devnull, os.O_WRONLY)

@@ -18,6 +18,7 @@ from sol_kernel.base.advice import Advice, Voice
 from sol_kernel.base.codes import Part
 from sol_kernel.base.money import dollars
 from sol_kernel.cli import painting, streams
+from sol_kernel.cli.judging import modes
 from sol_kernel.cli.subfolders import anchor_paths
 from sol_kernel.cli.terminal import ERASE_LINE, Terminal
 from sol_kernel.domain.origin import Origin
@@ -43,11 +44,14 @@ class Working:
         self._progress = progress
         self._desk = Desk(Path.cwd(), Voice.COMMAND)
         self._call: Call | None = None
+        self._mode = modes.mode_of(vars(args))
 
     def run(self) -> Status:
         """Print the reply, or what became of the work after an interrupt."""
         args = self._args
         anchor_paths(args, SUBCOMMANDS[args.command])
+        if self._mode:
+            return modes.run(self._mode, vars(args), self._stdout)
         patience = args.timeout if args.command == "wait" else None
         serving = runtime.submit(self._desk.serve(args.command, vars(args), patience=patience, on_call=self._note))
         self._wait(serving, until=lambda: self._caller.has_interrupted)
@@ -59,6 +63,8 @@ class Working:
 
     def finish(self, status: Status) -> None:
         """End the command, and return once this process has nothing left to do."""
+        if self._mode:
+            modes.sweep_if_due(self._caller, status)
         answer_and_finish(self._caller, self._desk, status)
 
     def _note(self, call: Call) -> None:

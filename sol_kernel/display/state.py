@@ -9,6 +9,7 @@ from sol_kernel.domain.summary import Summary
 
 _WHY_CLOSED: dict[str, str] = {
     CloseReason.RACE: "it lost the race",
+    CloseReason.REPORTED: "it was judged only for a report, in CI or a hook",
     CloseReason.CANCELLED: "it was cancelled, and its work so far is kept",
     Ending.TIMEOUT: "its worker ran out of time, and its work so far is kept",
     Ending.SPAWN_FAILED: "its worker could not be started",

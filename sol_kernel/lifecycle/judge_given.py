@@ -7,8 +7,9 @@ import posixpath
 from msgspec.structs import replace
 
 from sol_kernel.base import runtime
-from sol_kernel.base.codes import Ending
+from sol_kernel.base.codes import Ending, RefusalCode
 from sol_kernel.base.masking import text_of
+from sol_kernel.base.refusal import Refusal
 from sol_kernel.domain import events as ev
 from sol_kernel.domain.config import Model, Project
 from sol_kernel.domain.config_files import PROJECT_FILE, parse_project, read_project, read_settings
@@ -45,6 +46,10 @@ async def judge_given(services: Services, spec: Spec, wanted: Wanted) -> str:
     now = await runtime.offload(services.scanner.snapshot, config.limits.untracked_file_mb)
     change = await runtime.offload(store_change, services.store, checkout, now, wanted)
     project = _project_in(services.store, change.base) or read_project(checkout)
+    if not project.checks and not spec.checks and _only_the_change_has_a_project_file(services.store, change):
+        problem = f"Only the change has a {PROJECT_FILE}, and a change does not choose its own check."
+        remedy = f"Read that file, check the change out, and judge it with {PROJECT_FILE} allowed."
+        raise Refusal(RefusalCode.CONFIG_MISSING, problem, remedy)
     uses_working_files = change.base_is_the_snapshot or change.tree_is_the_snapshot
     report = await preflight.report_on(
         services.places,
@@ -67,6 +72,11 @@ async def judge_given(services: Services, spec: Spec, wanted: Wanted) -> str:
     lock = record_opening(services, episode, [opened, ev.Began(), ev.Spent(usage=NOTHING_SPENT), worked])
     start_round(services, episode, lock)
     return episode
+
+
+def _only_the_change_has_a_project_file(store: Store, change: GivenChange) -> bool:
+    is_added = store.lookup(change.tree, PROJECT_FILE) and not store.lookup(change.base, PROJECT_FILE)
+    return bool(is_added) and not change.tree_is_the_snapshot
 
 
 def _project_in(store: Store, tree: str) -> Project | None:

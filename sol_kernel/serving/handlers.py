@@ -11,6 +11,7 @@ from sol_kernel.api.batch import Batch
 from sol_kernel.api.commands.shared import DEFAULT_GROUPING
 from sol_kernel.api.episode import Episode
 from sol_kernel.api.options import AMEND_OPTIONS, ASK_OPTIONS, DRAFT_OPTIONS, JUDGE_OPTIONS, TASK_OPTIONS
+from sol_kernel.api.packet import Packet
 from sol_kernel.base import runtime
 from sol_kernel.base.advice import Voice
 from sol_kernel.base.refusal import bad_input
@@ -69,10 +70,20 @@ async def _batch(call: Call) -> Reply:
     return await _result_of(call, batch)
 
 
-async def _judge(call: Call) -> Reply:
+async def judge_and_waive(call: Call) -> Packet:
+    """The packet on the change that the call names. A waiver is recorded only for a suspicion that arose."""
     options = call.options(JUDGE_OPTIONS)
+    waivers = arguments.waivers(call["waive"] or ())
     episode = await call.sol.judge(call["ref"], patch=call["patch"], base=call["base"], task=call["task"], **options)
-    return await _result_of(call, episode)
+    call.follow(episode)
+    packet = await episode.wait()
+    if arisen := [code for code in waivers if code in packet.blockers]:
+        return await episode.amend(waive=arisen)
+    return packet
+
+
+async def _judge(call: Call) -> Reply:
+    return replies.of_packet(await judge_and_waive(call), call.voice)
 
 
 async def _draft(call: Call) -> Reply:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from sol_kernel.api.commands.shared import (
     APPROVE,
     BACKGROUND,
@@ -37,6 +39,12 @@ _RUNNING_OPTIONS = (
 _RACING_OPTIONS = (
     Option("race", Kind.COUNT, "N", "try N models at once; implies --escalate"),
     Option("pick", Kind.SWITCH, None, "with --race: let every racer finish and stay open"),
+)
+_UNATTENDED_OPTIONS = (
+    Option("waive", Kind.SUSPICIONS, "CODE", "suspicions that you have read and clear"),
+    Option("markdown", Kind.FILE, "FILE", "for CI: append a summary to this file, and close the episode"),
+    Option("pre_push", Kind.TEXT, "REMOTE", "as git's pre-push hook: judge the commits that are being pushed"),
+    Option("hook", Kind.SWITCH, None, "as the stop hook of Claude Code or Codex: send blocked work back"),
 )
 _SHARE = Option("share", Kind.SWITCH, None, "let the worker and its provider see samples of your values")
 
@@ -94,6 +102,7 @@ COMMANDS = (
             Option("base", Kind.TEXT, "REF", "what to compare it with"),
             Option("task", Kind.TEXT, "TEXT", "what the change is meant to do"),
             *JUDGE_OPTIONS,
+            *(replace(option, offered=Offered.IN_TERMINAL) for option in _UNATTENDED_OPTIONS),
             APPROVE,
             BACKGROUND,
             VARIABLES,
