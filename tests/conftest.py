@@ -118,4 +118,5 @@ def pytest_runtest_makereport():
 
 @pytest.fixture
 def rng(request):
-    return random.Random(request.param)
+    """Seeded with 0, unless the test has seeds as indirect parameters."""
+    return random.Random(getattr(request, "param", 0))

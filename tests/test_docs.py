@@ -48,6 +48,8 @@ def test_toml_examples_are_valid(page, tmp_path):
             assert read_config(path)
         elif "checks" in keys:
             assert tomlfile.read(path, Project)
+        elif "mcp_servers" in keys:  # for Codex
+            assert keys["mcp_servers"]["sol"]["args"] == ["mcp"]
         else:
             assert tomlfile.read(path, Manifest)
 
