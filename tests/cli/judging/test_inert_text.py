@@ -4,6 +4,7 @@ import json
 
 import pytest
 from markdown_it import MarkdownIt
+from support.seeded import seeds
 
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.fence import Fence
@@ -36,8 +37,9 @@ def blocks_of(document):
     return [token for token in tokens if token.type == "fence"]
 
 
+@seeds
 def test_nothing_leaves_a_block(rng):
-    for _ in range(200):
+    for _ in range(70):
         room = rng.choice([60, 500, 4000])
         fence = Fence()
         block = markdown.code_block(hostile(rng), room, fence=fence)
@@ -48,8 +50,9 @@ def test_nothing_leaves_a_block(rng):
         assert len(block.encode()) < room + 300
 
 
+@seeds
 def test_nothing_leaves_a_refusal(rng):
-    for _ in range(50):
+    for _ in range(20):
         fence = Fence()
         refusal = Refusal(RefusalCode.BAD_INPUT, hostile(rng), "Mend it.", fence.around(hostile(rng)))
         (parsed,) = blocks_of(markdown.of_refusal(refusal))
@@ -57,6 +60,7 @@ def test_nothing_leaves_a_refusal(rng):
 
 
 @pytest.mark.slow
+@seeds
 async def test_a_whole_summary_is_inert_and_bounded(shop, rng):
     shop.check(["sh", "-c", "cat notes/*; exit 1"])
     shop.sh("save")
@@ -68,8 +72,9 @@ async def test_a_whole_summary_is_inert_and_bounded(shop, rng):
     assert len(summary) < COMMENT_LIMIT
 
 
+@seeds
 def test_no_line_is_a_command_to_the_runner(rng):
-    for _ in range(300):
+    for _ in range(100):
         text = hostile(rng)
         for line in without_commands(text).replace("\ufe0f", "").replace("\r", "\n").split("\n"):
             assert not line.lstrip().startswith("::")

@@ -88,10 +88,10 @@ def test_the_change_that_adds_the_project_file(shop):
 
 
 def test_a_label_waives_a_suspicion(shop):
-    job = Job(shop, "echo 'def broken(:' > src/shop/template.py")
-    assert "`--waive does-not-compile`" in job.judge(status=1)
-    label = "waive:does-not-compile"
-    assert "waived: does-not-compile" in job.judge(status=0, labels=label, added=label)
+    job = Job(shop, "printf 'def later():\\n    import nowherelib\\n' >> src/shop/tax.py")
+    assert "`--waive invented-dependency`" in job.judge(status=1)
+    label = "waive:invented-dependency"
+    assert "waived: invented-dependency" in job.judge(status=0, labels=label, added=label)
 
 
 def test_only_a_report_closes_its_episode(quick):
