@@ -20,7 +20,7 @@ from sol_kernel.base.advice import Voice
 from sol_kernel.base.codes import Outcome, RefusalCode
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.places import Places
-from sol_kernel.base.refusal import Refusal, bad_input, choose
+from sol_kernel.base.refusal import MOST_SEARCHED, Refusal, bad_input, choose
 from sol_kernel.base.wording import counted
 from sol_kernel.display.batches import batch_table
 from sol_kernel.domain.config import Limits
@@ -38,7 +38,6 @@ from sol_kernel.lifecycle.services import Services
 from sol_kernel.lifecycle.ship import ship
 
 MAX_TASKS = 500
-_MOST_SUGGESTIONS_SEARCHED = 5000
 _LEAST_LIKENESS = 0.8
 
 _PLACEHOLDER = r"\{(?P<word>path|name|stem)\}"
@@ -80,7 +79,7 @@ def matching(files: Sequence[str], patterns: Sequence[str]) -> list[str]:
     unmatched = [pattern for pattern in patterns if not any(globs.matches(file, pattern) for file in files)]
     if unmatched:
         problem = f"each has {', '.join(map(repr, unmatched))}, which matches no file that git would list."
-        close = difflib.get_close_matches(unmatched[0], files[:_MOST_SUGGESTIONS_SEARCHED], n=1, cutoff=_LEAST_LIKENESS)
+        close = difflib.get_close_matches(unmatched[0], files[:MOST_SEARCHED], n=1, cutoff=_LEAST_LIKENESS)
         hint = f"Did you mean {close[0]!r}?" if close else "Mend it, or leave it out."
         if "," in unmatched[0]:
             hint = "Give each path by itself, with no commas."

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable
+from itertools import islice
 
 from sol_kernel.base.advice import Advice, Voice
 from sol_kernel.base.codes import RefusalCode
 
+MOST_SEARCHED = 5000  # names, for the one that was meant
 _LEAST_LIKENESS = 0.5
 _MOST_OPTIONS_SHOWN = 20
 
@@ -44,7 +46,7 @@ class Refusal(Exception):
 
 def nearest(given: str, valid: Iterable[str]) -> str:
     """Return a sentence that points from a wrong value to the right ones."""
-    options = sorted(valid)
+    options = sorted(islice(valid, MOST_SEARCHED))
     if not options:
         return "There are none to choose from."
     if close := difflib.get_close_matches(given.casefold(), options, n=1, cutoff=_LEAST_LIKENESS):

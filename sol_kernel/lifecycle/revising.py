@@ -21,7 +21,6 @@ from sol_kernel.workspace.objects import FOLDER, LINK, Entry
 from sol_kernel.workspace.store import Store
 from sol_kernel.workspace.text_file import TextFile
 
-_MOST_SUGGESTIONS_SEARCHED = 5000
 _MOST_TOLD = 40
 
 
@@ -121,8 +120,7 @@ def _editable(store: Store, record: Record, path: str) -> tuple[Entry, TextFile]
 
 
 def _not_among(record: Record, problem: str, typed: str, paths: Iterable[str]) -> Refusal:
-    names = list(paths)[:_MOST_SUGGESTIONS_SEARCHED]
-    hint = masker_of(record).mask(nearest(typed, names))
+    hint = masker_of(record).mask(nearest(typed, paths))
     return Refusal(RefusalCode.BAD_INPUT, problem, "Name a file that it changes.", Fence().around(hint))
 
 

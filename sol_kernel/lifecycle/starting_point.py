@@ -28,8 +28,6 @@ from sol_kernel.workspace.merge import Conflict, merge
 from sol_kernel.workspace.objects import FOLDER, Entry
 from sol_kernel.workspace.store import Store
 
-_MOST_SUGGESTIONS_SEARCHED = 5000
-
 
 @dataclass(frozen=True, kw_only=True)
 class StartingPoint:
@@ -172,5 +170,5 @@ def holdout_files(store: Store, tree: str, patterns: Sequence[str]) -> tuple[str
     for pattern in patterns:
         if not any(globs.matches(file, pattern) for file in files):
             problem = f"The holdout {pattern!r} matches no file that git would list."
-            raise bad_input(problem, nearest(pattern, files[:_MOST_SUGGESTIONS_SEARCHED]))
+            raise bad_input(problem, nearest(pattern, files))
     return tuple(file for file in files if globs.covered(file, patterns))

@@ -17,10 +17,6 @@ def is_array(value: Any) -> bool:
     return _is_of(value, "numpy", "ndarray")
 
 
-def is_numpy_scalar(value: Any) -> bool:
-    return _is_of(value, "numpy", "generic")
-
-
 def is_pandas(value: Any) -> bool:
     return _is_of(value, "pandas", "DataFrame", "Series")
 
