@@ -6,7 +6,6 @@ import hashlib
 import marshal
 import os
 import re
-import shutil
 import stat
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -18,6 +17,7 @@ from sol_kernel.base import disk
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.checks.locate.installed_copies import left_out_of
+from sol_kernel.checks.shared_files import Family
 from sol_kernel.sandbox.mirrors import NODE_CACHES, NODE_MODULES, climbs_out
 
 MAX_ENTRIES = 1_000_000
@@ -94,6 +94,32 @@ def fingerprint_of(entries: _Entries, *, ours: bool) -> str:
     return hashlib.sha256(marshal.dumps(rows, _MARSHAL_VERSION)).hexdigest()
 
 
+def entries_of_copy(folder: Path) -> list[tuple[str, os.stat_result]]:
+    return list(_entries(str(folder), bytecode=True, leftovers=True))
+
+
+def shape_of(entries: _Entries) -> str:
+    """A copy's fingerprint without the change times of its files, which sharing them moves."""
+    rows: list[tuple[str | int, ...]] = []
+    for name, status in entries:
+        if stat.S_ISDIR(status.st_mode):
+            rows.append((name, status.st_mode))
+        else:
+            written = status.st_mtime_ns if stat.S_ISREG(status.st_mode) else status.st_ctime_ns
+            rows.append((name, status.st_mode, status.st_ino, status.st_size, written))
+    return hashlib.sha256(marshal.dumps(rows, _MARSHAL_VERSION)).hexdigest()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    """Where a copy is made."""
+
+    folder: Path
+    family: Family
+    earlier: Path | None  # an intact copy in that family, whose files it may share
+    keeps_times: bool  # each file needs its original's modification time, as build tools compare those
+
+
 @dataclass(frozen=True, kw_only=True)
 class Copy:
     name: str  # of the folder that was copied
@@ -114,7 +140,7 @@ def chosen_entries(checkout: Path, files: Sequence[str]) -> _Entries:
             yield name, (os.stat if name in folders else os.lstat)(f"{checkout}/{name}")
 
 
-def copy_folder(source: Path, target: Path, checkout: Path) -> Copy:
+def copy_folder(source: Path, target: Target, checkout: Path) -> Copy:
     """Raises a Refusal if the folder is too large."""
     entries = list(islice(_entries(str(source), bytecode=True), MAX_ENTRIES + 1))
     size = sum(status.st_size for _, status in entries)
@@ -131,15 +157,14 @@ def copy_folder(source: Path, target: Path, checkout: Path) -> Copy:
     return copy_entries(source, [*entries, *((name, source.stat()) for name in missing)], target, checkout)
 
 
-def copy_entries(source: Path, entries: Collection[tuple[str, os.stat_result]], target: Path, checkout: Path) -> Copy:
-    """Copy into fresh files and hash those, so that the digest is of what will be read."""
-    disk.make_folder(target.parent)
-    target.mkdir()
-    whole = hashlib.sha256(os.fsencode(target.name))
+def copy_entries(source: Path, entries: Collection[tuple[str, os.stat_result]], target: Target, checkout: Path) -> Copy:
+    """Copy into files of our own and hash those, so that the digest is of what will be read."""
+    target.folder.mkdir()
+    whole = hashlib.sha256(os.fsencode(target.folder.name))
     movable = []
     for name, status in entries:
-        original = os.path.join(source, name)
-        copy = os.path.join(target, name)
+        original = f"{source}/{name}"
+        copy = f"{target.folder}/{name}"
         content = ""  # a link's target, or a file's digest
         if stat.S_ISDIR(status.st_mode):
             os.mkdir(copy)
@@ -149,16 +174,18 @@ def copy_entries(source: Path, entries: Collection[tuple[str, os.stat_result]], 
             if _leads_to_checkout(name, content, checkout):
                 movable.append(name)
         elif stat.S_ISREG(status.st_mode):
-            shutil.copy2(original, copy)  # bytecode is valid only for its source's modification time
-            with open(copy, "rb") as file:
-                content = hashlib.file_digest(file, "sha256").hexdigest()
+            earlier = f"{target.earlier}/{name}" if target.earlier else None
+            same_time = target.keeps_times or name.endswith(".py")  # bytecode is valid only for its source's time
+            content = target.family.add(original, status, copy, earlier=earlier, same_time=same_time)
             may_name_checkout = status.st_size < _LARGEST_SCRIPT and _MAY_NAME_CHECKOUT.fullmatch(name)
             if may_name_checkout and _is_text_that_names(copy, checkout):
                 movable.append(name)
         whole.update(ascii((name, status.st_mode, content)).encode())
     whole.update(ascii(movable).encode())
     size = sum(status.st_size for _, status in entries)
-    return Copy(name=target.name, digest=whole.hexdigest(), size=size, entries=len(entries), movable=tuple(movable))
+    return Copy(
+        name=target.folder.name, digest=whole.hexdigest(), size=size, entries=len(entries), movable=tuple(movable)
+    )
 
 
 def _leads_to_checkout(link: str, target: str, checkout: Path) -> bool:

@@ -291,5 +291,6 @@ class Receipt(Event, frozen=True, kw_only=True):
     entries: int
     movable: tuple[str, ...]
     seal: str  # the fingerprint of the published copy
+    shape: str = ""  # the same without change times, which move when a later copy shares its files
     manifests: dict[str, str]
     files: tuple[str, ...] = ()  # of a copy of build output

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import subprocess
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,14 +16,14 @@ from sol_kernel.lifecycle.recover import sweep
 from sol_kernel.live.inputs import delete_strays
 from sol_kernel.workspace.views import Views
 
+_KILOBYTE = 1024
+
 
 def size_of(folder: Path) -> int:
-    total = 0
-    for parent, _, files in os.walk(folder):
-        for name in files:
-            with suppress(OSError):
-                total += os.lstat(os.path.join(parent, name)).st_size
-    return total
+    """The bytes that a folder takes on the disk. A file with several names counts once."""
+    # In a process of its own, so that a large cache does not hold up the kernel's threads.
+    printed = subprocess.run(["du", "-sk", folder], capture_output=True, check=False).stdout.split()
+    return int(printed[0]) * _KILOBYTE if printed else 0
 
 
 def shrink_cache(places: Places, ledger: Ledger, workbench: Workbench, keep_bytes: int) -> int:
@@ -37,7 +38,7 @@ def shrink_cache(places: Places, ledger: Ledger, workbench: Workbench, keep_byte
     with suppress(Refusal):  # an episode that this release cannot read may need any of them
         open_records = map(ledger.record, [*ledger.open_ids("running"), *ledger.open_ids("undecided")])
         needed = {digest for record in open_records for digest in record.environment.copies}
-        workbench.dependencies.evict(keep_bytes - size_of(cache / "checkouts"), needed)
+        workbench.dependencies.evict(size_of(cache) - keep_bytes, needed)
     delete_strays(places, ledger)
     for memory in disk.children(places.memory("")):
         summary = ledger.summary(memory.name)
