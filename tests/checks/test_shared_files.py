@@ -62,7 +62,8 @@ def test_an_unchanged_file_is_shared_and_not_read_again(cache, monkeypatch):
     second = cache.take(new="new")
     assert (cache.folder(first) / "old").samefile(cache.folder(second) / "old")
     assert (cache.source / "pkg/old").stat().st_nlink == 1
-    assert cache.dependencies.evict(EVERYTHING, {second}) > 0
+    cache.dependencies.evict(EVERYTHING, {second})
+    assert not cache.dependencies.is_intact(first)
     assert cache.another_kernel().is_intact(second)
     assert [os.path.basename(path) for path in read] == ["new"]
 
