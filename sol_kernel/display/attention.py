@@ -64,7 +64,7 @@ class Attention:
             ("Old assertions that changed", "sol-assertions", m.RED, self.assertions),
             ("Edits to old tests", "sol-test-edits" if self.assertions else "sol-assertions", m.RED, self.test_edits),
             ("Signatures that changed", "sol-signatures", m.PURPLE, signatures),
-            ("Lines that no test ran", "sol-untested", m.AMBER, untested),
+            ("Lines that no test of the project ran", "sol-untested", m.AMBER, untested),
         ]
         present = [kind for kind in kinds if kind[-1]]
         parts = []

@@ -7,6 +7,7 @@ import importlib.util
 import inspect
 import linecache
 import os
+import re
 import sys
 import traceback
 import types
@@ -17,6 +18,7 @@ from . import read_plan, report
 
 FILE_NAME = "test_sol_acceptance.py"
 LOADING = "(loading)"  # stands for the statements outside any test
+_COLOUR = r"\x1b\[[0-9;]*m"  # with --color=yes, pytest puts it into the message of a failed assertion
 _LONGEST_ERROR = 20_000  # the kernel cuts it shorter, once secrets are masked
 _state: dict[str, Any] = {"taken_over": False, "reported": False}
 
@@ -38,7 +40,7 @@ def conclude(name: str, outcome: str, error: str = "") -> None:
 
 def failed(name: str, error: BaseException) -> None:
     by_assertion = isinstance(error, AssertionError) or type(error).__name__ == "Failed"  # as `pytest.raises` raises
-    words = f"{type(error).__name__}: {error}"
+    words = re.sub(_COLOUR, "", f"{type(error).__name__}: {error}")
     conclude(name, "assertion" if by_assertion else "error", words[:_LONGEST_ERROR])
 
 

@@ -49,9 +49,11 @@ async def analyse(candidate: Candidate, runners: Sequence[CheckRunner], extra_te
         return Section(title=TITLE, summary=f"none; the tests ran {counted(total, 'changed statement')}")
     if any(result.stopped for result in results) or "started" not in ran:
         return Section(title=TITLE, summary="not measured, since the check's Python could not be watched to its end")
+    # The acceptance tests have runs of their own, which are not watched.
+    watched = "any test of the project" if candidate.spec.has_hidden_tests else "any test"
     return Section(
         title=TITLE,
-        summary=f"{count} of {counted(total, 'changed statement')} did not run in any test",
+        summary=f"{count} of {counted(total, 'changed statement')} did not run in {watched}",
         subjects=tuple(f"{path}:{lines}" for path, spans in missed.items() for lines in _ranges(spans)),
     )
 
