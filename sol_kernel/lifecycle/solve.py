@@ -63,6 +63,7 @@ class Solver:
         self._ledger = services.ledger
         self._on_open = on_open
         self._request = dataclasses.replace(request, may_escalate=True)  # for the next episode
+        self._shortfall = ""  # says that fewer raced than were asked for, and what refused the next
 
     async def begin(self) -> None:
         """Open the task's first episode. Raises a Refusal as `delegate` does."""
@@ -86,6 +87,8 @@ class Solver:
                 for loser in [episode for episode in entrants if episode != best.id]:
                     await self._eliminate(loser)
                 record, stopped = await self._improve(best)
+            if self._shortfall:
+                stopped = replace(stopped, reason=f"{stopped.reason.removesuffix('.')}; {self._shortfall}")
             self._ledger.append(record.id, stopped)
         return record.id
 
@@ -124,7 +127,10 @@ class Solver:
                 rival = await delegate(
                     self._services, dataclasses.replace(self._request, avoid=racing, lineage=lineage)
                 )
-            except (NothingLeft, Refusal):
+            except NothingLeft:
+                break
+            except Refusal as refusal:
+                self._shortfall = f"only {len(entrants)} of {count} racers started: {refusal.problem}"
                 break
             entrants.append(rival)
             await self._stop_if_cancelled(rival)
