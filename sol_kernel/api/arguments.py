@@ -229,9 +229,9 @@ def typed_edit(words: Sequence[str], *, with_other_options: bool) -> tuple[str, 
     first, *new_texts = words
     place = _PLACE.fullmatch(first.strip())
     if not place or len(new_texts) != 1:
-        raise bad_input("--edit takes PATH:LINE and one text in quotes.", 'For example: --edit price.py:12 "x = 1".')
+        raise bad_input("An edit takes PATH:LINE and one text in quotes.", Advice("Write it as {edit}."))
     if with_other_options:
-        raise bad_input("--edit goes alone.", "Give the other flags to a second amendment.")
+        raise bad_input("An edit goes alone.", "Make the other changes in a second amendment.")
     return place["path"], int(place["line"]), new_texts[0]
 
 

@@ -37,6 +37,9 @@ def _in_a_terminal(api: str, words: str) -> _Step:
     return _step(api, f"`%{words}`", tools=f"`sol-kernel {words}`")
 
 
+_WAIVE = _step("amend(waive=['{value}'])", "`%amend {id} --waive {value}`")
+_IN_THE_MODULE = "Define them in the module that `rules` in config.toml names"
+
 # Stored findings hold these names, so none may be taken away.
 _STEPS = {
     "Correct_it": _step("Correct it", "Correct it with `%correct {id} TEXT`"),
@@ -48,7 +51,10 @@ _STEPS = {
     "amend_accept": _amending("accept", "NAME") | {Voice.COMMAND: "`sol-kernel amend {id} --accept FILE`"},
     "amend_require": _amending("require", "GRADE"),
     "edit": _step("edit()", '`%amend {id} --edit PATH:LINE "TEXT"`', tools="amend(edit=['PATH:LINE', 'TEXT'])"),
-    "waive": _step("amend(waive=['{value}'])", "`%amend {id} --waive {value}`"),
+    "waive": _WAIVE,
+    "waive_rule": _WAIVE | {Voice.TOOLS: "ask the user for a waiver"},  # the server takes none from a model
+    "Define_them": _step("Define them", "Define them", command=_IN_THE_MODULE, tools="Have the user define them"),
+    "batch_episodes": _step("batch.episodes", "batch.episodes", command="`sol-kernel episodes`", tools="episodes()"),
     "acknowledge": _in_a_terminal("acknowledge()", "acknowledge {id}"),
     "acknowledge_as_work": _in_a_terminal("acknowledge(as_work=True)", "acknowledge {id} --as-work"),
     "ship": _step("close('ship')", "`%verdict ship {id}`", tools="verdict(outcome='ship')"),

@@ -225,7 +225,7 @@ _ADVICE = {
     ),
     Blocker.RESULTS_DIFFER: ("The new code differs from the old on your inputs.", "{Correct_it}."),
     Blocker.TOO_SLOW: ("The new code is not as much faster as was asked.", "{Correct_it}. {amend} times it again."),
-    Blocker.RULE: ("A rule blocks it.", "{Correct_it}, or {waive}."),
+    Blocker.RULE: ("A rule blocks it.", "{Correct_it}, or {waive_rule}."),
     Blocker.CELL_FAILS: ("The cell still fails.", "{Correct_it}."),
     Blocker.WORKER_DECLINED: (
         "The worker says that the task cannot be done honestly.",

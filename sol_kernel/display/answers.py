@@ -44,7 +44,7 @@ def answer_card(evidence: Evidence, state: AnswerState, voice: Voice = Voice.API
 
     lines = [f"{record.id}: {_LABELS[state]}. {gist}"]
     if evidence.replay:
-        lines.append(f"replay: {evidence.replay}")
+        lines.append(f"replay: {evidence.replay.worded(voice)}")
     lines += [f"{label}: {text}" for label, text in rows]
     # The doubts come first, so that the answer cannot pass off a list of its own as theirs.
     written = [*doubts, f"--- {title} ---\n{words}"] if words.strip() else doubts

@@ -33,8 +33,11 @@ def batch_table(
     finished = [task for task in tasks if _is_finished(task)]
     graded = Counter(map(_grade_of, tasks))
     shares = [f"{graded[grade]} {grade}" for grade in reversed(Grade) if graded[grade] or grade is Grade.BLOCKED]
+    if not_run := [task for task in tasks if task.skipped and not task.evidence]:
+        shares.append(f"{len(not_run)} not run")
     title = f"{name}: {len(finished)} of {len(tasks)} finished, {', '.join(shares)}; total cost {_total(tasks)}"
-    more = f"[... {len(tasks) - _MOST_ROWS} more; see batch.episodes ...]" if len(tasks) > _MOST_ROWS else ""
+    the_rest = Advice("[... {value} more; see {batch_episodes} ...]", value=str(len(tasks) - _MOST_ROWS))
+    more = the_rest.worded(voice) if len(tasks) > _MOST_ROWS else ""
     files = _files(tasks)
     shared, own_words = _split_texts([task.task for task in tasks])
     # With a template, the words that differ only repeat the file.

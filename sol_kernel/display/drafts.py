@@ -39,7 +39,7 @@ def draft_card(evidence: Evidence, *, approved: bool, name: str, voice: Voice = 
 
     lines = [f"{record.id}: {state}, {gist}"]
     if evidence.replay:
-        lines.append(f"replay: {evidence.replay}")
+        lines.append(f"replay: {evidence.replay.worded(voice)}")
     lines += [f"{label}: {text}" for label, text in [*rows, ("next", advice.worded(voice))]]
     if written:
         lines.append(Fence().around("\n".join(f"--- {title} ---\n{text}" for title, text in written.items())))

@@ -245,7 +245,7 @@ def decision(evidence: Evidence, voice: Voice, *, in_brief: bool = False) -> lis
     if meaning := grade_line(record, voice, in_brief=in_brief):
         lines.append(f"grade: {meaning}")
     if evidence.replay:
-        lines.append(f"replay: {evidence.replay}")
+        lines.append(f"replay: {evidence.replay.worded(voice)}")
     for finding in evidence.judgement.findings:
         lines.append(f"blocker {finding.code}: {describe(finding)} {remedy_for(record, finding, voice)}".rstrip())
     return lines

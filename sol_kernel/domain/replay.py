@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 from dataclasses import dataclass
 
+from sol_kernel.base.advice import Voice
 from sol_kernel.base.wording import counted
 
 
@@ -15,6 +16,9 @@ class Replay:
     inputs_changed: bool = False  # of work on the kernel's own code
 
     def __str__(self) -> str:
+        return self.worded(Voice.API)
+
+    def worded(self, voice: Voice) -> str:
         when = datetime.datetime.fromtimestamp(self.recorded_at).strftime("%Y-%m-%d %H:%M")
         sentences = [f"This is a replay from {when}, and nothing new was started."]
         if self.files_changed is None:
@@ -23,5 +27,6 @@ class Replay:
             sentences.append(f"The checkout has changed since, in {counted(self.files_changed, 'file')}.")
         if self.inputs_changed:
             sentences.append("Your inputs are no longer the ones that it was checked on.")
-        sentences.append("--again pays for a new attempt.")
+        again = "again=true" if voice is Voice.TOOLS else "--again"
+        sentences.append(f"{again} pays for a new attempt.")
         return " ".join(sentences)

@@ -96,9 +96,9 @@ def require_rules(
     names = ", ".join(mark.name for mark in missing)
     problem = f"{record.id} is held to rules that are not defined here: {names}. Its recorded result stands."
     waiver = missing[0].waiver if len(missing) == 1 else str(Blocker.RULE)
-    remedy = Advice("Define them, or go on without them, on the record, with {waive}.", record.id, waiver)
+    remedy = Advice("{Define_them}, or {waive_rule} to go on without them, on the record.", record.id, waiver)
     if record.closed:
-        remedy = Advice("Define them, or delegate with {start_from_it}.", record.id)
+        remedy = Advice("{Define_them}, or delegate with {start_from_it}.", record.id)
     raise Refusal(RefusalCode.RULE_MISSING, problem, remedy)
 
 

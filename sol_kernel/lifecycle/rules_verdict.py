@@ -30,8 +30,8 @@ from sol_kernel.rules.tracebacks import bounded
 _LONGEST_LINE = 180  # a packet cuts a longer subject
 _WORDS = {
     RuleOutcome.BLOCKED: (Blocker.RULE.message, Blocker.RULE.advice.template),
-    RuleOutcome.FAILED: ("A rule failed, so it blocks.", "Fix it and {amend}, or {waive}."),
-    RuleOutcome.MISSING: ("A rule of this work is not defined here.", "Define it and {amend}, or {waive}."),
+    RuleOutcome.FAILED: ("A rule failed, so it blocks.", "Fix it and {amend}, or {waive_rule}."),
+    RuleOutcome.MISSING: ("A rule of this work is not defined here.", "Define it and {amend}, or {waive_rule}."),
 }
 
 _Ruling = tuple[RuleResult, Finding | None]
@@ -89,7 +89,7 @@ def _merged_refusal(record: Record, findings: Sequence[Finding]) -> Refusal:
     notes = "; ".join(finding.note for finding in findings)
     problem = f"{record.id} fails with the checkout as it is now: {Blocker.RULE} ({notes})."
     waiver = findings[0].advice_for(record.id).value
-    remedy = Advice("Nothing was written. Delegate with {start_from}, or {waive}.", record.id, waiver)
+    remedy = Advice("Nothing was written. Delegate with {start_from}, or {waive_rule}.", record.id, waiver)
     reasons = "\n".join(listed(finding.note, finding.subjects) for finding in findings)
     return Refusal(RefusalCode.MERGED_CHECK_FAILED, problem, remedy, Fence().around(reasons))
 

@@ -17,7 +17,7 @@ _LONGEST_NAME = 60
 _LONGEST_WORD = 4096  # a path's limit on Linux; a refusal may quote a word whole
 _FREE_TEXT = ("task", "question", "text", "accept", "edit", "interfaces", "constraints")
 _SWITCHES = {"true": True, "false": False}
-_ID_IN_FACTS = "episode"  # what a result calls the id
+_OTHER_NAMES_OF_THE_ID = ("episode", "episode_id")  # a result calls it the first
 
 
 def checked(tool: str, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -27,7 +27,9 @@ def checked(tool: str, given: Mapping[str, Any]) -> dict[str, Any]:
     known = arguments_of(TOOLS[tool])
     values = {}
     for typed, value in given.items():
-        name = "id" if typed == _ID_IN_FACTS and "id" in known and "id" not in given else typed.replace("-", "_")
+        name = typed.replace("-", "_")
+        if name in _OTHER_NAMES_OF_THE_ID and "id" in known and "id" not in given and "id" not in values:
+            name = "id"
         if name not in known:
             raise _unknown(f"{tool} has no argument", typed, known)
         if not _is_absent(value) and (converted := _converted(name, known[name].kind, value)) is not None:
