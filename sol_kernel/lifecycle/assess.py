@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from sol_kernel.base import globs, runtime
+from sol_kernel.base.advice import Advice
 from sol_kernel.base.codes import Blocker, Ending
 from sol_kernel.base.fence import clip
 from sol_kernel.base.masking import Masker, text_of
@@ -18,6 +19,7 @@ from sol_kernel.checks.check_runner import CheckRunner
 from sol_kernel.checks.local_runners import local_runners
 from sol_kernel.domain import events as ev
 from sol_kernel.domain.findings import Finding, Judgement
+from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
 from sol_kernel.judge.candidate import Candidate, JudgingTerms
 from sol_kernel.judge.description import describe_change
@@ -33,6 +35,7 @@ from sol_kernel.lifecycle.workshop import Workshop
 from sol_kernel.sandbox.process import Sandbox
 from sol_kernel.workspace.store import Store
 
+_HOW_TO_JUDGE_COMMITS = Advice("If the work is committed, judge it with a {base} from before it. Abandon this one.")
 _LONGEST_DIFF_SINCE_LAST = 100_000
 _LONGEST_ERROR = 1000
 
@@ -144,7 +147,8 @@ def _findings_of_the_round(record: Record) -> Iterator[Finding]:
     if record.worked.capture.too_large:
         yield Finding(code=Blocker.TOO_LARGE, note=record.worked.capture.too_large)
     elif is_empty and record.ending not in (Ending.DECLINED, *set_up.STOPS):
-        yield Finding(code=Blocker.EMPTY_CHANGE)
+        advice = _HOW_TO_JUDGE_COMMITS if record.origin is Origin.JUDGED else None
+        yield Finding(code=Blocker.EMPTY_CHANGE, advice=advice)
 
 
 def findings_of_the_worker(record: Record) -> Iterator[Finding]:

@@ -14,6 +14,7 @@ from sol_kernel.api.options import Kind, Option
 from sol_kernel.api.sol import Sol
 from sol_kernel.base import ids
 from sol_kernel.base.advice import Advice, Voice
+from sol_kernel.base.codes import Outcome
 from sol_kernel.base.refusal import bad_input
 
 _MOST_SUGGESTED = 10
@@ -65,10 +66,18 @@ class Call:
         """Raises a Refusal if no id was given, since nothing here remembers what its reader last saw."""
         if self["id"]:
             return self.sol.find(self["id"])
+        hint = self._those_shipped() if self.name == "undo" else self._those_open()
+        raise bad_input(f"{self.name} needs the id of an episode.", hint)
+
+    def _those_open(self) -> str:
         ledger = self.sol.services.ledger
         waiting = [*ledger.open_ids("running", self.sol.checkout), *ledger.open_ids("undecided", self.sol.checkout)]
-        hint = f"Open now: {', '.join(waiting[-_MOST_SUGGESTED:])}." if waiting else "No episode is open."
-        raise bad_input(f"{self.name} needs the id of an episode.", hint)
+        return f"Open now: {', '.join(waiting[-_MOST_SUGGESTED:])}." if waiting else "No episode is open."
+
+    def _those_shipped(self) -> str:
+        rows = self.sol.corpus(here=True).rows
+        shipped = [row.id for row in rows if row.checkout and row.outcome == Outcome.SHIP and not row.undone]
+        return f"Shipped: {', '.join(shipped[-_MOST_SUGGESTED:])}." if shipped else "There is no ship to take back."
 
     def live(self, *, as_shown: bool = False) -> Episode | Batch:
         """The named batch, or the live episode of the named task.

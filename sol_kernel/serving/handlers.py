@@ -14,8 +14,10 @@ from sol_kernel.api.options import AMEND_OPTIONS, ASK_OPTIONS, DRAFT_OPTIONS, JU
 from sol_kernel.api.packet import Packet
 from sol_kernel.base import runtime
 from sol_kernel.base.advice import Voice
-from sol_kernel.base.refusal import bad_input
+from sol_kernel.base.codes import Outcome
+from sol_kernel.base.refusal import bad_input, choose
 from sol_kernel.display.listing import USUAL_ROWS, listing
+from sol_kernel.domain.rules import RuleOutcome
 from sol_kernel.lifecycle.solve import is_being_solved, outcome_of
 from sol_kernel.serving import replies
 from sol_kernel.serving.call import Call
@@ -71,15 +73,20 @@ async def _batch(call: Call) -> Reply:
 
 
 async def judge_and_waive(call: Call) -> Packet:
-    """The packet on the change that the call names. A waiver is recorded only for a suspicion that arose."""
+    """The packet on the change that the call names. A waiver is recorded only for a suspicion or a rule that blocks."""
     options = call.options(JUDGE_OPTIONS)
     waivers = arguments.waivers(call["waive"] or ())
     episode = await call.sol.judge(call["ref"], patch=call["patch"], base=call["base"], task=call["task"], **options)
     call.follow(episode)
     packet = await episode.wait()
-    if arisen := [code for code in waivers if code in packet.blockers]:
+    if arisen := [waiver for waiver in waivers if _would_clear(waiver, packet)]:
         return await episode.amend(waive=arisen)
     return packet
+
+
+def _would_clear(waiver: str, packet: Packet) -> bool:
+    objecting = [result.rule for result in packet.judgement.rules if result.outcome is not RuleOutcome.PASSED]
+    return waiver in packet.blockers or any(waiver.casefold() == rule.waiver.casefold() for rule in objecting)
 
 
 async def _judge(call: Call) -> Reply:
@@ -154,7 +161,11 @@ async def _acknowledge(call: Call) -> Reply:
 async def _verdict(call: Call) -> Reply:
     if call["save_accept"] is None:
         subject = call.live(as_shown=True)
-        return replies.of_decision(subject, await subject.close(call["outcome"]), call.voice)
+        reply = replies.of_decision(subject, await subject.close(call["outcome"]), call.voice)
+        if isinstance(subject, Batch) and choose("outcome", call["outcome"], map(str, Outcome)) == Outcome.SHIP:
+            # It ships only its clean tasks, and a script must learn that others are left.
+            return dataclasses.replace(reply, status=replies.of_batch(subject, call.voice).status)
+        return reply
     episode = call.episode(as_shown=True)
     return replies.of_decision(
         episode, await episode.close(call["outcome"], save_accept=call["save_accept"]), call.voice

@@ -41,6 +41,8 @@ def commit_named(checkout: Path, name: str) -> Commit:
     in_another_case = [ref for ref in (_HEAD, *known) if ref.casefold() == name.casefold()]
     if len(in_another_case) == 1 and (found := commit_id(checkout, in_another_case[0])):
         return Commit(id=found, name=name)
+    if ".." in name:
+        raise bad_input(f"{name!r} is a range.", Advice("Name its end as the ref, and its start as {base}."))
     remedy = "Name a branch, a tag or a commit of this repository; nothing is fetched."
     if _is_shallow(checkout):
         remedy += f" This clone is shallow. {_HOW_TO_DEEPEN}"
