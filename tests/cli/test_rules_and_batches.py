@@ -1,5 +1,7 @@
 """Exit statuses and hints of the command, where it meets rules, batches and git's habits."""
 
+import json
+
 import pytest
 from support.command import facts, sol_kernel
 from support.shop import FIX, PRICE, TASK
@@ -44,3 +46,13 @@ def test_committed_work_and_a_range_are_pointed_to_base(quick):
     quick.sh("fix; save")
     assert "judge it with a --base" in sol_kernel(quick, "judge", status=1).stdout
     assert "its start as --base" in sol_kernel(quick, "judge", "HEAD~1..HEAD", status=2).stderr
+
+
+@pytest.mark.parametrize(("body", "decision"), [("return 'Too large.'", "block"), ("return 1 / 0", None)])
+def test_the_stop_hook_sends_an_agent_back_for_a_rule_that_blocks_and_not_one_that_fails(quick, body, decision):
+    (quick.home / "rules.py").write_text(f"def on_verdict(change):\n    {body}\n")
+    quick.configure(rules="rules.py")
+    quick.sh("save; fix")
+    answer = json.loads(sol_kernel(quick, "judge", "--hook", input="{}").stdout)
+    assert answer.get("decision") == decision
+    assert "rule" in answer["reason" if decision else "systemMessage"]

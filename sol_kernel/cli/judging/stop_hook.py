@@ -23,6 +23,7 @@ from sol_kernel.base.value import Value
 from sol_kernel.cli.judging import report
 from sol_kernel.cli.judging.once import Values, changes_nothing, judge_once, terms_of
 from sol_kernel.domain.config_files import read_settings
+from sol_kernel.domain.rules import RuleOutcome
 from sol_kernel.lifecycle.feedback import feedback_on
 from sol_kernel.workspace.usergit import head_of
 
@@ -126,7 +127,11 @@ def _digest_of_the_files(sol: Sol, values: Values) -> str:
 
 def _agent_can_mend(packet: Packet) -> bool:
     blockers = set(packet.blockers)
-    return not blockers & SET_UP_BLOCKERS or bool(blockers.difference(SET_UP_BLOCKERS, _FOLLOW_FROM_THE_SET_UP))
+    if not any(result.outcome is RuleOutcome.BLOCKED and not result.waived for result in packet.judgement.rules):
+        blockers.discard(Blocker.RULE)  # a rule that fails is the user's to mend
+    if blockers & SET_UP_BLOCKERS:
+        return bool(blockers.difference(SET_UP_BLOCKERS, _FOLLOW_FROM_THE_SET_UP))
+    return bool(blockers)
 
 
 def _for_the_agent(packet: Packet) -> str:
