@@ -36,6 +36,7 @@ class CheckRunner:
     reuse: Reuse
     shares_every_tree: bool = False  # else only a run of the base may come from another episode
     apart: str | None = None  # a file of the trees that is not the project's, and that the check must not meet
+    base_is_the_users: bool = False  # it holds the checkout's files, and no work that is still to be judged
 
     @functools.cached_property
     def trace(self) -> Trace:
@@ -86,6 +87,7 @@ class CheckRunner:
             setting=self.executor.setting.digest,
             cwd=self.check.cwd,
             env=self.check.env,
+            is_of_the_user=self.base_is_the_users and tree == self.base,
         )
 
     def _of_the_project(self, tree: str) -> str:

@@ -15,6 +15,7 @@ from typing import Any
 import msgspec
 
 from sol_kernel.checks import forwarders
+from sol_kernel.checks.bytecode import BytecodeCache
 from sol_kernel.checks.runners import pytest, unittest
 from sol_kernel.checks.runners.runner import Trace
 from sol_kernel.domain.filekinds import is_test, is_test_module
@@ -33,7 +34,9 @@ _MOST_FILES_KNOWN = 50_000
 _has_subtests: dict[str, bool] = {}  # by a file's id in the store
 
 
-def install(job: Job, spec: SandboxSpec, *, root: Path, store: Store, trace: Trace) -> dict[str, str]:
+def install(
+    job: Job, spec: SandboxSpec, *, root: Path, store: Store, trace: Trace, bytecode: BytecodeCache | None = None
+) -> dict[str, str]:
     """Lay out the guest code, if the job needs it, and return the variables that start it.
 
     `root` is the workspace, as the check sees it.
@@ -45,8 +48,6 @@ def install(job: Job, spec: SandboxSpec, *, root: Path, store: Store, trace: Tra
     only_unittest = trace.direct and pytest.RUNNER not in trace.runners
     only_pytest = trace.direct and unittest.RUNNER not in trace.runners
     needs_plugin = bool(job.errand) or (not only_unittest and _use_subtests(test_code, store, job.tree))
-    if only_pytest and not needs_plugin:
-        return {}
 
     home = spec.scratch / _FOLDER
     shutil.copytree(
@@ -55,6 +56,10 @@ def install(job: Job, spec: SandboxSpec, *, root: Path, store: Store, trace: Tra
     startup = (home / "sol_guest/startup.py").rename(home / forwarders.STARTUP)
     if needs_plugin:
         _add_pytest_plugin(home)
+    if needs_plugin or not only_pytest:
+        (home / "hooks-unittest").touch()
+    if bytecode:
+        (home / "bytecode-folders").write_bytes(os.fsencode(bytecode.for_the_guest(job, spec)))
     if job.errand:
         (home / "has-errand").touch()
     plan: dict[str, Any] = {
@@ -69,7 +74,8 @@ def install(job: Job, spec: SandboxSpec, *, root: Path, store: Store, trace: Tra
     if job.report and not set(map(file_of, plan["only"])) <= set(paths):
         plan["only"] = ()  # the check's own report names its tests in a way that the guest code cannot match
     (home / "plan.json").write_text(json.dumps(plan))
-    forwarders.install(job, spec, store=store, trace=trace, startup=startup, for_pytest=needs_plugin)
+    if needs_plugin or not only_pytest:
+        forwarders.install(job, spec, store=store, trace=trace, startup=startup, for_pytest=needs_plugin)
     passed = os.environ.get("PYTHONPATH") if "PYTHONPATH" in spec.settings.env else None
     return {"PYTHONPATH": os.pathsep.join(filter(None, [str(home), spec.env.get("PYTHONPATH", passed)]))}
 

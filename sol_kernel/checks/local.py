@@ -15,6 +15,7 @@ from sol_kernel.base.masking import Masker
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.checks import errands, reports
 from sol_kernel.checks.build_output import rebuilt_in
+from sol_kernel.checks.bytecode import BytecodeCache
 from sol_kernel.checks.commands import trace_in
 from sol_kernel.checks.confinement import confine
 from sol_kernel.checks.environment import has_drifted
@@ -86,7 +87,11 @@ class LocalExecutor:
             for stale in filter(spec.can_attach, report_files):
                 disk.remove(view.folder / stale)
             spec = dataclasses.replace(spec, env={**spec.env, **command.variables})
-            of_guest = await runtime.offload(errands.install, job, spec, root=root, store=workbench.store, trace=found)
+            bytecode = BytecodeCache(workbench.views.kept / "bytecode")
+            of_guest = await runtime.offload(
+                errands.install, job, spec, root=root, store=workbench.store, trace=found, bytecode=bytecode
+            )
+            spec = bytecode.shown_in(spec) if of_guest else spec
             transcript = Transcript()
             async with report_pipes(spec.scratch) as piped:
                 reporting_spec = dataclasses.replace(spec, env={**spec.env, **of_guest})
@@ -94,6 +99,7 @@ class LocalExecutor:
 
             def conclude() -> Result:
                 self._require_sound_cache(view)
+                bytecode.take_from(job, spec)
                 in_tree = b"".join(read_regular(view.folder / name) for name in report_files if spec.can_attach(name))
                 evidence = RunEvidence(request=request, in_tree=in_tree, piped=piped, transcript=transcript)
                 return replace(

@@ -30,6 +30,7 @@ def local_runners(
     reuse: Reuse,
     shares_every_tree: bool = False,
     apart: str | None = None,
+    base_is_the_users: bool = False,
 ) -> list[CheckRunner]:
     """A way to run each of these checks here. See CheckRunner for the arguments."""
     setting = Setting(environment=environment, backend=sandbox.backend.name, sandbox=settings)
@@ -46,6 +47,7 @@ def local_runners(
             reuse=reuse,
             shares_every_tree=shares_every_tree,
             apart=apart,
+            base_is_the_users=base_is_the_users,
         )
         for name, check in checks.items()
     ]

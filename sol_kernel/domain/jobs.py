@@ -108,6 +108,14 @@ class Errand(Value, frozen=True, kw_only=True):
     needs_report: bool = True
 
 
+class Shard(Value, frozen=True, kw_only=True):
+    """One of the parts into which a run is split by file. The parts of a run differ only in their `index`."""
+
+    index: int  # from 0
+    count: int
+    placed: dict[str, int] = {}  # by file: its part. Any other file goes by a checksum of its path
+
+
 class Job(Value, frozen=True, kw_only=True):
     """All that decides a check's result. Files are named by digests, so any executor that has them can run it."""
 
@@ -124,11 +132,13 @@ class Job(Value, frozen=True, kw_only=True):
     list_only: bool = False  # report the tests without running them
     errand: Errand | None = None
     without_output: tuple[str, ...] = ()  # build output that stays out of the workspace
+    shard: Shard | None = None
+    is_of_the_user: bool = False  # the tree is the user's own snapshot, so the bytecode that it compiles may be kept
 
     @property
     def id(self) -> str:
-        """Without the head, so that the check of shipped work serves as the next task's base."""
-        return disk.digest(msgspec.structs.replace(self, head=""))
+        """Without the head and whose tree it is, so that the check of shipped work serves as the next task's base."""
+        return disk.digest(msgspec.structs.replace(self, head="", is_of_the_user=False))
 
 
 class Result(Value, frozen=True, kw_only=True):
@@ -149,6 +159,8 @@ class Result(Value, frozen=True, kw_only=True):
     drifted: bool = False  # the environment is not the one that the job names
     reasons: tuple[str, ...] = ()  # why files did not load, or why no test passed
     observed: dict[str, tuple[str, ...]] = {}  # what the guest code reported, by topic: model text
+    timings: dict[str, int] = {}  # by file, in the order of the run: its tests' milliseconds. A hint, and no evidence
+    shards: int = 1  # how many runs it was merged from
 
     @property
     def failing(self) -> list[str]:

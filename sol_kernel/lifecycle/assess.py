@@ -95,6 +95,7 @@ def runners_of_round(workshop: Workshop, record: Record, sandbox: Sandbox) -> li
         sandbox,
         checks=checks_to_run(record.checks, needs_python=True),
         base=record.base,
+        base_is_the_users=record.opened.snapshot.is_of_the_checkout,
         environment=record.environment,
         settings=record.opened.terms.sandbox,
         masker=masker_of(record),

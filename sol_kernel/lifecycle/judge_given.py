@@ -59,7 +59,12 @@ async def judge_given(services: Services, spec: Spec, wanted: Wanted) -> str:
         checks=preflight.chosen_checks(checkout, project, spec.checks),
         inspection=Inspection(),
         needs_python=spec.has_hidden_tests,
-        snapshot=replace(now, tree=change.base, left_out=now.left_out if uses_working_files else {}),
+        snapshot=replace(
+            now,
+            tree=change.base,
+            left_out=now.left_out if uses_working_files else {},
+            is_of_the_checkout=change.base_is_the_snapshot,
+        ),
     )
     if report.rules.of_kind(RuleKind.PREFLIGHT):
         asked = replace(spec, check=report.check_of_the_spec)

@@ -31,6 +31,7 @@ class Trial:
             report.proven_sandbox,
             checks=report.checks,
             base=report.snapshot.tree,
+            base_is_the_users=report.snapshot.is_of_the_checkout,
             environment=report.environment,
             settings=settings,
             masker=self.masker,

@@ -117,6 +117,7 @@ class Views:
         self._folder = folder
         self._runs = folder / "runs"
         self._pool = folder / "pool"
+        self.kept = folder / "kept"  # for what checks keep between runs. `clear` empties it
         self._repair_store = repair_store
         self._bases = Bases(store, folder / "bases")
 
@@ -253,6 +254,7 @@ class Views:
     def clear(self) -> None:
         """Free what is only kept for speed."""
         self._bases.clear()
+        disk.remove(self.kept)
         for slot in disk.children(self._pool):
             name = f"tmp-{slot.name}"
             with self._lock(name), suppress(FileNotFoundError):

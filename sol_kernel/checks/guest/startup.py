@@ -1,7 +1,7 @@
 """Copied out as `sitecustomize.py`, which Python imports as it starts.
 
 It also runs where the result counts, and in every Python that a test starts. So unless there is an errand, it leaves
-the process as it found it, and only waits for `unittest` to be imported.
+the process as it found it, but for the cache of bytecode, and waits for `unittest` and `pytest` to be imported.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ import sys
 TYPE_CHECKING = False  # importing `typing` would take longer than all the rest
 if TYPE_CHECKING:
     from types import ModuleType
+    from typing import Any, Callable
 
 HOME = os.path.dirname(os.path.abspath(__file__))
 _STARTED = "_sol_guest_started"
@@ -44,11 +45,19 @@ def _guest(module: str = "") -> ModuleType:
         sys.path.remove(HOME)
 
 
-class _UnittestWatcher:
-    """An import hook that finds nothing of its own. It removes itself once `unittest` has loaded."""
+def _has(marker: str) -> bool:
+    return os.path.exists(os.path.join(HOME, marker))
+
+
+class _Watcher:
+    """An import hook that finds nothing of its own. Once one module has loaded, it removes itself and calls `then`."""
+
+    def __init__(self, name: str, then: Callable[[], None]) -> None:
+        self._name = name
+        self._then = then
 
     def find_spec(self, name: str, path: None = None, target: None = None) -> importlib.machinery.ModuleSpec | None:
-        spec = importlib.machinery.PathFinder.find_spec(name) if name == "unittest" else None
+        spec = importlib.machinery.PathFinder.find_spec(name) if name == self._name else None
         if not spec or not isinstance(spec.loader, importlib.machinery.SourceFileLoader):
             return None
         loader = spec.loader
@@ -56,21 +65,51 @@ class _UnittestWatcher:
         def load_and_hook(module: ModuleType) -> None:
             del vars(loader)["exec_module"]
             loader.exec_module(module)
-            sys.meta_path[:] = [finder for finder in sys.meta_path if not isinstance(finder, _UnittestWatcher)]
-            _guest(".unittest_hooks").install()
+            sys.meta_path[:] = [finder for finder in sys.meta_path if id(finder) != id(self)]
+            self._then()
 
         vars(loader)["exec_module"] = load_and_hook
         return spec
 
 
-def _start() -> None:
-    if os.path.exists(os.path.join(HOME, "sol_guest-0.dist-info")):
-        sys.path.append(HOME)  # for pytest to find. Last, so that the check's own import paths are as they were
-    if "unittest" in sys.modules:
-        _guest(".unittest_hooks").install()
+def _once_imported(name: str, then: Callable[[], None]) -> None:
+    if name in sys.modules:
+        then()
     else:
-        sys.meta_path.insert(0, _UnittestWatcher())  # type: ignore[arg-type]
-    if os.path.exists(os.path.join(HOME, "has-errand")):
+        sys.meta_path.insert(0, _Watcher(name, then))  # type: ignore[arg-type]
+
+
+def _open_the_cache() -> Any:
+    """Returns None if there is none, or this Python cannot use it."""
+    path = os.path.join(HOME, "sol_guest", "bytecode.py")
+    names: dict[str, Any] = {"__name__": "sol_guest.bytecode"}
+    try:
+        with open(os.path.join(HOME, "bytecode-folders"), "rb") as file:
+            kept, _, made = os.fsdecode(file.read()).partition("\0")
+        exec(importlib.machinery.SourceFileLoader("bytecode", path).get_code("bytecode") or "", names)
+        cache = names["Cache"](kept, made)
+        cache.serve_python()
+    except (OSError, ImportError, AttributeError, TypeError):
+        return None
+    return cache
+
+
+def _hook_pytest(cache: Any) -> None:
+    rewriting = sys.modules.get("_pytest.assertion.rewrite")
+    version = getattr(sys.modules["pytest"], "version_tuple", None)  # from pytest 7
+    if cache and version and hasattr(rewriting, "_read_pyc") and hasattr(rewriting, "_rewrite_test"):
+        cache.serve_pytest(sys.modules["pytest"].__version__, rewriting)
+        cache.compile_ahead(os.path.join(HOME, "sol_guest"))
+
+
+def _start() -> None:
+    cache = _open_the_cache() if sys.implementation.name == "cpython" else None
+    _once_imported("pytest", lambda: _hook_pytest(cache))
+    if _has("sol_guest-0.dist-info"):
+        sys.path.append(HOME)  # for pytest to find. Last, so that the check's own import paths are as they were
+    if _has("hooks-unittest"):
+        _once_imported("unittest", lambda: _guest(".unittest_hooks").install())
+    if _has("has-errand"):
         _guest().start()
 
 
