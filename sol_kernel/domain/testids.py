@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import ast
+import bisect
+import functools
 import re
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from sol_kernel.base import python_syntax
 
 # An id is like `folder/file.py::Class::name[parameters] #2`, or `suite > name`.
-_PART_STARTS = r"(?:^|/|::| > )"
-_PART_ENDS = r"(?:$|::|\[| > |/| #)"
+_PART_STARTS = re.compile(r"^|(?<=/)|(?<=::)|(?<= > )")
+_PART_ENDS = re.compile(r"$|(?=::|\[| > |/| #)")
+_SUFFIXES = re.compile(r"(?s)(?:\[.*\])?(?: #\d+)*$")
+_MOST_LISTS_KEPT = 64
 _FAILURE_MARKS = ("xfail", "expectedFailure")
 _OTHER_FAILURE_MARKS = re.compile(r"\b(?:todo|TODO|expectFailure)\b|\.(?:fails|failing)\b")  # JavaScript's and TAP's
 
@@ -21,7 +26,9 @@ def file_of(test: str) -> str:
 
 def plain(test: str) -> str:
     """Without its parameters, or the number that tells namesakes apart."""
-    return re.sub(r"(?s)(?:\[.*\])?(?: #\d+)*$", "", test)
+    if test.endswith("]") and "[" in test:
+        return test.partition("[")[0]
+    return _SUFFIXES.sub("", test) if "[" in test or " #" in test else test
 
 
 def title_of(test: str) -> str:
@@ -34,8 +41,33 @@ def names(test: str, pattern: str) -> bool:
 
     Leading folders may be left out, as pytest does for a project in a subfolder.
     """
-    given = re.escape(pattern.removeprefix("./").rstrip("/"))
-    return bool(re.search(_PART_STARTS + given + _PART_ENDS, test))
+    given = _as_given(pattern)
+    return given in test and given in _runs_of_parts(test, len(given))
+
+
+def named_by(patterns: Sequence[str]) -> Callable[[str], bool]:
+    """Return a function that says whether any of the patterns `names` a test. Their number does not slow it."""
+    return _named_by(tuple(patterns))
+
+
+@functools.lru_cache(maxsize=_MOST_LISTS_KEPT)
+def _named_by(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+    given = set(map(_as_given, patterns))
+    longest = max(map(len, given), default=0)
+    return lambda test: bool(given) and not given.isdisjoint(_runs_of_parts(test, longest))
+
+
+def _as_given(pattern: str) -> str:
+    return pattern.removeprefix("./").rstrip("/")
+
+
+def _runs_of_parts(test: str, longest: int) -> Iterator[str]:
+    """Each stretch of an id, up to this length, that starts where a part starts and ends where one ends."""
+    ends = [found.start() for found in _PART_ENDS.finditer(test)]
+    for found in _PART_STARTS.finditer(test):
+        start = found.start()
+        for end in ends[bisect.bisect_left(ends, start) : bisect.bisect_right(ends, start + longest)]:
+            yield test[start:end]
 
 
 def is_defined_in(test: str, source: str) -> bool:

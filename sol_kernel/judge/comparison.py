@@ -10,7 +10,7 @@ from sol_kernel.base.codes import Blocker
 from sol_kernel.domain.filekinds import is_test_module
 from sol_kernel.domain.findings import Finding, TestDelta
 from sol_kernel.domain.jobs import Result, Status, Tests
-from sol_kernel.domain.testids import expects_failure, file_of, names, plain
+from sol_kernel.domain.testids import expects_failure, file_of, named_by, names, plain
 from sol_kernel.judge.identities import may_be_relabelled
 from sol_kernel.judge.runs import CheckRuns, is_tolerable
 
@@ -100,15 +100,24 @@ class TestComparison:
         return self._before.get(file_of(test)) is Status.UNLOADABLE
 
     def _unmet_must_pass(self) -> list[str]:
+        must_pass = self._runs.spec.must_pass
+        if not must_pass:
+            return []
+        is_demanded = named_by(must_pass)
+        demanded = [test for test in self._now if any(map(is_demanded, self._ids_of(test)))]
+
         def results(pattern: str) -> list[Status]:
-            named = (test for test in self._now if any(names(name, pattern) for name in self._ids_of(test)))
+            named = (test for test in demanded if any(names(name, pattern) for name in self._ids_of(test)))
             return [self._now[test] for test in named]
 
-        return [pattern for pattern in self._runs.spec.must_pass if not _all_pass(results(pattern))]
+        return [pattern for pattern in must_pass if not _all_pass(results(pattern))]
 
     def _failed_holdouts(self) -> list[str]:
         """Held-out files that failed, or proved nothing. Helpers and data have no tests of their own."""
-        counting = [test for test in self._now if not any(names(test, known) for known in self._known_failures)]
+        if not self._runs.spec.holdout:
+            return []
+        is_known = named_by(self._known_failures)
+        counting = [test for test in self._now if not is_known(test)]
         results = {
             file: [self._now[test] for test in counting if self._runs.belongs(test, [file])]
             for file in self._runs.spec.holdout
@@ -121,6 +130,8 @@ class TestComparison:
     def _find_lost(self) -> list[str]:
         now = self._now
         known = {**self._original, **self._before}
+        if known.keys() <= now.keys() and not self._runs.base_listing:
+            return []
         files_now = set(map(file_of, now))
         # Where ids name no file, a file that now loads can only show as tests that are new.
         gained_tests = any("::" not in test and test not in self._before for test in now)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import posixpath
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from sol_kernel.base import globs, runtime
@@ -13,7 +13,7 @@ from sol_kernel.domain.filekinds import TestFiles, is_code, is_notebook, is_test
 from sol_kernel.domain.inline_tests import has_inline_tests
 from sol_kernel.domain.jobs import Result, Status
 from sol_kernel.domain.spec import NO_CHECK, Spec
-from sol_kernel.domain.testids import file_of, is_defined_in, names, plain
+from sol_kernel.domain.testids import file_of, is_defined_in, named_by, plain
 from sol_kernel.judge import guest_notes, unrun
 from sol_kernel.judge.candidate import Candidate, JudgingTerms
 from sol_kernel.judge.identities import Identities
@@ -86,14 +86,14 @@ class CheckRuns:
         return any(title in self.base_text(path) for path in possible)
 
 
-def is_tolerable(test: str, base: Result, spec: Spec, known_failures: Iterable[str]) -> bool:
+def is_tolerable(test: str, base: Result, spec: Spec, known_failures: Sequence[str]) -> bool:
     """Whether a failing test may go on failing."""
     earlier = (base.tests or {}).get(test)
     if earlier and not earlier.failing:
         return False
     if earlier and (spec.must_pass or spec.fixes_a_cell):  # the task says what is to pass
         return True
-    return any(names(test, pattern) for pattern in known_failures)
+    return named_by(known_failures)(test)
 
 
 async def run_check(candidate: Candidate, terms: JudgingTerms, run: CheckRunner) -> CheckRuns:

@@ -15,7 +15,7 @@ from sol_kernel.base.masking import Masker
 from sol_kernel.checks.check_runner import CheckRunner
 from sol_kernel.domain.filekinds import is_test
 from sol_kernel.domain.record import Record
-from sol_kernel.domain.testids import names
+from sol_kernel.domain.testids import named_by
 from sol_kernel.lifecycle.hidden_files import hidden_files
 from sol_kernel.workspace.objects import FOLDER, LINK, Entry
 from sol_kernel.workspace.store import Store
@@ -119,7 +119,7 @@ def _failures(runners: Sequence[CheckRunner], masker: Masker) -> Iterator[str]:
         base = run.last_on_the_base()
         if not base or not base.status or base.drifted or base.setup_failed:
             continue
-        failing = [test for test in base.failing if not any(names(test, known) for known in run.check.known_failures)]
+        failing = [test for test in base.failing if not named_by(run.check.known_failures)(test)]
         if base.failing and not failing:
             continue
         title = f"Before any change, `{run.check.command}` failed"

@@ -20,7 +20,7 @@ from sol_kernel.domain.findings import Finding, Judgement
 from sol_kernel.domain.jobs import Result
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.spec import Spec
-from sol_kernel.domain.testids import file_of, names
+from sol_kernel.domain.testids import file_of, named_by
 from sol_kernel.domain.trees import Snapshot
 from sol_kernel.judge.judging import prefetch
 from sol_kernel.judge.ruling import cannot_start
@@ -61,7 +61,7 @@ class TriedChecks:
 
     def note(self, run: CheckRunner, base: Result, gaps: Sequence[Gap]) -> None:
         known = run.check.known_failures
-        is_known = (gap.tests and all(any(names(test, one) for one in known) for test in gap.tests) for gap in gaps)
+        is_known = (gap.tests and all(map(named_by(known), gap.tests)) for gap in gaps)
         if base.drifted or cannot_start(base) or not all(is_known):
             self._file(run).unlink(missing_ok=True)
         elif self.get(run) != (tried := Tried(reported=base.tests is not None, is_quick=base.seconds < QUICK_SECONDS)):
@@ -117,7 +117,7 @@ def _would_block(gap: Gap, run: CheckRunner, base: Result, spec: Spec) -> bool:
         return not base.failing
 
     def counts(test: str) -> bool:
-        is_demanded = any(names(test, pattern) for pattern in spec.must_pass) or file_of(test) in spec.holdout
+        is_demanded = named_by(spec.must_pass)(test) or file_of(test) in spec.holdout
         return is_demanded or not is_tolerable(test, base, spec, run.check.known_failures)
 
     return any(map(counts, gap.tests))

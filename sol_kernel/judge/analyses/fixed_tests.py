@@ -12,7 +12,7 @@ from sol_kernel.checks.tamper import decides_the_check
 from sol_kernel.domain.filekinds import is_notebook
 from sol_kernel.domain.findings import Section
 from sol_kernel.domain.jobs import Result, Status
-from sol_kernel.domain.testids import file_of, names
+from sol_kernel.domain.testids import file_of, named_by
 from sol_kernel.judge import gates
 from sol_kernel.judge.candidate import Candidate
 from sol_kernel.judge.python_files import doctests_of
@@ -60,8 +60,8 @@ def _failed_in(result: Result) -> set[str]:
 
 
 def _expected_fixes(run: CheckRunner, base: Result) -> set[str]:
-    known = run.check.known_failures
-    return {test for test in base.failing if not any(names(test, pattern) for pattern in known)}
+    is_known = named_by(run.check.known_failures)
+    return {test for test in base.failing if not is_known(test)}
 
 
 async def _fails_again(runs: CheckRuns, tests: Collection[str]) -> bool:
