@@ -15,6 +15,7 @@ from typing import NamedTuple
 from sol_kernel.base import disk
 from sol_kernel.domain.gitnames import GitNames
 from sol_kernel.workspace import repositories, seals
+from sol_kernel.workspace.spawning import MOST_GITS
 from sol_kernel.workspace.store import Change, Store, StoreDamaged
 
 _MAX_DISTANCE = 500  # files by which a tree may differ from the base that serves it
@@ -39,6 +40,11 @@ def lay_out(store: Store, folder: Path, changes: Iterable[Change]) -> None:
             os.makedirs(parent, exist_ok=True)
             made.add(parent)
         store.write(change.new, target)
+
+
+def check_out(store: Store, index: Path, folder: Path, *options: str) -> None:
+    """Write all the files of an index into an empty folder."""
+    store.git("-c", f"checkout.workers={MOST_GITS}", "checkout-index", "--all", *options, index=index, files=folder)
 
 
 def layout_id(base: Path) -> str | None:
@@ -107,7 +113,7 @@ class Bases:
         disk.remove(draft)
         (draft / "files").mkdir(parents=True)
         shutil.copyfile(base / "git/index", draft / "index")
-        self._store.git("checkout-index", "--all", "--index", index=draft / "index", files=draft / "files")
+        check_out(self._store, draft / "index", draft / "files", "--index")
         disk.save(draft / "id", _SavedLayout(id=secrets.token_hex(8), index_size=(draft / "index").stat().st_size))
         if (base / "layout").exists():
             disk.discard(base / "layout")

@@ -11,6 +11,7 @@ import shutil
 import zlib
 from collections import defaultdict
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from sol_kernel.base import disk
@@ -18,8 +19,9 @@ from sol_kernel.domain.gitnames import GitNames
 from sol_kernel.workspace import seals
 from sol_kernel.workspace.ignores import LITTER
 from sol_kernel.workspace.objects import FOLDER, Entry
+from sol_kernel.workspace.spawning import MOST_GITS
 from sol_kernel.workspace.stand_ins import IDENTITY, write_stand_ins
-from sol_kernel.workspace.store import Change, Store, join_names, split_names
+from sol_kernel.workspace.store import Change, Store, join_lines, join_names, split_names
 
 _OBJECTS_PER_SHARD = 500
 _PACK_NAME_LENGTH = 16
@@ -104,20 +106,27 @@ def _pack_shards(store: Store, base: Path, gone: Collection[str], objects: Path)
     existing = _existing_packs(base)
 
     (objects / "pack").mkdir(parents=True)
+    unpacked = {}
     for number in range(count):
         name = disk.digest((number, gone_by_shard[number]))[:_PACK_NAME_LENGTH]
         if name in existing:
             for file in existing[name].values():
                 os.link(file, objects / "pack" / file.name)
-            continue
+        else:
+            unpacked[number] = name
+
+    def pack(number: int) -> None:
         shard = disk.load(base / "git/shards" / str(number), Shard)
         if shard is None:
             raise OSError(f"{base} was damaged while it was being read")
         left_out = set(gone_by_shard[number])
-        wanted = "".join(f"{oid}\n" for path, oid in shard.items() if path not in left_out)
+        wanted = join_lines(oid for path, oid in shard.items() if path not in left_out)
+        target = objects / "pack" / unpacked[number]
         # Written beside its target, since the store may be on another file system.
-        command = ["-c", "core.fsync=none", "pack-objects", "-q", "--window=0", str(objects / "pack" / name)]
-        store.git(*command, feed=wanted.encode(), into=objects)
+        store.git("-c", "core.fsync=none", "pack-objects", "-q", "--window=0", target, feed=wanted, into=objects)
+
+    with ThreadPoolExecutor(MOST_GITS) as pool:
+        list(pool.map(pack, unpacked))
 
 
 def _existing_packs(base: Path) -> dict[str, dict[str, Path]]:

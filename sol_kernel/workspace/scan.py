@@ -19,6 +19,7 @@ from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.domain.trees import LeftOut, Snapshot
+from sol_kernel.workspace import user_packs
 from sol_kernel.workspace.ignores import drives_the_work, is_a_review_page, looks_like_credentials
 from sol_kernel.workspace.objects import FOLDER, Entry
 from sol_kernel.workspace.scan_environments import environments_in
@@ -36,6 +37,7 @@ _MOST_LOOSE_OBJECTS = 200
 # git compares times in whole seconds. For this long after a write, a file's change time is compared here instead.
 _RECENT_SECONDS = 2
 _RECENT_NS = _RECENT_SECONDS * 10**9
+_ADD = ("update-index", "--add", "--remove", "--replace")
 
 _Statuses = dict[str, os.stat_result]  # by path
 
@@ -112,7 +114,7 @@ class Scan:
                 del memory.recent[name]
 
     def _was_written_since(self, name: str, changed_ns: int) -> bool:
-        status = _file_status(os.path.join(self.checkout, name))
+        status = _file_status(f"{self.checkout}/{name}")
         return not status or status.st_ctime_ns != changed_ns
 
     def _files_among(self, names: set[str]) -> _Statuses:
@@ -124,9 +126,9 @@ class Scan:
 
         found = {}
         for name in names:
-            path = os.path.join(self.checkout, name)
+            path = f"{self.checkout}/{name}"
             status = _file_status(path)
-            if status and is_real(os.path.dirname(path)):
+            if status and is_real(path.rpartition("/")[0]):
                 found[name] = status
         return found
 
@@ -146,16 +148,17 @@ class Scan:
         """Return why the file stays out of the snapshot, or None if it goes in."""
         if stat.S_ISLNK(status.st_mode):
             return None
-        path = self.checkout / name
-        if not os.access(path, os.R_OK):
+        if not os.access(f"{self.checkout}/{name}", os.R_OK):  # a Path for each of many files would be slow
             return LeftOut.UNREADABLE
-        if (name.endswith(".ipynb") and drives_the_work(path)) or (name.endswith(".html") and is_a_review_page(path)):
+        if name.endswith(".ipynb") and drives_the_work(self.checkout / name):
+            return LeftOut.DRIVER
+        if name.endswith(".html") and is_a_review_page(self.checkout / name):
             return LeftOut.DRIVER
         if name not in self.memory.untracked:
             return None
         if status.st_size > self._max_untracked_bytes:
             return f"untracked and over {self.max_untracked_mb:g} MB"
-        if looks_like_credentials(name, path, masker):
+        if looks_like_credentials(name, self.checkout / name, masker):
             return LeftOut.CREDENTIALS
         return None
 
@@ -181,9 +184,11 @@ class Scan:
         if self._index:
             shutil.copy2(self._index, index)
             git("update-index", "--force-remove", "-z", "--stdin", feed=join_names(gone | kept.keys()))
+        unstored = self._index_from_packs(index, sorted(kept))
         # A threshold of one byte streams every file into a single pack.
-        packing = ["-c", "core.bigFileThreshold=1"] if len(kept) > _MOST_LOOSE_OBJECTS else []
-        git(*packing, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", feed=join_names(sorted(kept)))
+        packing = ["-c", "core.bigFileThreshold=1"] if len(unstored) > _MOST_LOOSE_OBJECTS else []
+        if unstored or not index.exists():
+            git(*packing, *_ADD, "-z", "--stdin", feed=join_names(unstored))
         memory.tree = git("write-tree").decode().strip()
 
         # git would read each file that is as new as the index at every scan. `recent` guards those files more cheaply.
@@ -197,6 +202,26 @@ class Scan:
                 memory.recent[name] = status.st_ctime_ns
         memory.unlisted = []
         memory.index = index.name
+
+    def _index_from_packs(self, index: Path, names: list[str]) -> list[str]:
+        """Index and store the files whose bytes the user's git has packed, and return the others."""
+        if len(names) <= _MOST_LOOSE_OBJECTS:
+            return names
+        packs = user_packs.pack_folders(self.checkout / folder for folder in ("", *self.memory.nested))
+        if not packs:
+            return names
+        git = functools.partial(self.store.git, index=index, files=self.checkout)
+        git(*_ADD, "--info-only", "-z", "--stdin", feed=join_names(names))
+        oids = {}
+        for row in split_names(git("ls-files", "--stage", "-z")):
+            about, _, name = row.partition("\t")
+            _mode, oids[name], _stage = about.split()
+        hashed = [name for name in names if name in oids]
+        lacking = user_packs.copy_objects(self.store, [oids[name] for name in hashed], packs)
+        unstored = [name for name in hashed if oids[name] in lacking]
+        if unstored:  # git would take them for stored
+            git("update-index", "--force-remove", "-z", "--stdin", feed=join_names(unstored))
+        return unstored
 
     def _installed_folders(self, tree: str, environments: list[str]) -> tuple[str, ...]:
         """Return the folders of dependencies that the checkout has, and the tree does not."""

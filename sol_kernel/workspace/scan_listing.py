@@ -106,8 +106,8 @@ class Lister:
         return files
 
     def _is_repository(self, name: str) -> bool:
-        path = os.path.join(self._checkout, name)
-        return os.path.lexists(os.path.join(path, ".git")) and not os.path.islink(path)
+        path = f"{self._checkout}/{name}"
+        return os.access(f"{path}/.git", os.F_OK, follow_symlinks=False) and not os.path.islink(path)
 
 
 def _pattern_for(path: str) -> str:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
+
+MOST_GITS = min(os.cpu_count() or 1, 8)  # that share one job
 
 
 def start_git(*args: str | Path, cwd: Path, env: Mapping[str, str]) -> subprocess.Popen[bytes]:

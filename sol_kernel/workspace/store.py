@@ -108,7 +108,19 @@ class Store:
         self, *args: str | Path, index: Path | None = None, files: Path | None = None, into: Path | None = None
     ) -> subprocess.Popen[bytes]:
         """Start git on the store, with `files` as its work tree and `into` as its folder for new objects."""
-        env = {
+        env = self._environment(index)
+        if into:
+            env |= {"GIT_OBJECT_DIRECTORY": str(into), "GIT_ALTERNATE_OBJECT_DIRECTORIES": "objects"}
+        work_tree = [f"--work-tree={files}"] if files else []
+        return start_git(*work_tree, *args, cwd=files or self.path, env=env)
+
+    def start_borrowing(self, *args: str, lenders: Iterable[str]) -> subprocess.Popen[bytes]:
+        """Start git on the store, and let it read the objects in these folders, which are named from the store's."""
+        env = self._environment(None) | {"GIT_ALTERNATE_OBJECT_DIRECTORIES": os.pathsep.join(lenders)}
+        return start_git(*args, cwd=self.path, env=env)
+
+    def _environment(self, index: Path | None) -> dict[str, str]:
+        return {
             "PATH": os.environ.get("PATH", os.defpath),
             "GIT_DIR": str(self.path),
             "GIT_CONFIG_GLOBAL": os.devnull,
@@ -116,10 +128,6 @@ class Store:
             "GIT_ATTR_NOSYSTEM": "1",
             "GIT_INDEX_FILE": str(index or self.path / "no-index"),
         }
-        if into:
-            env |= {"GIT_OBJECT_DIRECTORY": str(into), "GIT_ALTERNATE_OBJECT_DIRECTORIES": "objects"}
-        work_tree = [f"--work-tree={files}"] if files else []
-        return start_git(*work_tree, *args, cwd=files or self.path, env=env)
 
     def git(self, *args: str | Path, feed: bytes = b"", **where: Path | None) -> bytes:
         """Return git's output. A failure raises StoreDamaged, since most commands read nothing but the store."""
@@ -333,6 +341,10 @@ def output_of(process: subprocess.Popen[bytes], feed: bytes = b"") -> bytes:
 def split_names(listing: bytes) -> list[str]:
     """Return the items of git's `-z` output, each of which ends with a NUL."""
     return os.fsdecode(listing).split("\0")[:-1]
+
+
+def join_lines(oids: Iterable[str]) -> bytes:
+    return "".join(f"{oid}\n" for oid in oids).encode()
 
 
 def join_names(names: Iterable[str]) -> bytes:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sol_kernel.base import disk
 from sol_kernel.workspace.objects import CHUNK_BYTES
-from sol_kernel.workspace.store import Store
+from sol_kernel.workspace.store import Store, join_lines
 
 
 def _loose_objects(store: Store) -> Iterator[Path]:
@@ -95,7 +95,7 @@ def purge(store: Store, keep: Collection[str]) -> None:
 def _objects_of(store: Store, trees: Collection[str]) -> set[str]:
     """Return the objects that these trees hold, as far as the store has them."""
     present = set(store.git("cat-file", "--batch-all-objects", "--batch-check=%(objectname)").decode().split())
-    roots = _one_a_line(present.intersection(trees))
+    roots = join_lines(present.intersection(trees))
     listing = store.git("rev-list", "--objects", "--no-object-names", "--missing=allow-any", "--stdin", feed=roots)
     return present.intersection(listing.decode().split())
 
@@ -107,15 +107,11 @@ def _purge_pack(store: Store, pack: Path, needed: set[str]) -> None:
     if packed <= needed:
         return
     if survivors := packed & needed:
-        output = store.git("pack-objects", "-q", "--window=0", "objects/pack/pack", feed=_one_a_line(survivors))
+        output = store.git("pack-objects", "-q", "--window=0", "objects/pack/pack", feed=join_lines(survivors))
         new_name = f"pack-{output.decode().strip()}"
         if new_name == pack.stem:
             return
     _remove_pack(pack)
-
-
-def _one_a_line(oids: Collection[str]) -> bytes:
-    return "".join(f"{oid}\n" for oid in oids).encode()
 
 
 def take_objects(store: Store, other: Store) -> None:
