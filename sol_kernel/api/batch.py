@@ -24,10 +24,11 @@ from sol_kernel.base.refusal import MOST_SEARCHED, Refusal, bad_input, choose
 from sol_kernel.base.wording import counted
 from sol_kernel.display.batches import batch_table
 from sol_kernel.domain.config import Limits
-from sol_kernel.domain.evidence import BatchRow
+from sol_kernel.domain.evidence import BatchRow, Nodes
 from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.replay import Replay
 from sol_kernel.domain.rules import RuleKind
+from sol_kernel.ledger.placements import nodes_of
 from sol_kernel.lifecycle.batch import BatchOptions, BatchRun, Task
 from sol_kernel.lifecycle.delegation import rehearse
 from sol_kernel.lifecycle.move import paths_of
@@ -223,8 +224,16 @@ class Batch:
             record = self._run.record_of(ledger, task)
             text = record.spec.task if record else masker.mask(task.spec.task)
             evidence = ledger.evidence(record) if record else None
+            nodes = nodes_of(ledger, record.id) if record else Nodes()
             rows.append(
-                BatchRow(task=text, evidence=evidence, skipped=task.skipped, owns=task.spec.owns, advice=task.advice)
+                BatchRow(
+                    task=text,
+                    evidence=evidence,
+                    skipped=task.skipped,
+                    owns=task.spec.owns,
+                    advice=task.advice,
+                    nodes=nodes,
+                )
             )
         notice = None if self._run.resumed_work else self._replay
         return batch_table(self.id, rows, notice, shippable=len(self._run.shippable(ledger)), voice=voice)

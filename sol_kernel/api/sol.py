@@ -99,6 +99,7 @@ class Sol(Records):
             problem = f"Work is still running: {', '.join(running)}."
             raise Refusal(RefusalCode.BUSY, problem, "Wait for it, or cancel it.")
         services.tries.end_all()
+        services.leave_the_cluster()
         registry.let_go(services)
 
     @runtime.on_loop

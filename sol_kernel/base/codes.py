@@ -67,6 +67,7 @@ class RefusalCode(Word):
     NO_USABLE_MODEL = "no-usable-model"
     CHECK_CANNOT_START = "check-cannot-start"
     NO_SANDBOX = "no-sandbox"
+    CLUSTER_UNAVAILABLE = "cluster-unavailable"
     HOST_UNAVAILABLE = "host-unavailable"
     UNENFORCEABLE = "unenforceable"
     OVER_BUDGET = "over-budget"
@@ -122,6 +123,8 @@ class Degradation(Word):
     SANDBOX_NO_LOOPBACK = "sandbox-no-loopback"
     SANDBOX_NO_UDP = "sandbox-no-udp"
     NETWORK_OPEN = "network-open"
+    NODE_UNFIT = "node-unfit"
+    CHECKS_STAY_HERE = "checks-stay-here"
 
 
 class Blocker(Word):
@@ -158,6 +161,7 @@ class Blocker(Word):
     CHANGE_NOT_RUN = "change-not-run"
     STALE_BUILD = "stale-build"
     BASE_STOPPED = "base-stopped"
+    CLUSTER_UNAVAILABLE = "cluster-unavailable"
     JUDGING_FAILED = "judging-failed"
     ACCEPT_FAILED = "accept-failed"
     ACCEPT_NOT_RUN = "accept-not-run"
@@ -313,6 +317,10 @@ _ADVICE = {
         "The check did not finish without the change, so tests may have been dropped unseen.",
         "{amend} tries again. Else raise that limit and use {start_from}, or {amend_allow} each changed file by name.",
     ),
+    Blocker.CLUSTER_UNAVAILABLE: (
+        "The cluster could not run the check. That is no fault of the work.",
+        "Mend the cluster, or remove [cluster] from config.toml. Then {amend} judges again, at no cost.",
+    ),
     Blocker.JUDGING_FAILED: (
         "sol-kernel failed while it judged the work.",
         "{amend} tries again, at no cost. The traceback went to the logger `sol_kernel`.",
@@ -330,6 +338,7 @@ SET_UP_BLOCKERS = frozenset(
         Blocker.CHANGE_NOT_RUN,
         Blocker.STALE_BUILD,
         Blocker.BASE_STOPPED,
+        Blocker.CLUSTER_UNAVAILABLE,
         Blocker.JUDGING_FAILED,
         Blocker.ACCEPT_NOT_RUN,
         Blocker.NEEDS_YOUR_TEST,

@@ -26,6 +26,7 @@ log = logging.getLogger("sol_kernel")
 # The loop of whoever awaited the API. Newer RLM hosts answer only there.
 caller_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("caller_loop", default=None)
 
+THREAD_NAME = "sol-kernel"
 _WAIT_SLICE_SECONDS = 0.2  # the longest that an interrupt goes unnoticed
 
 _starting = threading.Lock()
@@ -36,7 +37,7 @@ _background: set[asyncio.Task[Any]] = set()  # a loop holds its tasks only weakl
 def _start() -> asyncio.AbstractEventLoop:
     started = asyncio.new_event_loop()
     # Sandboxes die with the thread that spawned them, so this one never ends.
-    threading.Thread(target=started.run_forever, name="sol-kernel", daemon=True).start()
+    threading.Thread(target=started.run_forever, name=THREAD_NAME, daemon=True).start()
     return started
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 import weakref
+from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -23,6 +24,20 @@ class Executor(Protocol):
 
     async def run(self, job: Job) -> Result:
         """A check that fails is a result. Raises only if the machinery breaks."""
+
+
+class Seat(Protocol):
+    """Room for one job on a cluster."""
+
+    node: str  # the name of the one that has the job now
+
+    async def run(self, job: Job, moved: Callable[[str], None]) -> Result:
+        """`moved` is told of each node that takes over from a lost one. Raises a Refusal if none is left."""
+
+
+class Seats(Protocol):
+    def seat(self) -> AbstractAsyncContextManager[Seat | None]:
+        """Wait for room on a node. None if the job must run here. Raises a Refusal if no node can be had."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,8 +78,13 @@ class Admission:
         # More checks than cores only slows each, toward its timeout.
         self._cores = asyncio.Semaphore(max(_FEWEST_AT_ONCE, os.cpu_count() or 1))
 
-    async def run(self, job: Job, executor: Executor, *, episode: str, reuse: Reuse, shared: bool) -> Result:
-        """The job's recorded result, or a new one. With `shared`, another episode's result will do."""
+    async def run(
+        self, job: Job, executor: Executor, *, episode: str, reuse: Reuse, shared: bool, cluster: Seats | None = None
+    ) -> Result:
+        """The job's recorded result, or a new one. With `shared`, another episode's result will do.
+
+        A `cluster` runs it in the executor's place if it can, and then sets the limit on checks at once.
+        """
         key = job.id
         reuse = reuse.for_setting(executor.setting)
         async with self._job_locks.setdefault(key, asyncio.Lock()):
@@ -73,11 +93,25 @@ class Admission:
                 recorded = self._recorded(key, None, reuse)
             if recorded:
                 return recorded
+            async with cluster.seat() if cluster else nullcontext() as seat:
+                if seat:
+                    return await self._run_on_a_node(job, executor.setting, seat, episode)
             async with self._turn_of(episode, executor.setting), self._cores:
                 self._ledger.write(episode, ev.Admitted(job=job, setting=executor.setting), key=key, durable=True)
                 result = await executor.run(job)
                 self._ledger.write(episode, ev.Checked(result=result), key=key)
             return result
+
+    async def _run_on_a_node(self, job: Job, setting: Setting, seat: Seat, episode: str) -> Result:
+        key = job.id
+
+        def moved(node: str) -> None:
+            self._ledger.write(episode, ev.Reassigned(node=node), key=key)
+
+        self._ledger.write(episode, ev.Admitted(job=job, setting=setting, node=seat.node), key=key, durable=True)
+        result = await seat.run(job, moved)
+        self._ledger.write(episode, ev.Checked(result=result, node=seat.node), key=key)
+        return result
 
     def last_result(self, job: Job) -> Result | None:
         checked = self._ledger.latest(ev.Checked, job.id)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from sol_kernel.checks.admission import Admission, Executor, Reuse
+from sol_kernel.checks.admission import Admission, Executor, Reuse, Seats
 from sol_kernel.checks.commands import trace_in
 from sol_kernel.checks.runners.runner import Trace
 from sol_kernel.domain.config import Check
@@ -32,6 +32,7 @@ class CheckRunner:
     store: Store
     admission: Admission
     executor: Executor
+    cluster: Seats | None = None
     episode: str  # under which the runs are recorded
     reuse: Reuse
     shares_every_tree: bool = False  # else only a run of the base may come from another episode
@@ -75,7 +76,9 @@ class CheckRunner:
             without_output=without_output,
         )
         shared = not errand and (self.shares_every_tree or tree == self.base)
-        return await self.admission.run(job, self.executor, episode=self.episode, reuse=self.reuse, shared=shared)
+        return await self.admission.run(
+            job, self.executor, episode=self.episode, reuse=self.reuse, shared=shared, cluster=self.cluster
+        )
 
     def _job_on(self, tree: str) -> Job:
         return Job(

@@ -16,6 +16,7 @@ from sol_kernel.checks.check_setup import set_up
 from sol_kernel.checks.dependencies import fingerprint
 from sol_kernel.checks.needs import Needs
 from sol_kernel.checks.runners import RUNNERS
+from sol_kernel.checks.unused import unused_by
 from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.config import Check, Confinement
 from sol_kernel.domain.jobs import Environment
@@ -26,7 +27,7 @@ from sol_kernel.workspace.user_names import names_of
 
 _DATA_ENTRIES = 20_000  # of a read_only folder that are looked at, since data sets can be huge
 _REGIONAL = re.compile(r"TZ|TZDIR|LANG|LANGUAGE|LC_[A-Z]+|LOCALE_ARCHIVE")
-_SYSTEM_ZONE = "/etc/localtime"
+SYSTEM_ZONE = "/etc/localtime"
 # The program that starts a sandbox would obey these. Only a check gets them, since its own never reach that program.
 _OBEYED_BY_THE_LOADER = re.compile(r"(?:LD|DYLD|GLIBC|MALLOC)_\w*|GCONV_PATH|LOCPATH|NLSPATH")
 
@@ -52,8 +53,8 @@ def prepare(workbench: Workbench, snapshot: Snapshot, checks: Sequence[Check], s
     tools = Toolchain.find(checkout)
 
     needs = Needs(workbench=workbench, tree=snapshot.tree, tools=tools, manifests=manifests, mounted=mounted)
-    needs.read_only.update(mounted, tools.read_only)
-    needs.watched.add(_SYSTEM_ZONE)
+    needs.read_only.update(mounted)
+    needs.watched.add(SYSTEM_ZONE)
     let_in = [name for name in _let_in(checkout, settings.include_ignored) if not store.lookup(snapshot.tree, name)]
     built, to_mount = take_build_output(workbench, snapshot, let_in)
     for name in to_mount:
@@ -76,7 +77,8 @@ def prepare(workbench: Workbench, snapshot: Snapshot, checks: Sequence[Check], s
         snapshots={name: digest for name, digest in needs.snapshots.items() if name not in data_links},
         linked=needs.linked | data_links,
         outside={path: fingerprint(path) for path in sorted(needs.watched)},
-        read_only=tuple(sorted(filter(needs.is_outside, needs.read_only))),
+        read_only=tuple(sorted(filter(needs.is_outside, {*needs.read_only, *tools.read_only}))),
+        unused=unused_by(needs),
         variables=shared,
         manifests=manifests,
         git=names_of(checkout),

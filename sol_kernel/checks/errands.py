@@ -29,7 +29,7 @@ _FOLDER = "guest"  # in the sandbox's scratch folder
 _PLUGIN = "sol_guest.pytest_plugin"
 _SUBTEST = re.compile(rb"\.subTest\b|\bsubtests\b")
 _MOST_ITEMS = 50_000  # for each topic
-_LONGEST_ITEM = 2000
+LONGEST_ITEM = 2000
 _MOST_FILES_KNOWN = 50_000
 _has_subtests: dict[str, bool] = {}  # by a file's id in the store
 
@@ -117,7 +117,7 @@ def read_log(log: bytes, mask: Callable[[str], str]) -> dict[str, tuple[str, ...
     for line in dict.fromkeys(log.splitlines()):
         with suppress(msgspec.DecodeError, UnicodeDecodeError):
             topic, item = msgspec.json.decode(line, type=tuple[str, str])
-            items = topics.setdefault(mask(topic)[:_LONGEST_ITEM], {})
+            items = topics.setdefault(mask(topic)[:LONGEST_ITEM], {})
             if len(items) < _MOST_ITEMS:
-                items[mask(item)[:_LONGEST_ITEM]] = None
+                items[mask(item)[:LONGEST_ITEM]] = None
     return {topic: tuple(items) for topic, items in topics.items()}

@@ -1,4 +1,4 @@
-"""Joins a task's checks to the executor of this machine."""
+"""Joins a task's checks to the executor of this machine, and to the cluster if there is one."""
 
 from __future__ import annotations
 
@@ -32,9 +32,15 @@ def local_runners(
     apart: str | None = None,
     base_is_the_users: bool = False,
 ) -> list[CheckRunner]:
-    """A way to run each of these checks here. See CheckRunner for the arguments."""
+    """A way to run each of these checks. See CheckRunner for the arguments."""
     setting = Setting(environment=environment, backend=sandbox.backend.name, sandbox=settings)
     executor = LocalExecutor(workbench=workbench, sandbox=sandbox, masker=masker, setting=setting)
+    cluster = None
+    if chosen := workbench.cluster.current():
+        from sol_kernel.checks.cluster.connections import pool_for
+        from sol_kernel.checks.cluster.executor import ClusterExecutor
+
+        cluster = ClusterExecutor(pool=pool_for(chosen), local=executor)
     return [
         CheckRunner(
             name=name,
@@ -43,6 +49,7 @@ def local_runners(
             store=workbench.store,
             admission=workbench.admission,
             executor=executor,
+            cluster=cluster,
             episode=episode,
             reuse=reuse,
             shares_every_tree=shares_every_tree,

@@ -19,7 +19,7 @@ from sol_kernel.domain.jobs import Job, Result, Status
 from sol_kernel.sandbox.process import ExecResult
 
 _MOST_REASONS = 5
-_LONGEST_REASON = 500
+LONGEST_REASON = 500
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,7 +84,7 @@ class RunEvidence:
         return Result(
             tests=reports.masked_ids(register.tests, masker.mask),
             bad_report=problem,
-            reasons=tuple(masker.mask(plain_text(reason))[-_LONGEST_REASON:] for reason in distinct),
+            reasons=tuple(masker.mask(plain_text(reason))[-LONGEST_REASON:] for reason in distinct),
         )
 
     def _written(self, name: str) -> bytes:

@@ -12,7 +12,7 @@ from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.fence import one_line
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.domain.config_files import folder_of_section
-from sol_kernel.lifecycle.doctor import Diagnosis, examine_checks
+from sol_kernel.lifecycle.doctor import Diagnosis, examine_checks, examine_nodes
 from sol_kernel.lifecycle.preflight import PreflightReport, preflight_of_checks
 from sol_kernel.lifecycle.services import Services
 from sol_kernel.sandbox.channels import answers
@@ -38,7 +38,11 @@ async def examine(*, outside: bool) -> bool:
             await _print_checks_if_they_run(services, outside=outside)
         raise
     diagnoses = await print_checks(services, report, outside=outside)
-    return all(diagnosis.healthy for diagnosis in diagnoses) and not problems
+    async for node, diagnosis in examine_nodes(services.workbench, services.ledger, report):
+        print(f"node {node}: {diagnosis.text}", flush=True)
+        diagnoses.append(diagnosis)
+    has_unfit_nodes = bool(report.cluster and report.cluster.unfit)
+    return all(diagnosis.healthy for diagnosis in diagnoses) and not problems and not has_unfit_nodes
 
 
 async def _print_checks_if_they_run(services: Services, *, outside: bool) -> None:

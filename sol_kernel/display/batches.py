@@ -21,6 +21,7 @@ from sol_kernel.domain.replay import Replay
 
 _MOST_ROWS = 100
 _MOST_FILES = 3
+_MOST_NODES = 3
 _TASK_WIDTH = 70
 _SHARED_TASK_WIDTH = 200
 _SHIP_THEM = "{ship} ships the {value} that nothing blocks."
@@ -43,6 +44,7 @@ def batch_table(
     # With a template, the words that differ only repeat the file.
     words_tell_more = any(words.strip("`'\".,:;") not in file for words, file in zip(own_words, files, strict=True))
     lead = ["#", "file", *(["task"] if words_tell_more else [])]
+    where = ["node"] if any(task.nodes.running or task.nodes.finished for task in tasks) else []
 
     text_rows = []
     html_rows = []
@@ -51,9 +53,10 @@ def batch_table(
         grade = _grade_of(task)
         which = [str(number), files[number], *([own_words[number]] if words_tell_more else [])]
         state, cost, episode, model = _facts(task)
-        text_rows.append([*which, grade or "", state, cost, episode, model, _next_step(task, voice)])
+        nodes = [_nodes(task)] if where else []
+        text_rows.append([*which, grade or "", state, *nodes, cost, episode, model, _next_step(task, voice)])
         standing = _stacked(grade_badge(grade), state)
-        html_rows.append([*which, standing, cost, _stacked(episode, model), _next_step(task, Voice.MAGICS)])
+        html_rows.append([*which, standing, *nodes, cost, _stacked(episode, model), _next_step(task, Voice.MAGICS)])
 
     def summary(voice: Voice) -> list[tuple[str, str]]:
         rows = [("task", shared)] if shared else []
@@ -63,14 +66,14 @@ def batch_table(
 
     lines = [title, f"replay: {notice}" if notice else ""]
     lines += [f"{label}: {harmless(text)}" for label, text in summary(voice)]
-    lines += [m.plain_table([*lead, "grade", "state", "cost", "episode", "model", "next"], text_rows), more]
+    lines += [m.plain_table([*lead, "grade", "state", *where, "cost", "episode", "model", "next"], text_rows), more]
     html = m.card(
         m.GREY,
         m.div(m.tag("b", title)),
         replay_banner(notice),
         m.tag("progress", value=str(len(finished)), max=str(len(tasks)), style="width:100%;"),
         m.fields(summary(Voice.MAGICS)),
-        m.table([*lead, "grade", "cost", "episode", "next"], html_rows),
+        m.table([*lead, "grade", *where, "cost", "episode", "next"], html_rows),
         more,
     )
     return {"text/plain": "\n".join(filter(None, lines)), "text/html": html}
@@ -79,6 +82,14 @@ def batch_table(
 def _stacked(above: str, below: str) -> m.Html:
     """Two facts in one column, which leaves the width to the next step."""
     return m.join([m.div(above, style="white-space:nowrap;"), " ", m.div(below, style=m.FAINT)])
+
+
+def _nodes(task: BatchRow) -> str:
+    """Where its checks run now, or else where they ran."""
+    running = () if _is_finished(task) else task.nodes.running
+    names = running or task.nodes.finished
+    more = f" and {len(names) - _MOST_NODES} more" if len(names) > _MOST_NODES else ""
+    return ("running on " if running else "") + ", ".join(names[:_MOST_NODES]) + more
 
 
 def _grade_of(task: BatchRow) -> Grade | None:

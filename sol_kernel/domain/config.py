@@ -84,6 +84,15 @@ class Budgets(Value, frozen=True, kw_only=True):
     day: Positive | None = None
 
 
+class ClusterSettings(Value, frozen=True, kw_only=True):
+    scheduler: str
+    ca_file: str | None = None
+    cert: str | None = None
+    key: str | None = None
+    cache_gb: Positive = 20  # on each node
+    wait: Positive = 20  # seconds for which a check waits while no node can be had
+
+
 class ProjectSection(Value, frozen=True, kw_only=True):
     """What config.toml says of one checkout."""
 
@@ -102,6 +111,7 @@ class Config(Value, frozen=True, kw_only=True):
     sandbox: Confinement = Confinement()
     limits: Limits = Limits()
     budget: Budgets = Budgets()
+    cluster: ClusterSettings | None = None
     projects: dict[str, dict[str, Any]] = {}  # unread, so that a mistake in one project's section stops no other
 
 

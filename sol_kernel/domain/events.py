@@ -278,10 +278,18 @@ KINDS = {
 class Admitted(Event, frozen=True, kw_only=True):
     job: Job
     setting: Setting
+    node: str | None = None  # of a cluster
+
+
+class Reassigned(Event, frozen=True, kw_only=True):
+    """An admitted check lost its node, and starts again on this one."""
+
+    node: str
 
 
 class Checked(Event, frozen=True, kw_only=True):
     result: Result
+    node: str | None = None
 
 
 class Receipt(Event, frozen=True, kw_only=True):

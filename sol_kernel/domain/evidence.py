@@ -45,6 +45,14 @@ class Evidence:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Nodes:
+    """Where on a cluster an episode's checks run, by the nodes' names."""
+
+    running: tuple[str, ...] = ()  # admitted there, with no result yet
+    finished: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
 class BatchRow:
     """How one task of a batch stands."""
 
@@ -52,4 +60,5 @@ class BatchRow:
     evidence: Evidence | None  # None until it starts
     skipped: str | None  # why it did not start
     owns: tuple[str, ...] = ()
+    nodes: Nodes = field(default_factory=Nodes)
     advice: Advice | None = None  # for one that did not start

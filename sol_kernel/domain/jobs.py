@@ -63,6 +63,7 @@ class Environment(Value, frozen=True, kw_only=True):
     linked: dict[str, str] = {}  # path in the tree: path on the host
     outside: dict[str, str] = {}  # path on the host: fingerprint
     read_only: tuple[str, ...] = ()
+    unused: tuple[str, ...] = ()  # those, or folders in those, that no check is known to need
     variables: dict[str, str] = {}
     manifests: dict[str, str] = {}  # each file that lists dependencies: its id in the store
     data: dict[str, str] = {}  # each read_only path: fingerprint. It may change under a check, unlike `outside`

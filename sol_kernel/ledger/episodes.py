@@ -30,7 +30,7 @@ from sol_kernel.domain.task_view import TaskView, current_of, view_from
 from sol_kernel.ledger.log import EVENT_VERSION, Log
 from sol_kernel.ledger.upgrades import upgraded
 
-_OF_CHECKS = "('admitted', 'checked')"  # large, and found by their job's id
+_OF_CHECKS = "('admitted', 'reassigned', 'checked')"  # large, and found by their job's id
 
 _SUMMARY_DECODER = msgspec.json.Decoder(Summary)
 _ROWS_AT_ONCE = 2000  # the text of a row is several times the size of its summary

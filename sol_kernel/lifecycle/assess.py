@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from sol_kernel.base import globs, runtime
 from sol_kernel.base.advice import Advice
-from sol_kernel.base.codes import Blocker, Ending
+from sol_kernel.base.codes import Blocker, Ending, RefusalCode
 from sol_kernel.base.fence import clip
 from sol_kernel.base.masking import Masker, text_of
+from sol_kernel.base.refusal import Refusal
 from sol_kernel.base.secret_rules.hit import MASK
 from sol_kernel.checks.admission import Reuse
 from sol_kernel.checks.check_runner import CheckRunner
@@ -71,6 +72,8 @@ async def failed_judgement(store: Store, record: Record, error: Exception) -> Ju
     terms = judging_terms(record)
     message = clip(terms.masker.mask(str(error)), _LONGEST_ERROR)  # it may quote model text
     failure = Finding(code=Blocker.JUDGING_FAILED, subjects=(message,), note=type(error).__name__)
+    if isinstance(error, Refusal) and error.code is RefusalCode.CLUSTER_UNAVAILABLE:
+        failure = Finding(code=Blocker.CLUSTER_UNAVAILABLE, subjects=(terms.masker.mask(error.problem),))
     try:
         return await runtime.offload(describe_change, _candidate(store, record), terms, [failure])
     except Exception:

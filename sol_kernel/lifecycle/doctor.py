@@ -6,7 +6,9 @@ import json
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from sol_kernel.base import runtime
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.excerpts import clip_output
 from sol_kernel.base.fence import harmless, one_line
@@ -26,6 +28,9 @@ from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.lifecycle.differences import differences
 from sol_kernel.lifecycle.preflight import PreflightReport
 from sol_kernel.lifecycle.trial import Trial
+
+if TYPE_CHECKING:
+    from sol_kernel.checks.cluster.peer import Peer
 
 _MOST_LISTED = 200
 _LONGEST_ADVICE = 500
@@ -67,6 +72,49 @@ async def examine_checks(
             text = "\n".join([diagnosis.text, *(differing or [_agreement(result, unconfined)])])
             diagnosis = Diagnosis(text=text, healthy=diagnosis.healthy and not differing)
         yield run.name, replace(diagnosis, lacking=tuple(gap.path for gap in gaps if gap.path))
+
+
+async def examine_nodes(
+    workbench: Workbench, ledger: Ledger, report: PreflightReport
+) -> AsyncIterator[tuple[str, Diagnosis]]:
+    """Yield each fit node's name, and how each check ends there. The nodes run at once."""
+    if not report.cluster or not report.cluster.fit:
+        return
+    from sol_kernel.checks.cluster.executor import ClusterExecutor
+
+    runners = Trial(workbench, ledger, report).runners
+
+    async def try_on(peer: Peer, attempt: int) -> dict[str, Result] | Refusal:
+        results = {}
+        for run in runners:
+            assert isinstance(run.cluster, ClusterExecutor)
+            try:
+                # Each node has its own `attempt`, or the first one's result would answer for all.
+                results[run.name] = await replace(run, cluster=replace(run.cluster, only=peer))(
+                    run.base, attempt=attempt
+                )
+            except Refusal as refusal:
+                return refusal
+        return results
+
+    peers = report.cluster.fit
+    outcomes = await runtime.each(try_on(peer, attempt) for attempt, peer in enumerate(peers, start=1))
+    first = next((outcome for outcome in outcomes if isinstance(outcome, dict)), {})
+    for peer, outcome in zip(peers, outcomes, strict=True):
+        if isinstance(outcome, Refusal):
+            yield peer.name, Diagnosis(text=one_line(outcome.problem, _LONGEST_ADVICE), healthy=False)
+            continue
+        for name, result in outcome.items():
+            yield peer.name, _on_a_node(name, result, first[name])
+
+
+def _on_a_node(check: str, result: Result, on_the_first: Result) -> Diagnosis:
+    ending = f"stopped at the {result.stopped}" if result.stopped else f"exit status {result.status}"
+    if result.tests:
+        ending = f"{len(result.failing)} of {counted(len(result.tests), 'test')} fail"
+    text = f"check {check} ran in {result.seconds:.1f} s: {ending}"
+    agrees = result.status == on_the_first.status and result.tests == on_the_first.tests
+    return Diagnosis(text=text if agrees else f"{text}, unlike on the first node", healthy=agrees)
 
 
 def _agreement(inside: Result, outside: Result) -> str:

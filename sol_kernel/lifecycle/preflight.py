@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import dataclasses
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -21,7 +23,7 @@ from sol_kernel.checks.environment import prepare
 from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.config import Check, Config, Model, Project
 from sol_kernel.domain.config_files import read_config, read_project, read_settings
-from sol_kernel.domain.jobs import Environment
+from sol_kernel.domain.jobs import Environment, Setting
 from sol_kernel.domain.live import Live
 from sol_kernel.domain.spec import NO_CHECK, as_check
 from sol_kernel.domain.trees import Snapshot
@@ -35,6 +37,9 @@ from sol_kernel.workers.kinds import Inspection, inspect_models, worker_for
 from sol_kernel.workspace.objects import FOLDER
 from sol_kernel.workspace.snapshot import Scanner
 from sol_kernel.workspace.store import Store
+
+if TYPE_CHECKING:
+    from sol_kernel.checks.cluster.inspection import ClusterReport
 
 _MOST_OMISSIONS_SHOWN = 20
 _LONGEST_LINE = 500
@@ -53,6 +58,7 @@ class PreflightReport:
     environment: Environment
     degradations: dict[Degradation, str]  # for any model; the inspection has those of single ones
     rules: InForce
+    cluster: ClusterReport | None = None
 
     @property
     def models(self) -> dict[str, Model]:
@@ -80,6 +86,7 @@ class PreflightReport:
         lines += [
             f"check {name}: {command} (dependencies: {self.environment.id})" for name, command in commands.items()
         ]
+        lines += self.cluster.lines if self.cluster else []
         lines += map(repr, self.rules.rules)
         degradations = list(self.degradations.items())
         for of_one_model in self.inspection.degradations.values():
@@ -199,7 +206,7 @@ async def report_on(
     degradations = {**sandbox.degradations, **_degradations(config, inspection, snapshot, environment)}
     if not checks and not live:
         degradations[Degradation.UNVERIFIED] = "no check was asked for"
-    return PreflightReport(
+    report = PreflightReport(
         checkout=workbench.checkout,
         places=places,
         config=config,
@@ -212,6 +219,24 @@ async def report_on(
         degradations=degradations,
         rules=await in_force(workbench.checkout, places, config),
     )
+    return await _with_the_cluster(report, workbench, has_checks=bool(to_run), is_live=bool(live))
+
+
+async def _with_the_cluster(
+    report: PreflightReport, workbench: Workbench, *, has_checks: bool, is_live: bool
+) -> PreflightReport:
+    if not report.config.cluster:
+        return report
+    from sol_kernel.checks.cluster.connections import pool_for
+    from sol_kernel.checks.cluster.inspection import inspect_cluster
+
+    pool = pool_for(workbench.cluster.current() or report.config.cluster)
+    setting = Setting(environment=report.environment, backend=report.sandbox, sandbox=report.config.sandbox)
+    cluster = await inspect_cluster(pool, workbench, setting, report.masker, has_checks=has_checks)
+    degradations = report.degradations | cluster.degradations
+    if is_live:
+        degradations.setdefault(Degradation.CHECKS_STAY_HERE, "what runs on this kernel's values runs here")
+    return dataclasses.replace(report, cluster=cluster, degradations=degradations)
 
 
 def _require_folder(store: Store, tree: str, name: str, check: Check) -> None:

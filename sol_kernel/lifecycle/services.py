@@ -10,6 +10,7 @@ from pathlib import Path
 
 from sol_kernel.base.places import Places
 from sol_kernel.checks.admission import Admission
+from sol_kernel.checks.cluster_choice import ClusterChoice
 from sol_kernel.checks.dependencies import Dependencies
 from sol_kernel.checks.workbench import Workbench
 from sol_kernel.ledger.episodes import Ledger
@@ -44,6 +45,7 @@ class Services:
             dependencies=Dependencies(places.cache / "dependencies", self.ledger),
             admission=Admission(self.ledger),
             hidden=places.private,
+            cluster=ClusterChoice(places.config),
         )
         self.watcher = Watcher(
             checkout=checkout,
@@ -59,6 +61,13 @@ class Services:
         self.replayed_undone: set[str] = set()  # undone work whose task was run again here, as Run All does
         for close in (self.store.close, self.ledger.close):
             weakref.finalize(self, close).atexit = False
+
+    def leave_the_cluster(self) -> None:
+        """Close the connection, unless another checkout's checks are using it."""
+        if self.workbench.cluster.was_made:
+            from sol_kernel.checks.cluster.connections import disconnect
+
+            disconnect()
 
     def rest(self) -> None:
         """Let go of the store's process and the ledger's files."""

@@ -66,7 +66,7 @@ class Bubblewrap:
         self, sandbox_spec: SandboxSpec, argv: Sequence[str], held: Mapping[str, Held], open_channel: OpenChannel
     ) -> Launch:
         root = str(sandbox_spec.checkout)
-        link_into_home(sandbox_spec.home_folder, sandbox_spec.in_home)
+        link_into_home(sandbox_spec.home_folder, sandbox_spec.in_home, sandbox_spec.stand_ins.home)
         flags = list(_ISOLATION)
         if sandbox_spec.settings.network:
             flags.append("--share-net")
@@ -138,15 +138,17 @@ def _host_mounts(sandbox_spec: SandboxSpec, cache: Path) -> list[Mount]:
     if set(etc) <= set(system_folders()) and not sandbox_spec.checkout.is_relative_to("/etc"):
         mounts.append(["--ro-bind", str(gathered(etc, cache)), "/etc"])
         visible = [path for path in visible if path not in etc]
+    for path, copy in sandbox_spec.stand_ins.paths.items():
+        mounts.append(["--symlink", os.readlink(copy), path] if os.path.islink(copy) else ["--ro-bind", copy, path])
     for path in visible:
-        if _must_stay_a_link(path):
+        if must_stay_a_link(path):
             mounts.append(["--symlink", os.readlink(path), path])
         else:
             mounts.append(["--ro-bind-try", path, path])
     return mounts
 
 
-def _must_stay_a_link(path: str) -> bool:
+def must_stay_a_link(path: str) -> bool:
     """A program finds its installation by following links."""
     if not os.path.islink(path):
         return False

@@ -17,9 +17,9 @@ _SHARED = {
 _OPEN_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
-def link_into_home(home: Path, paths: Iterable[str]) -> None:
+def link_into_home(home: Path, paths: Iterable[str], users_home: Path | None = None) -> None:
     """Link each path that lies in the user's home folder from the same place in `home`. A link grants no access."""
-    own_homes = {Path.home(), Path.home().resolve()}
+    own_homes = {users_home} if users_home else {Path.home(), Path.home().resolve()}
     targets: dict[Path, Path] = {}
     for path in map(Path, paths):
         for own_home in own_homes:

@@ -49,7 +49,7 @@ class InPlace:
         self, sandbox_spec: SandboxSpec, argv: Sequence[str], held: Mapping[str, Held], open_channel: OpenChannel
     ) -> Launch:
         moved = furnish(sandbox_spec, held)
-        link_into_home(sandbox_spec.home_folder, sandbox_spec.in_home)
+        link_into_home(sandbox_spec.home_folder, sandbox_spec.in_home, sandbox_spec.stand_ins.home)
         snapshots = [snapshot.path for snapshot in held.values()]
         readable = [*sandbox_spec.visible(), moved, *sandbox_spec.linked.values(), *snapshots, sandbox_spec.folder]
         writable = [sandbox_spec.scratch, sandbox_spec.home_folder]

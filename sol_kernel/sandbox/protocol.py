@@ -16,6 +16,14 @@ from sol_kernel.sandbox.toolchain import system_folders
 
 
 @dataclass(frozen=True, kw_only=True)
+class StandIns:
+    """Copies of another machine's files, to be shown at the paths that they have there. Only mounts can do that."""
+
+    paths: Mapping[str, str] = field(default_factory=dict)  # by its path there: where each lies here
+    home: Path | None = None  # the user's home folder there
+
+
+@dataclass(frozen=True, kw_only=True)
 class SandboxSpec:
     owner: str
     checkout: Path
@@ -31,6 +39,7 @@ class SandboxSpec:
     linked_dependencies: Collection[str] = ()  # those of `linked` that get a writable layer, as each lease does
     read_only: tuple[str, ...] = ()
     in_home: tuple[str, ...] = ()  # those of `read_only` that are also found below ~, if the user has them there
+    stand_ins: StandIns = field(default_factory=StandIns)
     hidden: tuple[Path, ...] = ()  # kept out of sight, even below a system folder
     env: Mapping[str, str] = field(default_factory=dict)
     untrusted: Collection[str] = ()  # the names in `env` that a project set. Nothing outside the sandbox may get those

@@ -1,0 +1,122 @@
+"""Runs a job on a node, and on another if that one is lost."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from sol_kernel.base import runtime
+from sol_kernel.base.codes import RefusalCode
+from sol_kernel.base.refusal import Refusal
+from sol_kernel.checks.admission import Seat
+from sol_kernel.checks.cluster import messages as m
+from sol_kernel.checks.cluster.courier import Courier, Drifted, NodeUnfit
+from sol_kernel.checks.cluster.late_masking import masked
+from sol_kernel.checks.cluster.link import Lost
+from sol_kernel.checks.cluster.peer import Peer
+from sol_kernel.checks.cluster.pool import Pool, unavailable
+from sol_kernel.checks.environment import has_drifted
+from sol_kernel.checks.local import LocalExecutor
+from sol_kernel.domain.jobs import Job, Result
+
+_MOST_LOSSES = 4  # a job may itself be what ends each node
+_MOST_SUPPLIES = 5  # for one job on one node
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterExecutor:
+    """Gives out seats on the cluster, for the jobs that `local` would otherwise run."""
+
+    pool: Pool
+    local: LocalExecutor
+    only: Peer | None = None  # the one node to use
+
+    @asynccontextmanager
+    async def seat(self) -> AsyncIterator[Seat | None]:
+        """Wait for room on a node. None if the job must run here. Raises a Refusal if no node can be had."""
+        setting = self.local.setting
+        if await self.pool.why_it_stays(setting, self.local.masker):
+            yield None
+            return
+        seat = _NodeSeat(self, self.pool.courier(self.local.workbench, setting))
+        await seat.take()
+        try:
+            yield seat
+        finally:
+            seat.leave()
+
+
+class _NodeSeat:
+    def __init__(self, executor: ClusterExecutor, courier: Courier) -> None:
+        self.node = ""
+        self._pool = executor.pool
+        self._local = executor.local
+        self._only = executor.only
+        self._courier = courier
+        self._peer: Peer | None = None
+        self._lost: list[Peer] = []
+
+    async def take(self) -> Peer:
+        self._peer = await self._pool.take(self._courier.site, avoid=self._lost, only=self._only)
+        self.node = self._peer.name
+        return self._peer
+
+    def leave(self, *, failed: bool = False) -> None:
+        if self._peer:
+            self._pool.release(self._peer, failed=failed)
+        self._peer = None
+
+    async def run(self, job: Job, moved: Callable[[str], None]) -> Result:
+        setting = self._local.setting
+        if job.setting != setting.digest or await runtime.offload(has_drifted, setting.environment):
+            return Result(drifted=True)
+        try:
+            result = await self._run_somewhere(job, moved)
+        except Drifted:
+            return Result(drifted=True)
+        except Refusal as refusal:
+            if refusal.code is not RefusalCode.BAD_LEASE:
+                raise
+            return Result(drifted=True)
+        return await runtime.offload(masked, result, self._local.masker)
+
+    async def _run_somewhere(self, job: Job, moved: Callable[[str], None]) -> Result:
+        peer = self._peer
+        assert peer
+        while True:
+            try:
+                await peer.greet(self._local.setting.backend)
+                if peer.is_proven(self._local.setting.backend):
+                    return await self._run_on(peer, job)
+            except NodeUnfit as why:
+                peer.note_unfit(str(why), self._courier.site)
+            except Lost as why:
+                runtime.log.info("Node %s was lost: %s", peer.name, why)
+                peer.note_failure(str(why))
+            self._lost.append(peer)
+            if self._lost.count(peer) > 1 and len(self._lost) >= _MOST_LOSSES:
+                why_last = peer.problem(self._courier.site)
+                raise unavailable(f"the check was lost {len(self._lost)} times, last on {peer.name}: {why_last}")
+            self.leave(failed=True)
+            peer = await self.take()
+            moved(peer.name)
+
+    async def _run_on(self, peer: Peer, job: Job) -> Result:
+        request = m.Run(site=self._courier.site, job=job)
+        supplies = 0
+        while supplies < _MOST_SUPPLIES:
+            deliveries = peer.deliveries
+            reply = await peer.ask(request)
+            if isinstance(reply, m.Ran):
+                return reply.result
+            async with peer.supplying:
+                if peer.deliveries != deliveries:  # another job may have brought the same meanwhile
+                    continue
+                if isinstance(reply, m.LacksTrees):
+                    await self._courier.send_trees(peer, job, reply.known)
+                else:
+                    await self._courier.supply(peer)
+                peer.deliveries += 1
+                supplies += 1
+        raise Lost("its cache does not keep what it is sent")

@@ -1,0 +1,95 @@
+"""What preflight finds out about the cluster, before anything is spent."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sol_kernel.base import runtime
+from sol_kernel.base.codes import Degradation, RefusalCode
+from sol_kernel.base.masking import Masker
+from sol_kernel.base.refusal import Refusal
+from sol_kernel.base.wording import counted
+from sol_kernel.checks.cluster.courier import Drifted
+from sol_kernel.checks.cluster.link import Lost
+from sol_kernel.checks.cluster.luggage import visible
+from sol_kernel.checks.cluster.peer import Peer
+from sol_kernel.checks.cluster.pool import Pool, no_node_because, reasons, unavailable
+from sol_kernel.checks.workbench import Workbench
+from sol_kernel.domain.jobs import Setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterReport:
+    scheduler: str
+    fit: list[Peer] = field(default_factory=list)
+    unfit: dict[str, str] = field(default_factory=dict)  # by name: why it gets no job
+    staying: str | None = None  # why the checks run on this machine
+
+    @property
+    def degradations(self) -> dict[Degradation, str]:
+        if self.staying:
+            return {Degradation.CHECKS_STAY_HERE: f"checks run here, and not on the cluster: {self.staying}"}
+        return {Degradation.NODE_UNFIT: reasons(self.unfit)} if self.unfit else {}
+
+    @property
+    def lines(self) -> list[str]:
+        lines = [f"cluster: {self.scheduler}"]
+        lines += [f"node {peer.name}: fit, {counted(peer.threads, 'check')} at a time" for peer in self.fit]
+        return lines + [f"node {name}: gets no job: {why}" for name, why in self.unfit.items()]
+
+
+async def inspect_cluster(
+    pool: Pool, workbench: Workbench, setting: Setting, masker: Masker, *, has_checks: bool
+) -> ClusterReport:
+    """Raises a Refusal if sandboxed code could reach the cluster, or if checks should travel and no node is fit."""
+    began = time.monotonic()
+    if setting.sandbox.network:
+        problem = "With sandbox.network, sandboxed code could reach the cluster's ports, and so run code outside."
+        raise Refusal(RefusalCode.UNENFORCEABLE, problem, "Remove it or [cluster]. sandbox.ports opens single ports.")
+    _refuse_open_ports(setting, {pool.link.address.port})
+    if key := await pool.link.key_file():
+        _refuse_exposed_key(key, workbench, setting)
+    scheduler = str(pool.link.address)
+    if not has_checks and not setting.sandbox.ports:
+        return ClusterReport(scheduler=scheduler)
+    try:
+        peers = await pool.peers(newer_than=began)
+    except Lost as error:
+        raise unavailable(str(error)) from error
+    _refuse_open_ports(setting, pool.ports)
+    if not has_checks:
+        return ClusterReport(scheduler=scheduler)
+    if staying := await pool.why_it_stays(setting, masker):
+        return ClusterReport(scheduler=scheduler, staying=staying)
+
+    courier = pool.courier(workbench, setting)
+    try:
+        await runtime.each(pool.examine(peer, courier, setting.backend) for peer in peers)
+    except Drifted:
+        problem = "The dependencies changed during preflight."
+        raise Refusal(RefusalCode.BUSY, problem, "Let the installation finish, and repeat the call.") from None
+    peers.sort(key=lambda peer: peer.name)
+    unfit = {peer.name: why for peer in peers if (why := peer.problem(courier.site))}
+    fit = [peer for peer in peers if peer.name not in unfit]
+    if not fit:
+        raise unavailable(no_node_because(pool.link, unfit))
+    return ClusterReport(scheduler=scheduler, fit=fit, unfit=unfit)
+
+
+def _refuse_open_ports(setting: Setting, ports: set[int]) -> None:
+    if shared := sorted(ports.intersection(setting.sandbox.ports)):
+        problem = f"sandbox.ports has {shared[0]}, a port of the cluster, through which code could leave the sandbox."
+        raise Refusal(RefusalCode.CONFIG_INVALID, problem, "Remove it from config.toml.")
+
+
+def _refuse_exposed_key(key: Path, workbench: Workbench, setting: Setting) -> None:
+    if any(key.is_relative_to(place) for place in workbench.hidden):
+        return
+    environment = setting.environment
+    shown = [str(workbench.checkout), *visible(workbench, list(environment.read_only)), *environment.linked.values()]
+    for place in shown:
+        if key.is_relative_to(Path(place).resolve()):
+            problem = f"The cluster's key {key} lies in {place}, which sandboxed code can read."
+            raise Refusal(RefusalCode.CONFIG_INVALID, problem, "Move it, such as to the folder of config.toml.")

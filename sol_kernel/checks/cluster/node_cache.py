@@ -1,0 +1,86 @@
+"""The folder in which a node keeps what it is sent, and the bound on its size."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import threading
+import time
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from sol_kernel.base import disk
+from sol_kernel.base.places import checkout_key
+from sol_kernel.checks.cluster.node_parcels import Parcels
+from sol_kernel.checks.cluster.node_trees import Trees, disk_use
+
+_ABANDONED_SECONDS = 600  # an upload that has been quiet for this long has lost its kernel
+
+
+class NodeCache:
+    """One process owns it. Nodes that share a home folder each take the first that is free."""
+
+    def __init__(self, caches: Path) -> None:
+        for number in itertools.count():
+            self._ownership = disk.Lock(caches / f"{number}.lock")
+            if self._ownership.acquire(wait=False):
+                break
+        self.folder = caches / str(number)
+        self.parcels = Parcels(self.folder / "parcels")
+        self._uploads = self.folder / "uploads"
+        self._trees: dict[str, Trees] = {}
+        self._pins: Counter[str] = Counter()
+        self._guard = threading.Lock()
+        disk.remove(self._uploads)
+
+    def upload(self, name: str) -> Path:
+        folder = self._uploads / name
+        disk.make_folder(folder)
+        os.utime(folder)
+        return folder
+
+    def trees_of(self, checkout: Path) -> Trees:
+        key = checkout_key(checkout)
+        with self._guard:
+            if key not in self._trees:
+                self._trees[key] = Trees(self.folder / "trees" / key)
+            return self._trees[key]
+
+    @contextmanager
+    def pinned(self, keys: Collection[str]) -> Iterator[None]:
+        """Keep these parcels and checkouts from eviction."""
+        with self._guard:
+            self._pins.update(keys)
+        try:
+            yield
+        finally:
+            with self._guard:
+                self._pins -= Counter(keys)
+
+    def trim(self, down_to: int) -> None:
+        """Evict what was used longest ago, until the rest fits or is in use."""
+        for upload in disk.children(self._uploads):
+            with suppress(FileNotFoundError):
+                if time.time() - upload.stat().st_mtime > _ABANDONED_SECONDS:
+                    disk.remove(upload)
+        kept = [*disk.children(self.parcels.folder), *disk.children(self.folder / "trees")]
+        sizes = {folder: disk.load(folder / "size.json", int) or disk_use(folder) for folder in kept}
+        total = sum(sizes.values())
+        for folder in sorted(kept, key=_last_use):
+            if total <= down_to:
+                return
+            with self._guard, suppress(FileNotFoundError):
+                if self._pins[folder.name]:
+                    continue
+                if trees := self._trees.pop(folder.name, None):
+                    trees.store.close()
+                disk.discard(folder)
+            total -= sizes[folder]
+
+
+def _last_use(folder: Path) -> float:
+    with suppress(FileNotFoundError):
+        return folder.stat().st_mtime
+    return 0

@@ -1,0 +1,103 @@
+"""The two functions that a kernel calls on a Dask worker. They need no preload, and raise nothing to be pickled.
+
+Dask cannot stop a running task, and runs one again when it sees fit. So these are called with `Client.run`, which
+runs each once, and a request lives only while its kernel asks after it.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from sol_kernel.base import disk, runtime
+from sol_kernel.base.places import Places
+from sol_kernel.base.refusal import Refusal
+from sol_kernel.checks.cluster import messages as m
+from sol_kernel.checks.cluster.identity import own_identity
+from sol_kernel.checks.cluster.node import Node
+
+_KEY_SETTINGS = ("tls_worker_key", "tls_worker_cert", "tls_client_key", "tls_scheduler_key")
+
+
+@dataclass(kw_only=True)
+class _Ticket:
+    task: asyncio.Task[m.Reply]
+    asked_at: float = field(default_factory=time.monotonic)
+
+
+_nodes: dict[str, Node] = {}  # by address, since workers can share a process
+_tickets: dict[str, _Ticket] = {}
+
+
+async def greet(backend: str, dask_worker: Any) -> bytes:
+    """This node's `Identity`, as JSON. Other releases call it too, so its name and arguments stay as they are."""
+    return await asyncio.wrap_future(runtime.submit(_greet(backend, dask_worker)))
+
+
+async def call(code: str, ticket: str, message: bytes, data: bytes, dask_worker: Any) -> bytes:
+    """The reply to a request, or `Pending`. `code` is that of the kernel's identity."""
+    return await asyncio.wrap_future(runtime.submit(_call(code, ticket, message, data, dask_worker)))
+
+
+def _node_of(worker: Any) -> Node:
+    if worker.address not in _nodes:
+        keys = filter(None, (getattr(worker.security, name) for name in _KEY_SETTINGS))
+        files = tuple(Path(key).resolve() for key in keys if "\n" not in key)  # else it is the key itself
+        _nodes[worker.address] = Node(Places.current(), threads=worker.state.nthreads, secrets=files)
+    return _nodes[worker.address]
+
+
+async def _greet(backend: str, worker: Any) -> bytes:
+    identity = await runtime.offload(own_identity)
+    try:
+        sandbox = await _node_of(worker).sandbox(backend)
+        identity = replace(identity, backend=sandbox.backend.name)
+    except Refusal as refusal:
+        identity = replace(identity, problem=refusal.problem)
+    except OSError as error:
+        identity = replace(identity, problem=f"The probe cannot run: {error}.")
+    return disk.encode(identity).encode()
+
+
+async def _call(code: str, name: str, message: bytes, data: bytes, worker: Any) -> bytes:
+    try:
+        if code != own_identity().code:
+            raise ValueError("it has another build of sol-kernel by now")
+        reply = await _answer(name, m.decode_request(message), data, _node_of(worker))
+    except Exception as error:
+        runtime.log.exception("A kernel's request failed.")
+        reply = m.Failed(why=error.problem if isinstance(error, Refusal) else f"{type(error).__name__}: {error}")
+    return m.encode(reply)
+
+
+async def _answer(name: str, request: m.Request, data: bytes, node: Node) -> m.Reply:
+    if isinstance(request, m.Cancel):
+        if cancelled := _tickets.pop(name, None):
+            await runtime.stop(cancelled.task)
+        return m.Done()
+    if not isinstance(request, m.Poll):
+        _tickets[name] = _Ticket(task=runtime.spawn(node.serve(request, data)))
+        runtime.spawn(_end_when_forsaken(name))
+    if ticket := _tickets.get(name):
+        ticket.asked_at = time.monotonic()
+        await asyncio.wait([ticket.task], timeout=m.HOLD_SECONDS)
+    if not ticket or ticket.task.cancelled():
+        return m.Failed(why="it gave the work up, since it had not heard from this kernel")
+    if not ticket.task.done():
+        return m.Pending()
+    _tickets.pop(name, None)
+    return ticket.task.result()
+
+
+async def _end_when_forsaken(name: str) -> None:
+    """A kernel that died or was cut off cannot cancel."""
+    while name in _tickets:
+        left = _tickets[name].asked_at + m.LEASE_SECONDS - time.monotonic()
+        if left <= 0:
+            await runtime.stop(_tickets.pop(name).task)
+        await asyncio.sleep(left)

@@ -1,0 +1,117 @@
+"""A node, as the kernel knows it: whether it is fit, how busy it is, and how to ask it something."""
+
+from __future__ import annotations
+
+import asyncio
+import secrets
+import time
+from contextlib import suppress
+
+import msgspec
+
+from sol_kernel.base import runtime
+from sol_kernel.base.fence import one_line
+from sol_kernel.checks.cluster import messages as m
+from sol_kernel.checks.cluster import node_entry
+from sol_kernel.checks.cluster.addresses import parse_address
+from sol_kernel.checks.cluster.identity import Identity, own_identity, why_unlike
+from sol_kernel.checks.cluster.link import Link, Listed, Lost, NotInstalled
+
+_GREETING_SECONDS = 60  # it imports sol-kernel, and runs the probe
+_ANSWER_SECONDS = 15
+_SLOWEST_BYTES_A_SECOND = 100_000
+_CANCEL_SECONDS = 5
+_REST_SECONDS = 5  # after a failure, before the node is tried again
+_RETRY_UNFIT_SECONDS = 60
+_LONGEST_NAME = 80
+
+
+class Peer:
+    def __init__(self, link: Link, listed: Listed) -> None:
+        self._link = link
+        self._address = listed.address
+        self.name = one_line(listed.name, _LONGEST_NAME)
+        self.threads = listed.threads
+        self.running = 0
+        self.last_used = 0.0
+        self.supplying = asyncio.Lock()  # so that jobs which lack the same thing send it once
+        self.deliveries = 0
+        self.surveyed: set[str] = set()  # the sites that it can serve
+        self._backends: set[str] = set()  # those that passed the probe there
+        self._problems: dict[str, tuple[str, float]] = {}  # by site, or "" for all: why, and until when
+        self._greeting = asyncio.Lock()
+
+    def problem(self, site: str) -> str | None:
+        """Why it gets no job of this site for now."""
+        current = (self._problems.get(scope) for scope in ("", site))
+        return next((why for why, until in filter(None, current) if time.monotonic() < until), None)
+
+    def note_failure(self, why: str) -> None:
+        self._backends.clear()  # it may come back as another installation
+        self._problems[""] = (why, time.monotonic() + _REST_SECONDS)
+
+    def note_unfit(self, why: str, site: str = "") -> None:
+        self.surveyed.discard(site)
+        self._problems[site] = (why, time.monotonic() + _RETRY_UNFIT_SECONDS)
+
+    def is_proven(self, backend: str) -> bool:
+        return backend in self._backends
+
+    async def greet(self, backend: str) -> None:
+        """Find out whether it is fit, unless that is known. `problem` then tells."""
+        async with self._greeting:
+            if self.is_proven(backend) or self.problem(""):
+                return
+            address = parse_address(self._address)
+            if not self._address.startswith("inproc://") and not (address and address.is_safe):
+                self.note_unfit(f"it listens at {self._address}, and beyond loopback only TLS is accepted")
+                return
+            try:
+                answer = await self._link.call(self._address, node_entry.greet, backend, wait=_GREETING_SECONDS)
+                why = await runtime.offload(why_unlike, msgspec.json.decode(answer, type=Identity))
+            except (NotInstalled, msgspec.DecodeError) as error:
+                why = str(error)
+            except Lost as error:
+                self.note_failure(str(error))
+                return
+            if why:
+                self.note_unfit(why)
+            else:
+                self._backends.add(backend)
+
+    async def ask(self, request: m.Request, data: bytes = b"") -> m.Reply:
+        """The node's reply, however long it works on it. Raises Lost. If cancelled, the node's work ends first."""
+        ticket = secrets.token_hex(8)
+        sending = runtime.spawn(self._send(ticket, request, data))
+        try:
+            reply = await asyncio.shield(sending)
+            while isinstance(reply, m.Pending):
+                reply = await self._send(ticket, m.Poll())
+        except asyncio.CancelledError:
+            await asyncio.wait([runtime.spawn(self._cancel(ticket, sending))])
+            raise
+        if isinstance(reply, m.Failed):
+            raise Lost(f"it failed ({reply.why})")
+        return reply
+
+    async def _cancel(self, ticket: str, sending: asyncio.Task[m.Reply]) -> None:
+        """A cancellation can overtake its request, so it is repeated. If none arrives, the lease ends the work."""
+        with suppress(Lost, TimeoutError):
+            async with asyncio.timeout(_CANCEL_SECONDS):
+                while True:
+                    has_arrived = sending.done()
+                    await self._send(ticket, m.Cancel())
+                    if has_arrived:
+                        return
+                    await asyncio.wait([sending], timeout=m.HOLD_SECONDS)
+
+    async def _send(self, ticket: str, request: m.Request, data: bytes = b"") -> m.Reply:
+        is_large = isinstance(request, m.Offer)
+        message = await runtime.offload(m.encode, request) if is_large else m.encode(request)
+        wait = _ANSWER_SECONDS + (len(message) + len(data)) / _SLOWEST_BYTES_A_SECOND
+        code = own_identity().code
+        answer = await self._link.call(self._address, node_entry.call, code, ticket, message, data, wait=wait)
+        try:
+            return m.decode_reply(answer)
+        except ValueError as error:
+            raise Lost("its answer is malformed") from error
