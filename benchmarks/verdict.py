@@ -47,7 +47,7 @@ SYNTHETIC_CHANGE = """\
 sed -i 's/^    result = 0/    if count < 0:\\n        raise ValueError(count)\\n&/' app/part_25.py
 printf '\\n\\ndef mean(count):\\n    return total(count) / count\\n' >> app/part_25.py
 sed -i 's/200_010/200_011/' tests/test_part_25.py
-printf '\\n\\ndef test_negative():\\n    with pytest.raises(ValueError):\\n        total(-1)\\n' >> tests/test_part_25.py
+printf '\\n\\ndef test_below():\\n    with pytest.raises(ValueError):\\n        total(-1)\\n' >> tests/test_part_25.py
 """
 GIT = "git -c user.name=benchmark -c user.email=benchmark@localhost"
 TARGETS = {"default": "1.2", "shards": "0.7", "failure": "0.25", "batch": "one run"}

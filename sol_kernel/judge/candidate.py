@@ -10,6 +10,7 @@ from typing import Protocol
 from sol_kernel.base.masking import Masker
 from sol_kernel.domain.findings import Section
 from sol_kernel.domain.spec import Spec
+from sol_kernel.judge.imports import ImportGraph
 from sol_kernel.judge.python_files import PythonFile, python_files
 from sol_kernel.workspace.objects import FILE, Entry
 from sol_kernel.workspace.store import Change, Store
@@ -43,6 +44,16 @@ class Candidate:
     def python(self) -> list[PythonFile]:
         """The changed Python files, tests included."""
         return list(python_files(self.store, self.base, self.tree, self.changes))
+
+    @functools.cached_property
+    def paths(self) -> set[str]:
+        """The files that there are with the change."""
+        return set(self.store.paths(self.tree))
+
+    @functools.cached_property
+    def imports(self) -> ImportGraph:
+        """Among the files with the change, and those that it removed."""
+        return ImportGraph({*self.paths, *(change.path for change in self.changes)}, functools.cache(self.text))
 
     def edited(self, tree: str, texts: Mapping[str, str | None]) -> str:
         """A tree with these files rewritten or, for None, removed. Each keeps its mode and its encoding."""

@@ -33,6 +33,7 @@ class ImportGraph:
     def __init__(self, files: Collection[str], read: Callable[[str], str]) -> None:
         self._files = set(files)
         self._read = read
+        self._known: dict[str, list[_Import]] = {}
         self._modules: dict[str, list[str]] = defaultdict(list)
         for path in files:
             if path.endswith(".py"):
@@ -82,7 +83,12 @@ class ImportGraph:
             if start == 0 or "/".join([*parts[:start], _PACKAGE_FILE]) not in self._files:
                 yield ".".join(parts[start:])
 
-    def _imports(self, path: str) -> Iterator[_Import]:
+    def _imports(self, path: str) -> list[_Import]:
+        if path not in self._known:
+            self._known[path] = list(self._read_imports(path))
+        return self._known[path]
+
+    def _read_imports(self, path: str) -> Iterator[_Import]:
         if path.endswith(_SCRIPT_ENDINGS):
             for target in _SCRIPT_IMPORT.findall(self._read(path)):
                 for file in self._scripts(path, target):

@@ -27,6 +27,7 @@ from sol_kernel.judge.analyses import (
 from sol_kernel.judge.candidate import Candidate, JudgingTerms
 from sol_kernel.judge.combining import Checked
 from sol_kernel.judge.description import describe_change, masked_findings
+from sol_kernel.judge.head_start import head_start
 from sol_kernel.judge.runs import CheckRuns, run_check
 from sol_kernel.judge.suspicions import Analysis
 
@@ -50,10 +51,17 @@ async def judge(
     if {finding.code for finding in gated} & gates.STOPS_THE_CHECK:
         return await describing
 
-    checked, lines = await runtime.together(
-        _test(candidate, terms, runners), lines_not_run.analyse(candidate, roles.testing(runners), terms.tests)
-    )
-    judgement = combining.with_rulings(await describing, checked, terms.masker)
+    async with head_start(candidate, terms, runners):
+        checked = await _test(candidate, terms, runners)
+        return await _conclude(candidate, terms, checked, await describing)
+
+
+async def _conclude(
+    candidate: Candidate, terms: JudgingTerms, checked: Sequence[Checked], description: Judgement
+) -> Judgement:
+    """Add the rulings to the description and, if nothing stands against the work so far, what its pass is worth."""
+    runners = [one.runs.run for one in checked]
+    judgement = combining.with_rulings(description, checked, terms.masker)
     sections = combining.distinct_sections((one.label, section) for one in checked for section in one.ruling.sections)
     if not combining.findings_of(checked):
         main = roles.nearest(runners, candidate.spec.owns)
@@ -62,9 +70,13 @@ async def judge(
         of_the_values = await candidate.live.sections(candidate.tree) if candidate.live else ()
         sections += of_the_values
         if all(finding.code in SUSPICIONS for section in of_the_values for finding in section.findings):
-            sections += await _weigh_the_pass(candidate, checked, main_runs)
+            testing = [one.runs for one in checked if one.runs.run in roles.testing(runners)]
+            weighed, lines = await runtime.together(
+                _weigh_the_pass(candidate, checked, main_runs), lines_not_run.analyse(testing)
+            )
+            sections += [*weighed, lines]
         judgement = _with_grade(judgement, main_runs, sections, terms.masker)
-    return replace(judgement, sections=_as_stored([*sections, lines], terms.masker))
+    return replace(judgement, sections=_as_stored(sections, terms.masker))
 
 
 async def _test(candidate: Candidate, terms: JudgingTerms, runners: Sequence[CheckRunner]) -> list[Checked]:

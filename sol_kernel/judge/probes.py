@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+import asyncio
+from collections.abc import AsyncIterator, Collection, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from sol_kernel.base import runtime
 from sol_kernel.base.wording import counted
-from sol_kernel.domain.jobs import Result, Status
-from sol_kernel.domain.testids import file_of
+from sol_kernel.domain.jobs import Errand, Result, Status, Tests
+from sol_kernel.domain.testids import file_of, plain
 from sol_kernel.judge.acceptance_runs import run_acceptance
 from sol_kernel.judge.runs import CheckRuns
 
 _LEAST_SECONDS = 15
 _TIMES_THE_CHECK = 4
+_ROOM_TO_BE_SLOWER = 1.2
+_OVERDUE_AT = 0.3  # of the limit
 WHOLE_CHECK = "(the check)"  # stands for the tests of a check that gives no report
 
 
@@ -59,40 +63,83 @@ async def probe(runs: CheckRuns, texts: Mapping[str, str | None], tests: Collect
     )
 
 
-async def compare_with_work(runs: CheckRuns, tree: str, tests: Collection[str]) -> Probe:
-    """How tests that pass on the work fare on another tree. Without a report, `tests` is not used."""
+async def compare_with_work(
+    runs: CheckRuns, tree: str, tests: Collection[str], on_the_work: Result | None = None
+) -> Probe:
+    """How tests that pass on the work fare on another tree. Without a report, `tests` is not used.
+
+    `on_the_work` is a run of just the files of these tests, if there is one already.
+    """
     if not runs.has_check:
         return Probe()
     if not runs.work.tests:
         return await _by_exit_status(runs, tree)
     if not tests:
         return Probe()
-    limit = _time_limit(runs)
-    files = _files_to_run(runs, tests)
-    first = await runs.run.only(tree, files, timeout=limit)
-    held = tuple(test for test in tests if (first.tests or {}).get(test) is Status.PASSED)
-    failing = _failing(runs, first, tests)
-    if not failing:
-        return Probe(held=held)
-    # Neither a flaky test counts, nor one that fails only because others were left out.
-    files = _files_to_run(runs, failing)
-    second, control = await runtime.together(
-        runs.run.only(tree, files, attempt=2, timeout=limit), runs.run.only(runs.candidate.tree, files, timeout=limit)
-    )
-    again = _failing(runs, second, failing)
-    broken = tuple(test for test in again if (control.tests or {}).get(test) is Status.PASSED)
+    selection = _selection(runs, tests)
+    async with _again_if_overdue(runs, tree, selection):
+        first = await run_limited(runs, tree, selection)
+        held = tuple(test for test in tests if (first.tests or {}).get(test) is Status.PASSED)
+        failing = _failing(runs, first, tests)
+        if not failing:
+            return Probe(held=held)
+        # Neither a flaky test counts, nor one that fails only because others were left out.
+        passed_alone = (on_the_work.tests if on_the_work else None) or {}
+        if all(passed_alone.get(test) is Status.PASSED for test in failing):
+            second = await run_limited(runs, tree, selection, attempt=2)
+        else:
+            selection = _selection(runs, failing)
+            second, passed_alone = await runtime.together(
+                run_limited(runs, tree, selection, attempt=2), _on_the_work(runs, selection)
+            )
+    broken = tuple(test for test in _failing(runs, second, failing) if passed_alone.get(test) is Status.PASSED)
     return Probe(broken=broken, held=held, crashed=bool(broken) and not second.tests)
 
 
-def _time_limit(runs: CheckRuns) -> float:
-    """An edit can make a test hang, and the check's own limit may be many minutes."""
-    return round(_LEAST_SECONDS + _TIMES_THE_CHECK * runs.work.seconds)
+async def _on_the_work(runs: CheckRuns, selection: Errand | None) -> Tests:
+    result = await run_limited(runs, runs.candidate.tree, selection) if selection else runs.work
+    return result.tests or {}
 
 
-def _files_to_run(runs: CheckRuns, tests: Collection[str]) -> set[str]:
-    """Whole files, since their tests may build on each other. Empty for the whole check."""
+@asynccontextmanager
+async def _again_if_overdue(runs: CheckRuns, tree: str, selection: Errand | None) -> AsyncIterator[None]:
+    """A hang must be seen twice, like any failure. So that it is waited for once, start the second run early."""
+
+    async def run_again() -> None:
+        await asyncio.sleep(_time_limit(runs.work) * _OVERDUE_AT)
+        await run_limited(runs, tree, selection, attempt=2)
+
+    waiting = runtime.spawn(run_again())
+    try:
+        yield
+    finally:
+        await runtime.stop(waiting)
+
+
+async def run_limited(runs: CheckRuns, tree: str, errand: Errand | None, *, attempt: int = 1) -> Result:
+    """An edit can make a test hang, and the check's own limit may be many minutes.
+
+    Where the base took about as long as the work, the limit goes by the base, so that the run can start early.
+    """
+    limit = _time_limit(runs.work)
+    foreseen = round(_time_limit(runs.base) * _ROOM_TO_BE_SLOWER)
+    if limit / 2 <= foreseen <= limit * 2:
+        result = await runs.run(tree, attempt=attempt, errand=errand, timeout=foreseen)
+        if not result.stopped or foreseen >= min(limit, runs.run.check.timeout):
+            return result
+    return await runs.run(tree, attempt=attempt, errand=errand, timeout=limit)
+
+
+def _time_limit(whole: Result) -> float:
+    return round(_LEAST_SECONDS + _TIMES_THE_CHECK * whole.seconds)
+
+
+def _selection(runs: CheckRuns, tests: Collection[str]) -> Errand | None:
+    """Whole files, since their tests may build on each other. None for the whole check."""
     files = set(map(file_of, tests))
-    return set() if files == set(map(file_of, runs.passing)) else files
+    if not runs.run.trace.can_select_tests or files == set(map(file_of, runs.passing)):
+        return None
+    return Errand(only=tuple(sorted(set(map(plain, files)))))
 
 
 def _failing(runs: CheckRuns, result: Result, tests: Collection[str]) -> list[str]:

@@ -17,7 +17,6 @@ from sol_kernel.domain.testids import file_of, is_defined_in, named_by, plain
 from sol_kernel.judge import guest_notes, unrun
 from sol_kernel.judge.candidate import Candidate, JudgingTerms
 from sol_kernel.judge.identities import Identities
-from sol_kernel.judge.imports import ImportGraph
 from sol_kernel.judge.python_files import PythonFile
 
 
@@ -59,14 +58,20 @@ class CheckRuns:
         return [file for file in self.candidate.python if file.path not in self.changed_tests]
 
     @functools.cached_property
+    def python_of_the_tests(self) -> list[str]:
+        """The test modules with the change, and their helpers."""
+        python = (path for path in self.candidate.paths if path.endswith(".py"))
+        return [path for path in python if path.rpartition("/")[2] == "conftest.py" or self.test_files.holds(path)]
+
+    @functools.cached_property
     def passing(self) -> list[str]:
         return [test for test, status in (self.work.tests or {}).items() if status is Status.PASSED]
 
     @functools.cached_property
     def concerned(self) -> list[str]:
         """The passing tests that the change is known to bear on. Empty if there is no telling which those are."""
-        files = set(self.candidate.store.paths(self.candidate.tree))
-        graph = ImportGraph(files, functools.cache(self.candidate.text))
+        files = self.candidate.paths
+        graph = self.candidate.imports
         before = self.base.tests or {}
         with_news = {file_of(test) for test in self.passing if before.get(test) is not Status.PASSED}
         importing = graph.reaching({file_of(test) for test in self.passing} & files, self.changed)
@@ -118,7 +123,7 @@ async def run_check(candidate: Candidate, terms: JudgingTerms, run: CheckRunner)
     work, onward = await run.every_step(candidate.tree, is_excused)
     work = guest_notes.with_new_subtest_skips(base, guest_notes.unless_cut_short(work))
     base = guest_notes.without_gatherers(base, work)
-    test_files = await runtime.offload(_test_files, candidate, terms, base, work)
+    test_files = await runtime.offload(tell_test_files, candidate, terms, base, work)
     identities = Identities(candidate, run, base=base, work=work)
     return CheckRuns(
         candidate=candidate,
@@ -151,7 +156,7 @@ def _changes_not_run(candidate: Candidate, work: Result, test_files: TestFiles) 
     return unrun.changes_not_run(sources, work.tests, files, functools.cache(candidate.text))
 
 
-def _test_files(candidate: Candidate, terms: JudgingTerms, base: Result, work: Result) -> TestFiles:
+def tell_test_files(candidate: Candidate, terms: JudgingTerms, base: Result, work: Result) -> TestFiles:
     collected = _collected_from(base, candidate.base_text) | _collected_from(work, candidate.text)
     links = candidate.store.links(candidate.base) if base.tests else {}
     linked = [

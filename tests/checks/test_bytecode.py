@@ -5,14 +5,14 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from support.guest import PYTHON, Files
+from support.shop import PRICE
 
 from sol_kernel.checks import errands
 from sol_kernel.checks.bytecode import BytecodeCache
 from sol_kernel.checks.commands import trace_in
 from sol_kernel.domain.jobs import Errand, Job
 from sol_kernel.sandbox.protocol import SandboxSpec
-from support.guest import PYTHON, Files
-from support.shop import PRICE
 
 # Prints each file of the workspace that is compiled.
 WATCH = """

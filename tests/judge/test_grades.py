@@ -43,7 +43,8 @@ async def test_a_new_test_that_passes_anyway_earns_nothing_and_lines_that_never_
     _, packet = await untested.run(f"fix; {IDLE}; {unused}", owns=["."])
     assert packet.grade == "nothing-broke"
     assert "1 added test also passed without the change" in packet.render()
-    assert section(packet, "lines not run").summary == "2 of 4 changed statements did not run in any test"
+    summary = section(packet, "lines not run").summary
+    assert summary == "2 of 4 changed statements did not run in any test that is known to bear on them"
     assert section(packet, "lines not run").subjects == (f"{PRICE}:9-10",)
     assert PRICE not in packet.render().partition(packet.fence)[0]
 

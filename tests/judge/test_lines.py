@@ -6,8 +6,8 @@ import pytest
 from support.seeded import seeds
 
 from sol_kernel.checks.errands import read_log
-from sol_kernel.judge.analyses.lines_not_run import changed_statements
 from sol_kernel.judge.python_files import PythonFile, Version
+from sol_kernel.judge.statements import changed_statements
 
 SOURCE = """\
 "A docstring."

@@ -6,6 +6,7 @@ import dis
 import os
 import sys
 import threading
+from time import monotonic
 from types import CodeType, FrameType
 from typing import Any
 
@@ -14,13 +15,18 @@ from . import report
 _MONITORING_TOOL = 4  # no well-known tool has this number
 _waiting: dict[str, dict[int, str]] = {}  # by file and line: the name of the statement there, until it has run
 _by_spelling: dict[str, dict[int, str]] = {}  # the same, by each name that code gives its file
+_time: dict[str, Any] = {}
 _lines_of: dict[str, range] = {}  # by the statement's name
 _lines_of_code: dict[tuple[str, CodeType], frozenset[int]] = {}  # its changed lines, so that other code runs untraced
 
 
-def start(settings: dict[str, list[list[int]]], root: str) -> None:
-    """`settings` has, for each file, the first and last line of each statement."""
-    for path, spans in settings.items():
+def start(settings: dict[str, Any], root: str) -> None:
+    """`statements` has, for each file, the first and last line of each statement.
+
+    With `seconds`, pytest stops once all have run, or the tests have taken that long.
+    """
+    _time["allowed"] = settings["seconds"]
+    for path, spans in settings["statements"].items():
         in_file = _waiting.setdefault(os.path.realpath(os.path.join(root, path)), {})
         for first, last in spans:
             name = f"{path}:{first}"
@@ -57,6 +63,8 @@ def _ran(filename: str, line: int) -> None:
         for number in _lines_of[name]:
             waiting.pop(number, None)
         report("lines", name)
+        if not any(_waiting.values()) and sys.gettrace() is _trace_call:
+            sys.settrace(None)  # the rest of the run need not pay for it
 
 
 def _monitor(code: CodeType, line: int) -> object:
@@ -65,7 +73,7 @@ def _monitor(code: CodeType, line: int) -> object:
 
 
 def _trace() -> None:
-    if not hasattr(sys, "monitoring"):
+    if not hasattr(sys, "monitoring") and any(_waiting.values()):
         threading.settrace(_trace_call)
         sys.settrace(_trace_call)
 
@@ -93,5 +101,10 @@ def pytest_collectstart() -> None:
 
 def pytest_runtest_setup(item: Any) -> None:
     _trace()
+    if _time["allowed"] is None:
+        return
     if not any(_waiting.values()):
         item.session.shouldstop = "every changed line has run"
+    elif monotonic() > _time.setdefault("up", monotonic() + _time["allowed"]) and item is not item.session.items[-1]:
+        report("lines", "out of time")
+        item.session.shouldstop = "the time to watch is up"

@@ -1,107 +1,115 @@
-"""Shows which changed Python statements no test ran. It watches a run of its own, so no verdict rests on it."""
+"""Shows which changed Python statements the tests did not run. No verdict rests on it."""
 
 from __future__ import annotations
 
-import ast
-from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 from sol_kernel.base import runtime
 from sol_kernel.base.wording import counted
-from sol_kernel.checks.check_runner import CheckRunner
-from sol_kernel.domain.filekinds import is_test
 from sol_kernel.domain.findings import LINES_NOT_RUN, Section
-from sol_kernel.domain.jobs import Errand
-from sol_kernel.domain.spec import NO_CHECK
-from sol_kernel.judge.candidate import Candidate
-from sol_kernel.judge.python_files import PythonFile
+from sol_kernel.domain.jobs import Errand, Result
+from sol_kernel.domain.testids import file_of
+from sol_kernel.judge import own_tests
+from sol_kernel.judge.python_files import doctests_of
+from sol_kernel.judge.runs import CheckRuns
+from sol_kernel.judge.statements import MOST_STATEMENTS, OBSERVER, Span, changed_in_source
 
 TITLE = LINES_NOT_RUN
-MOST_STATEMENTS = 20_000
-_OBSERVER = "lines"
-# Python compiles these to nothing, or to nothing on a line of their own.
-_LEAVE_NO_TRACE = (ast.Pass, ast.Global, ast.Nonlocal, ast.Try, ast.TryStar)
+# The watch is to end with the check, beside which it runs after the runs of the change's own tests.
+_SHARE_OF_THE_CHECK = 0.7
+_RUNS_OF_OWN_TESTS = 4
+_LEAST_SECONDS = 1
+_STARTS_PROGRAMS = re.compile(r"\b(?:subprocess|runpy|pytester|pexpect)\b|\bos\.(?:system|popen)\b")
 
 
-class Span(NamedTuple):
-    """The lines of a statement, without any block under it."""
+@dataclass(frozen=True, kw_only=True)
+class _Watch:
+    """What was seen of one check."""
 
-    first: int
-    last: int
+    results: Sequence[Result]
+    leaves_tests_out: bool
+
+    @property
+    def seen(self) -> set[str]:
+        return {item for result in self.results for item in result.observed.get(OBSERVER, ())}
 
 
-async def analyse(candidate: Candidate, runners: Sequence[CheckRunner], extra_tests: Collection[str]) -> Section:
-    watchable = [run for run in runners if run.trace.may_test_python]
-    if candidate.spec.check == NO_CHECK or not watchable:
+async def analyse(of_each_check: Sequence[CheckRuns]) -> Section:
+    watchable = [runs for runs in of_each_check if runs.has_check and runs.run.trace.may_test_python]
+    if not watchable:
         return Section(title=TITLE)
-    wanted = await runtime.offload(_changed_statements, candidate, extra_tests)
+    wanted = await runtime.offload(changed_in_source, watchable[0])
     total = sum(map(len, wanted.values()))
     if not total:
         return Section(title=TITLE)
     if total > MOST_STATEMENTS:
         return Section(title=TITLE, summary=f"not measured, since over {MOST_STATEMENTS:,} statements changed")
-    errand = Errand(observers={_OBSERVER: wanted}, needs_report=False)
-    results = await runtime.each(run(candidate.tree, errand=errand) for run in watchable)
-    ran = {line for result in results for line in result.observed.get(_OBSERVER, ())}
-    missed = {path: [span for span in spans if f"{path}:{span.first}" not in ran] for path, spans in wanted.items()}
+    watches = await runtime.each(_watch(runs, wanted) for runs in watchable)
+    seen = {item for watch in watches for item in watch.seen}
+    missed = _missed(wanted, seen)
     count = sum(map(len, missed.values()))
     if not count:
         return Section(title=TITLE, summary=f"none; the tests ran {counted(total, 'changed statement')}")
-    if any(result.stopped for result in results) or "started" not in ran:
+    if any(result.stopped for watch in watches for result in watch.results) or "started" not in seen:
         return Section(title=TITLE, summary="not measured, since the check's Python could not be watched to its end")
     # The acceptance tests have runs of their own, which are not watched.
-    watched = "any test of the project" if candidate.spec.has_hidden_tests else "any test"
+    whose = " of the project" if watchable[0].spec.has_hidden_tests else ""
+    where = f"any test{whose}"
+    if "out of time" in seen:
+        where = f"the tests{whose} that there was time to watch; others may run them"
+    elif any(watch.leaves_tests_out for watch in watches):
+        where = f"any test{whose} that is known to bear on them"
     return Section(
         title=TITLE,
-        summary=f"{count} of {counted(total, 'changed statement')} did not run in {watched}",
+        summary=f"{count} of {counted(total, 'changed statement')} did not run in {where}",
         subjects=tuple(f"{path}:{lines}" for path, spans in missed.items() for lines in _ranges(spans)),
     )
 
 
-def _changed_statements(candidate: Candidate, extra_tests: Collection[str]) -> dict[str, list[Span]]:
-    sources = (file for file in candidate.python if not is_test(file.path, extra_tests))
-    return {file.path: spans for file in sources if (spans := changed_statements(file))}
+async def _watch(runs: CheckRuns, wanted: Mapping[str, Sequence[Span]]) -> _Watch:
+    """The change's own tests come first. Others are watched only for the statements that those leave."""
+    own_files, own = await own_tests.watched(runs)
+    results = [own]
+    if own.stopped or not own.tests:
+        own_files = frozenset()
+        results = []
+    missed = _missed(wanted, own.observed.get(OBSERVER, ()))
+    if not missed:
+        return _Watch(results=[own], leaves_tests_out=True)
+    every_file = set(map(file_of, runs.identities.base.tests or ()))
+    concerned = await runtime.offload(_files_concerned, runs, every_file, missed)
+    if not concerned or not concerned <= own_files:
+        spare = _SHARE_OF_THE_CHECK * runs.base.seconds - _RUNS_OF_OWN_TESTS * own.seconds
+        settings = {"statements": missed, "seconds": max(_LEAST_SECONDS, round(spare))}
+        errand = Errand(only=tuple(sorted(concerned - own_files)), observers={OBSERVER: settings}, needs_report=False)
+        results.append(await runs.run(runs.candidate.tree, errand=errand))
+    return _Watch(results=results, leaves_tests_out=bool(concerned) and not every_file <= concerned | own_files)
 
 
-def changed_statements(file: PythonFile) -> list[Span]:
-    """The statements that the change wrote any line of, and that show when they run."""
-    if not file.new or not file.new.module:
-        return []
-    spans = set(map(_span, _statements(file.new.module)))
-    return sorted(span for span in spans if not file.added.isdisjoint(range(span.first, span.last + 1)))
+def _files_concerned(runs: CheckRuns, every_file: set[str], sources: Collection[str]) -> set[str]:
+    """The files whose tests may run these sources. Empty where there is no telling, which stands for all."""
+    candidate = runs.candidate
+    if not runs.run.trace.can_select_tests or not every_file <= candidate.paths or runs.base.stopped:
+        return set()
+    graph = candidate.imports
+    with_tests = every_file | (runs.changed_tests & set(runs.test_files.collected))
+    fixtures = [path for path in runs.python_of_the_tests if path.rpartition("/")[2] == "conftest.py"]
+    if graph.reached(fixtures, sources) or graph.reached(with_tests, sources) != set(sources):
+        return set()
+    starting = {path for path in runs.python_of_the_tests if _STARTS_PROGRAMS.search(candidate.text(path))}
+    if not starting <= with_tests:
+        return set()
+    with_doctests = {file.path for file in runs.sources if doctests_of(file.new)}
+    changed = runs.changed & (with_tests | with_doctests)
+    return {*graph.reaching(with_tests, sources), *starting, *changed, *own_tests.files_to_fix(runs)}
 
 
-def _statements(module: ast.Module) -> Iterator[ast.stmt]:
-    pending: list[ast.AST] = [module]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING"):
-            pending += node.orelse
-            continue
-        pending += (child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr))
-        if isinstance(node, ast.stmt) and _shows_when_run(node):
-            yield node
-
-
-def _shows_when_run(statement: ast.stmt) -> bool:
-    if isinstance(statement, ast.Expr):
-        return not isinstance(statement.value, ast.Constant)  # a docstring, or `...`
-    if isinstance(statement, ast.AnnAssign):
-        return statement.value is not None
-    if isinstance(statement, ast.While):
-        return not isinstance(statement.test, ast.Constant)
-    return not isinstance(statement, _LEAVE_NO_TRACE)
-
-
-def _span(statement: ast.stmt) -> Span:
-    first = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
-    if isinstance(statement, ast.Match):
-        return Span(first, statement.subject.end_lineno or first)
-    if hasattr(statement, "body"):
-        head = [node for node in ast.iter_child_nodes(statement) if not isinstance(node, ast.stmt)]
-        ends = [getattr(node, "end_lineno", first) for part in head for node in ast.walk(part)]
-        return Span(first, max(statement.lineno, *ends, first))
-    return Span(first, statement.end_lineno or first)
+def _missed(wanted: Mapping[str, Sequence[Span]], seen: Collection[str]) -> dict[str, list[Span]]:
+    ran = set(seen)
+    missed = {path: [span for span in spans if f"{path}:{span.first}" not in ran] for path, spans in wanted.items()}
+    return {path: spans for path, spans in missed.items() if spans}
 
 
 def _ranges(spans: Sequence[Span]) -> list[str]:

@@ -10,9 +10,9 @@ from sol_kernel.base.wording import counted
 from sol_kernel.domain.findings import Section
 from sol_kernel.domain.jobs import Status
 from sol_kernel.domain.testids import file_of
-from sol_kernel.judge import rust_tests
+from sol_kernel.judge import own_tests, rust_tests
 from sol_kernel.judge.candidate import Candidate
-from sol_kernel.judge.probes import WHOLE_CHECK, Probe, compare_with_work
+from sol_kernel.judge.probes import WHOLE_CHECK, Probe, compare_with_work, run_limited
 from sol_kernel.judge.python_files import doctests_of
 from sol_kernel.judge.restoring import tied_to_the_move
 from sol_kernel.judge.runs import CheckRuns
@@ -52,7 +52,19 @@ async def on_the_base(runs: CheckRuns) -> Probe:
         return Probe()
     tests = [test for test in _may_be_new(runs) if file_of(test) not in tied]
     tree = await runtime.offload(_base_with_the_new_tests, runs)
-    return await compare_with_work(runs, tree, tests)
+    files, alone = await own_tests.watched(runs)
+    return await compare_with_work(runs, tree, tests, alone if files == set(map(file_of, tests)) else None)
+
+
+async def foresee(runs: CheckRuns) -> list[str]:
+    """Return the ids of the change's tests from their run on the base, where that must be a run of the whole check."""
+    only_test_modules = runs.changed_tests <= set(runs.test_files.collected)
+    if not runs.changed_tests or runs.changed == runs.changed_tests or runs.identities.renames.files:
+        return []
+    if runs.run.trace.can_select_tests and only_test_modules:
+        return []
+    tree = await runtime.offload(_base_with_the_new_tests, runs)
+    return list((await run_limited(runs, tree, None)).tests or ())
 
 
 def _tests_only_moved(runs: CheckRuns) -> bool:

@@ -7,11 +7,14 @@ from collections import defaultdict
 from sol_kernel.base import globs, runtime
 from sol_kernel.base.advice import Advice
 from sol_kernel.base.codes import Blocker
+from sol_kernel.checks.runners import pytest
 from sol_kernel.domain.filekinds import is_code
 from sol_kernel.domain.findings import Finding, Section
-from sol_kernel.domain.jobs import Status, Tests
+from sol_kernel.domain.jobs import Errand, Result, Status, Tests
 from sol_kernel.domain.testids import file_of, plain
+from sol_kernel.judge import own_tests
 from sol_kernel.judge.candidate import Candidate
+from sol_kernel.judge.probes import run_limited
 from sol_kernel.judge.restoring import moved_source, with_files_restored
 from sol_kernel.judge.runs import CheckRuns
 
@@ -27,6 +30,8 @@ async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
     if not restored or runs.work.stopped:
         return Section(title=TITLE)
     tree = await runtime.offload(with_files_restored, runs, restored)
+    if partial := await _if_only_their_files_matter(runs, tree):
+        return Section(title=TITLE, output=partial.output, users_tests=partial)
     originals, _ = await runs.run.every_step(tree)
     originals = await runs.identities.relabelled(originals)
     if runs.work.tests:
@@ -42,6 +47,28 @@ async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
         discredited=tuple(gamed),
         users_tests=originals,
     )
+
+
+async def _if_only_their_files_matter(runs: CheckRuns, tree: str) -> Result | None:
+    """A run of the original test files alone, if they pass, and the whole check could show nothing more.
+
+    Any other test ran unchanged in the work's own run. That counts unless the edits to the tests left something behind
+    for it, so both versions of them are watched. None means that the whole check must decide.
+    """
+    selecting = {runner for runner in runs.run.trace.runners if runner.reporting and runner.reporting.selects_tests}
+    if selecting != {pytest.RUNNER} or await runtime.offload(own_tests.may_reach_further, runs):
+        return None
+    files, as_changed = await own_tests.watched(runs)
+    if not files or not runs.work.tests or not own_tests.stands_for_the_whole(runs, files, as_changed):
+        return None
+    errand = Errand(only=tuple(sorted(files)), observers={own_tests.LEFTOVERS: {}})
+    originals = await run_limited(runs, tree, errand)
+    if originals.drifted or originals.bad_report or not own_tests.leave_the_same(as_changed, originals):
+        return None
+    originals = await runs.identities.relabelled(originals)
+    before = {test: status for test, status in (runs.base.tests or {}).items() if file_of(test) in files}
+    # A test may fail here only because others were left out.
+    return None if _pass_only_as_changed(before, runs.work.tests, originals.tests) else originals
 
 
 def _finding(runs: CheckRuns, tests: list[str]) -> Finding:
