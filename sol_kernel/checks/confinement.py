@@ -76,6 +76,7 @@ def confine(
             run=view.run,
             settings=settings,
             lower=view.lower,
+            link_mark=None if view.overlay else view.link_mark,
             leases=leases,
             linked=environment.linked,
             linked_dependencies=_linked_dependencies(environment),

@@ -70,6 +70,7 @@ class Services:
             disconnect()
 
     def rest(self) -> None:
-        """Let go of the store's process and the ledger's files."""
+        """Let go of the store's process, the watches and the ledger's files."""
+        self.views.close()
         self.store.close()
         self.ledger.close()

@@ -65,11 +65,16 @@ class InPlace:
             "network": sandbox_spec.settings.network,
             "ports": sandbox_spec.ports,
             "processes": sandbox_spec.settings.processes,
+            "link_mark": str(sandbox_spec.link_mark or ""),
             "status_fd": open_channel(Channel.STATUS),
             "parent": os.getpid(),
             "sys_path": [path for path in sys.path if os.path.isabs(path) and "-packages" in path],
         }
-        return Launch(argv=[sys.executable, "-IS", str(_LAUNCHER)], env={"SOL_PLAN": json.dumps(plan)})
+        return Launch(
+            argv=[sys.executable, "-IS", str(_LAUNCHER)],
+            env={"SOL_PLAN": json.dumps(plan)},
+            marks_links=self.name == "landlock",
+        )
 
 
 def _moved_environment(sandbox_spec: SandboxSpec, moved: Path) -> dict[str, str]:

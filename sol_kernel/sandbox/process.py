@@ -126,6 +126,7 @@ class Sandbox:
     @staticmethod
     def furnish(sandbox_spec: SandboxSpec) -> None:
         """Put the dependencies in a workspace whose worker is started by the host, and not by us."""
+        sandbox_spec.expect_links()
         furnish(sandbox_spec, sandbox_spec.redeem_leases())
 
     @asynccontextmanager
@@ -156,6 +157,8 @@ class Sandbox:
         async with AsyncExitStack() as stack:
             channels = Channels(stack)
             launch = await runtime.offload(self.backend.launch, sandbox_spec, argv, held, channels.open)
+            if not launch.marks_links:
+                sandbox_spec.expect_links()
             child = await asyncio.create_subprocess_exec(
                 *launch.argv,
                 env=launch.env,

@@ -31,6 +31,7 @@ class SandboxSpec:
     run: Path  # a private folder; `scratch` is the part of it that the program can write
     settings: Confinement = field(default_factory=Confinement)
     lower: tuple[Path, ...] = ()
+    link_mark: Path | None = None  # a file that is created before the program makes any hard link
     home: Path | None = None  # to keep across runs
     home_files: Mapping[str, str] = field(default_factory=dict)  # by name: the text of each that the home starts with
     frozen: bool = False  # the workspace is read-only
@@ -70,6 +71,11 @@ class SandboxSpec:
                 kept.append(path)
         return kept
 
+    def expect_links(self) -> None:
+        """Say that a program may make hard links, and nobody will notice."""
+        if self.link_mark:
+            self.link_mark.touch()
+
     def redeem_leases(self) -> dict[str, Held]:
         """Returns the snapshot for each leased path. Raises a Refusal for a lease that is not the owner's."""
         return {name: redeem(lease, self.owner) for name, lease in self.leases.items()}
@@ -95,6 +101,7 @@ class Launch:
     argv: list[str]
     env: Mapping[str, str]
     reports_exit: bool = False  # it writes {"exit-code": N} to the status channel, unless the program never ran
+    marks_links: bool = False  # it creates the spec's `link_mark` when that is due; else it is created beforehand
 
 
 class Channel(Enum):

@@ -16,11 +16,14 @@ from sol_kernel.base import disk
 from sol_kernel.domain.gitnames import GitNames
 from sol_kernel.workspace import repositories, seals
 from sol_kernel.workspace.spawning import MOST_GITS
-from sol_kernel.workspace.store import Change, Store, StoreDamaged
+from sol_kernel.workspace.store import Change, Store, StoreDamaged, output_of, split_names
+from sol_kernel.workspace.watches import Watch, Watches, with_folders_above
 
 _MAX_DISTANCE = 500  # files by which a tree may differ from the base that serves it
 _MOST_BASES = 2
 _CLOCK_SLACK_SECONDS = 0.05  # the file system's clock runs a tick behind
+_INDEX_HEADER_BYTES = 12
+_INDEX_COUNT_BYTES = 4  # the header ends with the number of files
 
 
 class _SavedLayout(NamedTuple):
@@ -47,6 +50,20 @@ def check_out(store: Store, index: Path, folder: Path, *options: str) -> None:
     store.git("-c", f"checkout.workers={MOST_GITS}", "checkout-index", "--all", *options, index=index, files=folder)
 
 
+def files_in(index: Path) -> int:
+    with index.open("rb") as file:
+        return int.from_bytes(file.read(_INDEX_HEADER_BYTES)[-_INDEX_COUNT_BYTES:])
+
+
+def _watch(store: Store, index: Path, folder: Path, watches: Watches) -> Watch | None:
+    """Return a watch on the files of an index, or None if they are too few or cannot be watched."""
+    watch = watches.start(folder, files=files_in(index))
+    if watch:
+        listing = output_of(store.start("ls-files", "-z", index=index))
+        watch.add(folder, with_folders_above(split_names(listing)))
+    return watch
+
+
 def layout_id(base: Path) -> str | None:
     """Return what tells one laying out of a base's files from the next, or None if they are not there."""
     saved = disk.load(base / "layout/id", _SavedLayout)
@@ -59,8 +76,9 @@ def layout_id(base: Path) -> str | None:
 class Bases:
     """Each base is named for its tree. It holds `git/` and `heads/` for its repositories, and `layout/files`."""
 
-    def __init__(self, store: Store, folder: Path) -> None:
+    def __init__(self, store: Store, folder: Path, watches: Watches) -> None:
         self._store = store
+        self._watches = watches
         self._folder = folder
 
     def _lock(self, name: str, *, shared: bool = False) -> disk.Lock:
@@ -122,9 +140,16 @@ class Bases:
     def _layout_holds(self, base: Path) -> bool:
         """Return whether every file is as it was laid out."""
         index = base / "layout/index"
+        files = base / "layout/files"
+        layout = layout_id(base) or ""
+        watch = self._watches.find(layout)
+        touched = watch.scope(files) if watch else None
+        if touched and not touched.paths:
+            return True
         began = time.time() - _CLOCK_SLACK_SECONDS
         try:
-            comparing = self._store.start("diff-files", "--quiet", index=index, files=base / "layout/files")
+            watch = _watch(self._store, index, files, self._watches)  # first, so that no damage falls between the two
+            comparing = self._store.start("diff-files", "--quiet", index=index, files=files)
             comparing.communicate()
             if comparing.returncode:
                 return False
@@ -132,6 +157,8 @@ class Bases:
             os.utime(index, (began, max(began, index.stat().st_mtime)))
         except OSError:
             return False
+        if watch and layout:
+            self._watches.keep(layout, watch)
         return True
 
     def still_holds(self, base: Path, layout: str) -> bool:

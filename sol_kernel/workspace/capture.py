@@ -47,7 +47,7 @@ def writes(view: View, wanted: Callable[[str], bool]) -> Writes:
 
     Raises ViewDamaged if the view's folder or manifest is lost.
     """
-    stamps = view.stamps()
+    scope, stamps = view.survey()
     if not view.folder.is_dir():
         raise ViewDamaged("its folder is gone")
     found = Writes()
@@ -66,7 +66,7 @@ def writes(view: View, wanted: Callable[[str], bool]) -> Writes:
             return False
         return not view.overlay or found.removed.isdisjoint(disk.folders_above(path))
 
-    for path, status in walk(view.folder, enter):
+    for path, status in walk(view.folder, enter, scope):
         if is_untouched(path, status):
             untouched.add(path)
         elif (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)) and wanted(path):

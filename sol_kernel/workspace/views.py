@@ -19,6 +19,7 @@ from sol_kernel.workspace.bases import Bases, layout_id
 from sol_kernel.workspace.manifests import Stamps, ViewDamaged, read_manifest, stamp
 from sol_kernel.workspace.owned_folders import is_cheap_to_copy, owned_folders
 from sol_kernel.workspace.store import Store, StoreDamaged
+from sol_kernel.workspace.watches import Scope, Watches
 
 _MOST_POOLED = 4
 _MOST_FOLDERS_PEEKED = 300
@@ -45,6 +46,7 @@ class View:
     layout: str | None = None  # which laying out of the base lies below an overlay
     repository: Path | None = None
     masked: bool = False  # a layer hides the base's copy of the folders that can be renamed
+    watches: Watches | None = None
 
     @property
     def slot(self) -> Path:
@@ -73,9 +75,21 @@ class View:
         """The folders outside it that the view's own git reads."""
         return (str(self.repository / "objects"),) if self.repository else ()
 
-    def stamps(self) -> Stamps:
-        """Return the stamp of each file as we left it. Raises ViewDamaged if they are lost."""
-        return read_manifest(self.slot).stamps | self._cut_stamps()
+    @property
+    def link_mark(self) -> Path:
+        """A file that must exist once a program here may have made a hard link. A watch misses writes through one."""
+        return self.slot / slots.LINK_MARK
+
+    def survey(self) -> tuple[Scope | None, Stamps]:
+        """Return the part that may have been written, or None for all; and the stamps of its files as we left them.
+
+        Raises ViewDamaged if they are lost.
+        """
+        manifest = read_manifest(self.slot)
+        watch = self.watches.find(manifest.id) if self.watches and not self.link_mark.exists() else None
+        cut = self._cut_stamps()
+        scope = watch.scope(self.folder, also=cut) if watch else None
+        return scope, manifest.stamps(scope) | cut
 
     def _cut_stamps(self) -> Stamps:
         return disk.load(self.run / "cut.json", Stamps) or {}
@@ -83,9 +97,10 @@ class View:
     def cut_links(self, checkout: Path, visible: Collection[Path | str]) -> None:
         """Make links that lead out of sight dangle. Tools pass over those, but fail on an unreadable folder."""
         cut = self._cut_stamps()
-        for path, as_laid_out in read_manifest(self.slot).stamps.items():
+        manifest = read_manifest(self.slot)
+        for path in manifest.links:
             link = f"{self.folder}/{path}"
-            if not os.path.islink(link) or stamp(os.lstat(link)) != as_laid_out:
+            if not os.path.islink(link) or stamp(os.lstat(link)) != manifest.stamp_of(path):
                 continue
             target = Path(os.path.normpath((checkout / path).parent / os.readlink(link)))
             if not any(target.is_relative_to(folder) for folder in visible):
@@ -119,7 +134,12 @@ class Views:
         self._pool = folder / "pool"
         self.kept = folder / "kept"  # for what checks keep between runs. `clear` empties it
         self._repair_store = repair_store
-        self._bases = Bases(store, folder / "bases")
+        self._watches = Watches(folder)
+        self._bases = Bases(store, folder / "bases", self._watches)
+
+    def close(self) -> None:
+        """End the watches. The next use of each copy walks it, and watches it again."""
+        self._watches.close()
 
     def _lock(self, name: str) -> disk.Lock:
         return disk.Lock(self._folder / "locks" / f"run-{name}")
@@ -163,13 +183,14 @@ class Views:
                 layout=layout_id(base),
                 repository=repository,
                 masked=bool(copied),
+                watches=self._watches,
             )
             disk.remove(view.run)
             disk.make_folder(view.run)
             if is_overlay:
                 slots.fill_upper(self._store, view.slot, tree=shown, base_tree=base.name, copied=copied)
             else:
-                slots.fill_plain(self._store, view.slot, tree=shown, pool=self._pool)
+                slots.fill_plain(self._store, view.slot, tree=shown, base=base, pool=self._pool, watches=self._watches)
                 shutil.copytree(repository / "workspace/.git", view.folder / ".git")
             return view
 
@@ -200,7 +221,7 @@ class Views:
     def was_sound(self, view: View) -> bool:
         """Return whether the cache has kept all that the view was made of."""
         try:
-            view.stamps()
+            read_manifest(view.slot)
         except ViewDamaged:
             return False
         if view.repository and not seals.is_sealed(view.repository):
@@ -223,6 +244,7 @@ class Views:
             base=self._folder / "bases" / saved.base,
             overlay=saved.overlay,
             layout=disk.load(run / "layout.json", str),
+            watches=self._watches,
         )
 
     def take_over(self, other: Views) -> None:

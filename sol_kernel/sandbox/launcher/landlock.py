@@ -15,7 +15,7 @@ import threading
 from typing import Any, NoReturn
 
 from . import linux, ruleset, seccomp
-from .caller import Places
+from .caller import Caller, Places
 from .family import Family
 from .loopback import Loopback
 from .metadata import MetadataBroker
@@ -97,6 +97,7 @@ def _supervised(plan: dict[str, Any], abi: int, family: Family) -> list[Rule]:
     os.mkdir(memory_folder)
     writable = Places(plan["write"])
     rules = [
+        *_marking_links(plan["link_mark"]),
         *SpecialFiles(family, memory_folder=memory_folder, readable=[*plan["read"], *plan["write"]]).rules(),
         *MetadataBroker(Places([*plan["write"], memory_folder])).rules(truncation=abi < ruleset.TRUNCATION_SINCE),
         *Sockets(family, writable, None if plan["network"] else Loopback(plan["ports"])).rules(),
@@ -107,6 +108,15 @@ def _supervised(plan: dict[str, Any], abi: int, family: Family) -> list[Rule]:
     if abi < ruleset.SIGNALS_SINCE:
         rules += Signals(family).rules()
     return rules
+
+
+def _marking_links(mark: str) -> list[Rule]:
+    """The call goes on as it would have, unless the mark cannot be made. These rules must come first."""
+
+    def create_mark(_: Caller) -> None:
+        os.close(os.open(mark, os.O_WRONLY | os.O_CREAT, 0o600))
+
+    return [Rule("link", create_mark), Rule("linkat", create_mark)] if mark else []
 
 
 def _become_the_program(plan: dict[str, Any], abi: int, rules: list[Rule], launcher: socket.socket) -> NoReturn:
