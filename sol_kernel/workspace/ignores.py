@@ -95,6 +95,16 @@ def _parse(data: bytes) -> GitIgnoreSpec:
     return _rules(data.decode("utf-8-sig", "surrogateescape").splitlines())
 
 
+@functools.cache
+def _litter_rules() -> GitIgnoreSpec:
+    return _rules(LITTER)
+
+
+def is_litter(path: str) -> bool:
+    """A folder's path ends with a slash."""
+    return _litter_rules().match_file(path)
+
+
 class Ignores:
     """The user's ignore rules, as they stood in the snapshot: a worker's own .gitignore hides nothing."""
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
+from sol_kernel.workspace.file_systems import is_local
 
 _MODIFY = 0x2
 _ATTRIB = 0x4
@@ -27,21 +27,14 @@ _ANY_CHANGE = _MODIFY | _ATTRIB | _CLOSE_WRITE | _MOVED_FROM | _MOVED_TO | _CREA
 
 _EVENT = struct.Struct("iIII")  # the watch, what happened, a cookie, and the length of the name that follows
 _READ_BYTES = 1 << 16
-# Only this machine's kernel writes to these, so it can report every write.
-_LOCAL_FILE_SYSTEMS = ("ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs", "tmpfs", "overlay")
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
 def limit_for(folder: Path) -> int:
     """Return how many folders the user's programs may watch in all. 0 where inotify would miss writes here."""
-    if sys.platform != "linux":
-        return 0
-    with suppress(OSError, ValueError):
-        real = folder.resolve()
-        mounts = [mount for mount in psutil.disk_partitions(all=True) if real.is_relative_to(mount.mountpoint)]
-        innermost = max(reversed(mounts), key=lambda mount: len(mount.mountpoint))  # a later mount hides an earlier
-        if innermost.fstype in _LOCAL_FILE_SYSTEMS:
+    if sys.platform == "linux" and is_local(folder):
+        with suppress(OSError, ValueError):
             return int(Path("/proc/sys/fs/inotify/max_user_watches").read_text())
     return 0
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import secrets
+import stat
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -40,12 +41,22 @@ def loose_path(objects: Path, oid: str) -> Path:
     return objects / oid[:2] / oid[2:]
 
 
-def write_loose(objects: Path, source: IO[bytes], *, kind: str, size: int) -> str:
-    """Store the first `size` bytes of `source`, and return the object's id. Raises OSError if it has fewer."""
+def mode_of(status: os.stat_result) -> int:
+    """Return the mode that a tree gives a regular file."""
+    return RUNNABLE if status.st_mode & stat.S_IXUSR else FILE
+
+
+def id_of(source: IO[bytes], *, kind: str, size: int) -> str:
+    """Return the id of an object with the first `size` bytes of `source`. Raises OSError if it has fewer."""
     hasher = hashlib.sha1()
     for chunk in _chunks(source, kind=kind, size=size):
         hasher.update(chunk)
-    oid = hasher.hexdigest()
+    return hasher.hexdigest()
+
+
+def write_loose(objects: Path, source: IO[bytes], *, kind: str, size: int) -> str:
+    """Store the first `size` bytes of `source`, and return the object's id. Raises OSError if it has fewer."""
+    oid = id_of(source, kind=kind, size=size)
     with suppress(FileNotFoundError):
         if loose_path(objects, oid).stat().st_size:  # a power cut leaves it empty
             return oid

@@ -19,8 +19,9 @@ from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.domain.trees import LeftOut, Snapshot
-from sol_kernel.workspace import user_packs
+from sol_kernel.workspace.first_index import write_first_index
 from sol_kernel.workspace.ignores import drives_the_work, is_a_review_page, looks_like_credentials
+from sol_kernel.workspace.kept_listings import KeptListings
 from sol_kernel.workspace.objects import FOLDER, Entry
 from sol_kernel.workspace.scan_environments import environments_in
 from sol_kernel.workspace.scan_listing import Lister
@@ -37,7 +38,6 @@ _MOST_LOOSE_OBJECTS = 200
 # git compares times in whole seconds. For this long after a write, a file's change time is compared here instead.
 _RECENT_SECONDS = 2
 _RECENT_NS = _RECENT_SECONDS * 10**9
-_ADD = ("update-index", "--add", "--remove", "--replace")
 
 _Statuses = dict[str, os.stat_result]  # by path
 
@@ -50,6 +50,7 @@ class Scan:
     private: list[str]
     max_untracked_mb: float
     memory: ScanMemory
+    listings: KeptListings
 
     @property
     def _max_untracked_bytes(self) -> float:
@@ -93,7 +94,7 @@ class Scan:
 
     def _suspects(self, environments: list[str]) -> set[str]:
         """Return the listed files that may differ from the index."""
-        lister = Lister(self.checkout, self.store, environments=environments, private=self.private)
+        lister = Lister(self.checkout, self.store, self.listings, environments=environments, private=self.private)
         rules = str((self._max_untracked_bytes, self.private, _MEMORY_VERSION))
         # git compares the files with the index while we list them.
         with self.store.start("diff-files", "-z", "--name-only", index=self._index, files=self.checkout) as comparing:
@@ -181,14 +182,16 @@ class Scan:
         memory = self.memory
         index = self.index_folder / f"index-{secrets.token_hex(4)}"
         git = functools.partial(self.store.git, index=index, files=self.checkout)
+        packed: set[str] = set()
         if self._index:
             shutil.copy2(self._index, index)
             git("update-index", "--force-remove", "-z", "--stdin", feed=join_names(gone | kept.keys()))
-        unstored = self._index_from_packs(index, sorted(kept))
+        elif len(kept) > _MOST_LOOSE_OBJECTS:
+            packed = write_first_index(self.store, index, self.checkout, kept, memory.nested)
+        unstored = sorted(kept.keys() - packed)
         # A threshold of one byte streams every file into a single pack.
         packing = ["-c", "core.bigFileThreshold=1"] if len(unstored) > _MOST_LOOSE_OBJECTS else []
-        if unstored or not index.exists():
-            git(*packing, *_ADD, "-z", "--stdin", feed=join_names(unstored))
+        git(*packing, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", feed=join_names(unstored))
         memory.tree = git("write-tree").decode().strip()
 
         # git would read each file that is as new as the index at every scan. `recent` guards those files more cheaply.
@@ -202,26 +205,6 @@ class Scan:
                 memory.recent[name] = status.st_ctime_ns
         memory.unlisted = []
         memory.index = index.name
-
-    def _index_from_packs(self, index: Path, names: list[str]) -> list[str]:
-        """Index and store the files whose bytes the user's git has packed, and return the others."""
-        if len(names) <= _MOST_LOOSE_OBJECTS:
-            return names
-        packs = user_packs.pack_folders(self.checkout / folder for folder in ("", *self.memory.nested))
-        if not packs:
-            return names
-        git = functools.partial(self.store.git, index=index, files=self.checkout)
-        git(*_ADD, "--info-only", "-z", "--stdin", feed=join_names(names))
-        oids = {}
-        for row in split_names(git("ls-files", "--stage", "-z")):
-            about, _, name = row.partition("\t")
-            _mode, oids[name], _stage = about.split()
-        hashed = [name for name in names if name in oids]
-        lacking = user_packs.copy_objects(self.store, [oids[name] for name in hashed], packs)
-        unstored = [name for name in hashed if oids[name] in lacking]
-        if unstored:  # git would take them for stored
-            git("update-index", "--force-remove", "-z", "--stdin", feed=join_names(unstored))
-        return unstored
 
     def _installed_folders(self, tree: str, environments: list[str]) -> tuple[str, ...]:
         """Return the folders of dependencies that the checkout has, and the tree does not."""

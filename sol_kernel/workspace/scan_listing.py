@@ -7,10 +7,12 @@ import os
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from sol_kernel.workspace import usergit
 from sol_kernel.workspace.ignores import LITTER
+from sol_kernel.workspace.kept_listings import KeptListings
 from sol_kernel.workspace.scan_environments import python_folders
 from sol_kernel.workspace.scan_memory import ScanMemory
 from sol_kernel.workspace.store import Store, split_names
@@ -30,10 +32,17 @@ class Lister:
     """Serves one scan: it asks git for each repository's listing only once."""
 
     def __init__(
-        self, checkout: Path, store: Store, *, environments: Collection[str], private: Collection[str]
+        self,
+        checkout: Path,
+        store: Store,
+        kept: KeptListings,
+        *,
+        environments: Collection[str],
+        private: Collection[str],
     ) -> None:
         self._checkout = checkout
         self._store = store
+        self._kept = kept
         self._in_git = usergit.repository_of(checkout) is not None
         self._private_prefixes = tuple(f"{name}/" for name in private)
         self._unwanted = (*environments, *private)
@@ -56,6 +65,7 @@ class Lister:
         memory.untracked = files.untracked & files.listed
         memory.unlisted = sorted(indexed - files.listed)
         memory.pending = (files.listed - indexed) | (doubted & files.listed)
+        memory.files = len(files.listed)
         memory.node_folders = _node_folders(files.listed)
         memory.python_folders = python_folders(files.listed)
 
@@ -70,7 +80,9 @@ class Lister:
 
     def _ask_git(self, folder: str) -> bytes:
         if not folder:
-            return usergit.listing(self._store, self._checkout, in_git=self._in_git, skipped=self._skipped_in(""))
+            skipped = self._skipped_in("")
+            ask = partial(usergit.listing, self._store, self._checkout, in_git=self._in_git, skipped=skipped)
+            return self._kept.get(tuple(skipped), ask)
         path = self._checkout / folder
         if not path.is_dir() or os.path.realpath(path) != str(path):
             return b""

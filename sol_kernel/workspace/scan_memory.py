@@ -14,6 +14,7 @@ class ScanMemory(msgspec.Struct, kw_only=True):
     tree: str = EMPTY  # what that index holds
     rules: str = ""  # the settings under which untracked files were let in
     listing: str = ""  # a fingerprint of git's listings
+    files: int = 0  # how many they list
     nested: list[str] = []  # submodules and other repositories, each with a final slash
     untracked: set[str] = set()
     unlisted: list[str] = []  # in the index, but no longer listed

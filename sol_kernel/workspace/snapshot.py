@@ -19,6 +19,7 @@ from sol_kernel.domain.trees import FoundOutput, Snapshot
 from sol_kernel.workspace import upkeep, usergit
 from sol_kernel.workspace.build_listing import ignored_in
 from sol_kernel.workspace.build_output import Chooser
+from sol_kernel.workspace.kept_listings import KeptListings
 from sol_kernel.workspace.scan import Scan
 from sol_kernel.workspace.scan_memory import ScanMemory
 from sol_kernel.workspace.store import Store, StoreDamaged
@@ -41,6 +42,7 @@ class Scanner:
         self._private = sorted(private)
         self._folder = store.path.parent / "scan"
         self._memory_file = self._folder / "memory.json"
+        self._listings = KeptListings(checkout)
         self._latest: _Taken | None = None
 
     def require_checkout(self) -> None:
@@ -110,10 +112,13 @@ class Scanner:
             private=self._private,
             max_untracked_mb=max_untracked_mb,
             memory=memory,
+            listings=self._listings,
         )
+        self._listings.check()
         with ThreadPoolExecutor(1) as beside_the_scan:
-            ignored = beside_the_scan.submit(self._ignored_at_the_top)
+            ignored = beside_the_scan.submit(self._listings.get, "ignored", self._ignored_at_the_top)
             snapshot = scan.run()
+        self._listings.keep(ignored.result(), memory.files)
         if msgspec.to_builtins(memory) != as_loaded:
             disk.save(self._memory_file, memory)
             for index in self._folder.glob("index-*"):

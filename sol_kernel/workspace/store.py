@@ -21,7 +21,6 @@ from sol_kernel.base.refusal import Refusal
 from sol_kernel.domain.trees import EMPTY
 from sol_kernel.workspace.objects import (
     CHUNK_BYTES,
-    FILE,
     FOLDER,
     LINK,
     RUNNABLE,
@@ -29,6 +28,7 @@ from sol_kernel.workspace.objects import (
     file_or_none,
     format_tree,
     loose_path,
+    mode_of,
     parse_tree,
     write_loose,
 )
@@ -204,8 +204,7 @@ class Store:
             return Entry(LINK, self.put(os.readlink(os.fsencode(path))))
         with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
             status = os.fstat(file.fileno())
-            mode = RUNNABLE if status.st_mode & stat.S_IXUSR else FILE
-            return Entry(mode, write_loose(self._objects, file, kind="blob", size=status.st_size))
+            return Entry(mode_of(status), write_loose(self._objects, file, kind="blob", size=status.st_size))
 
     def write(self, entry: Entry, path: Path | str, *, private: bool = False) -> None:
         """Create a new file or link from an entry. A `private` one is its owner's alone."""

@@ -54,6 +54,8 @@ def _pack(store: Store, wanted: set[str], lenders: list[str]) -> set[str]:
     answers = output_of(asking, join_lines(wanted)).decode().splitlines()
     found = wanted.intersection(answers)  # a missing object's line has a word after its id
     if found:
+        # Without a reverse index, each git that packs some of these objects again would first sort them all.
+        settings = (*_PLAIN_PACKS, "-c", "pack.writeReverseIndex=true")
         command = ("pack-objects", "-q", "--window=0", "--delta-base-offset", "objects/pack/pack")
-        output_of(store.start_borrowing(*_PLAIN_PACKS, *command, lenders=lenders), join_lines(found))
+        output_of(store.start_borrowing(*settings, *command, lenders=lenders), join_lines(found))
     return found
