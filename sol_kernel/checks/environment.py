@@ -78,7 +78,7 @@ def prepare(workbench: Workbench, snapshot: Snapshot, checks: Sequence[Check], s
         linked=needs.linked | data_links,
         outside={path: fingerprint(path) for path in sorted(needs.watched)},
         read_only=tuple(sorted(filter(needs.is_outside, {*needs.read_only, *tools.read_only}))),
-        unused=unused_by(needs),
+        unused=unused_by(needs, shared["PATH"]),
         variables=shared,
         manifests=manifests,
         git=names_of(checkout),

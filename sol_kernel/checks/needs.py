@@ -27,7 +27,7 @@ class Needs:
     linked: dict[str, str] = field(default_factory=dict)  # path in the tree: path on the host
     read_only: set[str] = field(default_factory=set)
     watched: set[str] = field(default_factory=set)  # a change in one of these is drift
-    programs: set[str] = field(default_factory=set)  # those that a check names, with their links resolved
+    programs: set[str] = field(default_factory=set)  # those that a check names
     bypasses_copy: bool = False
     _added: dict[Path, bool] = field(default_factory=dict)
 
@@ -55,7 +55,7 @@ class Needs:
         """Show what a program needs, unless it is a link in the checkout to something that is no tool."""
         if self.is_outside(program) or leads_to_a_tool(Path(program), self.checkout, self.tools.search):
             self.read_only.update(installation_of(program, self.tools.search))
-            self.programs.add(os.path.realpath(program))
+            self.programs.add(program)
 
     def _add_outside(self, folder: Path) -> bool:
         source = folder.resolve()

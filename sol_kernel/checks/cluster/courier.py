@@ -6,7 +6,7 @@ import asyncio
 import secrets
 import stat
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from sol_kernel.checks.cluster.peer import Peer
 from sol_kernel.checks.environment import has_drifted
 from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.jobs import Job, Setting
+from sol_kernel.workspace.store import Store
 
 CHUNK_BYTES = 4 << 20
 _MOST_PIECES = 2000
@@ -135,21 +136,22 @@ class Courier:
         """Send the git objects of a job's trees, but for those of the `known` trees. Raises Lost."""
         trees = tuple(dict.fromkeys([job.head, job.tree]))
         store = self._workbench.store
-
-        def write_pack(folder: Path) -> Path:
-            listing = store.git("rev-list", "--objects", *trees, "--ignore-missing", "--not", *known)
-            name = store.git("pack-objects", "-q", "--window=0", folder / "sent", feed=listing).decode().strip()
-            return folder / f"sent-{name}.pack"
-
         upload = secrets.token_hex(8)
         async with runtime.entered(tempfile.TemporaryDirectory(prefix="sending-", dir=store.path)) as folder:
-            pack = await runtime.offload(write_pack, Path(folder))
+            pack = await runtime.offload(write_pack, store, Path(folder), trees, known)
             data = b""
             if pack.stat().st_size <= CHUNK_BYTES:
                 data = pack.read_bytes()
             else:
                 await _upload(peer, upload, [(m.PACK, str(pack))])
             await peer.ask(m.TakeTrees(upload=upload, site=self.site, trees=trees, known=known), data)
+
+
+def write_pack(store: Store, folder: Path, trees: Sequence[str], known: Sequence[str]) -> Path:
+    """Returns a new pack in the folder. A known tree that the store lacks came from another kernel, and is ignored."""
+    listing = store.git("rev-list", "--objects", *trees, "--ignore-missing", "--not", *known)
+    name = store.git("pack-objects", "-q", "--window=0", folder / "sent", feed=listing).decode().strip()
+    return folder / f"sent-{name}.pack"
 
 
 async def _upload(peer: Peer, upload: str, files: Iterable[tuple[str, str]]) -> None:

@@ -58,7 +58,7 @@ class _NodeSeat:
         self._lost: list[Peer] = []
 
     async def take(self) -> Peer:
-        self._peer = await self._pool.take(self._courier.site, avoid=self._lost, only=self._only)
+        self._peer = await self._pool.take(self._courier.site, self._local.setting.backend, avoid=self._lost, only=self._only)
         self.node = self._peer.name
         return self._peer
 
@@ -86,9 +86,7 @@ class _NodeSeat:
         assert peer
         while True:
             try:
-                await peer.greet(self._local.setting.backend)
-                if peer.is_proven(self._local.setting.backend):
-                    return await self._run_on(peer, job)
+                return await self._run_on(peer, job)
             except NodeUnfit as why:
                 peer.note_unfit(str(why), self._courier.site)
             except Lost as why:

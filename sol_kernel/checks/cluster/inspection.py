@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +19,8 @@ from sol_kernel.checks.cluster.peer import Peer
 from sol_kernel.checks.cluster.pool import Pool, no_node_because, reasons, unavailable
 from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.jobs import Setting
+
+_RETRY_SECONDS = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +47,6 @@ async def inspect_cluster(
     pool: Pool, workbench: Workbench, setting: Setting, masker: Masker, *, has_checks: bool
 ) -> ClusterReport:
     """Raises a Refusal if sandboxed code could reach the cluster, or if checks should travel and no node is fit."""
-    began = time.monotonic()
     if setting.sandbox.network:
         problem = "With sandbox.network, sandboxed code could reach the cluster's ports, and so run code outside."
         raise Refusal(RefusalCode.UNENFORCEABLE, problem, "Remove it or [cluster]. sandbox.ports opens single ports.")
@@ -54,28 +56,40 @@ async def inspect_cluster(
     scheduler = str(pool.link.address)
     if not has_checks and not setting.sandbox.ports:
         return ClusterReport(scheduler=scheduler)
-    try:
-        peers = await pool.peers(newer_than=began)
-    except Lost as error:
-        raise unavailable(str(error)) from error
-    _refuse_open_ports(setting, pool.ports)
-    if not has_checks:
-        return ClusterReport(scheduler=scheduler)
-    if staying := await pool.why_it_stays(setting, masker):
-        return ClusterReport(scheduler=scheduler, staying=staying)
+    # A cluster that has just worked may be restarting, and a batch would else drop each task that it tries meanwhile.
+    deadline = time.monotonic() + (pool.settings.wait if pool.was_fit else 0)
+    while True:
+        try:
+            peers = await pool.peers(newer_than=time.monotonic())
+            _refuse_open_ports(setting, pool.ports)
+            staying = await pool.why_it_stays(setting, masker) if has_checks else None
+            if staying or not has_checks:
+                return ClusterReport(scheduler=scheduler, staying=staying)
+            return await _examined(pool, peers, workbench, setting)
+        except Lost as error:
+            if time.monotonic() > deadline:
+                pool.was_fit = False
+                raise unavailable(str(error)) from error
+        await asyncio.sleep(_RETRY_SECONDS)
 
+
+async def _examined(pool: Pool, peers: list[Peer], workbench: Workbench, setting: Setting) -> ClusterReport:
+    """Raises Lost if no node is fit but one may come, and a Refusal if all are there and unfit."""
     courier = pool.courier(workbench, setting)
+    again = all(peer.problem(courier.site) for peer in peers)
     try:
-        await runtime.each(pool.examine(peer, courier, setting.backend) for peer in peers)
+        await runtime.each(pool.examine(peer, courier, setting.backend, again=again) for peer in peers)
     except Drifted:
         problem = "The dependencies changed during preflight."
         raise Refusal(RefusalCode.BUSY, problem, "Let the installation finish, and repeat the call.") from None
     peers.sort(key=lambda peer: peer.name)
     unfit = {peer.name: why for peer in peers if (why := peer.problem(courier.site))}
-    fit = [peer for peer in peers if peer.name not in unfit]
-    if not fit:
-        raise unavailable(no_node_because(pool.link, unfit))
-    return ClusterReport(scheduler=scheduler, fit=fit, unfit=unfit)
+    if fit := [peer for peer in peers if peer.name not in unfit]:
+        pool.was_fit = True
+        return ClusterReport(scheduler=str(pool.link.address), fit=fit, unfit=unfit)
+    if not peers or any(peer.has_failed for peer in peers):
+        raise Lost(no_node_because(pool.link, unfit))
+    raise unavailable(no_node_because(pool.link, unfit))
 
 
 def _refuse_open_ports(setting: Setting, ports: set[int]) -> None:

@@ -21,7 +21,6 @@ _GREETING_SECONDS = 60  # it imports sol-kernel, and runs the probe
 _ANSWER_SECONDS = 15
 _SLOWEST_BYTES_A_SECOND = 100_000
 _CANCEL_SECONDS = 5
-_REST_SECONDS = 5  # after a failure, before the node is tried again
 _RETRY_UNFIT_SECONDS = 60
 _LONGEST_NAME = 80
 
@@ -38,46 +37,63 @@ class Peer:
         self.deliveries = 0
         self.surveyed: set[str] = set()  # the sites that it can serve
         self._backends: set[str] = set()  # those that passed the probe there
-        self._problems: dict[str, tuple[str, float]] = {}  # by site, or "" for all: why, and until when
-        self._greeting = asyncio.Lock()
+        self._unfit: dict[str, tuple[str, float]] = {}  # by site, or "" for all: why, and until when
+        self._failure: str | None = None  # stands until it answers a greeting
+        self._greeting: asyncio.Task[None] | None = None
 
     def problem(self, site: str) -> str | None:
         """Why it gets no job of this site for now."""
-        current = (self._problems.get(scope) for scope in ("", site))
-        return next((why for why, until in filter(None, current) if time.monotonic() < until), None)
+        return self._failure or self._why_unfit("") or self._why_unfit(site)
+
+    def _why_unfit(self, site: str) -> str | None:
+        why, until = self._unfit.get(site, (None, 0))
+        return why if time.monotonic() < until else None
+
+    @property
+    def has_failed(self) -> bool:
+        return self._failure is not None
 
     def note_failure(self, why: str) -> None:
         self._backends.clear()  # it may come back as another installation
-        self._problems[""] = (why, time.monotonic() + _REST_SECONDS)
+        self._failure = why
 
     def note_unfit(self, why: str, site: str = "") -> None:
         self.surveyed.discard(site)
-        self._problems[site] = (why, time.monotonic() + _RETRY_UNFIT_SECONDS)
+        self._unfit[site] = (why, time.monotonic() + _RETRY_UNFIT_SECONDS)
+
+    def reconsider(self) -> None:
+        self._unfit.clear()
 
     def is_proven(self, backend: str) -> bool:
         return backend in self._backends
 
-    async def greet(self, backend: str) -> None:
-        """Find out whether it is fit, unless that is known. `problem` then tells."""
-        async with self._greeting:
-            if self.is_proven(backend) or self.problem(""):
-                return
-            address = parse_address(self._address)
-            if not self._address.startswith("inproc://") and not (address and address.is_safe):
-                self.note_unfit(f"it listens at {self._address}, and beyond loopback only TLS is accepted")
-                return
-            try:
-                answer = await self._link.call(self._address, node_entry.greet, backend, wait=_GREETING_SECONDS)
-                why = await runtime.offload(why_unlike, msgspec.json.decode(answer, type=Identity))
-            except (NotInstalled, msgspec.DecodeError) as error:
-                why = str(error)
-            except Lost as error:
-                self.note_failure(str(error))
-                return
-            if why:
-                self.note_unfit(why)
-            else:
-                self._backends.add(backend)
+    def greet(self, backend: str) -> asyncio.Task[None] | None:
+        """Start to find out whether it is fit, and return that task. None if it is known."""
+        if self.is_proven(backend) or self._why_unfit(""):
+            return None
+        if not self._greeting or self._greeting.done():
+            self._greeting = runtime.spawn(self._greet(backend))
+        return self._greeting
+
+    async def _greet(self, backend: str) -> None:
+        address = parse_address(self._address)
+        if not (address and address.is_safe):
+            self.note_unfit(f"it listens at {self._address}, and beyond loopback only TLS is accepted")
+            return
+        wait = _ANSWER_SECONDS if self._failure else _GREETING_SECONDS
+        try:
+            answer = await self._link.call(self._address, node_entry.greet, backend, wait=wait)
+            why = await runtime.offload(why_unlike, msgspec.json.decode(answer, type=Identity))
+        except (NotInstalled, msgspec.DecodeError) as error:
+            why = str(error)
+        except Lost as error:
+            self.note_failure(str(error))
+            return
+        self._failure = None
+        if why:
+            self.note_unfit(why)
+        else:
+            self._backends.add(backend)
 
     async def ask(self, request: m.Request, data: bytes = b"") -> m.Reply:
         """The node's reply, however long it works on it. Raises Lost. If cancelled, the node's work ends first."""

@@ -43,6 +43,7 @@ class Pool:
         self.settings = settings
         self.link = Link(settings)
         self.ports: set[int] = set()
+        self.was_fit = False  # at the last preflight
         self._peers: dict[str, Peer] = {}
         self._listed_at = 0.0
         self._outage: str | None = None
@@ -98,9 +99,16 @@ class Pool:
             self._peers = {one.address: known.get(one.address) or Peer(self.link, one) for one in roster.workers}
         self._listed_at = time.monotonic()
 
-    async def examine(self, peer: Peer, courier: Courier, backend: str) -> None:
-        """Find out whether a node can serve a setting, unless that is known. Its `problem` then tells."""
-        await peer.greet(backend)
+    async def examine(self, peer: Peer, courier: Courier, backend: str, *, again: bool) -> None:
+        """Find out whether a node can serve a setting. Its `problem` then tells.
+
+        Only with `again` is a node waited for that has failed, or asked anew that was unfit.
+        """
+        if again:
+            peer.reconsider()
+        greeting = peer.greet(backend)
+        if greeting and (again or not peer.has_failed):
+            await asyncio.shield(greeting)
         if courier.site in peer.surveyed or peer.problem(courier.site):
             return
         async with peer.supplying:
@@ -114,8 +122,8 @@ class Pool:
             except Lost as why:
                 peer.note_failure(str(why))
 
-    async def take(self, site: str, *, avoid: Collection[Peer] = (), only: Peer | None = None) -> Peer:
-        """Wait for a free thread on a node that is not known to be unfit, and hold it until `release`.
+    async def take(self, site: str, backend: str, *, avoid: Collection[Peer] = (), only: Peer | None = None) -> Peer:
+        """Wait for a free thread on a node that passed the probe, and hold it until `release`.
 
         Raises a Refusal once there has been no such node, free or busy, for `cluster.wait` seconds.
         """
@@ -131,11 +139,13 @@ class Pool:
                 except Lost as error:
                     peers = []
                     why = str(error)
+                for peer in peers:
+                    peer.greet(backend)  # one that is new, or may be back
                 fit = [peer for peer in peers if not peer.problem(site)]
                 untried = [peer for peer in fit if peer not in avoid] or fit
                 if fit:
                     queue.last_fit_at = time.monotonic()
-                if free := [peer for peer in untried if peer.running < peer.threads]:
+                if free := [peer for peer in untried if peer.is_proven(backend) and peer.running < peer.threads]:
                     peer = min(free, key=lambda peer: (peer.running / peer.threads, -peer.last_used))
                     peer.running += 1
                     return peer
@@ -145,7 +155,7 @@ class Pool:
                     await asyncio.wait_for(self._changed.wait(), _LOOK_AGAIN_SECONDS)
 
     def _roster_life(self) -> float:
-        is_well = not self._outage and self._peers and not any(peer.problem("") for peer in self._peers.values())
+        is_well = not self._outage and self._peers and not any(peer.has_failed for peer in self._peers.values())
         return _FRESH_SECONDS if is_well else _LOOK_AGAIN_SECONDS
 
     def release(self, peer: Peer, *, failed: bool = False) -> None:

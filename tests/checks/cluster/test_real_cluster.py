@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -77,7 +78,7 @@ async def test_a_batch_ships_through_private_nodes_over_tls_though_one_is_killed
         tasks = [{"task": TASK, "owns": [PRICE]}, {"task": "Name the rate.", "owns": ["src/shop/tax.py"], "after": [0]}]
         batch = await shop.sol.batch(tasks)
         victim = until(lambda: next((name for name in ("ada", "bob") if at_the_gate(cluster, name)), None))
-        assert f"running on {victim}" in batch.render()
+        assert re.search(rf"running on [\w, ]*{victim}", batch.render())
         cluster.kill(victim)
         survivor = "bob" if victim == "ada" else "ada"
         gate.open()
