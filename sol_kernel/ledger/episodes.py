@@ -6,7 +6,7 @@ import functools
 import json
 import sqlite3
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -31,6 +31,7 @@ from sol_kernel.ledger.log import EVENT_VERSION, Log
 from sol_kernel.ledger.upgrades import upgraded
 
 _OF_CHECKS = "('admitted', 'reassigned', 'checked')"  # large, and found by their job's id
+TRIAL_PREFIX = "doctor-"  # of the id under which runs that belong to no episode are recorded
 
 _SUMMARY_DECODER = msgspec.json.Decoder(Summary)
 _ROWS_AT_ONCE = 2000  # the text of a row is several times the size of its summary
@@ -82,6 +83,15 @@ class Ledger(Log):
         sql = f"SELECT seq FROM events WHERE episode = ? AND kind IN {_OF_CHECKS}"
         return [seq for (seq,) in self.query(sql, episode)]
 
+    def events_of_trials(self, trees: Collection[str]) -> list[int]:
+        """Return the numbers of the events of each trial that ran on one of these trees."""
+        sql = (
+            "SELECT DISTINCT episode, json_extract(data, '$.job.tree') FROM events"
+            " WHERE episode GLOB ? AND kind = 'admitted'"
+        )
+        trials = {trial for trial, tree in self.query(sql, f"{TRIAL_PREFIX}*") if tree in trees}
+        return [seq for trial in sorted(trials) for seq in self.events_of_checks(trial)]
+
     def record(self, episode: str) -> Record:
         """Return the episode's state. Raises a Refusal if it is unknown, damaged or from a newer release."""
         events = self.events(episode)
@@ -97,7 +107,7 @@ class Ledger(Log):
         sql = "SELECT episode, kind, version, data FROM events WHERE seq = ?"
         episode, kind, version, text = self.query(sql, seq)[0]
         try:
-            data = json.loads(text)
+            data = self.data_of(seq, text)
             if version > EVENT_VERSION or kind not in ev.KINDS or data.get("lifecycle", 0) > ev.LIFECYCLE:
                 problem = f"{episode} was written by a newer release, and is left untouched."
                 raise Refusal(RefusalCode.NEWER_RELEASE, problem, "Upgrade sol-kernel.")

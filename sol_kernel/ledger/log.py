@@ -17,13 +17,15 @@ import msgspec
 from sol_kernel.base import disk
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.refusal import Refusal
-from sol_kernel.domain.events import Event, Forgotten
+from sol_kernel.domain.events import Admitted, Checked, Event, Forgotten, Judged, Receipt
+from sol_kernel.ledger import parts
 from sol_kernel.ledger.migrations import MIGRATIONS
 
 EVENT_VERSION = 1
 BUSY_SECONDS = 10.0
 E = TypeVar("E", bound="Event")
 
+_STORED_IN_PARTS = (Admitted, Checked, Judged, Receipt)  # these grow with the project
 _ROWS_VERIFIED_AT_ONCE = 200
 _PRIMARY_CODE_BITS = 0xFF  # of SQLite's extended error codes
 _REMEDIES = {
@@ -57,9 +59,18 @@ class Row(NamedTuple):
     seq: int
     episode: str
     data: str
+    log: Log
 
     def decode(self, kind: type[E]) -> E:
-        return msgspec.convert(json.loads(self.data), kind)
+        """Raises a Refusal if one of its parts is damaged."""
+        return msgspec.convert(self.log.data_of(self.seq, self.data), kind)
+
+
+def _stored(db: sqlite3.Connection, event: Event) -> str:
+    """Return the text of an event's `data` column, and store the parts that it names."""
+    if isinstance(event, _STORED_IN_PARTS):
+        return disk.encode(parts.pack(db, msgspec.to_builtins(event, str_keys=True)))
+    return disk.encode(event)
 
 
 def _link(previous: str, *columns: object) -> str:
@@ -154,7 +165,7 @@ class Log:
                 version=EVENT_VERSION,
                 at=time.time(),
                 key=key,
-                data=disk.encode(event),
+                data=_stored(db, event),
             )
             db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, _link(head.hash, *row)))
         return row.seq
@@ -173,7 +184,19 @@ class Log:
             " AND (?4 IS NULL OR episode = ?4) AND (?5 IS NULL OR seq < ?5) ORDER BY seq DESC LIMIT 1"
         )
         rows = self.query(sql, key, kind.kind(), EVENT_VERSION, episode, before)
-        return Row(*rows[0]) if rows else None
+        return Row._make((*rows[0], self)) if rows else None
+
+    def data_of(self, seq: int, stored: str) -> dict[str, Any]:
+        """Return an event's whole data, from the text of its row. Raises a Refusal if one of its parts is damaged."""
+        data: dict[str, Any] = json.loads(stored)
+        if parts.PARTS_KEY not in data:
+            return data
+        try:
+            with self.connection() as db:
+                return parts.unpack(db, data)
+        except parts.PartDamaged as error:
+            problem = f"A part of event {seq} in the ledger {self.path} is damaged."
+            raise Refusal(RefusalCode.STORAGE, problem, "Run `sol-kernel doctor`.") from error
 
     def latest(self, kind: type[E], key: str) -> E | None:
         row = self.last_row(kind, key)
@@ -185,11 +208,11 @@ class Log:
         wanted = {kind.kind() for kind in kinds}
         return max((seq for kind, seq in rows if kind in wanted), default=0)
 
-    def overwrite(self, episode: str, replacements: Mapping[int, Event | None]) -> Forgotten:
+    def overwrite(self, replacements: Mapping[int, Event | None]) -> Forgotten:
         """Replace the data of these events; None leaves an event with neither data nor key.
 
         Each keeps its place and its hash in the chain. The caller appends the returned event in the same transaction,
-        and that vouches for the new rows.
+        and that vouches for the new rows. The parts that only the old data had are deleted.
         """
         digests = {}
         with self.transaction() as db:
@@ -197,12 +220,13 @@ class Log:
             db.execute("DROP TRIGGER events_stay")
             for seq, event in replacements.items():
                 if event:
-                    db.execute("UPDATE events SET data = ? WHERE seq = ?", (disk.encode(event), seq))
+                    db.execute("UPDATE events SET data = ? WHERE seq = ?", (_stored(db, event), seq))
                 else:
                     db.execute("UPDATE events SET data = '{}', key = NULL WHERE seq = ?", (seq,))
-                (row,) = self.query("SELECT * FROM events WHERE seq = ? AND episode = ?", seq, episode)
+                (row,) = self.query("SELECT * FROM events WHERE seq = ?", seq)
                 digests[str(seq)] = _row_digest(*row)
             db.execute(create_trigger)
+            parts.drop_unused(db)
         return Forgotten(rows=digests)
 
     def compact(self) -> None:
@@ -220,6 +244,7 @@ class Log:
         expected = 1
         previous_hash = ""
         unlinked: dict[str, str] = {}  # by number: the digest of a row that does not fit its hash
+        sound_parts: set[str] = set()
         written = self.head().seq
         sql = "SELECT * FROM events WHERE seq >= ? ORDER BY seq LIMIT ?"
         while rows := self.query(sql, expected, _ROWS_VERIFIED_AT_ONCE):
@@ -232,8 +257,21 @@ class Log:
                 elif row.kind == Forgotten.kind():
                     vouched = msgspec.json.decode(row.data, type=Forgotten).rows
                     unlinked = {number: digest for number, digest in unlinked.items() if vouched.get(number) != digest}
+                elif not self._has_parts(row, sound_parts):
+                    problems.append(f"a part of event {row.seq} is missing or was edited")
                 expected = row.seq + 1
                 previous_hash = stored_hash
         if expected <= written:
             problems.append(f"event {expected} is missing")
         return problems + [f"event {number} was edited" for number in unlinked]
+
+    def _has_parts(self, row: _Columns, known_sound: set[str]) -> bool:
+        """Return whether all the parts that a row names are sound. Those that are join `known_sound`."""
+        for digest in parts.digests_in(row.data) - known_sound:
+            try:
+                with self.connection() as db:
+                    parts.text_of(db, digest)
+            except parts.PartDamaged:  # unless another kernel has forgotten the row since it was read
+                return bool(self.value("SELECT data FROM events WHERE seq = ?", row.seq) != row.data)
+            known_sound.add(digest)
+        return True

@@ -31,5 +31,6 @@ MIGRATIONS = [
     CREATE INDEX calls_by_line ON calls (line);
     CREATE INDEX calls_by_batch ON calls (batch) WHERE batch IS NOT NULL;
     CREATE INDEX calls_by_day ON calls (day)
-    """
+    """,
+    "CREATE TABLE parts (digest TEXT NOT NULL PRIMARY KEY, data BLOB NOT NULL)",
 ]

@@ -42,7 +42,8 @@ def _erase_text(ledger: Ledger, episode: str) -> None:
         record = ledger.record(episode)
         if not record.forgotten:
             replacements = {seq: redacted(event, record.spec) for seq, _, event in ledger.events(episode)}
-            vouching = ledger.overwrite(episode, {**replacements, **dict.fromkeys(ledger.events_of_checks(episode))})
+            of_runs = [*ledger.events_of_checks(episode), *ledger.events_of_trials(record.trees)]
+            vouching = ledger.overwrite({**replacements, **dict.fromkeys(of_runs)})
             ledger.append(episode, vouching)
 
 

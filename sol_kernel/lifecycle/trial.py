@@ -15,7 +15,7 @@ from sol_kernel.checks.local_runners import local_runners
 from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.jobs import Result
 from sol_kernel.domain.spec import Spec
-from sol_kernel.ledger.episodes import Ledger
+from sol_kernel.ledger.episodes import TRIAL_PREFIX, Ledger
 from sol_kernel.lifecycle.maskers import masker_for
 from sol_kernel.lifecycle.preflight import PreflightReport
 from sol_kernel.lifecycle.set_up import TriedChecks, scene_of
@@ -35,7 +35,7 @@ class Trial:
             environment=report.environment,
             settings=settings,
             masker=self.masker,
-            episode=f"doctor-{secrets.token_hex(4)}",
+            episode=TRIAL_PREFIX + secrets.token_hex(4),
             reuse=Reuse.from_now(ledger, passes_too=True),
         )
         self._report = report
