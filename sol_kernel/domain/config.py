@@ -64,6 +64,7 @@ class Confinement(Value, frozen=True, kw_only=True):
     include_ignored: tuple[str, ...] = ()
     ports: tuple[Port, ...] = ()
     memory_mb: Count = 8192
+    disk_mb: Count = 20480
     processes: Count = 512
 
     @property

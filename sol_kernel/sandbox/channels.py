@@ -6,6 +6,8 @@ import asyncio
 import json
 import socket
 from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+from typing import Any
 
 from sol_kernel.base import runtime
 from sol_kernel.sandbox.launcher import linux
@@ -56,16 +58,21 @@ class Status:
             with suppress(OSError):  # it has ended already
                 self.init_pidfd = linux.pidfd_open(pid)
 
+    def temp_folder(self) -> Path | None:
+        """The program's temp folder, if the back end made one outside the run's folder."""
+        temp = self._field("temp")
+        return Path(temp) if temp else None
+
     def has_exit_code(self) -> bool:
         """Whether the program's exit was reported. Ask once the back end's command has ended."""
         with suppress(OSError):
             self._received += self._channel.recv(_STATUS_BYTES)
         return self._field("exit-code") is not None
 
-    def _field(self, name: str) -> int | None:
+    def _field(self, name: str) -> Any:
         for line in self._received.splitlines():
             with suppress(ValueError, LookupError):
-                return int(json.loads(line)[name])
+                return json.loads(line)[name]
         return None
 
 

@@ -25,7 +25,7 @@ async def first_limit_passed(pid: int, settings: Confinement) -> str:
 
 
 def _limit_passed(pid: int, settings: Confinement) -> str | None:
-    descendants = _descendants(pid)
+    descendants = descendants_of(pid)
     if len(descendants) > settings.processes:
         return f"limit of {settings.processes} processes"
     memory = 0
@@ -49,8 +49,9 @@ def _shared_memory_of(pid: int) -> int:
     return 0
 
 
-def _descendants(pid: int) -> list[int]:
-    children = _children_by_parent(int(time.monotonic() / _WATCH_SECONDS))
+def descendants_of(pid: int, *, within_seconds: float = _WATCH_SECONDS) -> list[int]:
+    """Returns them as they were at most so long ago."""
+    children = _children_by_parent(time.monotonic() // within_seconds * within_seconds)
     found = list(children.get(pid, ()))
     for member in found:  # the list grows as it is walked
         found += children.get(member, ())
@@ -58,7 +59,7 @@ def _descendants(pid: int) -> list[int]:
 
 
 @functools.lru_cache(maxsize=1)
-def _children_by_parent(_tick: int) -> dict[int, list[int]]:
+def _children_by_parent(_tick: float) -> dict[int, list[int]]:
     """Cached by tick, so that one reading of the process table serves every sandbox."""
     children: dict[int, list[int]] = {}
     for pid in psutil.pids():

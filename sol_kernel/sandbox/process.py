@@ -16,6 +16,7 @@ from sol_kernel.base.codes import Degradation
 from sol_kernel.base.masking import Masker
 from sol_kernel.domain.config import Confinement
 from sol_kernel.sandbox.channels import Channels, Status, forward_ports
+from sol_kernel.sandbox.disk_meter import DiskMeter, meter_of
 from sol_kernel.sandbox.inplace import furnish
 from sol_kernel.sandbox.launcher import linux
 from sol_kernel.sandbox.limits import first_limit_passed
@@ -66,6 +67,7 @@ class Process:
     status: Status
     reports_exit: bool
     stopped: str | None = None  # the limit that ended it
+    wrote_too_much: bool = False  # that limit is one of the disk
 
     def setup_failed(self) -> bool:
         """Whether the back end gave up before the program ran. False where the back end cannot tell."""
@@ -159,6 +161,7 @@ class Sandbox:
             launch = await runtime.offload(self.backend.launch, sandbox_spec, argv, held, channels.open)
             if not launch.marks_links:
                 sandbox_spec.expect_links()
+            meter = meter_of(sandbox_spec)
             child = await asyncio.create_subprocess_exec(
                 *launch.argv,
                 env=launch.env,
@@ -176,14 +179,18 @@ class Sandbox:
                 child=child, status=Status(channels.ours[Channel.STATUS]), reports_exit=launch.reports_exit
             )
             starting = runtime.spawn(process.status.wait_for_start())
+            stack.push_async_callback(_settle_disk, process, meter)
             # Both waits are shielded, so that a cancellation cannot leave a process behind.
             stack.push_async_callback(lambda: asyncio.shield(runtime.spawn(_end(process, starting))))
             watching = runtime.spawn(_enforce_limits(process, sandbox_spec.settings))
             stack.push_async_callback(runtime.stop, watching)
+            stack.push_async_callback(runtime.stop, runtime.spawn(_enforce_disk_limits(process, meter)))
             if Channel.PORTS in channels.ours:
                 forwarding = runtime.spawn(forward_ports(channels.ours[Channel.PORTS]))
                 stack.push_async_callback(runtime.stop, forwarding)
             await asyncio.shield(starting)
+            if temp := process.status.temp_folder():
+                meter.watch_temp(temp)
             yield process
 
 
@@ -197,6 +204,24 @@ async def _enforce_limits(process: Process, settings: Confinement) -> None:
     process.stopped = await first_limit_passed(process.child.pid, settings)
     with suppress(ProcessLookupError):
         os.kill(process.child.pid, signal.SIGTERM)
+
+
+async def _enforce_disk_limits(process: Process, meter: DiskMeter) -> None:
+    process.stopped = await meter.first_limit_passed(process.child.pid)
+    process.wrote_too_much = True
+    with suppress(ProcessLookupError):
+        os.kill(process.child.pid, signal.SIGTERM)
+    await process.child.wait()
+    await runtime.offload(meter.free_space)  # now, since the caller may leave its block much later
+
+
+async def _settle_disk(process: Process, meter: DiskMeter) -> None:
+    """After the program's end. One that passed a limit since it was last measured counts as stopped too."""
+    if not process.wrote_too_much and meter.is_due() and (limit := await runtime.offload(meter.limit_passed)):
+        process.stopped = limit
+        process.wrote_too_much = True
+    if process.wrote_too_much:
+        await runtime.offload(meter.free_space)
 
 
 async def _end(process: Process, starting: asyncio.Task[None]) -> None:

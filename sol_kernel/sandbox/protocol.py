@@ -107,7 +107,7 @@ class Launch:
 class Channel(Enum):
     """A socket that a back end's command inherits, to speak to the kernel."""
 
-    STATUS = auto()  # required: a line of JSON once it is up, with "child-pid" if it has a PID namespace
+    STATUS = auto()  # required: a line of JSON once it is up, with any "child-pid" and "temp" folder
     PORTS = auto()  # if it has a network of its own: a listening socket for each of the spec's ports
 
 

@@ -78,7 +78,7 @@ def main(plan: dict[str, Any]) -> int:
         plan["argv"] = [*_SEARCH_PATH, *plan["argv"]]
         plan["private"] = private
         with open(plan["status_fd"], "w") as channel:
-            channel.write("{}\n")
+            channel.write(json.dumps({"temp": temp}) + "\n")
         return run(backend, plan, over)
     finally:
         remove(private)
