@@ -45,6 +45,7 @@ class Dependencies:
     def __init__(self, folder: Path, log: Log) -> None:
         self._folder = folder
         self._log = log
+        self.has_superseded = False  # a copy, by a newer one of its folder, since the last eviction
         self._families = Families(folder)
         self._resealed: dict[str, str] = {}  # by a receipt's seal: the copy's fingerprint since its links last changed
 
@@ -111,6 +112,8 @@ class Dependencies:
             finally:
                 self._families.remove(staging)
             disk.save(memo, (seen, copy.digest))
+            if last_digest not in ("", copy.digest):
+                self.has_superseded = True
         return copy.digest
 
     def files_of(self, digest: str) -> tuple[str, ...]:
@@ -148,6 +151,7 @@ class Dependencies:
 
         Most copies of folders that have changed since go in any case. None goes that is leased or needed.
         """
+        self.has_superseded = False
         freed = 0
         for staging in disk.children(self._folder / "staging"):
             with self._lock(staging.name).if_free() as free:

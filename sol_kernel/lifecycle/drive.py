@@ -17,6 +17,7 @@ from sol_kernel.domain.record import Record
 from sol_kernel.judge.judging import prefetch, prefetch_more
 from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.lifecycle.assess import failed_judgement, runners_of_round
+from sol_kernel.lifecycle.housekeeping import keep_within_bounds
 from sol_kernel.lifecycle.running import RunningEpisode
 from sol_kernel.lifecycle.services import Services
 from sol_kernel.lifecycle.set_up import TriedChecks, reason_to_stop
@@ -60,6 +61,7 @@ def start(services: Services, episode: str, lock: disk.Lock, run_round: RunRound
             record = await _run_and_record(services, episode, running, run_round)
             if record.closed:
                 await runtime.offload(disk.remove, services.places.memory(episode))
+            keep_within_bounds(services.places, services.ledger, services.workbench, record.environment)
         finally:
             del services.running[episode]
             lock.release()
