@@ -102,6 +102,8 @@ class Degradation(Word):
     LATER_STEPS = "later-steps-unseen"
     OLD_COMPLAINTS = "old-complaints"
     BASE_UNFINISHED = "base-unfinished"
+    SHARDED = "sharded"
+    NOT_SHARDED = "not-sharded"
     TASK_MASKED = "task-masked"
     FILES_LEFT_OUT = "files-left-out"
     INSTALLED_COPY = "installed-copy-bypassed"

@@ -7,14 +7,22 @@ import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from msgspec.structs import replace
 
-from sol_kernel.checks.admission import Admission, Executor, Reuse, Seats
+from sol_kernel.base import runtime
+from sol_kernel.base.codes import Degradation
+from sol_kernel.base.masking import text_of
+from sol_kernel.checks.admission import Admission, Executor, Reuse
 from sol_kernel.checks.commands import trace_in
 from sol_kernel.checks.runners.runner import Trace
+from sol_kernel.checks.shards import obstacles
+from sol_kernel.checks.shards.merging import merged
+from sol_kernel.checks.shards.splits import Splits, count_of
 from sol_kernel.domain.config import Check
-from sol_kernel.domain.jobs import Errand, Job, Result
+from sol_kernel.domain.filekinds import is_test_module
+from sol_kernel.domain.jobs import Errand, Job, Result, Shard
 from sol_kernel.domain.testids import plain
 from sol_kernel.workspace.store import Store
 
@@ -35,6 +43,7 @@ class CheckRunner:
     cluster: Seats | None = None
     episode: str  # under which the runs are recorded
     reuse: Reuse
+    kept: Path  # a cache
     shares_every_tree: bool = False  # else only a run of the base may come from another episode
     apart: str | None = None  # a file of the trees that is not the project's, and that the check must not meet
     base_is_the_users: bool = False  # it holds the checkout's files, and no work that is still to be judged
@@ -76,9 +85,58 @@ class CheckRunner:
             without_output=without_output,
         )
         shared = not errand and (self.shares_every_tree or tree == self.base)
-        return await self.admission.run(
-            job, self.executor, episode=self.episode, reuse=self.reuse, shared=shared, cluster=self.cluster
+        admit = functools.partial(
+            self.admission.run, executor=self.executor, episode=self.episode, reuse=self.reuse, shared=shared, cluster=self.cluster
         )
+        splits = None if errand or argv or list_only else self._splits
+        if not splits:
+            return await admit(job)
+        while True:
+            split = splits.of(tree)
+            result = self._as_one(await runtime.each(map(admit, _parts(job, split))))
+            if job == self._job_on(self.base):
+                splits.learn(result)
+            if splits.of(tree) == split:
+                return result
+
+    @functools.cached_property
+    def _why_not_split(self) -> str | None:
+        def text_in_base(path: str) -> str:
+            return text_of(self.store.contents(self.base, path) or b"")
+
+        return obstacles.why_not_split(self.check, self.trace, self.executor.setting.sandbox, text_in_base)
+
+    @functools.cached_property
+    def _splits(self) -> Splits | None:
+        """None if the check runs whole."""
+        if self.check.shards == 1 or self._why_not_split:
+            return None
+        folder = "" if self.check.cwd == "." else f"{self.check.cwd}/"
+        modules = (path for path in self.store.paths(self.base) if path.endswith(".py") and path.startswith(folder))
+        test_files = list(filter(is_test_module, modules))
+        count = count_of(self.check, test_files)
+        if count == 1:
+            return None
+        return Splits(
+            folder=self.kept / "splits",
+            check=self.check,
+            base=self.base,
+            episode=self.episode,
+            count=count,
+            test_files=test_files,
+        )
+
+    def _as_one(self, parts: Sequence[Result]) -> Result:
+        return parts[0] if len(parts) == 1 else merged(parts, is_direct=self.trace.direct)
+
+    def sharding_of(self, result: Result) -> dict[Degradation, str]:
+        """What a packet says of how this whole run was split, or why it was not."""
+        if result.shards > 1:
+            why = f"the tests ran in {result.shards} shards, so one that pollutes a test in another file may go unseen"
+            return {Degradation.SHARDED: why}
+        if self.check.shards == 1 or not (self._why_not_split or self._splits):
+            return {}
+        return {Degradation.NOT_SHARDED: f"the check ran whole: {self._why_not_split or obstacles.NOT_REACHED}"}
 
     def _job_on(self, tree: str) -> Job:
         return Job(
@@ -98,7 +156,10 @@ class CheckRunner:
 
     def last_on_the_base(self) -> Result | None:
         """The latest recorded result, of any age, so it is a hint and no evidence. Nothing is run."""
-        return self.admission.last_result(self._job_on(self.base))
+        job = self._job_on(self.base)
+        jobs = _parts(job, self._splits.of(self.base)) if self._splits else [job]
+        parts = list(filter(None, map(self.admission.last_result, jobs)))
+        return self._as_one(parts) if len(parts) == len(jobs) else None
 
     async def only(self, tree: str, tests: Iterable[str], *, attempt: int = 1, timeout: float = math.inf) -> Result:
         """A run of at least these tests and test files, with all their cases. Given none, it runs the whole check.
@@ -129,3 +190,9 @@ class CheckRunner:
             last = await self(tree, leave_out=left_out)
             whole = whole.continued_by(last)
         return whole, last if left_out else None
+
+
+def _parts(job: Job, split: Shard) -> list[Job]:
+    if split.count == 1:
+        return [job]
+    return [replace(job, shard=replace(split, index=index)) for index in range(split.count)]

@@ -14,7 +14,7 @@ from typing import Any
 
 import msgspec
 
-from sol_kernel.checks import forwarders
+from sol_kernel.checks import failures, forwarders
 from sol_kernel.checks.bytecode import BytecodeCache
 from sol_kernel.checks.runners import pytest, unittest
 from sol_kernel.checks.runners.runner import Trace
@@ -58,6 +58,8 @@ def install(
         _add_pytest_plugin(home)
     if needs_plugin or not only_pytest:
         (home / "hooks-unittest").touch()
+    if job.shard or failures.listener.get():
+        (home / "watches-pytest").touch()
     if bytecode:
         (home / "bytecode-folders").write_bytes(os.fsencode(bytecode.for_the_guest(job, spec)))
     if job.errand:
@@ -70,12 +72,15 @@ def install(
         "report": str(spec.scratch / unittest.REPORT),
         "leave_out": job.leave_out,
         "list_only": job.list_only,
+        "shard": msgspec.to_builtins(job.shard),
+        "failures": str(spec.scratch / failures.PIPE),
     }
     if job.report and not set(map(file_of, plan["only"])) <= set(paths):
         plan["only"] = ()  # the check's own report names its tests in a way that the guest code cannot match
     (home / "plan.json").write_text(json.dumps(plan))
-    if needs_plugin or not only_pytest:
-        forwarders.install(job, spec, store=store, trace=trace, startup=startup, for_pytest=needs_plugin)
+    for_pytest = needs_plugin or bool(job.shard)
+    if for_pytest or not only_pytest:
+        forwarders.install(job, spec, store=store, trace=trace, startup=startup, for_pytest=for_pytest)
     passed = os.environ.get("PYTHONPATH") if "PYTHONPATH" in spec.settings.env else None
     return {"PYTHONPATH": os.pathsep.join(filter(None, [str(home), spec.env.get("PYTHONPATH", passed)]))}
 

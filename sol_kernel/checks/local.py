@@ -13,7 +13,7 @@ from sol_kernel.base import disk, runtime
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.refusal import Refusal
-from sol_kernel.checks import errands, reports
+from sol_kernel.checks import errands, failures, reports
 from sol_kernel.checks.build_output import rebuilt_in
 from sol_kernel.checks.bytecode import BytecodeCache
 from sol_kernel.checks.commands import trace_in
@@ -93,7 +93,7 @@ class LocalExecutor:
             )
             spec = bytecode.shown_in(spec) if of_guest else spec
             transcript = Transcript()
-            async with report_pipes(spec.scratch) as piped:
+            async with report_pipes(spec.scratch) as piped, failures.told_to_the_listener(spec.scratch, self.masker):
                 reporting_spec = dataclasses.replace(spec, env={**spec.env, **of_guest})
                 finished = await self.sandbox.run(reporting_spec, command.argv, timeout=job.timeout, output=transcript)
 

@@ -54,6 +54,7 @@ def local_runners(
             reuse=reuse,
             shares_every_tree=shares_every_tree,
             apart=apart,
+            kept=workbench.views.kept,
             base_is_the_users=base_is_the_users,
         )
         for name, check in checks.items()

@@ -73,6 +73,7 @@ class Outcome:
     test: str  # `PATH::TITLE`; only one of the two for a whole file, or where no file is known
     status: Status
     reason: str = ""  # why a file did not load. Model text
+    seconds: float = 0
 
 
 @dataclass(kw_only=True)

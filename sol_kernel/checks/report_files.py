@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 import stat
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
@@ -29,12 +29,12 @@ async def report_pipes(folder: Path) -> AsyncIterator[dict[str, bytearray]]:
     """The reports of the runners that write to a pipe, by its name. They are whole once the block ends."""
     async with AsyncExitStack() as stack:
         names = {reporting.file for reporting in reportings() if reporting.file and reporting.is_pipe}
-        yield {name: await stack.enter_async_context(_collecting(folder / name)) for name in names}
+        yield {name: await stack.enter_async_context(collecting(folder / name)) for name in names}
 
 
 @asynccontextmanager
-async def _collecting(pipe: Path) -> AsyncIterator[bytearray]:
-    """Make a named pipe, and gather what is written to it during the block."""
+async def collecting(pipe: Path, grown: Callable[[bytearray], None] = lambda _: None) -> AsyncIterator[bytearray]:
+    """Make a named pipe, and gather what is written to it during the block. `grown` is called after each read."""
     os.mkfifo(pipe)
     fd = os.open(pipe, os.O_RDWR | os.O_NONBLOCK)
     data = bytearray()
@@ -44,6 +44,7 @@ async def _collecting(pipe: Path) -> AsyncIterator[bytearray]:
         with suppress(BlockingIOError):
             room = reports.MAX_REPORT + 1 - len(data)
             data.extend(os.read(fd, _PIPE_CHUNK)[:room])
+            grown(data)
             return True
         return False
 

@@ -5,16 +5,19 @@ from __future__ import annotations
 import re
 import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from xml.etree import ElementTree
 
 from sol_kernel.checks.outcomes import Outcome, Register, worst
 from sol_kernel.checks.runners import RUNNERS, reportings
 from sol_kernel.checks.runners.runner import Case, Command, Identity, ReportRequest
 from sol_kernel.domain.jobs import Status, Tests
+from sol_kernel.domain.testids import file_of
 
 MAX_REPORT = 32 << 20
 _ID_NUMBERS = 100_000  # few enough to say next to nothing of a secret
 _ERROR_LINES = 3  # the last ones, which name the exception
+_LONGEST_TEST_SECONDS = 86_400
 _EMPTY_GROUPS = ("", "test")  # what runners call a suite or a class when there is none
 
 
@@ -30,10 +33,11 @@ def with_reporting(argv: Sequence[str], request: ReportRequest) -> Command:
     return command
 
 
-def read_report(data: bytes, root: str, files: Collection[str]) -> Tests:
+def read_report(data: bytes, root: str, files: Collection[str], seconds: dict[str, float] | None = None) -> Tests:
     """Test ids and results, from one or more documents. Namesakes are numbered, so none hides another.
 
-    `root` is where the tree lay during the run, and `files` are its paths. Raises BadReport.
+    `root` is where the tree lay during the run, and `files` are its paths. `seconds` is filled with the time that
+    each of those files' tests took. Raises BadReport.
     """
     require_size(data)
     if b"<!ENTITY" in data:
@@ -41,6 +45,8 @@ def read_report(data: bytes, root: str, files: Collection[str]) -> Tests:
     reader = _Reader(root, files)
     for document in _documents(data):
         reader.add(document)
+    if seconds is not None:
+        seconds.update(reader.seconds)
     return reader.register.tests
 
 
@@ -86,11 +92,20 @@ def _documents(data: bytes) -> list[bytes]:
     return [part.strip() for part in parts if part.strip()]
 
 
+def _seconds(case: ElementTree.Element) -> float:
+    """Zero if the time makes no sense, as under a frozen clock."""
+    with suppress(ValueError):
+        seconds = float(case.get("time", 0))
+        return seconds if 0 <= seconds <= _LONGEST_TEST_SECONDS else 0
+    return 0
+
+
 class _Reader:
     """Gathers the tests of one run's documents."""
 
     def __init__(self, root: str, files: Collection[str]) -> None:
         self.register = Register()
+        self.seconds: dict[str, float] = {}  # by file
         self._root = root
         self._files = files
         self._dialects = [runner.dialect for runner in RUNNERS if runner.dialect]
@@ -104,6 +119,8 @@ class _Reader:
         listed_as: dict[str, str] = {}
         tests = self.register.tests
         for outcome in outcomes:
+            if (file := folder + file_of(outcome.test)) in self._files:
+                self.seconds[file] = self.seconds.get(file, 0) + outcome.seconds
             if outcome.test in listed_as and any(dialect.may_repeat(outcome.test) for dialect in self._dialects):
                 test = listed_as[outcome.test]
                 tests[test] = worst(tests[test], outcome.status)
@@ -122,7 +139,7 @@ class _Reader:
                 yield from self._outcomes(child, [*suites, self._attribute(child, "name")])
             elif child.tag == "testcase":
                 identity = self._identify(self._case(child, suites))
-                yield Outcome(test=identity.test, status=self._status(child, identity))
+                yield Outcome(test=identity.test, status=self._status(child, identity), seconds=_seconds(child))
 
     def _attribute(self, element: ElementTree.Element, name: str) -> str:
         return element.get(name, "").replace(f"{self._root}/", "")

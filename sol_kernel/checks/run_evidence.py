@@ -63,7 +63,8 @@ class RunEvidence:
             return Result()
 
         sources = self.request.sources
-        register = Register(reports.read_report(junit, str(sources.root), sources.paths))
+        seconds: dict[str, float] = {}
+        register = Register(reports.read_report(junit, str(sources.root), sources.paths, seconds))
         outcomes = [outcome for reading in readings for outcome in reading.outcomes]
         if len(outcomes) > MAX_TESTS:
             raise reports.BadReport(TOO_MANY)
@@ -83,6 +84,7 @@ class RunEvidence:
         distinct = list(dict.fromkeys(reasons))[:_MOST_REASONS]
         return Result(
             tests=reports.masked_ids(register.tests, masker.mask),
+            timings={} if job.errand else {masker.mask(file): round(time * 1000) for file, time in seconds.items()},
             bad_report=problem,
             reasons=tuple(masker.mask(plain_text(reason))[-LONGEST_REASON:] for reason in distinct),
         )

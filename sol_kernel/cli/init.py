@@ -156,6 +156,8 @@ def project_file(root: Path, project: Path) -> str:
         if check.cwd != ".":
             lines.append(f"cwd = {_toml(check.cwd)}")
         lines += [f"env.{variable} = {_toml(value)}" for variable, value in check.env.items()]
+        if check.shards != 1:
+            lines.append(f"shards = {_toml(check.shards)}  # split by file, since the project uses xdist")
         lines.append(f"timeout = {check.timeout:g}  # seconds")
     return "\n".join([*lines, ""])
 

@@ -16,6 +16,8 @@ Port = Annotated[int, Meta(gt=0, lt=65536)]
 Argv = Annotated[tuple[Annotated[str, Meta(pattern=r"^[^\x00]*$")], ...], Meta(min_length=1)]
 Effort = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
 Api = Literal["openai-chat", "openai-responses", "anthropic", "bedrock", "vertex"]
+AUTO_SHARDS = "auto"
+MAX_SHARDS = 256
 WorkerKind = Literal["builtin", "command", "acp", "rlm"]
 
 
@@ -123,6 +125,7 @@ class Check(Value, frozen=True, kw_only=True):
     known_failures: tuple[str, ...] = ()
     cwd: str = "."  # in the tree. `argv` and `report` are read from there
     env: dict[str, str] = {}
+    shards: int | str = 1  # how many parts a whole run is split into, or AUTO_SHARDS
 
     @property
     def command(self) -> str:

@@ -15,7 +15,17 @@ from msgspec.structs import replace
 from sol_kernel.base import tomlfile
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.refusal import Refusal, choose, nearest
-from sol_kernel.domain.config import Check, Config, Confinement, Model, Prior, Project, ProjectSection
+from sol_kernel.domain.config import (
+    AUTO_SHARDS,
+    MAX_SHARDS,
+    Check,
+    Config,
+    Confinement,
+    Model,
+    Prior,
+    Project,
+    ProjectSection,
+)
 from sol_kernel.domain.spec import NO_CHECK
 
 PROJECT_FILE = "sol.toml"
@@ -205,4 +215,14 @@ def _checked_check(path: Path | str, name: str, check: Check) -> Check:
             raise _invalid(path, f"checks.{name}.env cannot set {variable!r} so", "Give a plain name, and plain text.")
         if variable in _SET_BY_THE_SANDBOX:
             raise _invalid(path, f"checks.{name}.env sets {variable}", "Remove it: the sandbox has its own.")
-    return replace(check, cwd=cwd)
+    return replace(check, cwd=cwd, shards=_checked_shards(path, name, check.shards))
+
+
+def _checked_shards(path: Path | str, name: str, shards: int | str) -> int | str:
+    word = str(shards).strip().casefold()
+    if word == AUTO_SHARDS:
+        return AUTO_SHARDS
+    if re.fullmatch(r"[0-9]{1,9}", word) and 1 <= int(word) <= MAX_SHARDS:
+        return int(word)
+    remedy = f'Give a whole number from 1 to {MAX_SHARDS}, or "{AUTO_SHARDS}".'
+    raise _invalid(path, f"checks.{name}.shards is {shards!r}", remedy)

@@ -100,7 +100,7 @@ def _outcome(one: Checked) -> CheckOutcome:
 def _degradations(checked: Sequence[Checked]) -> dict[Degradation, str]:
     reasons: dict[Degradation, list[str]] = {}
     for one in checked:
-        for code, why in one.ruling.degradations.items():
+        for code, why in (one.ruling.degradations | one.runs.run.sharding_of(one.runs.work)).items():
             reasons.setdefault(code, []).append(f"{one.label}: {why}" if one.label else why)
     return {code: "; ".join(whys) for code, whys in reasons.items()}
 

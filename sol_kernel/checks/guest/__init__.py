@@ -7,6 +7,7 @@ So these files use only the standard library, and import each other relatively: 
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import json
@@ -14,6 +15,7 @@ import os
 from typing import Any
 
 HOME = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+_LONGEST_ANNOUNCEMENT = 512  # a pipe takes this many bytes whole on any system
 observers: list[Any] = []  # the modules that were started
 
 
@@ -29,6 +31,25 @@ def read_plan() -> dict[str, Any]:
 def in_tree(filename: str) -> str:
     """A file's path from the workspace's root."""
     return os.path.relpath(os.path.realpath(filename), os.path.realpath(read_plan()["root"])) if filename else ""
+
+
+def place_in_tree(path: str) -> str:
+    """As `in_tree`, but a link keeps its own name."""
+    folder, name = os.path.split(path)
+    return os.path.normpath(os.path.join(in_tree(folder), name))
+
+
+def announce_failure(test: str) -> None:
+    """Tell the kernel at once, if it is listening."""
+    message = test.encode(errors="replace").replace(b"\0", b"") + b"\0"
+    if len(message) > _LONGEST_ANNOUNCEMENT:
+        return
+    with contextlib.suppress(OSError):
+        pipe = os.open(read_plan()["failures"], os.O_WRONLY | os.O_NONBLOCK)
+        try:
+            os.write(pipe, message)
+        finally:
+            os.close(pipe)
 
 
 def report(topic: str, item: str) -> None:

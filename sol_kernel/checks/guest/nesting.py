@@ -37,29 +37,38 @@ def _ancestors() -> Iterator[int]:
 
 
 @contextlib.contextmanager
+def marked() -> Iterator[None]:
+    """Any run of tests that starts in the block, in this process or below it, is an inner one."""
+    marker = _marker(os.getpid())
+    open(marker, "wb").close()
+    _open.append(marker)
+    try:
+        yield
+    finally:
+        _open.pop()
+        with contextlib.suppress(FileNotFoundError):
+            os.remove(marker)
+
+
+@contextlib.contextmanager
 def outer_step() -> Iterator[None]:
     """Load or run tests in the block. If the process exits in it, the kernel sees a step that never ended."""
-    process = os.getpid()
     step = os.urandom(8).hex()
     variables = {_INSIDE: HOME}
     if "PYTEST_ADDOPTS" in os.environ:  # a pytest that a test starts must not report
         variables["PYTEST_ADDOPTS"] = f"{os.environ['PYTEST_ADDOPTS']} --junitxml="
     earlier = {name: os.environ.get(name) for name in variables}
     os.environ.update(variables)
-    open(_marker(process), "wb").close()
-    _open.append(step)
     report("steps begun", step)
     try:
-        yield
+        with marked():
+            yield
     except Exception:
         report("steps ended", step)  # the runner shows it, and fails
         raise
     else:
         report("steps ended", step)
     finally:
-        _open.pop()
-        with contextlib.suppress(FileNotFoundError):
-            os.remove(_marker(process))
         for name, value in earlier.items():
             if value is None:
                 os.environ.pop(name, None)

@@ -100,6 +100,9 @@ def _hook_pytest(cache: Any) -> None:
     if cache and version and hasattr(rewriting, "_read_pyc") and hasattr(rewriting, "_rewrite_test"):
         cache.serve_pytest(sys.modules["pytest"].__version__, rewriting)
         cache.compile_ahead(os.path.join(HOME, "sol_guest"))
+    settings: Any = sys.modules.get("_pytest.config")
+    if _has("watches-pytest") and hasattr(settings, "default_plugins"):
+        settings.default_plugins = (*settings.default_plugins, _guest(".pytest_watch").__name__)
 
 
 def _start() -> None:

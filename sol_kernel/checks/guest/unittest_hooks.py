@@ -12,7 +12,7 @@ import unittest
 from types import FrameType
 from typing import Any, Callable, Iterator
 
-from . import nesting, read_plan, report
+from . import nesting, read_plan, report, sharding
 from . import unittest_names as names
 from .unittest_record import Record, raised_in
 
@@ -103,6 +103,8 @@ def _run(proceed: Callable[[], Any], suite: Any, arguments: list[Any], _named: o
         if getattr(holder, "failfast", False):
             holder.failfast = False  # every test must have a result
     ids = _number(suite)
+    if plan["shard"]:
+        sharding.report_split(())  # Django's workers each meet other files, so there are none to compare
     left_out = _narrow(suite, lambda test: _is_wanted(ids[id(test)]))
     record = Record([(test, ids[id(test)]) for test in names.tests_in(suite)])
     if plan["list_only"]:
@@ -134,6 +136,8 @@ def _number(suite: Any) -> dict[int, list[str]]:
 
 
 def _is_wanted(ids: list[str]) -> bool:
+    if not sharding.is_ours(ids[0].partition("::")[0]):
+        return False
     left_out, only, files_of_only = _selection()
     for test in ids:
         file = test.partition("::")[0]

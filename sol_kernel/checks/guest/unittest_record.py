@@ -9,7 +9,7 @@ import os
 import re
 from typing import Any, Callable, Iterator, Sequence
 
-from . import HOME, in_tree, read_plan
+from . import HOME, announce_failure, in_tree, read_plan
 from . import unittest_names as names
 from .subtests import Subtest, report_subtests
 
@@ -25,6 +25,7 @@ _EVENTS = (
 _FIXTURE = re.compile(r"(setUp|tearDown)(?:Class|Module) \((.*)\)")
 _NOT_PLAIN = re.compile(r"[^ !#-%'-;=?-~]")
 _LONGEST_DETAIL = 2000
+_times = os.times  # a clock that tests seldom replace
 _DOCUMENT = '<?xml version="1.0"?><testsuites><testsuite name="sol-unittest">{cases}</testsuite></testsuites>'
 
 
@@ -40,6 +41,7 @@ class _Entry:
         self.status = ""  # until it has one, it is not reported
         self.detail = ""
         self.subtests: list[Subtest] = []
+        self.seconds = 0.0
 
     def add(self, status: str, detail: str = "") -> None:
         if self.is_stand_in and status != "passed":
@@ -55,6 +57,7 @@ class Record:
         self._entries = {(id(test), names.own_id_of(test)): _Entry(test, ids) for test, ids in planned}
         self._by_own_id = {own_id: entry for (_, own_id), entry in self._entries.items()}
         self._process = os.getpid()
+        self._last_heard = _times().elapsed
 
     def list_all(self) -> None:
         for entry in self._entries.values():
@@ -100,6 +103,15 @@ class Record:
             return
         for entry in self._of_a_fixture(test) or [self._entry(test)]:
             entry.add(status, detail)
+            self._follow(entry)
+
+    def _follow(self, entry: _Entry) -> None:
+        """Give a test the time since the last one, which includes its fixtures', and tell if it has failed."""
+        now = _times().elapsed
+        entry.seconds += now - self._last_heard
+        self._last_heard = now
+        if entry.status in _FAILING:
+            announce_failure(entry.ids[0])
 
     def _add_subtest(self, subtest: Any, status: str, detail: str) -> None:
         entry = self._entry(subtest.test_case)
@@ -109,6 +121,7 @@ class Record:
         entry.subtests.append(Subtest(label, status))
         if status != "passed":  # unittest then says no more of the test, unless the rest of it goes wrong
             entry.add("failed" if status == "failed" else "passed", detail)
+            self._follow(entry)
 
     def _entry(self, test: Any) -> _Entry:
         """A runner may report a copy of a test, or one that the suite made as it went."""
@@ -167,7 +180,9 @@ def _words_of(error: Any) -> str:
 def _as_xml(test: str, entry: _Entry) -> str:
     tag = "error" if entry.status in _FAILING else "skipped"
     outcome = "" if entry.status == "passed" else f'<{tag} message="{_escaped(entry.detail)}"/>'
-    return f'<testcase name="{_escaped(test)}" sol-status="{entry.status}">{outcome}</testcase>'
+    return (
+        f'<testcase name="{_escaped(test)}" sol-status="{entry.status}" time="{entry.seconds:.2f}">{outcome}</testcase>'
+    )
 
 
 def _escaped(text: str) -> str:

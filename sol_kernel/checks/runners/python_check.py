@@ -16,7 +16,7 @@ from sol_kernel.base.places import find_checkout
 from sol_kernel.checks.locate import pythons, sessions, tox_settings
 from sol_kernel.checks.locate.project_python import ProjectPython, project_python
 from sol_kernel.checks.runners import nox
-from sol_kernel.domain.config import Check
+from sol_kernel.domain.config import AUTO_SHARDS, Check
 from sol_kernel.sandbox.private_files import text_in
 from sol_kernel.workspace.scan_environments import is_environment
 
@@ -34,6 +34,13 @@ _USUAL_SETTINGS = ("tests/settings.py", "tests/test_settings.py", "test_settings
 _RUNS_TESTS = re.compile(r"\b(?:pytest|unittest|test|runtests)\b")
 _WITH_DOCTESTS = re.compile(r"(?m)\bpy\.?test\b[^\n#;&|]*--doctest-modules[^\n#;&|]*")
 _EXTENSIONS = ("[!.]*/*.cpython-*.so", "[!.]*/*.abi3.so", "src/*/*.cpython-*.so", "src/*/*.abi3.so")
+_OTHER_MANIFESTS = ("setup.py", "Pipfile", "environment.yml", "pixi.toml")
+_XDIST = re.compile(r"(?im)^[^#\n]*\bpytest[-_]xdist\b")
+# The option in a command or in addopts, or on a line of its own, as in a list of options.
+_IN_PARALLEL = re.compile(
+    r"""(?m)^(?:[^#\n]*\b(?:py\.?test|addopts)\b[^#\n;&|]*[ "'=]|[ \t]*["']?)"""
+    r"""(?:-n|--numprocesses)[\s"',=]*(?:auto|logical|[1-9])"""
+)
 _MOST_C_BYTES = 300_000  # a few seconds of compiling
 _DEEPEST_TEST = 4
 _MOST_FILES_READ = 50
@@ -64,7 +71,23 @@ def usual_check(folder: Path) -> Check | None:
     if _has_a_small_extension(folder) and python.has("setuptools") and shutil.which("cc"):
         build = (*python.argv, "setup.py", "-q", "build_ext", "--inplace")
         argv = ("sh", "-c", f"{shlex.join(build)} && {shlex.join(argv)}")
-    return Check(argv=argv, env=way.env)
+        return Check(argv=argv, env=way.env)
+    is_parallel = way.module == "pytest" and _uses_xdist(folder, checkout)
+    return Check(argv=argv, env=way.env, shards=AUTO_SHARDS if is_parallel else 1)
+
+
+def _uses_xdist(folder: Path, checkout: Path) -> bool:
+    """Whether the project asks for it, and so has tests that may run in any company."""
+    listed = [*folder.glob("*requirements*.txt"), *folder.glob("requirements/*.txt")]
+    files = [*(folder / name for name in (*_PYTEST_SETTINGS, *_OTHER_MANIFESTS)), *listed]
+    settings = "\n".join(map(text_in, files))
+    return bool(_XDIST.search(settings) or _IN_PARALLEL.search(f"{settings}\n{_recipes(folder, checkout)}"))
+
+
+def _recipes(folder: Path, checkout: Path) -> str:
+    workflows = sorted(checkout.glob(".github/workflows/*.y*ml")) if folder == checkout else []
+    recipes = "\n".join(map(text_in, [*(folder / name for name in _RECIPE_FILES), *workflows]))
+    return re.sub(r"""["'], *["']""", " ", recipes)  # a command that is written as a list
 
 
 def _has_a_small_extension(folder: Path) -> bool:
@@ -89,9 +112,7 @@ def _doctest_arguments(folder: Path, recipes: str, tests: Sequence[Path]) -> lis
 
 
 def _way(folder: Path, checkout: Path, tests: Sequence[Path], *, is_configured: bool) -> _Way:
-    workflows = sorted(checkout.glob(".github/workflows/*.y*ml")) if folder == checkout else []
-    recipes = "\n".join(map(text_in, [*(folder / name for name in _RECIPE_FILES), *workflows]))
-    recipes = re.sub(r"""["'], *["']""", " ", recipes)  # a command that is written as a list
+    recipes = _recipes(folder, checkout)
     settings = _django_settings(folder, recipes)
     texts = [text_in(path) for path in tests[:_MOST_FILES_READ]]
     has_conftest = any(path.name == "conftest.py" for path in tests)

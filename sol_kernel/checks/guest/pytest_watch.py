@@ -1,0 +1,104 @@
+"""Keeps pytest to one shard's files, and tells of each failure as it comes. PYTEST_DONT_REWRITE
+
+It loads as one of pytest's own plugins, so no header lists it, and no option of the check turns it off.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import os
+from typing import Any, Iterator
+
+import pytest
+
+from . import announce_failure, nesting, place_in_tree, read_plan, report, sharding
+
+_NO_TESTS = 5  # an exit status
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_cmdline_main(config: Any) -> Iterator[None]:
+    if not nesting.is_inside_a_test():
+        config.pluginmanager.register(_Failures(config))
+        if read_plan()["shard"]:
+            config.pluginmanager.register(_Shard(config))
+    yield
+
+
+class _Failures:
+    def __init__(self, config: Any) -> None:
+        self._root = str(getattr(config, "rootpath", None) or config.rootdir)
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if report.failed:
+            file, separator, name = report.nodeid.partition("::")
+            announce_failure(place_in_tree(os.path.join(self._root, file)) + separator + name)
+
+    pytest_collectreport = pytest_runtest_logreport
+
+
+class _Shard:
+    def __init__(self, config: Any) -> None:
+        self._place = functools.lru_cache(maxsize=None)(place_in_tree)
+        self._met: set[str] = set()
+        # pytest must load a file to find a test that the command names, or it stops.
+        self._with_named_tests = {os.path.basename(word.partition("::")[0]) for word in config.args if "::" in word}
+        self._names_modules = bool(self._with_named_tests) and config.getoption("pyargs", False)
+        asked = [os.getcwd(), *map(str, config.args), config.option.keyword, config.option.markexpr]
+        self._command = str(sharding.checksum(word.replace(read_plan()["root"], "") for word in asked))
+        _share_the_processes(config)
+
+    def _is_ours(self, node: Any) -> bool:
+        file = self._place(str(getattr(node, "path", None) or node.fspath))
+        self._met.add(file)
+        return sharding.is_ours(file)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_make_collect_report(self, collector: Any) -> Any:
+        """Another shard's file is not even loaded."""
+        is_file = isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)
+        if not is_file or self._is_ours(collector):
+            return None
+        if self._names_modules or os.path.basename(collector.nodeid or collector.name) in self._with_named_tests:
+            return None
+        from _pytest.reports import CollectReport
+
+        return CollectReport(collector.nodeid, "passed", None, [])
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        """Some tests come from no file's collector. Each shard may have its own of those, so they are not counted."""
+        sharding.report_split(self._met)
+        items[:] = filter(self._is_ours, items)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtestloop(self, session: Any) -> Iterator[None]:
+        if not session.items:  # as where xdist's workers run them
+            yield
+            return
+        with nesting.marked():  # a pytest that a test starts runs whole
+            yield
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: Any) -> None:
+        if session.exitstatus == _NO_TESTS:
+            report("commands without tests", self._command)  # that is a failure only if every shard says it
+            session.exitstatus = 0
+
+
+def _share_the_processes(config: Any) -> None:
+    """Together, the shards start about as many of xdist's workers as the whole run would."""
+    wanted = getattr(config.option, "numprocesses", None)
+    if wanted in ("auto", "logical") and hasattr(config.hook, "pytest_xdist_auto_num_workers"):
+        wanted = config.hook.pytest_xdist_auto_num_workers(config=config)
+    if not isinstance(wanted, int) or wanted < 1 or config.option.dist == "each":
+        return
+    wanted = min(wanted, getattr(config.option, "maxprocesses", None) or wanted)
+    share = math.ceil(wanted / read_plan()["shard"]["count"])
+    if share > 1:
+        config.option.numprocesses = share
+    else:
+        config.option.numprocesses = 0
+        config.option.dist = "no"
+        config.option.tx = []
