@@ -175,6 +175,7 @@ class Episode:
             files=list(map(masker_of(record).mask, files)),
             rivals=services.ledger.task_view(record).rivals,
             activity=running.activity if running else "",
+            first_failure=running.first_failure if running else "",
             replay=self._replay,
         )
 

@@ -6,6 +6,7 @@ import functools
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from msgspec.structs import replace
 from sol_kernel.base import runtime
 from sol_kernel.base.codes import Degradation
 from sol_kernel.base.masking import text_of
+from sol_kernel.checks import failures
 from sol_kernel.checks.admission import Admission, Executor, Reuse
 from sol_kernel.checks.commands import trace_in
 from sol_kernel.checks.runners.runner import Trace
@@ -47,6 +49,7 @@ class CheckRunner:
     shares_every_tree: bool = False  # else only a run of the base may come from another episode
     apart: str | None = None  # a file of the trees that is not the project's, and that the check must not meet
     base_is_the_users: bool = False  # it holds the checkout's files, and no work that is still to be judged
+    watch: Callable[[CheckRunner, str], AbstractAsyncContextManager[None]] | None = None  # around a tree's usual run
 
     @functools.cached_property
     def trace(self) -> Trace:
@@ -85,15 +88,26 @@ class CheckRunner:
             without_output=without_output,
         )
         shared = not errand and (self.shares_every_tree or tree == self.base)
-        admit = functools.partial(
-            self.admission.run, executor=self.executor, episode=self.episode, reuse=self.reuse, shared=shared, cluster=self.cluster
+        if errand or argv or list_only:
+            return await self._admit(job, shared=shared)
+        async with self.watch(self, tree) if self.watch and job == self._job_on(tree) else nullcontext():
+            return await self._whole(tree, job, shared=shared)
+
+    async def _admit(self, job: Job, *, shared: bool) -> Result:
+        result = await self.admission.run(
+            job, self.executor, episode=self.episode, reuse=self.reuse, shared=shared, cluster=self.cluster
         )
-        splits = None if errand or argv or list_only else self._splits
+        failures.tell(result.failing)
+        return result
+
+    async def _whole(self, tree: str, job: Job, *, shared: bool) -> Result:
+        """A run of all the tests, in shards if the check has them. The base's is made again if its split changes."""
+        splits = self._splits
         if not splits:
-            return await admit(job)
+            return await self._admit(job, shared=shared)
         while True:
             split = splits.of(tree)
-            result = self._as_one(await runtime.each(map(admit, _parts(job, split))))
+            result = self._as_one(await runtime.each(self._admit(part, shared=shared) for part in _parts(job, split)))
             if job == self._job_on(self.base):
                 splits.learn(result)
             if splits.of(tree) == split:
@@ -156,8 +170,11 @@ class CheckRunner:
 
     def last_on_the_base(self) -> Result | None:
         """The latest recorded result, of any age, so it is a hint and no evidence. Nothing is run."""
-        job = self._job_on(self.base)
-        jobs = _parts(job, self._splits.of(self.base)) if self._splits else [job]
+        return self.last_on(self.base)
+
+    def last_on(self, tree: str) -> Result | None:
+        job = self._job_on(tree)
+        jobs = _parts(job, self._splits.of(tree)) if self._splits else [job]
         parts = list(filter(None, map(self.admission.last_result, jobs)))
         return self._as_one(parts) if len(parts) == len(jobs) else None
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -14,8 +14,25 @@ PIPE = "failures"  # in the sandbox's scratch folder
 _MOST_HEARD = 1000
 _LONGEST_ID = 4096
 
-# Set around `Executor.run`, and called with each id. An executor that cannot tell of failures early ignores it.
+# Called with each id. An executor that cannot tell of failures early ignores it.
 listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def heard_by(listen: Callable[[str], None]) -> Iterator[None]:
+    """Listen to the runs that the block makes, and those of the tasks that it starts."""
+    token = listener.set(listen)
+    try:
+        yield
+    finally:
+        listener.reset(token)
+
+
+def tell(tests: Sequence[str]) -> None:
+    """Pass on the failures of a run that has ended."""
+    if listen := listener.get():
+        for test in tests[:_MOST_HEARD]:
+            listen(test)
 
 
 @asynccontextmanager

@@ -22,6 +22,7 @@ from sol_kernel.cli.judging import modes
 from sol_kernel.cli.subfolders import anchor_paths
 from sol_kernel.cli.terminal import ERASE_LINE, Terminal
 from sol_kernel.domain.origin import Origin
+from sol_kernel.domain.progress import FAILURE_NOTE
 from sol_kernel.serving import replies
 from sol_kernel.serving.call import Call
 from sol_kernel.serving.desk import Desk
@@ -91,11 +92,13 @@ class Working:
             finished = [episode for episode in call.subject.episodes if episode.record.settled]
             return f"{call.subject.id}: {len(finished)} of {len(call.subject.tasks)} finished"
         record = call.subject.live.record
+        running = call.sol.services.running.get(record.id)
+        failure = FAILURE_NOTE if running and running.first_failure else ""
         if record.origin is Origin.JUDGED:
-            return f"{record.id}: {record.stage}"
+            return f"{record.id}: {record.stage}{failure}"
         cost = call.sol.services.ledger.task_cost(record)
         spent = f", spent {dollars(cost.known)}" if cost.known else ""
-        return f"{record.id}: {record.stage}, {record.model}{spent}"
+        return f"{record.id}: {record.stage}, {record.model}{spent}{failure}"
 
     def _let_it_open(self, serving: concurrent.futures.Future[Reply]) -> None:
         """A judgement need only have begun, since it is to be stopped."""

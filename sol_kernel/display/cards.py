@@ -51,11 +51,15 @@ def live_card(progress: Progress) -> dict[str, str]:
         from_the_worker.append(listed("files touched", progress.files))
     if progress.activity:
         from_the_worker.append(progress.activity)
+    if progress.first_failure:
+        from_the_worker.append(f"first failure: {progress.first_failure}")
 
     lines = [str(progress)]
     rows = [("model", f"{progress.model} ({progress.reason})"), ("spent", dollars(progress.spent))]
     lines += [f"rival: {rival_line(rival)}" for rival in progress.rivals]
     rows += [("rival", rival_line(rival)) for rival in progress.rivals]
+    if progress.first_failure:
+        rows.append(("check", "a test has failed, and the run goes on"))
     if progress.saving:
         lines.append(progress.saving)
         rows.append(("tip", progress.saving))

@@ -107,6 +107,7 @@ class Errand(Value, frozen=True, kw_only=True):
     accept: str = ""  # a test module, to run in place of the check's tests
     observers: dict[str, Any] = {}  # the settings of each, by its module's name
     needs_report: bool = True
+    keeps_order: bool = False  # pytest runs `only` in the order given
 
 
 class Shard(Value, frozen=True, kw_only=True):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -27,6 +27,7 @@ from sol_kernel.judge.description import describe_change
 from sol_kernel.judge.gates import STOPS_THE_CHECK
 from sol_kernel.judge.judging import judge
 from sol_kernel.lifecycle import set_up
+from sol_kernel.lifecycle.first_failure import FailureWatch
 from sol_kernel.lifecycle.live.checking import live_check_of
 from sol_kernel.lifecycle.maskers import masker_of
 from sol_kernel.lifecycle.preflight import checks_to_run
@@ -41,12 +42,22 @@ _LONGEST_DIFF_SINCE_LAST = 100_000
 _LONGEST_ERROR = 1000
 
 
-async def assess(workshop: Workshop, record: Record, sandbox: Sandbox, cancelled: asyncio.Task[Ending]) -> Judgement:
-    """The judgement of the latest round, with a review if it is clean. A cancellation cuts it short."""
+async def assess(
+    workshop: Workshop,
+    record: Record,
+    sandbox: Sandbox,
+    cancelled: asyncio.Task[Ending],
+    note_failure: Callable[[str], None],
+) -> Judgement:
+    """The judgement of the latest round, with a review if it is clean. A cancellation cuts it short.
+
+    `note_failure` hears of the first test that the work fails, as soon as it does.
+    """
     store = workshop.workbench.store
-    runners = runners_of_round(workshop, record, sandbox)
     known = list(_findings_of_the_round(record))
     candidate = dataclasses.replace(_candidate(store, record), live=live_check_of(workshop, record, sandbox))
+    watch = FailureWatch(candidate=candidate, previous_tree=record.previous_tree, tell=note_failure)
+    runners = [dataclasses.replace(run, watch=watch) for run in runners_of_round(workshop, record, sandbox)]
 
     async def in_full() -> Judgement:
         judgement = await _judge(candidate, record, runners, known)

@@ -51,7 +51,8 @@ async def run_round(services: Services, episode: str, running: RunningEpisode) -
             return await asking.examine(services.workshop, record)
         if record.origin is Origin.DRAFT:
             return await drafting.examine(services.workshop, record, sandbox, stoppers.cancelled)
-        return await assess(services.workshop, record, sandbox, stoppers.cancelled)  # gates, check, analyses, review
+        # Gates, check, analyses and review.
+        return await assess(services.workshop, record, sandbox, stoppers.cancelled, running.note_failure)
 
 
 async def make_plan(services: Services, request: Request) -> Plan:

@@ -83,7 +83,8 @@ class _Selection:
 
     def __init__(self, plan: dict[str, Any]) -> None:
         self._root = os.path.realpath(plan["root"])
-        self._wanted = set(plan["only"])
+        self._wanted = {name: place for place, name in enumerate(plan["only"])}
+        self._keeps_order = plan["keeps_order"]
         self._files = {name.partition("::")[0] for name in self._wanted}
 
     def _in_tree(self, path: object) -> str:
@@ -106,12 +107,15 @@ class _Selection:
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        items[:] = filter(self._is_wanted, items)
+        items[:] = [item for item in items if self._places_of(item)]
+        if self._keeps_order:
+            items.sort(key=lambda item: min(self._places_of(item)))
 
-    def _is_wanted(self, item: Any) -> bool:
+    def _places_of(self, item: Any) -> list[int]:
+        """Where the selection names a test or its file."""
         file = self._in_tree(getattr(item, "path", None) or item.fspath)
         name = item.nodeid.partition("::")[2].partition("[")[0]
-        return file in self._wanted or f"{file}::{name}" in self._wanted
+        return [self._wanted[wanted] for wanted in (file, f"{file}::{name}") if wanted in self._wanted]
 
 
 class _Acceptance:

@@ -1,0 +1,66 @@
+"""The first failure shows while the check still runs."""
+
+import asyncio
+
+import pytest
+from support.shop import PRICE, QUANTITIES, until
+
+from sol_kernel.display.cards import live_card
+from sol_kernel.domain.jobs import Result
+from sol_kernel.lifecycle import first_failure
+from sol_kernel.lifecycle.first_failure import HELD_OUT, short_run
+
+BASE = Result(seconds=10, timings={f"test_{number}.py": 1000 for number in range(10)})
+NO_FIX = f"echo 'WORKED = True' >> {PRICE}"
+
+
+def test_the_short_run_leaves_out_what_comes_soon_and_what_does_not_fit():
+    likely = ["test_0.py", "test_new.py", "test_9.py", "test_8.py", "test_7.py"]
+    errand = short_run(BASE, ["test_5.py::test_it[1]"], likely)
+    assert errand.only == ("test_5.py::test_it", "test_new.py", "test_9.py", "test_8.py")
+    assert short_run(BASE, [], ["test_1.py"]) is None
+
+
+def held_up(shop, file):
+    """Adds a test that waits at a gate, on the work only."""
+    gate = shop.gate()
+    waits = f"if 'WORKED' in open({PRICE!r}).read():\n        os.system({gate.wait!r})"
+    shop.write({file: f"import os\n\n\ndef test_waits():\n    {waits}\n"})
+    return gate
+
+
+async def first_failure_of(episode, gate):
+    try:
+        progress = await asyncio.to_thread(until, lambda: (now := episode.progress()).first_failure and now)
+    finally:
+        gate.open()
+    assert (await episode.wait(120)).blockers
+    return progress
+
+
+@pytest.mark.slow
+async def test_the_whole_run_tells_of_a_failure_that_is_not_tolerated(shop, backend):
+    gate = held_up(shop, "tests/test_z.py")
+    shop.write({"tests/test_a.py": "def test_known():\n    assert False\n"})
+    shop.check([shop.python, "-m", "pytest", "-q"], known_failures=["test_known"])
+    progress = await first_failure_of(await shop.start(NO_FIX), gate)
+    assert progress.first_failure == QUANTITIES
+    assert "a test has failed" in str(progress)
+    assert QUANTITIES not in str(progress)
+    assert all(QUANTITIES in text for text in live_card(progress).values())
+
+
+@pytest.mark.slow
+async def test_a_holdout_is_not_named(shop):
+    gate = held_up(shop, "tests/test_z.py")
+    progress = await first_failure_of(await shop.start(NO_FIX, holdout=["tests/test_price.py"]), gate)
+    assert progress.first_failure == HELD_OUT
+
+
+@pytest.mark.slow
+async def test_the_short_run_finds_what_the_whole_run_has_not_reached(shop, monkeypatch):
+    monkeypatch.setattr(first_failure, "_SHORTEST_SUITE_SECONDS", 0)
+    monkeypatch.setattr(first_failure, "_GRACE_SECONDS", 60)
+    gate = held_up(shop, "tests/test_a.py")
+    progress = await first_failure_of(await shop.start(NO_FIX), gate)
+    assert progress.first_failure == QUANTITIES
