@@ -16,16 +16,17 @@ from sol_kernel.base import runtime
 from sol_kernel.base.codes import Degradation
 from sol_kernel.base.masking import text_of
 from sol_kernel.checks import failures
-from sol_kernel.checks.admission import Admission, Executor, Reuse
+from sol_kernel.checks.admission import Admission, Executor, Reuse, Seats
 from sol_kernel.checks.commands import trace_in
 from sol_kernel.checks.runners.runner import Trace
 from sol_kernel.checks.shards import obstacles
+from sol_kernel.checks.shards.balance import shard_of
 from sol_kernel.checks.shards.merging import merged
 from sol_kernel.checks.shards.splits import Splits, count_of
 from sol_kernel.domain.config import Check
 from sol_kernel.domain.filekinds import is_test_module
-from sol_kernel.domain.jobs import Errand, Job, Result, Shard
-from sol_kernel.domain.testids import plain
+from sol_kernel.domain.jobs import Errand, Job, Result, Shard, Status
+from sol_kernel.domain.testids import file_of, plain
 from sol_kernel.workspace.store import Store
 
 _MOST_STEPS = 4  # reruns of a wrapper script, each without the tolerated failures found so far
@@ -101,7 +102,7 @@ class CheckRunner:
         return result
 
     async def _whole(self, tree: str, job: Job, *, shared: bool) -> Result:
-        """A run of all the tests, in shards if the check has them. The base's is made again if its split changes."""
+        """A run of all the tests, in shards if the check has them. It is made again if its split changes."""
         splits = self._splits
         if not splits:
             return await self._admit(job, shared=shared)
@@ -110,8 +111,19 @@ class CheckRunner:
             result = self._as_one(await runtime.each(self._admit(part, shared=shared) for part in _parts(job, split)))
             if job == self._job_on(self.base):
                 splits.learn(result)
+            elif job == self._job_on(tree) and split != splits.of(self.base) and await self._is_to_blame(split, result):
+                splits.fall_back()
             if splits.of(tree) == split:
                 return result
+
+    async def _is_to_blame(self, split: Shard, work: Result) -> bool:
+        """Whether all that the work seems to break fails on the base too, once that is split in the same way."""
+        before = (self.last_on_the_base() or Result()).tests or {}
+        broken = {test for test in work.failing if before.get(test) is Status.PASSED}
+        jobs = _parts(self._job_on(self.base), split)
+        concerned = {shard_of(file_of(test), split) for test in broken}
+        parts = await runtime.each(self._admit(jobs[index], shared=True) for index in concerned)
+        return bool(broken) and broken <= {test for part in parts for test in part.failing}
 
     @functools.cached_property
     def _why_not_split(self) -> str | None:

@@ -7,7 +7,6 @@ failures goes beside it.
 from __future__ import annotations
 
 import asyncio
-import functools
 import posixpath
 import re
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
@@ -22,7 +21,6 @@ from sol_kernel.domain.filekinds import is_test_module
 from sol_kernel.domain.jobs import Errand, Result
 from sol_kernel.domain.testids import file_of, names, plain
 from sol_kernel.judge.candidate import Candidate
-from sol_kernel.judge.imports import ImportGraph
 from sol_kernel.judge.runs import is_tolerable
 
 HELD_OUT = "a held-out test"
@@ -107,12 +105,12 @@ class FailureWatch:
         """The changed test files, those named after a changed file, and those that import one. Quickest first."""
         candidate = self.candidate
         changed = {change.path for change in candidate.changes}
-        files = set(candidate.store.paths(candidate.tree))
+        files = set(candidate.paths)
         known = files.intersection(timings)
         edited = {path for path in changed & files if path in known or (is_test_module(path) and path.endswith(".py"))}
         subjects = set(map(_subject, changed))
         namesakes = {path for path in known if _subject(path) in subjects}
-        importing = ImportGraph(files, functools.cache(candidate.text)).reaching(known, changed)
+        importing = candidate.imports.reaching(known, changed)
 
         def quickest_first(group: Collection[str]) -> list[str]:
             return sorted(group, key=lambda path: (timings.get(path, 0), path))

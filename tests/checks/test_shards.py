@@ -208,3 +208,30 @@ async def test_a_python_that_cannot_be_reached_runs_whole(shop):
     assert packet.grade == "confirmed"
     assert "not-sharded" in packet.degradations
     assert shop.whole_runs().count(episode.record.tree) == 1
+
+
+@pytest.mark.slow
+def test_a_test_may_lean_on_what_another_shards_file_imports(tmp_path):
+    leaning = "import sys\n\ndef test_it():\n    assert 'wave' in sys.modules\n"
+    files = {"test_a.py": "import wave\n", "test_b.py": leaning}
+    shard = Shard(index=1, count=2, placed={"test_a.py": 0, "test_b.py": 1})
+    assert run_check(tmp_path, files, "PY -m pytest", shard=shard).tests == {"test_b.py::test_it": Status.PASSED}
+
+
+@pytest.mark.slow
+async def test_the_work_is_not_blamed_for_a_balance_that_parts_two_tests(shop, monkeypatch):
+    shop.sh("rm tests/* && touch tests/test_b.py")
+    shop.write(
+        {
+            "tests/test_a.py": "import sys\n\ndef test_sets():\n    sys.is_set = True\n",
+            "tests/test_c.py": "import sys\n\ndef test_needs():\n    assert sys.is_set\n",
+        }
+    )
+    apart = Shard(index=0, count=2, placed={"tests/test_a.py": 0, "tests/test_c.py": 1})
+    monkeypatch.setattr("sol_kernel.checks.shards.splits.improved", lambda *_: apart)
+    shop.check([shop.python, "-m", "pytest", "-q"], shards=2)
+    episode, packet = await shop.run()
+    assert not packet.blockers
+    assert shop.whole_runs().count(episode.record.tree) == 4
+    later, _ = await shop.run(f"echo '# more' >> {PRICE}")
+    assert shop.whole_runs().count(later.record.tree) == 2

@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import math
 import os
-from typing import Any, Iterator
+from typing import Any, Generator, Iterator
 
 import pytest
 
@@ -42,9 +42,6 @@ class _Shard:
     def __init__(self, config: Any) -> None:
         self._place = functools.lru_cache(maxsize=None)(place_in_tree)
         self._met: set[str] = set()
-        # pytest must load a file to find a test that the command names, or it stops.
-        self._with_named_tests = {os.path.basename(word.partition("::")[0]) for word in config.args if "::" in word}
-        self._names_modules = bool(self._with_named_tests) and config.getoption("pyargs", False)
         asked = [os.getcwd(), *map(str, config.args), config.option.keyword, config.option.markexpr]
         self._command = str(sharding.checksum(word.replace(read_plan()["root"], "") for word in asked))
         _share_the_processes(config)
@@ -54,17 +51,19 @@ class _Shard:
         self._met.add(file)
         return sharding.is_ours(file)
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_make_collect_report(self, collector: Any) -> Any:
-        """Another shard's file is not even loaded."""
-        is_file = isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)
-        if not is_file or self._is_ours(collector):
-            return None
-        if self._names_modules or os.path.basename(collector.nodeid or collector.name) in self._with_named_tests:
-            return None
-        from _pytest.reports import CollectReport
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
+        """Every shard loads every file, as xdist's workers do, since tests may lean on what another file imports.
 
-        return CollectReport(collector.nodeid, "passed", None, [])
+        Only a file's own shard says that it did not load.
+        """
+        outcome = yield
+        is_file = isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)
+        if is_file and not self._is_ours(collector) and not outcome.excinfo and not outcome.get_result().passed:
+            collected = outcome.get_result()
+            collected.outcome = "passed"
+            collected.longrepr = None
+            vars(collected).pop("call", None)
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:

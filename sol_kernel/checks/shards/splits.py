@@ -20,11 +20,12 @@ T = TypeVar("T")
 _MOST_AUTOMATIC = 8
 _MOST_KEPT = 2000  # files, for one checkout
 _LATEST = "latest"
+_FIXED = "fixed"  # a split that is not to be balanced
 
 
 class _Choice(Value, frozen=True, kw_only=True):
     of_base: Shard
-    of_work: Shard | None = None  # once this is chosen, neither changes
+    of_work: Shard | None = None  # once this is chosen, no timings change either
 
 
 def count_of(check: Check, test_files: Sequence[str]) -> int:
@@ -64,6 +65,8 @@ class Splits:
             return
         could_split = base.shards == choice.of_base.count
         better = improved(choice.of_base, base.timings) if could_split else Shard(index=0, count=1)
+        if could_split and self._load(_FIXED, Shard) == choice.of_base:
+            better = choice.of_base
         if could_split:
             self._save(_LATEST, better)
         if choice.of_work:
@@ -72,6 +75,13 @@ class Splits:
         of_base = choice.of_base if could_split and not base.status else better
         self._choose(_Choice(of_base=of_base, of_work=better))
         self._save(self.base, of_base)
+
+    def fall_back(self) -> None:
+        """Split the work as the base is, now and later, since the balanced split parts tests that need each other."""
+        of_base = self._current().of_base
+        self._choose(_Choice(of_base=of_base, of_work=of_base))
+        self._save(_FIXED, of_base)
+        self._save(_LATEST, of_base)
 
     def _current(self) -> _Choice:
         if self._choice and self._choice.of_work:
