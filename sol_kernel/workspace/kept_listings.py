@@ -81,7 +81,8 @@ class KeptListings:
             self._settings = self._read_settings()
             sources = _Sources(files={str(path): _stamp_of(path) for path in self._outer_files()})
             self._survey(sources, self._never_entered(ignored), most_names=files * _MOST_NAMES_PER_FILE)
-            stamps = [*filter(None, sources.files.values()), *(folder.stamp for folder in sources.folders.values())]
+            stamps = [folder.stamp for folder in sources.folders.values()]
+            stamps += [mark or _stamp_above(Path(path)) for path, mark in sources.files.items()]
             if all(_is_older(changed_ns, self._began_ns) for _, changed_ns, _ in stamps):
                 self._sources = sources
 
@@ -141,6 +142,11 @@ def _stamp_of(path: Path | str) -> Stamp | None:
         return stamp(os.stat(path))
     except (FileNotFoundError, NotADirectoryError):
         return None
+
+
+def _stamp_above(missing: Path) -> Stamp:
+    """Return the stamp of the nearest folder, which shows whether the file has only just been removed."""
+    return next(filter(None, map(_stamp_of, missing.parents)))
 
 
 def _names_in(folder: str) -> dict[str, tuple[bool, bool]]:

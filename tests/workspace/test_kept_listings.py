@@ -41,6 +41,8 @@ def checkout(tmp_path, monkeypatch):
     monkeypatch.setattr(kept_listings, "_MOST_NAMES_PER_FILE", 100)
     monkeypatch.setattr(kept_listings, "_TICK_NS", 0)
     monkeypatch.setattr(kept_listings, "is_local", lambda _: True)
+    (tmp_path / "home").mkdir()
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "home"))
     folder = tmp_path / "checkout"
     folder.mkdir()
     sh(SET_UP, folder)
