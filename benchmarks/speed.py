@@ -96,16 +96,19 @@ class Bench:
         report(f"{label}: `git worktree` cycle", f"{median(worktree) * 1000:,.0f} ms")
         for backend in ("bubblewrap", "landlock"):
             sol = self.fresh(root, backend=backend)
+            sh("sync", root)
             cold = await timed(self.cycle(sol))
             for _ in range(2):
                 await self.cycle(sol)
             sh("sync; sleep 2", root)
             warm = median([await timed(self.cycle(sol)) for _ in range(max(5, runs))])
+            cycle = median(worktree)
             report(
                 f"{label}: {backend}",
-                f"{warm * 1000:,.0f} ms, {median(worktree) / warm:.1f}x faster; cold {cold:.1f} s",
+                f"{warm * 1000:,.0f} ms, {cycle / warm:.1f}x faster; cold {cold:.1f} s, {cold / cycle:.1f} cycles",
             )
-            disk.remove(sol.services.places.cache)
+            sol.close()
+            disk.remove(Path(os.environ["SOL_HOME"]))
 
     async def small(self) -> None:
         await self.overhead(1000)
