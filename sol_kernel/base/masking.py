@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import re
@@ -24,6 +25,10 @@ _CUT_EDGE_LENGTH = 4096
 _WITHIN_A_LINE = re.compile(r"[^\r\n]+")
 
 
+# Each delegation makes several maskers, from the same variables.
+_secrets_in_variable = functools.lru_cache(maxsize=1024)(secrets_in_setting)
+
+
 class Masker:
     """Knows some secrets by their value, and any other by its shape.
 
@@ -37,7 +42,7 @@ class Masker:
         passed_names = set(passed)
         known = list(values)
         for name, value in environ.items():
-            known += secrets_in_setting(name, value, by_look=name in passed_names)
+            known += _secrets_in_variable(name, value, by_look=name in passed_names)
         secrets = filter(could_be_secret, map(str.strip, known))
         self._values: set[str] = set()
         for secret in secrets:

@@ -16,13 +16,14 @@ _CHECKSUM_BYTES = 20
 
 def _state(folder: Path) -> str:
     """Return a digest that changes when anything below the folder is written, added or lost, but not when linked to."""
-    seal = os.path.join(folder, _SEAL)
+    root = str(folder)
+    seal = f"{root}/{_SEAL}"
     rows = []
-    for parent, subfolders, files in os.walk(folder):
+    for parent, subfolders, files in os.walk(root):
         subfolders.sort()
-        rows.append(os.path.relpath(parent, folder))
+        rows.append(parent.removeprefix(root).lstrip("/") or ".")
         for name in sorted(files):
-            path = os.path.join(parent, name)
+            path = f"{parent}/{name}"
             if path == seal:
                 continue
             if name.endswith(".pack"):
