@@ -8,9 +8,9 @@ part of a listing: each scan still compares that.
 from __future__ import annotations
 
 import os
+import threading
 import time
 from collections.abc import Callable, Collection, Hashable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -37,8 +37,8 @@ class _Folder(NamedTuple):
     names: dict[str, tuple[bool, bool]]  # whether each is a folder, and whether it is a link
 
 
-class _Unsettled(Exception):
-    """The checkout changed about when it was listed, or is not of a kind whose listings can be kept."""
+class _Unfit(Exception):
+    """The checkout is not of a kind whose listings can be kept."""
 
 
 @dataclass(kw_only=True)
@@ -50,7 +50,7 @@ class _Sources:
 
 
 class KeptListings:
-    """Each scan calls `check`, then `get` for each listing, and then `keep`. One scan runs at a time."""
+    """Each scan calls `begin`, then `get` for each listing, and then `keep`. One scan runs at a time."""
 
     def __init__(self, checkout: Path) -> None:
         self._checkout = checkout
@@ -58,15 +58,26 @@ class KeptListings:
         self._sources: _Sources | None = None
         self._settings: tuple[Path | None, str | None] | None = None
         self._began_ns = 0
+        self._checking = threading.Lock()
+        self._are_checked = False
+        self._is_unfit = False
 
-    def check(self) -> None:
-        """Forget the listings, unless they still hold."""
+    def begin(self) -> None:
         self._began_ns = time.time_ns()
-        if not self._sources or not _still_hold(self._sources) or self._read_settings() != self._settings:
-            self._listings = {}
-            self._sources = None
+        self._are_checked = False
+
+    def _check(self) -> None:
+        """Forget the listings, unless they still hold. It waits for the first `get`, so that git works beside it."""
+        with self._checking:
+            if self._are_checked:
+                return
+            if not self._sources or not _still_hold(self._sources) or self._read_settings() != self._settings:
+                self._listings = {}
+                self._sources = None
+            self._are_checked = True
 
     def get(self, key: Hashable, ask_git: Callable[[], T]) -> T:
+        self._check()
         if key not in self._listings:
             self._sources = None
             self._listings[key] = ask_git()
@@ -75,9 +86,9 @@ class KeptListings:
 
     def keep(self, ignored: Collection[str], files: int) -> None:
         """Note what new listings were made from. `files` is how many they list."""
-        if self._sources or files < FEWEST_FILES or not is_local(self._checkout):
+        if self._sources or self._is_unfit or files < FEWEST_FILES:
             return
-        with suppress(OSError, _Unsettled):
+        try:
             self._settings = self._read_settings()
             sources = _Sources(files={str(path): _stamp_of(path) for path in self._outer_files()})
             self._survey(sources, self._never_entered(ignored), most_names=files * _MOST_NAMES_PER_FILE)
@@ -85,6 +96,10 @@ class KeptListings:
             stamps += [mark or _stamp_above(Path(path)) for path, mark in sources.files.items()]
             if all(_is_older(changed_ns, self._began_ns) for _, changed_ns, _ in stamps):
                 self._sources = sources
+        except _Unfit:
+            self._is_unfit = True
+        except OSError:  # a folder went, or cannot be read
+            pass
 
     def _read_settings(self) -> tuple[Path | None, str | None]:
         return usergit.repository_of(self._checkout), usergit.ask(self._checkout, *_SETTINGS)
@@ -93,8 +108,8 @@ class KeptListings:
         """The index, and the files of rules and of settings that lie outside the checkout's folders."""
         top, settings = self._settings or (None, None)
         index = usergit.ask(self._checkout, "rev-parse", "--git-path", "index") if top else None
-        if not top or not index or settings is None:
-            raise _Unsettled
+        if not top or not index or settings is None or not is_local(self._checkout):
+            raise _Unfit
         origins = {row.removeprefix("file:") for row in settings.split("\0")[::2] if row.startswith("file:")}
         files = [self._checkout / index, *(top / origin for origin in origins)]
         if not (top / ".git").is_dir():
@@ -123,7 +138,7 @@ class KeptListings:
             status = os.lstat(path)  # after the names, so that it shows any change to them
             names += len(found)
             if names > most_names or status.st_dev != device:
-                raise _Unsettled
+                raise _Unfit
             sources.folders[path] = _Folder(stamp(status), status.st_mode, found)
             if ".gitignore" in found:
                 sources.files[f"{path}.gitignore"] = _stamp_of(f"{path}.gitignore")

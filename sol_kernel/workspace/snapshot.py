@@ -114,7 +114,7 @@ class Scanner:
             memory=memory,
             listings=self._listings,
         )
-        self._listings.check()
+        self._listings.begin()
         with ThreadPoolExecutor(1) as beside_the_scan:
             ignored = beside_the_scan.submit(self._listings.get, "ignored", self._ignored_at_the_top)
             snapshot = scan.run()
