@@ -81,7 +81,11 @@ def cpu_seconds(cluster: Cluster) -> dict[str, float]:
         return times.user + times.system + times.children_user + times.children_system
 
     nodes = [process.pid for name, process in cluster.processes.items() if name != "scheduler"]
-    return {"kernel": of(os.getpid()), "scheduler": of(cluster.processes["scheduler"].pid), "nodes": sum(map(of, nodes))}
+    return {
+        "kernel": of(os.getpid()),
+        "scheduler": of(cluster.processes["scheduler"].pid),
+        "nodes": sum(map(of, nodes)),
+    }
 
 
 def report_cost(what: str, before: dict[str, float], after: dict[str, float], count: float) -> None:

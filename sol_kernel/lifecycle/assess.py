@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
+from typing import TypeGuard
 
 from msgspec.structs import replace
 
@@ -78,12 +79,16 @@ async def assess(
     return await _judge(candidate, record, runners, known)
 
 
+def is_the_cluster_down(error: Exception) -> TypeGuard[Refusal]:
+    return isinstance(error, Refusal) and error.code is RefusalCode.CLUSTER_UNAVAILABLE
+
+
 async def failed_judgement(store: Store, record: Record, error: Exception) -> Judgement:
     """The judgement of work that could not be judged: a blocker, with the diff if that much can be had."""
     terms = judging_terms(record)
     message = clip(terms.masker.mask(str(error)), _LONGEST_ERROR)  # it may quote model text
     failure = Finding(code=Blocker.JUDGING_FAILED, subjects=(message,), note=type(error).__name__)
-    if isinstance(error, Refusal) and error.code is RefusalCode.CLUSTER_UNAVAILABLE:
+    if is_the_cluster_down(error):
         failure = Finding(code=Blocker.CLUSTER_UNAVAILABLE, subjects=(terms.masker.mask(error.problem),))
     try:
         return await runtime.offload(describe_change, _candidate(store, record), terms, [failure])

@@ -16,7 +16,7 @@ from sol_kernel.domain.origin import Origin
 from sol_kernel.domain.record import Record
 from sol_kernel.judge.judging import prefetch, prefetch_more
 from sol_kernel.ledger.episodes import Ledger
-from sol_kernel.lifecycle.assess import failed_judgement, runners_of_round
+from sol_kernel.lifecycle.assess import failed_judgement, is_the_cluster_down, runners_of_round
 from sol_kernel.lifecycle.housekeeping import keep_within_bounds
 from sol_kernel.lifecycle.running import RunningEpisode
 from sol_kernel.lifecycle.services import Services
@@ -81,7 +81,8 @@ async def _run_and_record(services: Services, episode: str, running: RunningEpis
             judgement = await run_round(running)
         return _record(ledger, episode, judgement)
     except Exception as error:
-        runtime.log.exception("%s could not be judged.", episode)
+        if not is_the_cluster_down(error):  # the packet says all that there is to say of that
+            runtime.log.exception("%s could not be judged.", episode)
         record = ledger.record(episode)
         if not record.worked:  # its work is still in the view, and the next wait tries again to capture it
             raise

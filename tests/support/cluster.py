@@ -6,10 +6,12 @@ import subprocess
 import sys
 import threading
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import psutil
 import trustme
 
+import sol_kernel
 from support.shop import until
 
 LOOPBACK = "127.0.0.1"
@@ -60,7 +62,8 @@ class Cluster:
         argv = [sys.executable, "-m", f"distributed.cli.dask_{program}", "--host", LOOPBACK, *flags]
         home = self.folder / name
         home.mkdir(exist_ok=True)
-        variables = {"PATH": os.defpath, "HOME": str(home), "TMPDIR": str(home), "SOL_HOME": str(home), **(env or {})}
+        variables = {"PATH": os.defpath, "HOME": str(home), "TMPDIR": str(home), "SOL_HOME": str(home)}
+        variables |= {"PYTHONPATH": str(Path(sol_kernel.__file__).parents[1]), **(env or {})}
         with (self.folder / f"{name}.log").open("w") as log:
             self.processes[name] = subprocess.Popen(
                 [*wrapper, *argv], cwd=home, env=variables, stdin=subprocess.DEVNULL, stdout=log, stderr=log

@@ -58,7 +58,9 @@ class _NodeSeat:
         self._lost: list[Peer] = []
 
     async def take(self) -> Peer:
-        self._peer = await self._pool.take(self._courier.site, self._local.setting.backend, avoid=self._lost, only=self._only)
+        self._peer = await self._pool.take(
+            self._courier.site, self._local.setting.backend, avoid=self._lost, only=self._only
+        )
         self.node = self._peer.name
         return self._peer
 

@@ -8,7 +8,6 @@ import platform
 from importlib import metadata
 from pathlib import Path
 
-import sol_kernel
 from sol_kernel.base.value import Value
 
 _DIGEST_LENGTH = 12
@@ -20,13 +19,12 @@ class Identity(Value, frozen=True, kw_only=True):
     version: str
     code: str  # a digest, since two builds from source can share a version
     platform: str
-    backend: str = ""  # the sandbox that passed the probe
-    problem: str = ""  # why none did
+    problem: str = ""  # why it cannot run checks, as where no sandbox passes the probe
 
 
 @functools.cache
 def own_identity() -> Identity:
-    package = Path(sol_kernel.__file__).parent
+    package = Path(__file__).parents[2]
     code = hashlib.sha256()
     for file in sorted(package.rglob("*.py")):
         code.update(file.read_bytes())
@@ -50,6 +48,4 @@ def why_unlike(node: Identity) -> str | None:
         return f"it has another build of sol-kernel version {ours.version} ({node.code}, and not {ours.code})"
     if node.platform != ours.platform:
         return f"its platform is {node.platform}, and this machine's is {ours.platform}"
-    if node.problem:
-        return f"it has no sandbox like this machine's. {node.problem}"
-    return None
+    return node.problem or None

@@ -7,6 +7,7 @@ runs each once, and a request lives only while its kernel asks after it.
 from __future__ import annotations
 
 import asyncio
+import shutil
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -55,12 +56,13 @@ def _node_of(worker: Any) -> Node:
 async def _greet(backend: str, worker: Any) -> bytes:
     identity = await runtime.offload(own_identity)
     try:
-        sandbox = await _node_of(worker).sandbox(backend)
-        identity = replace(identity, backend=sandbox.backend.name)
+        await _node_of(worker).sandbox(backend)
+        if not shutil.which("git"):
+            identity = replace(identity, problem="it has no git")
     except Refusal as refusal:
-        identity = replace(identity, problem=refusal.problem)
+        identity = replace(identity, problem=f"it has no sandbox like this machine's. {refusal.problem}")
     except OSError as error:
-        identity = replace(identity, problem=f"The probe cannot run: {error}.")
+        identity = replace(identity, problem=f"it cannot set up its cache or its sandbox: {error}")
     return disk.encode(identity).encode()
 
 

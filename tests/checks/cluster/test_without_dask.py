@@ -198,7 +198,9 @@ def test_a_node_keeps_its_trees_when_it_merges_packs(tmp_path, monkeypatch):
 
 def test_secrets_and_servers_keep_a_check_here(tmp_path):
     def why(environment=None, **sandbox):
-        setting = Setting(environment=environment or Environment(), backend="bubblewrap", sandbox=Confinement(**sandbox))
+        setting = Setting(
+            environment=environment or Environment(), backend="bubblewrap", sandbox=Confinement(**sandbox)
+        )
         return why_it_stays(setting, Masker([SECRET]))
 
     data = tmp_path / "data"
