@@ -22,6 +22,7 @@ import msgspec
 T = TypeVar("T")
 
 _LOCK_POLL_SECONDS = 0.02
+_KILOBYTE = 1024
 _RENAME_ATTEMPTS = 8
 _RENAME_PAUSE_SECONDS = 0.02  # times the number of the attempt
 _PASSING_ERRORS = (errno.EACCES, errno.EBUSY, errno.ENOTEMPTY, errno.EPERM)
@@ -204,6 +205,13 @@ def children(folder: Path) -> list[Path]:
         return sorted(folder.iterdir())
     except FileNotFoundError:
         return []
+
+
+def size_of(folder: Path) -> int:
+    """The bytes that a folder takes on the disk. A file with several names counts once."""
+    # In a process of its own, so that a large cache does not hold up the kernel's threads.
+    printed = subprocess.run(["du", "-sk", folder], capture_output=True, check=False).stdout.split()
+    return int(printed[0]) * _KILOBYTE if printed else 0
 
 
 def folders_above(relative: str) -> list[str]:

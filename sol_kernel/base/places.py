@@ -42,6 +42,11 @@ class Places:
     def private(self) -> tuple[Path, ...]:
         return self.config, self.config.resolve(), self.data, self.cache
 
+    @property
+    def node_caches(self) -> Path:
+        """What this machine is sent, where it serves as a cluster's node."""
+        return self.cache / "nodes"
+
     def lock(self, name: str) -> disk.Lock:
         """An episode's lock is held by whoever runs or decides it. A running one whose lock is free has crashed."""
         return disk.Lock(self.data / "locks" / name)

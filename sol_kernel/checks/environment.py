@@ -71,6 +71,7 @@ def prepare(workbench: Workbench, snapshot: Snapshot, checks: Sequence[Check], s
         if differing := _differences(check, variables, shared):
             by_check[_key_of(check)] = differing
 
+    searches = [(variables | check.env)["PATH"] for check, variables in zip(checks, of_each, strict=False)]
     mounted_inside = [path for path in mounted if not needs.is_outside(path)]
     data_links = {os.path.relpath(path, checkout): os.path.realpath(path) for path in mounted_inside}
     return Environment(
@@ -78,7 +79,7 @@ def prepare(workbench: Workbench, snapshot: Snapshot, checks: Sequence[Check], s
         linked=needs.linked | data_links,
         outside={path: fingerprint(path) for path in sorted(needs.watched)},
         read_only=tuple(sorted(filter(needs.is_outside, {*needs.read_only, *tools.read_only}))),
-        unused=unused_by(needs, shared["PATH"]),
+        unused=unused_by(needs, checks, searches),
         variables=shared,
         manifests=manifests,
         git=names_of(checkout),

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import functools
 import glob
+import itertools
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from sol_kernel.checks.needs import Needs
+from sol_kernel.domain.config import Check
 from sol_kernel.sandbox.toolchain import installation_of
 from sol_kernel.workspace.store import Store
 
@@ -20,19 +22,43 @@ _PROGRAM = r"[A-Za-z0-9_.-]+"
 _TEST_FILES = ("*test*", "*spec*")
 
 
-def unused_by(needs: Needs, search: str) -> tuple[str, ...]:
-    """The usual toolchains that no check asks for, and the packages of a Python that only serves environments.
+def unused_by(needs: Needs, checks: Sequence[Check], searches: Sequence[str]) -> tuple[str, ...]:
+    """The toolchains that no check would start, and the packages of a Python that only serves environments.
 
-    `search` is the checks' PATH. Empty where there is no cluster.
+    `searches` has each check's PATH. Empty where there is no cluster.
     """
     if not needs.workbench.cluster.current():
         return ()
-    started = (shutil.which(name, path=search) for name in _started_by_tests(needs.workbench.store, needs.tree))
-    pythons = [f"{prefix}/bin/python" for prefix in needs.read_only if _is_virtual(prefix)]
-    programs = {*needs.programs, *pythons, *filter(None, started)}
-    used = needs.read_only.union(*(installation_of(program, search) for program in programs))
-    unused = set(needs.tools.read_only) - used
+
+    def installations(programs: Iterable[str]) -> set[str]:
+        return {path for program in programs for path in installation_of(program, needs.tools.search)}
+
+    named = {program for program in needs.programs if _may_start(program, needs, checks, searches)}
+    names = _started_by_tests(needs.workbench.store, needs.tree)
+    started = {shutil.which(name, path=search) for name in names for search in searches}
+    programs = {*named, *filter(None, started)}
+    by_chance = {path for path in installations(needs.programs - named) if not _is_relied_on(path, needs)}
+    used = needs.read_only - by_chance
+    programs.update(f"{prefix}/bin/python" for prefix in used if _is_virtual(prefix))
+    used |= installations(programs)
+    unused = {*needs.tools.read_only, *by_chance} - used
     return tuple(sorted({*unused, *_idle_packages(needs, used, programs)}))
+
+
+def _may_start(program: str, needs: Needs, checks: Sequence[Check], searches: Sequence[str]) -> bool:
+    """A word such as `pytest` also matches a program of the user's, where the check means its own, or a module."""
+    name = os.path.basename(program)
+    if program != shutil.which(name, path=needs.tools.search) or any(program in check.command for check in checks):
+        return True
+    for check, search in zip(checks, searches, strict=False):
+        is_a_module = ("-m", name) in itertools.pairwise(check.argv)
+        if shutil.which(name, path=search) == program and not is_a_module:
+            return True
+    return False
+
+
+def _is_relied_on(path: str, needs: Needs) -> bool:
+    return any(Path(other).is_relative_to(path) for other in (*needs.watched, *needs.mounted, *needs.linked.values()))
 
 
 def _is_virtual(prefix: str | Path) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shutil
-import subprocess
 import sys
 import time
 from collections.abc import Collection
@@ -27,19 +26,11 @@ _ROOM_BYTES = 5_000_000_000  # the cache gives way so that the disk keeps this m
 _ROOM_PARTS = 4  # or, of a small disk, one part in so many
 _LOSS_WORTH_A_LOOK = 500_000_000  # bytes of free space, since the cache was last measured
 _SECONDS_BETWEEN_LOOKS = 3600
-_KILOBYTE = 1024
 
 
 class _LastLook(NamedTuple):
     at: float
     free: int  # bytes
-
-
-def size_of(folder: Path) -> int:
-    """The bytes that a folder takes on the disk. A file with several names counts once."""
-    # In a process of its own, so that a large cache does not hold up the kernel's threads.
-    printed = subprocess.run(["du", "-sk", folder], capture_output=True, check=False).stdout.split()
-    return int(printed[0]) * _KILOBYTE if printed else 0
 
 
 def _clear_checkouts(places: Places, ledger: Ledger, workbench: Workbench, excess: int, spared: Path | None) -> int:
@@ -51,9 +42,9 @@ def _clear_checkouts(places: Places, ledger: Ledger, workbench: Workbench, exces
         views = Views(workbench.store, folder)
         sweep(views, ledger)
         if freed < excess:
-            before = size_of(folder)
+            before = disk.size_of(folder)
             views.clear()
-            freed += before - size_of(folder)
+            freed += before - disk.size_of(folder)
     return freed
 
 
@@ -91,7 +82,8 @@ def keep_within_bounds(places: Places, ledger: Ledger, workbench: Workbench, in_
             if free:
                 usage = shutil.disk_usage(places.cache)
                 shortage = min(_ROOM_BYTES, usage.total // _ROOM_PARTS) - usage.free
-                _shrink(places, ledger, workbench, max(size_of(places.cache) - CACHE_BOUND_BYTES, shortage), in_use)
+                size = disk.size_of(places.cache) - disk.size_of(places.node_caches)  # those have their own bound
+                _shrink(places, ledger, workbench, max(size - CACHE_BOUND_BYTES, shortage), in_use)
                 _note_look(places)
 
     with suppress(OSError):  # the cache may be deleted at any time
@@ -119,11 +111,11 @@ def shrink_cache(places: Places, ledger: Ledger, workbench: Workbench, keep_byte
     """Shrink the cache toward a size, sparing what is in use or undecided. Returns the bytes freed."""
     cache = places.cache
     with disk.Lock(cache / "upkeep.lock"):
-        before = size_of(cache)
+        before = disk.size_of(cache)
         _shrink(places, ledger, workbench, before - keep_bytes if keep_bytes else sys.maxsize)
     delete_strays(places, ledger)
     for memory in disk.children(places.memory("")):
         summary = ledger.summary(memory.name)
         if summary and summary.stage == "closed":
             disk.remove(memory)
-    return max(0, before - size_of(cache))
+    return max(0, before - disk.size_of(cache))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from sol_kernel.base import runtime
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.refusal import Refusal
+from sol_kernel.checks import failures
 from sol_kernel.checks.admission import Seat
 from sol_kernel.checks.cluster import messages as m
 from sol_kernel.checks.cluster.courier import Courier, Drifted, NodeUnfit
@@ -102,12 +103,15 @@ class _NodeSeat:
             peer = await self.take()
             moved(peer.name)
 
+    def _tell(self, failing: Sequence[str]) -> None:
+        failures.tell([self._local.masker.mask(test) for test in failing])
+
     async def _run_on(self, peer: Peer, job: Job) -> Result:
         request = m.Run(site=self._courier.site, job=job)
         supplies = 0
         while supplies < _MOST_SUPPLIES:
             deliveries = peer.deliveries
-            reply = await peer.ask(request)
+            reply = await peer.ask(request, heard=self._tell)
             if isinstance(reply, m.Ran):
                 return reply.result
             async with peer.supplying:

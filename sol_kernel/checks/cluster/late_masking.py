@@ -46,6 +46,5 @@ def masked(result: Result, masker: Masker) -> Result:
         tests=result.tests and reports.masked_ids(result.tests, masker.mask),
         timings={masker.mask(file): time for file, time in result.timings.items()},
         reasons=tuple(map(reason, result.reasons)),
-        timings={masker.mask(file): time for file, time in result.timings.items()},
         observed={item(topic): tuple(dict.fromkeys(map(item, items))) for topic, items in result.observed.items()},
     )

@@ -17,9 +17,11 @@ from sol_kernel.checks.cluster.listing import mark_of, place_of, walk
 from sol_kernel.checks.cluster.messages import Parcel, Prepare
 from sol_kernel.checks.cluster.node_sites import own_zone
 from sol_kernel.checks.environment import SYSTEM_ZONE
+from sol_kernel.checks.locate import conda
 from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.jobs import Environment, Setting
 from sol_kernel.sandbox.leases import Held, redeem
+from sol_kernel.sandbox.mirrors import NODE_MODULES
 from sol_kernel.sandbox.protocol import SandboxSpec
 from sol_kernel.sandbox.toolchain import is_installation, is_system, system_folders
 from sol_kernel.workspace.ignores import looks_like_credentials
@@ -38,12 +40,17 @@ def why_it_stays(setting: Setting, masker: Masker) -> str | None:
         return f"the value of {passed[0]} stays on this machine (sandbox.env)"
     operators = {*environment.read_only, *map(os.path.realpath, environment.data)}
     for name, source in environment.linked.items():
-        if source not in operators:
+        if source not in operators and not _is_installed(Path(source)):
             return f"{name} is too large to copy, or may hold a secret (sandbox.include_ignored)"
     for path in environment.data:
         if not is_installation(Path(path)) and not is_system(Path(path)) and (why := _why_data_stays(path, masker)):
             return f"{path} {why} (sandbox.read_only)"
     return None
+
+
+def _is_installed(source: Path) -> bool:
+    """Whether it is an environment or a node_modules, or a public part of a conda environment."""
+    return source.name == NODE_MODULES or is_installation(source) or any(map(conda.is_conda, source.parents))
 
 
 def _why_data_stays(root: str, masker: Masker) -> str | None:

@@ -105,8 +105,8 @@ class Cancel(Message, frozen=True):
     """Ends the request that was sent with the same ticket. Answered once its processes are gone."""
 
 
-class Pending(Message, frozen=True):
-    pass
+class Pending(Message, frozen=True, kw_only=True):
+    failures: tuple[str, ...] = ()  # tests that have failed since the last answer, not masked
 
 
 class Done(Message, frozen=True):

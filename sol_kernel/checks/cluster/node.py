@@ -37,7 +37,7 @@ class Node:
         """`secrets` are files that no sandbox may show."""
         places.create()
         self._places = places
-        self._cache = NodeCache(places.cache / "nodes")
+        self._cache = NodeCache(places.node_caches)
         self._hidden = (*places.private, *secrets)
         self._turns = asyncio.Semaphore(threads)  # several kernels may share the node
         self._sites: dict[str, Site] = {}
@@ -69,7 +69,7 @@ class Node:
         watched = watched_here(request)  # first, so that a change during the comparison counts as drift
         can_mount = request.setting.backend == Bubblewrap.name
         elsewhere = [parcel for parcel in request.parcels if not self._has_in_place(parcel)]
-        to_match = [parcel.key for parcel in elsewhere if parcel.is_system or (parcel.is_shown and not can_mount)]
+        to_match = [parcel.key for parcel in elsewhere if parcel.is_system or not (parcel.is_copy or can_mount)]
         carried = [parcel for parcel in elsewhere if parcel.key not in to_match]
         to_carry = [parcel.key for parcel in carried if not self._cache.parcels.is_intact(parcel.key)]
         if to_match or to_carry:

@@ -14,7 +14,7 @@ from pathlib import Path
 from sol_kernel.base import disk
 from sol_kernel.base.places import checkout_key
 from sol_kernel.checks.cluster.node_parcels import Parcels
-from sol_kernel.checks.cluster.node_trees import Trees, disk_use
+from sol_kernel.checks.cluster.node_trees import Trees
 
 _ABANDONED_SECONDS = 600  # an upload that has been quiet for this long has lost its kernel
 
@@ -66,7 +66,7 @@ class NodeCache:
                 if time.time() - upload.stat().st_mtime > _ABANDONED_SECONDS:
                     disk.remove(upload)
         kept = [*disk.children(self.parcels.folder), *disk.children(self.folder / "trees")]
-        sizes = {folder: disk.load(folder / "size.json", int) or disk_use(folder) for folder in kept}
+        sizes = {folder: disk.load(folder / "size.json", int) or disk.size_of(folder) for folder in kept}
         total = sum(sizes.values())
         for folder in sorted(kept, key=_last_use):
             if total <= down_to:

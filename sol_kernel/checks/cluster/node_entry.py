@@ -9,7 +9,8 @@ from __future__ import annotations
 import asyncio
 import shutil
 import time
-from dataclasses import dataclass, field
+from collections.abc import Coroutine
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from msgspec.structs import replace
 from sol_kernel.base import disk, runtime
 from sol_kernel.base.places import Places
 from sol_kernel.base.refusal import Refusal
+from sol_kernel.checks import failures
 from sol_kernel.checks.cluster import messages as m
 from sol_kernel.checks.cluster.identity import own_identity
 from sol_kernel.checks.cluster.node import Node
@@ -25,10 +27,33 @@ from sol_kernel.checks.cluster.node import Node
 _KEY_SETTINGS = ("tls_worker_key", "tls_worker_cert", "tls_client_key", "tls_scheduler_key")
 
 
-@dataclass(kw_only=True)
 class _Ticket:
-    task: asyncio.Task[m.Reply]
-    asked_at: float = field(default_factory=time.monotonic)
+    """A request that is under way."""
+
+    def __init__(self, work: Coroutine[Any, Any, m.Reply]) -> None:
+        self.asked_at = time.monotonic()
+        self._failures: list[str] = []
+        self._has_news = asyncio.Event()
+        with failures.heard_by(self._hear):
+            self.task = runtime.spawn(work)
+        self.task.add_done_callback(lambda _: self._has_news.set())
+
+    def _hear(self, test: str) -> None:
+        self._failures.append(test)
+        self._has_news.set()
+
+    async def news(self) -> m.Pending | None:
+        """Wait a while for a test to fail. None once the request has ended."""
+        self.asked_at = time.monotonic()
+        if not self.task.done():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._has_news.wait(), m.HOLD_SECONDS)
+        if self.task.done():
+            return None
+        pending = m.Pending(failures=tuple(self._failures))
+        self._failures.clear()
+        self._has_news.clear()
+        return pending
 
 
 _nodes: dict[str, Node] = {}  # by address, since workers can share a process
@@ -83,15 +108,13 @@ async def _answer(name: str, request: m.Request, data: bytes, node: Node) -> m.R
             await runtime.stop(cancelled.task)
         return m.Done()
     if not isinstance(request, m.Poll):
-        _tickets[name] = _Ticket(task=runtime.spawn(node.serve(request, data)))
+        _tickets[name] = _Ticket(node.serve(request, data))
         runtime.spawn(_end_when_forsaken(name))
-    if ticket := _tickets.get(name):
-        ticket.asked_at = time.monotonic()
-        await asyncio.wait([ticket.task], timeout=m.HOLD_SECONDS)
+    ticket = _tickets.get(name)
+    if ticket and (pending := await ticket.news()):
+        return pending
     if not ticket or ticket.task.cancelled():
         return m.Failed(why="it gave the work up, since it had not heard from this kernel")
-    if not ticket.task.done():
-        return m.Pending()
     _tickets.pop(name, None)
     return ticket.task.result()
 

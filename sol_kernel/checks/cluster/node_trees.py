@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import subprocess
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -91,9 +90,3 @@ class Trees:
             return False
         self._verified[name] = seen
         return True
-
-
-def disk_use(folder: Path) -> int:
-    """In bytes. Zero if the folder is gone."""
-    kilobytes = subprocess.run(["du", "-sk", folder], capture_output=True, check=False).stdout.split()
-    return int(kilobytes[0]) << 10 if kilobytes else 0

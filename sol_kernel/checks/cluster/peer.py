@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import secrets
 import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -95,13 +96,20 @@ class Peer:
         else:
             self._backends.add(backend)
 
-    async def ask(self, request: m.Request, data: bytes = b"") -> m.Reply:
-        """The node's reply, however long it works on it. Raises Lost. If cancelled, the node's work ends first."""
+    async def ask(
+        self, request: m.Request, data: bytes = b"", *, heard: Callable[[Sequence[str]], None] | None = None
+    ) -> m.Reply:
+        """The node's reply, however long it works on it. `heard` is told of tests that fail meanwhile.
+
+        Raises Lost. If cancelled, the node's work ends first.
+        """
         ticket = secrets.token_hex(8)
         sending = runtime.spawn(self._send(ticket, request, data))
         try:
             reply = await asyncio.shield(sending)
             while isinstance(reply, m.Pending):
+                if heard:
+                    heard(reply.failures)
                 reply = await self._send(ticket, m.Poll())
         except asyncio.CancelledError:
             await asyncio.wait([runtime.spawn(self._cancel(ticket, sending))])

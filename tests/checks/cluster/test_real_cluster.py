@@ -15,6 +15,7 @@ import sol_kernel
 from sol_kernel.base import runtime
 from sol_kernel.checks.cluster import connections, peer
 from sol_kernel.cli import doctor
+from sol_kernel.domain.events import Checked
 
 distributed = pytest.importorskip("distributed", reason="needs distributed")
 from support.cluster import Cluster, Relay  # noqa: E402
@@ -158,9 +159,26 @@ async def test_the_kernel_masks_what_a_node_sends_back(shop, shared, monkeypatch
     shop.write({"tests/test_key.py": test})
     shop.configure(cluster=shared.settings())
     await shop.run("fix")
-    results = [json.loads(data)["result"] for _, _, data in shop.events("checked")]
-    assert any("test_key" in test for result in results for test in result["tests"] or ())
+    results = [shop.sol.services.ledger.latest(Checked, key).result for _, key, _ in shop.events("checked")]
+    assert any("test_key" in test for result in results for test in result.tests or ())
     assert SECRET not in str(results)
+
+
+async def test_shards_run_on_the_node_and_a_failure_shows_before_they_end(shop, shared):
+    gate = shop.gate()
+    waiting = f"import os\n\ndef test_waits():\n    os.system({gate.wait!r})\n"
+    shop.check([shop.python, "-m", "pytest", "-q"], shards=2)
+    shop.configure(cluster=shared.settings())
+    shop.write({"tests/test_tax.py": shop.read("tests/test_tax.py") + waiting})
+    gate.open()
+    await shop.run("fix")  # puts the base on record
+    gate.file.unlink()
+    episode = await shop.start("swap 20 10 src/shop/tax.py", "Halve the tax.", owns=["src"])
+    assert until(lambda: episode.progress().first_failure) == "tests/test_tax.py::test_vat"
+    gate.open()
+    assert "tests-broken" in codes(await episode.wait(120))
+    assert "sharded" in (await episode.wait()).facts["degradations"]
+    assert set(nodes_in(shop, "checked")) == {"ada"}
 
 
 async def test_cancel_ends_the_processes_on_the_node(shop, shared):

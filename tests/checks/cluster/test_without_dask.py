@@ -214,6 +214,18 @@ def test_secrets_and_servers_keep_a_check_here(tmp_path):
     assert "credential" in why(with_data)
 
 
+@pytest.mark.slow
+def test_the_environment_of_the_kernel_stays_if_the_project_has_its_own(shop):
+    shop.own_venv()
+    shop.configure(cluster={"scheduler": NOWHERE})
+    services = shop.sol.services
+    check = Check(argv=(".venv/bin/python", "-m", "pytest"))
+    unused = prepare(services.workbench, services.scanner.snapshot(10), [check], Confinement()).unused
+    assert (sys.prefix in unused) == (sys.prefix != sys.base_prefix)
+    assert sys.base_prefix not in unused
+
+
+@pytest.mark.slow
 def test_a_toolchain_travels_only_if_a_test_starts_it(quick, tmp_path, monkeypatch):
     toolchain = tmp_path / "go"
     (toolchain / "bin").mkdir(parents=True)
