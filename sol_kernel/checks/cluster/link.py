@@ -106,7 +106,8 @@ class Link:
                 )
                 with warnings.catch_warnings():  # of other versions on the nodes, which preflight judges itself
                     warnings.simplefilter("ignore", _dask().versions.VersionMismatchWarning)
-                    await self._client
+                    async with asyncio.timeout(_ROSTER_SECONDS):  # Dask's own limit does not cover its handshake
+                        await self._client
             return self._client
 
     async def roster(self) -> Roster:
