@@ -23,10 +23,10 @@ from sol_kernel.workspace.stand_ins import home_files
 from sol_kernel.workspace.views import View
 
 
-def _lease(dependencies: Dependencies, digest: str, *, owner: str, checkout: Path, name: str) -> Lease:
+def _lease(dependencies: Dependencies, digest: str, *, owner: str, checkout: Path, name: str, verify: bool) -> Lease:
     """Lease a snapshot. One that the cache has lost is taken again, and serves if the user's folder is the same."""
     try:
-        return dependencies.lease(digest, owner)
+        return dependencies.lease(digest, owner, verify=verify)
     except Refusal:
         if not (checkout / name).is_dir():
             raise
@@ -50,10 +50,12 @@ def confine(
     without_output: Collection[str] = (),
     base: str = EMPTY,
     hidden: Collection[str] = (),
+    verify: bool = True,
 ) -> Iterator[SandboxSpec]:
     """What a program in this view may see. Its dependencies are leased until the block ends.
 
     The view gets the build output, but for `without_output` and copies of the `hidden` files of the tree `base`.
+    A caller that turns `verify` off verifies the dependencies itself, when the program has ended.
     """
     checkout = workbench.checkout
     dependencies = workbench.dependencies
@@ -67,7 +69,9 @@ def confine(
             stack.callback(unlock_layers, view.run)
         leases = {}
         for name, digest in environment.snapshots.items():
-            leases[name] = _lease(dependencies, digest, owner=view.run.name, checkout=checkout, name=name)
+            leases[name] = _lease(
+                dependencies, digest, owner=view.run.name, checkout=checkout, name=name, verify=verify
+            )
             stack.callback(leases[name].release)
         sandbox_spec = SandboxSpec(
             owner=view.run.name,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import os
 import re
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -30,6 +31,9 @@ _REGIONAL = re.compile(r"TZ|TZDIR|LANG|LANGUAGE|LC_[A-Z]+|LOCALE_ARCHIVE")
 SYSTEM_ZONE = "/etc/localtime"
 # The program that starts a sandbox would obey these. Only a check gets them, since its own never reach that program.
 _OBEYED_BY_THE_LOADER = re.compile(r"(?:LD|DYLD|GLIBC|MALLOC)_\w*|GCONV_PATH|LOCPATH|NLSPATH")
+_JUST_NOW_SECONDS = 2.0
+
+_last_seen: dict[str, tuple[str, float]] = {}  # by path: the latest fingerprint of an environment, and its time
 
 
 def manifests_among(paths: Iterable[str]) -> list[str]:
@@ -40,7 +44,24 @@ def manifests_among(paths: Iterable[str]) -> list[str]:
 
 def has_drifted(environment: Environment) -> bool:
     """Whether an environment outside the checkout has changed since it was recorded."""
-    return any(fingerprint(path) != recorded for path, recorded in environment.outside.items())
+    return any(_look_at(path) != recorded for path, recorded in environment.outside.items())
+
+
+def has_drifted_already(environment: Environment) -> bool:
+    """The same, for a run that asks `has_drifted` when it ends. A look that was taken just now is not repeated."""
+    outside = environment.outside.items()
+    return any(not _was_just_seen(path, recorded) and _look_at(path) != recorded for path, recorded in outside)
+
+
+def _look_at(path: str) -> str:
+    seen = fingerprint(path)
+    _last_seen[path] = (seen, time.monotonic())
+    return seen
+
+
+def _was_just_seen(path: str, recorded: str) -> bool:
+    seen, when = _last_seen.get(path, ("", 0))
+    return seen == recorded and time.monotonic() - when < _JUST_NOW_SECONDS
 
 
 def prepare(workbench: Workbench, snapshot: Snapshot, checks: Sequence[Check], settings: Confinement) -> Environment:
@@ -77,7 +98,7 @@ def prepare(workbench: Workbench, snapshot: Snapshot, checks: Sequence[Check], s
     return Environment(
         snapshots={name: digest for name, digest in needs.snapshots.items() if name not in data_links},
         linked=needs.linked | data_links,
-        outside={path: fingerprint(path) for path in sorted(needs.watched)},
+        outside={path: _look_at(path) for path in sorted(needs.watched)},
         read_only=tuple(sorted(filter(needs.is_outside, {*needs.read_only, *tools.read_only}))),
         unused=unused_by(needs, checks, searches),
         variables=shared,

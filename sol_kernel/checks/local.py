@@ -18,7 +18,7 @@ from sol_kernel.checks.build_output import rebuilt_in
 from sol_kernel.checks.bytecode import BytecodeCache
 from sol_kernel.checks.commands import trace_in
 from sol_kernel.checks.confinement import confine
-from sol_kernel.checks.environment import has_drifted
+from sol_kernel.checks.environment import has_drifted, has_drifted_already
 from sol_kernel.checks.outcomes import Sources
 from sol_kernel.checks.report_files import read_regular, report_pipes
 from sol_kernel.checks.run_evidence import RunEvidence
@@ -44,19 +44,21 @@ class LocalExecutor:
     setting: Setting
 
     async def run(self, job: Job) -> Result:
-        if job.setting != self.setting.digest or await runtime.offload(has_drifted, self.setting.environment):
+        if job.setting != self.setting.digest or await runtime.offload(has_drifted_already, self.setting.environment):
             return Result(drifted=True)
         try:
             try:
-                return await self._attempt(job)
-            except _CacheDamaged:  # what was damaged is gone by now, and is made anew
-                return await self._attempt(job)
+                return await self._attempt(job, verify_first=False)
+            except OSError as error:  # a damaged copy may not even let the run start
+                if not isinstance(error, _CacheDamaged) and await runtime.offload(self._dependencies_are_intact):
+                    raise
+                return await self._attempt(job, verify_first=True)  # what was damaged is made anew
         except Refusal as refusal:
             if refusal.code is not RefusalCode.BAD_LEASE:
                 raise
             return Result(drifted=True)
 
-    async def _attempt(self, job: Job) -> Result:
+    async def _attempt(self, job: Job, *, verify_first: bool) -> Result:
         workbench = self.workbench
         environment = self.setting.environment
         names = environment.git
@@ -64,9 +66,17 @@ class LocalExecutor:
         async with (
             runtime.entered(opening) as view,
             runtime.entered(
-                confine(workbench, view, environment, self.setting.sandbox, without_output=job.without_output)
+                confine(
+                    workbench,
+                    view,
+                    environment,
+                    self.setting.sandbox,
+                    without_output=job.without_output,
+                    verify=verify_first,
+                )
             ) as spec,
         ):
+            editions = self._editions()
             spec.scratch.mkdir(parents=True)
             found = await runtime.offload(trace_in, workbench.store, job.head, job.argv, job.cwd)
             root = self.sandbox.backend.root(spec)
@@ -98,7 +108,7 @@ class LocalExecutor:
                 finished = await self.sandbox.run(reporting_spec, command.argv, timeout=job.timeout, output=transcript)
 
             def conclude() -> Result:
-                self._require_sound_cache(view)
+                self._require_sound_cache(view, editions)
                 bytecode.take_from(job, spec)
                 in_tree = b"".join(read_regular(view.folder / name) for name in report_files if spec.can_attach(name))
                 evidence = RunEvidence(request=request, in_tree=in_tree, piped=piped, transcript=transcript)
@@ -119,9 +129,14 @@ class LocalExecutor:
             return {}
         return errands.read_log(read_regular(log), self.masker.mask)
 
-    def _require_sound_cache(self, view: View) -> None:
-        """Asked after the run, which also covers damage that came during it."""
-        snapshots = self.setting.environment.snapshots.values()
-        dependencies_held = all(map(self.workbench.dependencies.is_intact, snapshots))
+    def _editions(self) -> list[str | None]:
+        return list(map(self.workbench.dependencies.edition, self.setting.environment.snapshots.values()))
+
+    def _dependencies_are_intact(self) -> bool:
+        return all(map(self.workbench.dependencies.is_intact, self.setting.environment.snapshots.values()))
+
+    def _require_sound_cache(self, view: View, editions: list[str | None]) -> None:
+        """Asked after the run, which also covers damage that came during it, and that another run has mended since."""
+        dependencies_held = self._dependencies_are_intact() and self._editions() == editions
         if not self.workbench.views.was_sound(view) or not dependencies_held:
             raise _CacheDamaged("the cache was damaged while the check ran")

@@ -7,6 +7,7 @@ from sol_kernel.checks import shared_files
 from sol_kernel.checks.dependencies import Dependencies
 from sol_kernel.ledger.log import Log
 from sol_kernel.sandbox.leases import redeem
+from sol_kernel.sandbox.process import Sandbox
 
 EVERYTHING = 1 << 40
 
@@ -137,3 +138,27 @@ def test_a_copy_that_passes_has_its_files_whatever_happened(cache, rng):
                 assert all(map(cache.another_kernel().is_intact, needed))
         for other in filter(cache.dependencies.is_intact, expected):
             assert contents(cache.folder(other)) == expected[other]
+
+
+@pytest.mark.parametrize("is_mended", [False, pytest.param(True, marks=pytest.mark.slow)])
+async def test_a_check_that_read_a_damaged_copy_counts_for_nothing(quick, monkeypatch, is_mended):
+    quick.write({"node_modules/a/index.js": "sound"})
+    quick.check(["sh", "-c", "[ ! -e new ] || grep -q ! node_modules/a/index.js"])
+    dependencies = quick.sol.services.workbench.dependencies
+    run = Sandbox.run
+    damaged = []
+
+    async def run_on_damage(self, spec, argv, **options):
+        if damaged or "grep" not in argv[-1] or not (spec.folder / "new").exists():
+            return await run(self, spec, argv, **options)
+        damaged.append(next(quick.home.rglob("copies/*/node_modules/a/index.js")))
+        overwrite_quietly(damaged[0])
+        result = await run(self, spec, argv, **options)
+        if is_mended:  # as another kernel would
+            dependencies.snapshot(quick.root / "node_modules", quick.root, {})
+        return result
+
+    monkeypatch.setattr(Sandbox, "run", run_on_damage)
+    _, packet = await quick.run("touch new", owns=".")
+    assert damaged
+    assert packet.blockers == ["check-failed"]
