@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import json
 import sqlite3
@@ -26,6 +27,7 @@ BUSY_SECONDS = 10.0
 E = TypeVar("E", bound="Event")
 
 _STORED_IN_PARTS = (Admitted, Checked, Judged, Receipt)  # these grow with the project
+_PARTS_KEPT_IN_MEMORY = 512
 _ROWS_VERIFIED_AT_ONCE = 200
 _PRIMARY_CODE_BITS = 0xFF  # of SQLite's extended error codes
 _REMEDIES = {
@@ -88,6 +90,7 @@ class Log:
         self.path = path
         self.guard = threading.RLock()
         self._db: sqlite3.Connection | None = None
+        self._names_in = functools.lru_cache(maxsize=_PARTS_KEPT_IN_MEMORY)(self._read_names)
 
     @contextmanager
     def connection(self) -> Iterator[sqlite3.Connection]:
@@ -193,10 +196,15 @@ class Log:
             return data
         try:
             with self.connection() as db:
-                return parts.unpack(db, data)
+                return parts.unpack(db, data, self._names_in)
         except parts.PartDamaged as error:
             problem = f"A part of event {seq} in the ledger {self.path} is damaged."
             raise Refusal(RefusalCode.STORAGE, problem, "Run `sol-kernel doctor`.") from error
+
+    def _read_names(self, digest: str) -> list[str]:
+        with self.connection() as db:
+            names: list[str] = parts.value_of(db, digest)
+        return names
 
     def latest(self, kind: type[E], key: str) -> E | None:
         row = self.last_row(kind, key)

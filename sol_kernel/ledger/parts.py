@@ -10,7 +10,7 @@ import hashlib
 import json
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
@@ -102,7 +102,8 @@ def text_of(db: sqlite3.Connection, digest: str) -> bytes:
     return text
 
 
-def _value_of(db: sqlite3.Connection, digest: str) -> Any:
+def value_of(db: sqlite3.Connection, digest: str) -> Any:
+    """Raises PartDamaged."""
     text = text_of(db, digest)
     try:
         return msgspec.json.decode(text)
@@ -110,13 +111,16 @@ def _value_of(db: sqlite3.Connection, digest: str) -> Any:
         return json.loads(text)
 
 
-def unpack(db: sqlite3.Connection, data: dict[str, Any]) -> dict[str, Any]:
-    """Put back into an event's stored data what `pack` took out, and return it. Raises PartDamaged."""
+def unpack(db: sqlite3.Connection, data: dict[str, Any], names_in: Callable[[str], list[str]]) -> dict[str, Any]:
+    """Put back into an event's stored data what `pack` took out, and return it. Raises PartDamaged.
+
+    `names_in` reads one part of a list of names. It may keep them, since most runs have the same.
+    """
     for apart in msgspec.convert(data.pop(PARTS_KEY, ()), list[_Apart]):
         names: list[str] = []
         for digest in apart.names:
-            names += _value_of(db, digest)
-        value = _value_of(db, apart.value) if apart.value else names
+            names += names_in(digest)
+        value = value_of(db, apart.value) if apart.value else names
         *above, last = apart.at
         place: Any = data
         for step in above:
