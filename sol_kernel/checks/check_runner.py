@@ -50,7 +50,7 @@ class CheckRunner:
     shares_every_tree: bool = False  # else only a run of the base may come from another episode
     apart: str | None = None  # a file of the trees that is not the project's, and that the check must not meet
     base_is_the_users: bool = False  # it holds the checkout's files, and no work that is still to be judged
-    watch: Callable[[CheckRunner, str], AbstractAsyncContextManager[None]] | None = None  # around a tree's usual run
+    watch: Callable[[CheckRunner, str, Job], AbstractAsyncContextManager[None]] | None = None  # around each run
 
     @functools.cached_property
     def trace(self) -> Trace:
@@ -89,9 +89,9 @@ class CheckRunner:
             without_output=without_output,
         )
         shared = not errand and (self.shares_every_tree or tree == self.base)
-        if errand or argv or list_only:
-            return await self._admit(job, shared=shared)
-        async with self.watch(self, tree) if self.watch and job == self._job_on(tree) else nullcontext():
+        async with self.watch(self, tree, job) if self.watch else nullcontext():
+            if errand or argv or list_only:
+                return await self._admit(job, shared=shared)
             return await self._whole(tree, job, shared=shared)
 
     async def _admit(self, job: Job, *, shared: bool) -> Result:

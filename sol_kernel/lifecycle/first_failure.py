@@ -7,24 +7,24 @@ failures goes beside it.
 from __future__ import annotations
 
 import asyncio
-import posixpath
-import re
-from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
 from sol_kernel.base import globs, runtime
 from sol_kernel.base.fence import clip
 from sol_kernel.checks import failures
 from sol_kernel.checks.check_runner import CheckRunner
-from sol_kernel.domain.filekinds import is_test_module
-from sol_kernel.domain.jobs import Errand, Result
+from sol_kernel.domain.filekinds import is_test, is_test_module
+from sol_kernel.domain.jobs import Errand, Job, Result
 from sol_kernel.domain.testids import file_of, names, plain
 from sol_kernel.judge.candidate import Candidate
 from sol_kernel.judge.runs import is_tolerable
+from sol_kernel.lifecycle.likely_failures import likely_files
 
 HELD_OUT = "a held-out test"
 _LONGEST_NAME = 300
+_MOST_LOOKED_AT = 500
 _MOST_NAMED = 50  # tests that failed before
 _SHORTEST_SUITE_SECONDS = 2  # below this, starting another run costs more than it can save
 _SHARE = 0.2  # of the suite's time, for the short run's tests
@@ -38,21 +38,22 @@ class FailureWatch:
     previous_tree: str | None  # the last round's work
     tell: Callable[[str], None]  # called once, with model text
     _has_told: bool = False
-    _watched: set[str] = field(default_factory=set)  # checks
+    _scouted: set[str] = field(default_factory=set)  # checks
 
     @asynccontextmanager
-    async def __call__(self, run: CheckRunner, tree: str) -> AsyncIterator[None]:
-        """Watch the first whole run of the work, which the block makes."""
-        if tree != self.candidate.tree or run.name in self._watched:
+    async def __call__(self, run: CheckRunner, tree: str, job: Job) -> AsyncIterator[None]:
+        """Listen to a run of the work's tests, which the block makes. The first whole one gets the short run."""
+        errand = job.errand
+        is_as_usual = job.argv == run.check.argv and not (job.without_output or job.list_only)
+        if tree != self.candidate.tree or not is_as_usual or (errand and (errand.accept or not errand.only)):
             yield
             return
-        self._watched.add(run.name)
-        with failures.heard_by(self._listener(run)):
-            scouting = runtime.spawn(self._scout(run))
-            try:
-                yield
-            finally:
-                await runtime.stop(scouting)
+        async with AsyncExitStack() as stack:
+            stack.enter_context(failures.heard_by(self._listener(run)))
+            if not errand and run.name not in self._scouted:
+                self._scouted.add(run.name)
+                stack.push_async_callback(runtime.stop, runtime.spawn(self._scout(run)))
+            yield
 
     def _listener(self, run: CheckRunner) -> Callable[[str], None]:
         spec = self.candidate.spec
@@ -95,27 +96,21 @@ class FailureWatch:
             if not base or _seconds(base.timings.values()) < _SHORTEST_SUITE_SECONDS:
                 return
             earlier = run.last_on(self.previous_tree) if self.previous_tree else None
-            failed = [test for test in (earlier or base).failing if self._counts(test, run, base)]
-            likely = await runtime.offload(self._likely_files, base.timings)
+            covered = self._run_by_the_judge(base)
+            failed = [test for test in (earlier or base).failing[:_MOST_LOOKED_AT] if file_of(test) not in covered]
+            failed = [test for test in failed if self._counts(test, run, base)]
+            likely = await runtime.offload(likely_files, self.candidate, base.timings)
+            likely = [file for file in likely if file not in covered]
             if errand := short_run(base, failed, likely):
                 timeout = _start_up_seconds(base) + _budget_seconds(base) + _GRACE_SECONDS
                 await run(self.candidate.tree, errand=errand, timeout=timeout)
 
-    def _likely_files(self, timings: Mapping[str, int]) -> list[str]:
-        """The changed test files, those named after a changed file, and those that import one. Quickest first."""
-        candidate = self.candidate
-        changed = {change.path for change in candidate.changes}
-        files = set(candidate.paths)
-        known = files.intersection(timings)
-        edited = {path for path in changed & files if path in known or (is_test_module(path) and path.endswith(".py"))}
-        subjects = set(map(_subject, changed))
-        namesakes = {path for path in known if _subject(path) in subjects}
-        importing = candidate.imports.reaching(known, changed)
-
-        def quickest_first(group: Collection[str]) -> list[str]:
-            return sorted(group, key=lambda path: (timings.get(path, 0), path))
-
-        return list(dict.fromkeys(path for group in (edited, namesakes, importing) for path in quickest_first(group)))
+    def _run_by_the_judge(self, base: Result) -> set[str]:
+        """Where the change edits tests and none of their helpers, the judge starts a run of those files at once."""
+        edited = {change.path for change in self.candidate.changes if is_test(change.path)}
+        if not edited or not all(is_test_module(path) and path.endswith(".py") for path in edited):
+            return set()
+        return edited | set(map(file_of, base.failing))
 
 
 def short_run(base: Result, failed: Collection[str], likely: Iterable[str]) -> Errand | None:
@@ -123,9 +118,10 @@ def short_run(base: Result, failed: Collection[str], likely: Iterable[str]) -> E
     budget = _budget_seconds(base)
     reached_soon = set()
     clock = _start_up_seconds(base)
+    soon = _SHARE * _seconds(base.timings.values())
     for file, milliseconds in base.timings.items():
         clock += _seconds([milliseconds])
-        if clock <= _SHARE * _seconds(base.timings.values()):
+        if clock <= soon:
             reached_soon.add(file)
     wanted = [plain(test) for test in failed if file_of(test) not in reached_soon][:_MOST_NAMED]
     for file in likely:
@@ -145,9 +141,3 @@ def _budget_seconds(base: Result) -> float:
 
 def _start_up_seconds(base: Result) -> float:
     return max(0, base.seconds - _seconds(base.timings.values()) / base.shards)
-
-
-def _subject(path: str) -> str:
-    """`price`, for `src/_price.py`, `price/__init__.py` and `tests/test_price.py`."""
-    name = posixpath.basename(path.removesuffix("/__init__.py")).partition(".")[0]
-    return re.sub(r"^tests?_|_tests?$", "", name).strip("_")

@@ -7,8 +7,13 @@ from support.shop import PRICE, QUANTITIES, until
 
 from sol_kernel.display.cards import live_card
 from sol_kernel.domain.jobs import Result
+from sol_kernel.domain.trees import EMPTY
+from sol_kernel.judge.candidate import Candidate
 from sol_kernel.lifecycle import first_failure
 from sol_kernel.lifecycle.first_failure import HELD_OUT, short_run
+from sol_kernel.lifecycle.likely_failures import likely_files
+from sol_kernel.workspace.objects import FILE, Entry
+from sol_kernel.workspace.store import Store
 
 BASE = Result(seconds=10, timings={f"test_{number}.py": 1000 for number in range(10)})
 NO_FIX = f"echo 'WORKED = True' >> {PRICE}"
@@ -64,3 +69,21 @@ async def test_the_short_run_finds_what_the_whole_run_has_not_reached(shop, monk
     gate = held_up(shop, "tests/test_a.py")
     progress = await first_failure_of(await shop.start(NO_FIX), gate)
     assert progress.first_failure == QUANTITIES
+
+
+def test_files_that_mention_the_change_come_first(tmp_path):
+    store = Store(tmp_path / "store")
+    files = {
+        "lib.py": "def total():\n    return 1\n\ndef other():\n    return 1\n",
+        "test_quick.py": "from lib import other",
+        "test_slow.py": "from lib import other",
+        "test_sums.py": "from lib import total",
+        "test_unrelated.py": "total = 1",
+    }
+    base = store.edit(EMPTY, {path: Entry(FILE, store.put(text.encode())) for path, text in files.items()})
+    edits = {"lib.py": files["lib.py"].replace("1", "2", 1), "test_new.py": ""}
+    tree = store.edit(base, {path: Entry(FILE, store.put(text.encode())) for path, text in edits.items()})
+    timings = {"test_slow.py": 5, "test_sums.py": 9, "test_quick.py": 1, "test_unrelated.py": 0}
+    likely = likely_files(Candidate(base=base, tree=tree, spec=None, store=store), timings)
+    store.close()
+    assert likely == ["test_new.py", "test_sums.py", "test_quick.py", "test_slow.py"]
