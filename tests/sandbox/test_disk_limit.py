@@ -80,6 +80,17 @@ async def test_the_packet_names_the_limit(quick):
 
 
 @pytest.mark.slow
+async def test_a_tried_cell_and_the_layer_over_dependencies_are_bounded_too(shop, backend):
+    shop.configure(sandbox={"backend": backend, "disk_mb": 4})
+    shop.write({"node_modules/a/index.js": "a"})
+    episode, _ = await shop.run()
+    cell = "import time; open('node_modules/.cache/big', 'wb').write(bytes(9_000_000)); time.sleep(30)"
+    result = await episode.run(cell)
+    assert any(LIMIT in note for note in result.notes)
+    assert not list(shop.home.rglob("big"))
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "fillers",
     [
