@@ -23,6 +23,9 @@ _RULES = (catalog_keys, prefixed_keys, web_tokens, private_keys, passwords, assi
 _MAX_PASSES = 8
 _CUT_EDGE_LENGTH = 4096
 _WITHIN_A_LINE = re.compile(r"[^\r\n]+")
+_MOST_NAMES_KEPT = 100_000
+_LONGEST_NAME_KEPT = 300
+_shapeless_names: set[str] = set()  # in which no rule found a secret by its shape
 
 
 # Each delegation makes several maskers, from the same variables.
@@ -60,6 +63,17 @@ class Masker:
                 break
             text = masked
         return text
+
+    def mask_name(self, name: str) -> str:
+        """`mask`, for short texts that come by the thousand and come again, such as the ids of tests."""
+        if name in _shapeless_names and not any(value in name for value in self._values):
+            return name
+        masked = self.mask(name)
+        if masked == name and len(name) <= _LONGEST_NAME_KEPT:
+            if len(_shapeless_names) >= _MOST_NAMES_KEPT:
+                _shapeless_names.clear()
+            _shapeless_names.add(name)
+        return masked
 
     def mask_ends(self, head: bytes, dropped: int, tail: bytes) -> str:
         """Return the ends of a long stream, masked. Half a secret cannot be recognised, so the cut edges go too."""

@@ -83,7 +83,7 @@ class RunEvidence:
             reasons = [*reports.reasons_not_run(junit), *(outcome.reason for outcome in outcomes if outcome.reason)]
         distinct = list(dict.fromkeys(reasons))[:_MOST_REASONS]
         return Result(
-            tests=reports.masked_ids(register.tests, masker.mask),
+            tests=reports.masked_ids(register.tests, masker.mask_name),
             timings={} if job.errand else {masker.mask(file): round(time * 1000) for file, time in seconds.items()},
             bad_report=problem,
             reasons=tuple(masker.mask(plain_text(reason))[-LONGEST_REASON:] for reason in distinct),

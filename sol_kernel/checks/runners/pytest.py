@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import posixpath
 import re
 import shlex
@@ -95,18 +96,23 @@ def _identify(case: Case, files: Collection[str]) -> Identity | None:
     suite = case.suites[0] if case.suites else ""
     if suite != "pytest" and not suite.startswith(_RAN_IN) and not case.file.endswith(".py"):
         return None
-    cwd = PurePosixPath(suite.removeprefix(_RAN_IN) if suite.startswith(_RAN_IN) else ".")
+    cwd = suite.removeprefix(_RAN_IN) if suite.startswith(_RAN_IN) else "."
 
     def in_tree(path: str) -> str | None:
-        """pytest counts from its own root, which is usually the check's folder or one above it."""
-        possible = (posixpath.normpath(folder / path) for folder in (cwd, *cwd.parents))
-        return next((file for file in possible if file in files), None)
+        return next((file for file in _possible_paths(cwd, path) if file in files), None)
 
     if not case.classname:
         file = case.file or case.name.replace(".", "/") + ".py"
         return Identity(test=in_tree(file) or file, is_whole_file=True)
     file, _, title = _node_id(case, in_tree).partition("::")
     return Identity(test=f"{in_tree(file) or file}::{title}")
+
+
+@functools.lru_cache(maxsize=256)  # the tests of one file stand together
+def _possible_paths(cwd: str, path: str) -> list[str]:
+    """pytest counts from its own root, which is usually the check's folder or one above it."""
+    start = PurePosixPath(cwd)
+    return [posixpath.normpath(folder / path) for folder in (start, *start.parents)]
 
 
 def _node_id(case: Case, in_tree: Callable[[str], str | None]) -> str:
