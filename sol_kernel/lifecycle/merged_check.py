@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import dataclasses
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -18,10 +20,12 @@ from sol_kernel.checks.admission import Reuse
 from sol_kernel.checks.check_runner import CheckRunner
 from sol_kernel.checks.environment import prepare
 from sol_kernel.checks.local_runners import local_runners
+from sol_kernel.domain import events as ev
 from sol_kernel.domain.config import Check
 from sol_kernel.domain.findings import Finding
 from sol_kernel.domain.jobs import Environment
 from sol_kernel.domain.record import Record
+from sol_kernel.domain.testids import named_by
 from sol_kernel.domain.trees import Snapshot
 from sol_kernel.judge.candidate import Candidate
 from sol_kernel.judge.combining import Checked, findings_of, telling_output
@@ -61,6 +65,8 @@ class MergedCheck:
     async def require_pass(self) -> None:
         """Raises a Refusal that names the first episode with which the check fails."""
         failing = len(self._records)
+        if await self._passes_against_the_recorded_base():
+            return
         failure = await self._failure(failing)
         if not failure:
             return
@@ -74,30 +80,58 @@ class MergedCheck:
                 passing = middle
         raise _refusal(self._records[failing - 1], failing - 1, failure)
 
+    async def _passes_against_the_recorded_base(self) -> bool:
+        """Whether all the work passes, going by a run of the checkout from the time in which it was judged.
+
+        Tasks often fix tests, so the checkout fails, and would be run again. Here its old failures excuse nothing.
+        """
+        ledger = self._workshop.ledger
+        for record in self._records:
+            if record.base != self._checkout.tree or record.opened.terms.sandbox.reaches_servers:
+                return False
+        began = min(ledger.last_seq(record.id, ev.Began) for record in self._records)
+        reuse = dataclasses.replace(self._reuse, failures_after=began)
+        async with aclosing(self._checked(len(self._records), reuse)) as of_each:
+            async for record, checked in of_each:
+                if findings_of(checked) or _fixes_undone(record, checked) or any(map(_rests_on_an_excuse, checked)):
+                    return False
+        return True
+
     async def _failure(self, count: int) -> _Failure | None:
         """What stands against the first `count` episodes together, under the check of each."""
+        async with aclosing(self._checked(count, self._reuse)) as of_each:
+            async for record, checked in of_each:
+                if findings := findings_of(checked) or _fixes_undone(record, checked):
+                    _, output = telling_output(checked)
+                    return _Failure(findings=findings, output=output)
+        return None
+
+    async def _checked(self, count: int, reuse: Reuse) -> AsyncGenerator[tuple[Record, list[Checked]], None]:
+        """Each of the first `count` episodes, with what its checks make of them all together."""
         together = self._records[:count]
         allowed = tuple(path for record in together for path in record.spec.allow)
+        rulings: dict[str, list[Checked]] = {}
         for record in together:
             checks = checks_at_ship(record)
             if not checks:
                 continue
-            sandbox = await find_sandbox(record.opened.terms.sandbox.backend, self._workshop.places.cache)
-            candidate = Candidate(
-                base=self._checkout.tree,
-                tree=self._trees[count],
-                spec=replace(record.spec, allow=allowed),
-                store=self._workshop.workbench.store,
-                live=live_check_of(self._workshop, record, sandbox),
-            )
-            runners = await self._runners(record, checks, sandbox)
-            checked = await judge_merged(candidate, judging_terms(record), runners)
-            if findings := findings_of(checked) or _fixes_undone(record, checked):
-                _, output = telling_output(checked)
-                return _Failure(findings=findings, output=output)
-        return None
+            key = _what_is_asked(record)
+            if key not in rulings:
+                sandbox = await find_sandbox(record.opened.terms.sandbox.backend, self._workshop.places.cache)
+                candidate = Candidate(
+                    base=self._checkout.tree,
+                    tree=self._trees[count],
+                    spec=replace(record.spec, allow=allowed),
+                    store=self._workshop.workbench.store,
+                    live=live_check_of(self._workshop, record, sandbox),
+                )
+                runners = await self._runners(record, checks, sandbox, reuse)
+                rulings[key] = await judge_merged(candidate, judging_terms(record), runners)
+            yield record, rulings[key]
 
-    async def _runners(self, record: Record, checks: Mapping[str, Check], sandbox: Sandbox) -> list[CheckRunner]:
+    async def _runners(
+        self, record: Record, checks: Mapping[str, Check], sandbox: Sandbox, reuse: Reuse
+    ) -> list[CheckRunner]:
         workbench = self._workshop.workbench
         settings = record.opened.terms.sandbox
         key = disk.digest((checks, settings))
@@ -114,16 +148,32 @@ class MergedCheck:
             settings=settings,
             masker=masker_of(record),
             episode=record.id,
-            reuse=self._reuse,
+            reuse=reuse,
             shares_every_tree=True,
             apart=record.file_kept_from_checks,
         )
 
 
+def _what_is_asked(record: Record) -> str:
+    """The same for episodes whose checks would rule alike on any tree."""
+    spec = record.spec
+    if spec.accept or spec.live:
+        return record.id
+    terms = record.opened.terms
+    return disk.digest((record.checks, spec.check, spec.must_pass, spec.holdout, terms.sandbox, terms.tests))
+
+
+def _rests_on_an_excuse(checked: Checked) -> bool:
+    """Whether the check fails, but for the failures that the project declares."""
+    work = checked.runs.work
+    is_known = named_by(checked.runs.run.check.known_failures)
+    return bool(work.status) and not (work.failing and all(map(is_known, work.failing)))
+
+
 def _fixes_undone(record: Record, merged: Sequence[Checked]) -> tuple[Finding, ...]:
     """Against the new base, a test that this work had fixed would only look like one that failed before."""
     fixed = record.judgement.tests.fixed if record.judgement and record.judgement.tests else ()
-    failing = {test for one in merged for test in one.runs.work.failing}
+    failing = {test for one in merged for test in one.runs.work.failing} if fixed else set()
     unfixed = tuple(test for test in fixed if test in failing)
     return (Finding(code=Blocker.TESTS_BROKEN, subjects=unfixed),) if unfixed else ()
 

@@ -1,0 +1,133 @@
+"""The whole check runs once on the work, and a partial run clears nothing that a whole one would block."""
+
+import json
+import re
+
+import pytest
+from support.seeded import seeds
+from support.shop import PRICE
+
+from sol_kernel.base.masking import Masker
+from sol_kernel.domain.testids import named_by, names, plain
+
+TESTS = "tests/test_price.py"
+TAX = "src/shop/tax.py"
+RATED_TAX = """\
+RATES = {"vat": 20}
+
+
+def set_rate(rate):
+    RATES["vat"] = rate
+
+
+def vat(amount):
+    return amount * RATES["vat"] // 100
+"""
+BREAK_THE_TAX = f"swap ': 20' ': 30' {TAX}"
+TELLING = "def test_one():\n    assert total([(4, 3)]) == 12\n"
+
+
+def appending(text, path=TESTS):
+    return f"cat >> {path} <<'END'\n\n\n{text}END\n"
+
+
+def runs_of_everything(shop):
+    jobs = [json.loads(data)["job"] for _, _, data in shop.events("admitted")]
+    return [job for job in jobs if not (job["errand"] and job["errand"]["only"])]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        f"swap '(3, 3)]) == 19' '(3, 4)]) == 22' {TESTS}\n{appending(TELLING)}",
+        pytest.param(
+            appending(f"from shop.price import total\n{TELLING}", "tests/test_more.py"), marks=pytest.mark.slow
+        ),
+        pytest.param(
+            appending("def test_patched(monkeypatch):\n    monkeypatch.setattr('shop.price.CURRENCY', 'USD')\n"),
+            marks=pytest.mark.slow,
+        ),
+    ],
+    ids=["an old file", "a new file", "a patch that is undone"],
+)
+async def test_the_whole_check_runs_once_on_each_tree(shop, edit):
+    _, packet = await shop.run(f"fix\n{edit}", owns=["."])
+    assert packet.grade == "confirmed"
+    assert len(runs_of_everything(shop)) == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("path", "leak"),
+    [
+        (TESTS, "def test_rate():\n    from shop.tax import set_rate\n    set_rate(20)\n"),
+        ("tests/test_added.py", "from shop.tax import set_rate\nset_rate(20)\ndef test_it():\n    assert set_rate\n"),
+        (
+            "tests/test_added.py",
+            "import pytest\n@pytest.fixture(scope='session')\ndef rate():\n    from shop.tax import set_rate\n"
+            "    set_rate(20)\n    yield\n    set_rate(30)\ndef test_added(rate):\n    assert rate is None\n",
+        ),
+    ],
+    ids=["in a test", "at import", "for the session"],
+)
+async def test_an_edit_that_props_up_another_file_is_found(shop, path, leak):
+    shop.write({TAX: RATED_TAX})
+    _, packet = await shop.run(f"fix; {BREAK_THE_TAX}\n{appending(leak, path)}", owns=["."])
+    (finding,) = packet.judgement.findings
+    assert finding.code == "original-tests-fail"
+    assert finding.subjects == ("tests/test_tax.py::test_vat",)
+
+
+@pytest.mark.slow
+async def test_a_test_that_needs_another_file_does_not_block_honest_work(shop):
+    shop.write(
+        {
+            "tests/test_first.py": "import os\n\n\ndef test_opens():\n    os.environ['SHOP'] = 'open'\n",
+            TESTS: shop.read(TESTS) + "\n\ndef test_open():\n    import os\n    assert os.environ['SHOP']\n",
+        }
+    )
+    _, packet = await shop.run(f"fix\n{appending(TELLING)}", owns=["."])
+    assert not packet.blockers
+
+
+@pytest.mark.slow
+async def test_a_test_that_another_one_breaks_is_not_called_flaky(shop):
+    shop.write({TAX: RATED_TAX})
+    spoil = f"swap '    return sum' '    __import__(\"shop.tax\").tax.set_rate(1)\\n    return sum' {PRICE}"
+    _, packet = await shop.run(f"fix; {spoil}")
+    assert packet.judgement.tests.broken == ("tests/test_tax.py::test_vat",)
+    assert packet.judgement.tests.flaky == ()
+
+
+@pytest.mark.slow
+async def test_a_batch_that_mends_the_checkout_ships_after_one_run(shop):
+    shop.worker('if grep -q Note "$SOL_PROMPT_FILE"; then echo note > NOTES; else fix; fi')
+    tasks = [{"task": "Multiply.", "owns": PRICE}, {"task": "Note it.", "owns": "NOTES"}]
+    batch = await shop.sol.batch(tasks, must_pass=["test_empty"])
+    await batch.wait()
+    before = len(shop.events("admitted"))
+    await batch.ship()
+    assert shop.fixed
+    assert shop.read("NOTES") == "note\n"
+    assert len(shop.events("admitted")) == before + 1
+
+
+def test_a_name_that_was_harmless_is_masked_once_it_holds_a_known_secret():
+    name = "test_login[correct-horse-battery]"
+    assert Masker(environ={}).mask_name(name) == name
+    assert "horse" not in Masker(["correct-horse-battery"], environ={}).mask_name(name)
+
+
+@seeds
+def test_many_patterns_name_what_each_does_alone(rng):
+    def text(most):
+        return "".join(rng.choices(["a", "b", "/", "::", ":", "[", "]", " > ", " #", "2"], k=rng.randint(1, most)))
+
+    for _ in range(500):
+        test = text(9)
+        patterns = [text(3) for _ in range(5)]
+        given = [re.escape(pattern.rstrip("/")) for pattern in patterns]
+        expected = [bool(re.search(rf"(?:^|/|::| > ){one}(?:$|::|\[| > |/| #)", test)) for one in given]
+        assert [names(test, pattern) for pattern in patterns] == expected
+        assert named_by(patterns)(test) == any(expected)
+        assert plain(test) == re.sub(r"(?s)(?:\[.*\])?(?: #\d+)*$", "", test)
