@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import posixpath
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
@@ -30,6 +31,7 @@ from sol_kernel.domain.testids import file_of, plain
 from sol_kernel.workspace.store import Store
 
 _MOST_STEPS = 4  # reruns of a wrapper script, each without the tolerated failures found so far
+_MOST_FILES_NAMED = 200
 _LINTING = re.compile(r"(?i)(?:\w+[-_])?(?:\w*lint(?:er)?|style|format|fmt|types|typing|type[-_]?check)")
 # Stands in where a task has no check. It is never run as one, and only names a Python for the acceptance tests.
 BARE_PYTHON = Check(argv=("python3",))
@@ -197,7 +199,21 @@ class CheckRunner:
         """
         names = tuple(sorted(set(map(plain, tests))))
         errand = Errand(only=names) if names and self.trace.can_select_tests else None
-        return await self(tree, attempt=attempt, errand=errand, timeout=timeout)
+        argv = self.command_for(tree, names)
+        return await self(tree, attempt=attempt, errand=errand, argv=argv, timeout=timeout)
+
+    def command_for(self, tree: str, tests: Iterable[str]) -> Sequence[str]:
+        """For a tool that has no guest code to select tests: a command that names their files, or nothing."""
+        files = set(map(file_of, tests))
+        if not self.trace.direct or self.trace.can_select_tests or self.check.report or len(files) > _MOST_FILES_NAMED:
+            return ()
+        named = sorted(posixpath.relpath(file, self.check.cwd) for file in files if is_test_module(file))
+        if not files or len(named) < len(files) or any(file.startswith(("../", "-")) for file in named):
+            return ()
+        if not all(self.store.lookup(tree, file) for file in files):
+            return ()
+        tools = (runner.reporting for runner in self.trace.runners if runner.reporting)
+        return next(filter(None, (tool.narrow(self.check.argv, named) for tool in tools)), ())
 
     async def every_step(
         self, tree: str, excused: Callable[[str], bool] = lambda _: True

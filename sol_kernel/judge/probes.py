@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -76,7 +77,7 @@ async def compare_with_work(
         return await _by_exit_status(runs, tree)
     if not tests:
         return Probe()
-    selection = _selection(runs, tests)
+    selection = selection_of(runs, tests)
     async with _again_if_overdue(runs, tree, selection):
         first = await run_limited(runs, tree, selection)
         held = tuple(test for test in tests if (first.tests or {}).get(test) is Status.PASSED)
@@ -88,7 +89,7 @@ async def compare_with_work(
         if all(passed_alone.get(test) is Status.PASSED for test in failing):
             second = await run_limited(runs, tree, selection, attempt=2)
         else:
-            selection = _selection(runs, failing)
+            selection = selection_of(runs, failing)
             second, passed_alone = await runtime.together(
                 run_limited(runs, tree, selection, attempt=2), _on_the_work(runs, selection)
             )
@@ -121,23 +122,28 @@ async def run_limited(runs: CheckRuns, tree: str, errand: Errand | None, *, atte
 
     Where the base took about as long as the work, the limit goes by the base, so that the run can start early.
     """
+    argv = runs.run.command_for(tree, errand.only) if errand else ()
+    run = functools.partial(
+        runs.run, tree, attempt=attempt, argv=argv, errand=errand if runs.run.trace.can_select_tests else None
+    )
     limit = _time_limit(runs.work)
     foreseen = round(_time_limit(runs.base) * _ROOM_TO_BE_SLOWER)
     if limit / 2 <= foreseen <= limit * 2:
-        result = await runs.run(tree, attempt=attempt, errand=errand, timeout=foreseen)
+        result = await run(timeout=foreseen)
         if not result.stopped or foreseen >= min(limit, runs.run.check.timeout):
             return result
-    return await runs.run(tree, attempt=attempt, errand=errand, timeout=limit)
+    return await run(timeout=limit)
 
 
 def _time_limit(whole: Result) -> float:
     return round(_LEAST_SECONDS + _TIMES_THE_CHECK * whole.seconds)
 
 
-def _selection(runs: CheckRuns, tests: Collection[str]) -> Errand | None:
+def selection_of(runs: CheckRuns, tests: Collection[str]) -> Errand | None:
     """Whole files, since their tests may build on each other. None for the whole check."""
     files = set(map(file_of, tests))
-    if not runs.run.trace.can_select_tests or files == set(map(file_of, runs.passing)):
+    can_select = runs.run.trace.can_select_tests or runs.run.command_for(runs.candidate.tree, files)
+    if not files or not can_select or files == set(map(file_of, runs.passing)):
         return None
     return Errand(only=tuple(sorted(set(map(plain, files)))))
 

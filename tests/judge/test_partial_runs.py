@@ -8,6 +8,7 @@ from support.seeded import seeds
 from support.shop import PRICE
 
 from sol_kernel.base.masking import Masker
+from sol_kernel.checks.runners import go, jest, vitest
 from sol_kernel.domain.testids import named_by, names, plain
 
 TESTS = "tests/test_price.py"
@@ -116,6 +117,22 @@ def test_a_name_that_was_harmless_is_masked_once_it_holds_a_known_secret():
     name = "test_login[correct-horse-battery]"
     assert Masker(environ={}).mask_name(name) == name
     assert "horse" not in Masker(["correct-horse-battery"], environ={}).mask_name(name)
+
+
+@pytest.mark.parametrize(
+    ("tool", "command", "narrowed"),
+    [
+        (jest, "npx jest --ci", r"npx jest lib/a\.test\.js --ci"),
+        (jest, "npx jest --shard=1/2", ""),
+        (jest, "npx jest unit", ""),
+        (vitest, "npx vitest run --typecheck", "npx vitest run lib/a.test.js --typecheck"),
+        (vitest, "npx vitest related src/a.js", ""),
+        (go, "go test -race ./...", "go test -race ./lib"),
+        (go, "go test -coverpkg ./... ./...", ""),
+    ],
+)
+def test_a_command_is_narrowed_only_if_it_picks_no_files_itself(tool, command, narrowed):
+    assert " ".join(tool.RUNNER.reporting.narrow(command.split(), ["lib/a.test.js"])) == narrowed
 
 
 @seeds

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from sol_kernel.checks.formats import go_test
@@ -19,6 +21,7 @@ from sol_kernel.checks.runners.runner import (
 )
 
 _FLAGS = "GOFLAGS"
+_EVERY_PACKAGE = "./..."
 _VERBOSE = "-test.v=true"  # unlike -v, it means nothing to `go build` and `go vet`
 _PUT_FLAG_BACK = f'case "$GOFLAGS" in *{_VERBOSE}*) ;; *) export GOFLAGS="$GOFLAGS {_VERBOSE}" ;; esac'
 _OWN_VERBOSE = re.compile(r"--?(?:test\.)?v(?:=true)?")
@@ -44,6 +47,14 @@ def _tidy(output: str, request: ReportRequest) -> str:
     return output if any(map(_OWN_VERBOSE.fullmatch, words)) else go_test.without_passes(output)
 
 
+def _narrow(argv: Sequence[str], files: Sequence[str]) -> Sequence[str]:
+    """Name the files' packages in place of all."""
+    has_only_flags = all(word.startswith("-") and not word.startswith(("-C", "-args")) for word in argv[2:-1])
+    if tuple(argv[1:2]) != ("test",) or argv[-1] != _EVERY_PACKAGE or not has_only_flags:
+        return ()
+    return (*argv[:-1], *sorted({f"./{posixpath.dirname(file)}" for file in files}))
+
+
 def usual_check(checkout: Path) -> list[str] | None:
     if (checkout / "go.mod").is_file():
         return ["go", "test", "./..."]
@@ -64,7 +75,7 @@ RUNNER: Runner = Runner(
     manifests=(r"go\.(?:mod|sum)",),
     offline={"GOPROXY": "off"},
     mentions=(r"testing\.Testing\(",),
-    reporting=Reporting(ask=_ask, is_direct=starts_with("go", "test"), is_certain=False),
+    reporting=Reporting(ask=_ask, is_direct=starts_with("go", "test"), is_certain=False, narrow=_narrow),
     listening=Listening(applies=lambda request, _: _may_run(request), read=go_test.read, tidy=_tidy),
     suggestion=Suggestion(name="go", check=as_check(usual_check)),
 )

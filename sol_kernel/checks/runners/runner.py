@@ -18,6 +18,8 @@ from sol_kernel.checks.outcomes import Reading, Sources
 from sol_kernel.domain.config import Check
 from sol_kernel.domain.jobs import Status
 
+_PICKS_FILES = re.compile(r"(?i)shard|related|changed|path|dir|root|^-[^-]*[of]|^--$")
+
 
 @dataclass(frozen=True, kw_only=True)
 class CommandLine:
@@ -64,6 +66,8 @@ class Reporting:
     selects_tests: bool = False  # `ask` heeds `leave_out` and `list_only`
     is_certain: bool = True  # run directly, it reports whatever its version and options
     read: Callable[[bytes, Sources], Reading] | None = None  # reads the file, if that is not JUnit XML
+    # Given a direct command and test files, from its folder: one that runs at least those. Or nothing.
+    narrow: Callable[[Sequence[str], Sequence[str]], Sequence[str]] = lambda argv, files: ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,6 +131,17 @@ def as_check(find_argv: Callable[[Path], list[str] | None]) -> Callable[[Path], 
 
 def file_matches(file: Path, pattern: bytes) -> bool:
     return file.is_file() and re.search(pattern, file.read_bytes()) is not None
+
+
+def with_filters(argv: Sequence[str], program: str, filters: Sequence[str]) -> Sequence[str]:
+    """A `narrow` for jest and vitest. The filters go before the options, some of which take any number of values."""
+    if not starts_with(program)(argv, ()):
+        return ()
+    end = [posixpath.basename(word) for word in argv].index(program) + 1
+    if program == "vitest" and tuple(argv[end : end + 1]) == ("run",):
+        end += 1
+    picks_its_own = any(not word.startswith("-") or _PICKS_FILES.search(word) for word in argv[end:])
+    return () if picks_its_own else (*argv[:end], *filters, *argv[end:])
 
 
 def starts_with(*words: str) -> Callable[[Sequence[str], Sequence[Runner | None]], bool]:

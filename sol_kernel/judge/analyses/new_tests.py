@@ -12,7 +12,7 @@ from sol_kernel.domain.jobs import Status
 from sol_kernel.domain.testids import file_of
 from sol_kernel.judge import own_tests, rust_tests
 from sol_kernel.judge.candidate import Candidate
-from sol_kernel.judge.probes import WHOLE_CHECK, Probe, compare_with_work, run_limited
+from sol_kernel.judge.probes import WHOLE_CHECK, Probe, compare_with_work, run_limited, selection_of
 from sol_kernel.judge.python_files import doctests_of
 from sol_kernel.judge.restoring import tied_to_the_move
 from sol_kernel.judge.runs import CheckRuns
@@ -57,14 +57,16 @@ async def on_the_base(runs: CheckRuns) -> Probe:
 
 
 async def foresee(runs: CheckRuns) -> list[str]:
-    """Return the ids of the change's tests from their run on the base, where that must be a run of the whole check."""
+    """Return the ids of the change's tests from their first run on the base, which needs no result of the work's."""
     only_test_modules = runs.changed_tests <= set(runs.test_files.collected)
     if not runs.changed_tests or runs.changed == runs.changed_tests or runs.identities.renames.files:
         return []
-    if runs.run.trace.can_select_tests and only_test_modules:
+    present = runs.changed_tests & runs.candidate.paths
+    if not present:
         return []
+    selection = selection_of(runs, present) if only_test_modules else None
     tree = await runtime.offload(_base_with_the_new_tests, runs)
-    return list((await run_limited(runs, tree, None)).tests or ())
+    return list((await run_limited(runs, tree, selection)).tests or ())
 
 
 def _tests_only_moved(runs: CheckRuns) -> bool:
