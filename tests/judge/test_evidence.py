@@ -194,7 +194,7 @@ async def test_a_flaky_test_is_named_and_still_blocks(shop):
     write = shop.sol.services.ledger.write
 
     def second_attempt_differs(episode, event, **more):
-        if event.kind() == "admitted" and event.job.attempt == 2 and not event.job.errand:
+        if event.kind() == "admitted" and event.job.attempt == 2 and event.job.tree != event.job.head:
             counter.write_text("2")
         return write(episode, event, **more)
 

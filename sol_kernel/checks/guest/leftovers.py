@@ -87,7 +87,7 @@ def _note_a_write(event: str, arguments: tuple[Any, ...]) -> None:
 
 def _look() -> None:
     variables = {f"${name}": value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
-    now = {**variables, "import path": repr([in_tree(str(folder)) for folder in sys.path]), "folder": _folder()}
+    now = {**variables, "import path": repr(list(map(_in_any_run, sys.path))), "folder": _folder()}
     for name in {*now, *_process} if _process else ():
         if now.get(name) != _process.get(name):
             report(_TOPIC, f"{name} {_checksum(now.get(name))}")
@@ -95,6 +95,12 @@ def _look() -> None:
     _process.update(now)
     for name, module in list(sys.modules.items()):
         _look_at(name, module)
+
+
+def _in_any_run(folder: object) -> str:
+    """A name that does not depend on where this run's workspace and scratch folder lie."""
+    path = in_tree(str(folder))
+    return os.path.basename(path) if path.startswith("../") else path
 
 
 def _folder() -> str:
