@@ -29,6 +29,7 @@ TASKS = 16
 JOBS = 40
 WAITING_JOBS = 8
 WAITING_SECONDS = 10
+IDLE_SECONDS = 4
 # The worker appends a line to the one file that its task names.
 WORKER = ["sh", "-c", 'echo "$$ $(date +%N)" >> "$(grep -o "part-[0-9]*.txt" "$SOL_PROMPT_FILE" | head -n 1)"']
 
@@ -130,8 +131,11 @@ async def measure(folder: Path, *, suite_seconds: float, tls: bool) -> None:
         sol = project(folder, ["sleep", str(WAITING_SECONDS)], cluster.settings())
         await run_jobs(sol, 0)
         before = cpu_seconds(cluster)
+        await asyncio.sleep(IDLE_SECONDS)
+        report_cost("CPU for each second of an idle node", before, cpu_seconds(cluster), NODES * IDLE_SECONDS)
+        before = cpu_seconds(cluster)
         await run_jobs(sol, WAITING_JOBS)
-        what = "CPU for each second of a running job, with its start and Dask's heartbeats"
+        what = "CPU for each second of a node that runs a job"
         report_cost(what, before, cpu_seconds(cluster), WAITING_JOBS * WAITING_SECONDS)
 
         megabytes = 200

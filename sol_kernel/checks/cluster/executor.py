@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
+import signal
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -23,6 +25,9 @@ from sol_kernel.domain.jobs import Job, Result
 
 _MOST_LOSSES = 4  # a job may itself be what ends each node
 _MOST_SUPPLIES = 5  # for one job on one node
+_SIGNALLED = 128  # a shell, or the sandbox, adds the signal's number to this
+_KILLED = {status for number in (signal.SIGKILL, signal.SIGTERM) for status in (-number, _SIGNALLED + number)}
+_DYING_SECONDS = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,6 +118,8 @@ class _NodeSeat:
             deliveries = peer.deliveries
             reply = await peer.ask(request, heard=self._tell)
             if isinstance(reply, m.Ran):
+                if reply.result.status in _KILLED:
+                    await _require_alive(peer)
                 return reply.result
             async with peer.supplying:
                 if peer.deliveries != deliveries:  # another job may have brought the same meanwhile
@@ -124,3 +131,9 @@ class _NodeSeat:
                 peer.deliveries += 1
                 supplies += 1
         raise Lost("its cache does not keep what it is sent")
+
+
+async def _require_alive(peer: Peer) -> None:
+    """Raises Lost unless the node still answers. A machine that shuts down may end the check before the node."""
+    await asyncio.sleep(_DYING_SECONDS)
+    await peer.ask(m.Cancel())  # of nothing

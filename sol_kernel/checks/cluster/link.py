@@ -6,7 +6,6 @@ import asyncio
 import functools
 import importlib
 import os
-import warnings
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -22,6 +21,7 @@ from sol_kernel.domain.config import ClusterSettings
 _CONNECT_SECONDS = 5
 _ROSTER_SECONDS = 10
 _CLOSE_SECONDS = 2
+_IMPORT_ERRORS = ("ModuleNotFoundError(", "ImportError(")  # as the scheduler words a worker's failure to unpickle
 _INSTALL = "Install it with `pip install 'sol-kernel[cluster]'`, or remove [cluster] from config.toml."
 _TLS_SETTINGS = {"ca_file": "tls_ca_file", "cert": "tls_client_cert", "key": "tls_client_key"}  # ours, and Dask's
 
@@ -104,10 +104,8 @@ class Link:
                     security=security,
                     timeout=_CONNECT_SECONDS,
                 )
-                with warnings.catch_warnings():  # of other versions on the nodes, which preflight judges itself
-                    warnings.simplefilter("ignore", _dask().versions.VersionMismatchWarning)
-                    async with asyncio.timeout(_ROSTER_SECONDS):  # Dask's own limit does not cover its handshake
-                        await self._client
+                async with asyncio.timeout(_ROSTER_SECONDS):  # Dask's own limit does not cover its handshake
+                    await self._client
             return self._client
 
     async def roster(self) -> Roster:
@@ -146,9 +144,9 @@ class Link:
             async with asyncio.timeout(wait):
                 answers = await client.run(function, *args, workers=[worker])
             return bytes(answers[worker])
-        except ImportError as error:
-            raise NotInstalled(f"this version of sol-kernel is not installed there ({error})") from error
         except Exception as error:
+            if isinstance(error, ImportError) or str(error).startswith(_IMPORT_ERRORS):
+                raise NotInstalled(f"this version of sol-kernel is not installed there: {error}") from error
             raise Lost(f"it does not answer ({_cause(error)})") from error
 
     async def close(self) -> None:

@@ -173,7 +173,7 @@ async def test_shards_run_on_the_node_and_a_failure_shows_before_they_end(shop, 
     gate.open()
     await shop.run("fix")  # puts the base on record
     gate.file.unlink()
-    episode = await shop.start("swap 20 10 src/shop/tax.py", "Halve the tax.", owns=["src"])
+    episode = await shop.start("fix; swap 20 10 src/shop/tax.py", "Halve the tax.", owns=["src"])
     assert until(lambda: episode.progress().first_failure) == "tests/test_tax.py::test_vat"
     gate.open()
     assert "tests-broken" in codes(await episode.wait(120))
@@ -286,5 +286,5 @@ async def test_close_ends_the_connection(quick, shared):
     await quick.sol.preflight()
     assert open_connections()
     quick.sol.close()
-    assert until(lambda: not open_connections())
+    assert open_connections() == []
     assert "node ada: fit" in repr(await quick.sol.preflight())
