@@ -56,9 +56,10 @@ def install(
     startup = (home / "sol_guest/startup.py").rename(home / forwarders.STARTUP)
     if needs_plugin:
         _add_pytest_plugin(home)
-    if needs_plugin or not only_pytest:
+    is_plain_pytest = only_pytest and not needs_plugin
+    if not is_plain_pytest:
         (home / "hooks-unittest").touch()
-    if job.shard or failures.listener.get():
+    if is_plain_pytest or job.shard or failures.listener.get():
         (home / "watches-pytest").touch()
     if bytecode:
         (home / "bytecode-folders").write_bytes(os.fsencode(bytecode.for_the_guest(job, spec)))
@@ -72,6 +73,7 @@ def install(
         "report": str(spec.scratch / unittest.REPORT),
         "leave_out": job.leave_out,
         "list_only": job.list_only,
+        "is_plain_pytest": is_plain_pytest,
         "shard": msgspec.to_builtins(job.shard),
         "failures": str(spec.scratch / failures.PIPE),
     }

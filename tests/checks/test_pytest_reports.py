@@ -57,7 +57,7 @@ def test_acceptance_tests_have_the_fixtures_and_variables_of_the_checks_folder(r
 
 
 @pytest.mark.slow
-def test_plain_pytest_loads_nothing_of_ours(run):
+def test_plain_pytest_passes_nothing_of_ours_on_to_its_tests(run):
     result = run({"test_a.py": "import os\ndef test_a(): assert 'PYTHONPATH' not in os.environ"}, "PY -m pytest")
     assert result.status == 0
 

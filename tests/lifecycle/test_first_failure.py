@@ -73,6 +73,7 @@ async def test_the_short_run_finds_what_the_whole_run_has_not_reached(shop, monk
 
 def test_files_that_mention_the_change_come_first(tmp_path):
     store = Store(tmp_path / "store")
+    store.create()
     files = {
         "lib.py": "def total():\n    return 1\n\ndef other():\n    return 1\n",
         "test_quick.py": "from lib import other",

@@ -44,7 +44,7 @@ def announce_failure(test: str) -> None:
     message = test.encode(errors="replace").replace(b"\0", b"") + b"\0"
     if len(message) > _LONGEST_ANNOUNCEMENT:
         return
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(Exception):  # a hint must not change how the run goes
         pipe = os.open(read_plan()["failures"], os.O_WRONLY | os.O_NONBLOCK)
         try:
             os.write(pipe, message)

@@ -5,6 +5,7 @@ It loads as one of pytest's own plugins, so no header lists it, and no option of
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 import os
@@ -12,7 +13,7 @@ from typing import Any, Generator, Iterator
 
 import pytest
 
-from . import announce_failure, nesting, place_in_tree, read_plan, report, sharding
+from . import HOME, announce_failure, nesting, place_in_tree, read_plan, report, sharding
 
 _NO_TESTS = 5  # an exit status
 
@@ -21,9 +22,23 @@ _NO_TESTS = 5  # an exit status
 def pytest_cmdline_main(config: Any) -> Iterator[None]:
     if not nesting.is_inside_a_test():
         config.pluginmanager.register(_Failures(config))
+        if read_plan()["is_plain_pytest"]:
+            config.pluginmanager.register(_Withdrawal())
         if read_plan()["shard"]:
             config.pluginmanager.register(_Shard(config))
     yield
+
+
+class _Withdrawal:
+    """Leaves the tests, and the programs that they start, the PYTHONPATH that they would have without us."""
+
+    def pytest_collectstart(self) -> None:
+        """By now, xdist has started its workers."""
+        folders = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+        if folders == [HOME]:
+            del os.environ["PYTHONPATH"]
+        elif HOME in folders:
+            os.environ["PYTHONPATH"] = os.pathsep.join(folder for folder in folders if folder != HOME)
 
 
 class _Failures:
@@ -33,7 +48,8 @@ class _Failures:
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.failed:
             file, separator, name = report.nodeid.partition("::")
-            announce_failure(place_in_tree(os.path.join(self._root, file)) + separator + name)
+            with contextlib.suppress(Exception):  # the test's patches of `os` may still be in place
+                announce_failure(place_in_tree(os.path.join(self._root, file)) + separator + name)
 
     pytest_collectreport = pytest_runtest_logreport
 
