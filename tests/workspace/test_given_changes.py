@@ -46,7 +46,9 @@ def test_each_way_to_name_a_change_finds_its_base(shop):
     assert base("HEAD") == fork
     assert base(first) == fork
     assert refs.base_of_working_files(shop.root, "main").id == fork
-    for name in ("--all", "^work", "work:x", "main..work", "a\0b"):
+    with refused("bad-input", "is a range"):
+        base("main..work")
+    for name in ("--all", "^work", "work:x", "a\0b"):
         with refused("bad-input", "Unknown ref"):
             base(name)
 
