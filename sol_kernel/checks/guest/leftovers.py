@@ -24,6 +24,7 @@ _MOST_VALUES = 200_000  # in one look. With more, nothing is claimed
 _PLAIN = (str, bytes, int, float, complex, bool, type(None))
 _COLLECTIONS = (list, tuple, set, frozenset)
 _KEPT_BY_PYTHON = ("__builtins__", "__warningregistry__", "__slotnames__", "__annotations__", "__spec__", "__loader__")
+_RECORDS_WARNINGS = "_showwarnmsg_impl"  # pytest swaps it at each step
 _WRITING = os.O_WRONLY | os.O_RDWR
 _SCRATCH = ("__pycache__", ".pytest_cache", "pytest-cache-files-", ".coverage", ".hypothesis")
 
@@ -54,16 +55,21 @@ def pytest_collection() -> None:
         sys.addaudithook(_note_a_write)
 
 
-def pytest_collection_finish() -> None:
+def pytest_collection_finish(session: Any) -> None:
     _session["has_tests"] = bool(_process)  # not so in a process that only hears of others' tests
     _look()
+    import pytest  # other Pythons of the check load this module too
 
+    class BetweenFiles:
+        @pytest.hookimpl(hookwrapper=True, tryfirst=True)  # outside what pytest itself patches for each test
+        def pytest_runtest_protocol(self, item: Any) -> Iterator[None]:
+            file = item.nodeid.partition("::")[0]
+            if _session["file"] not in (None, file):
+                _look()
+            _session["file"] = file
+            yield
 
-def pytest_runtest_logstart(nodeid: str) -> None:
-    file = nodeid.partition("::")[0]
-    if _session["has_tests"] and _session["file"] not in (None, file):
-        _look()
-    _session["file"] = file
+    session.config.pluginmanager.register(BetweenFiles())
 
 
 def pytest_sessionfinish() -> None:
@@ -164,6 +170,8 @@ def _compare_bindings(name: str, holder: object, now: dict[str, Any]) -> None:
     _bindings[name] = (holder, now)
     for key, old in before.items():
         new = now.get(key)
+        if key == _RECORDS_WARNINGS:
+            continue
         if new is not old and (callable(old) or (type(old) in _PLAIN and not key.startswith(("_", "last_")))):
             report(_TOPIC, f"{name}.{key} {_Reader().checksum(new, 0)}")
     if name == "builtins":
