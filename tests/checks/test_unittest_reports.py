@@ -178,7 +178,7 @@ def test_a_named_class_that_is_missing_stands_for_its_file(run):
 @pytest.mark.slow
 def test_lines_are_seen_to_run_though_another_tracer_starts(run):
     files = {**SMALL, "go.py": "import sys, unittest\nsys.settrace(None)\nunittest.main('tests.test_two')"}
-    errand = Errand(observers={"lines": {"tests/test_two.py": [[2, 2]]}})
+    errand = Errand(observers={"lines": {"statements": {"tests/test_two.py": [[2, 2]]}, "seconds": None}})
     assert "tests/test_two.py:2" in run(files, "PY go.py", errand=errand).observed["lines"]
 
 
