@@ -135,6 +135,19 @@ def test_a_command_is_narrowed_only_if_it_picks_no_files_itself(tool, command, n
     assert " ".join(tool.RUNNER.reporting.narrow(command.split(), ["lib/a.test.js"])) == narrowed
 
 
+@pytest.mark.slow
+async def test_lines_in_and_after_a_long_loop_are_seen(shop):
+    looping = (
+        "def long(count):\n    if count < 0:\n        raise ValueError\n    for outer in range(2):\n"
+        "        if outer:\n            count += 1\n        for _ in range(count):\n            count += 0\n"
+        "    return count\n"
+    )
+    test = "def test_long():\n    from shop.price import long\n    assert long(5000) == 5001\n"
+    _, packet = await shop.run(f"fix\n{appending(looping, PRICE)}{appending(test)}", owns=["."])
+    (lines,) = (section for section in packet.judgement.sections if section.title == "lines not run")
+    assert lines.subjects == (f"{PRICE}:12",)
+
+
 @seeds
 def test_many_patterns_name_what_each_does_alone(rng):
     def text(most):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import dis
+import functools
+import itertools
 import os
 import sys
 import threading
@@ -13,6 +15,8 @@ from typing import Any
 from . import report
 
 _MONITORING_TOOL = 4  # no well-known tool has this number
+_EVENTS_BETWEEN_LOOKS = 1000
+_line_events = itertools.count(1)
 _waiting: dict[str, dict[int, str]] = {}  # by file and line: the name of the statement there, until it has run
 _by_spelling: dict[str, dict[int, str]] = {}  # the same, by each name that code gives its file
 _time: dict[str, Any] = {}
@@ -91,8 +95,25 @@ def _trace_call(frame: FrameType, _event: str, _argument: object) -> Any:
 
 def _trace_line(frame: FrameType, event: str, _argument: object) -> Any:
     if event == "line":
-        _ran(frame.f_code.co_filename, frame.f_lineno)
+        code = frame.f_code
+        _ran(code.co_filename, frame.f_lineno)
+        if next(_line_events) % _EVENTS_BETWEEN_LOOKS == 0:
+            ahead = _lines_ahead(code.co_filename, code, frame.f_lasti)
+            if _waiting_in(code.co_filename).keys().isdisjoint(ahead):
+                frame.f_trace_lines = False  # a long loop need not pay for a line that it has left behind
     return _trace_line
+
+
+@functools.lru_cache(maxsize=1024)
+def _lines_ahead(_filename: str, code: CodeType, offset: int) -> frozenset[int]:
+    """The lines that a frame can still reach. Before Python 3.12, only a jump leads backward, and no handler does."""
+    jumps = {*dis.hasjrel, *dis.hasjabs}
+    for instruction in reversed(list(dis.get_instructions(code))):
+        if instruction.opcode in jumps and instruction.offset >= offset:
+            offset = min(offset, instruction.argval)
+    starts = list(dis.findlinestarts(code))
+    begun = [line for start, line in starts if start <= offset]
+    return frozenset([*begun[-1:], *(line for start, line in starts if start > offset)])
 
 
 def pytest_collectstart() -> None:
