@@ -95,7 +95,7 @@ class Bases:
             if base is None:
                 self.trim(_MOST_BASES - 1)
                 base = self._folder / tree
-            seals.ensure(base / "git", lambda draft: repositories.describe_tree(self._store, base.name, draft))
+            repositories.ensure_description(self._store, base)
             if files and self._needs_laying_out(base, verify=verify):
                 self._lay_out(base)
             os.utime(base)  # `trim` keeps those that were used last

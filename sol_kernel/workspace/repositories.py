@@ -1,14 +1,15 @@
 """The git repository that a workspace starts with: one tree, and no file that is not part of it.
 
 Repositories near one base share its objects. So that none shows a file, or a version, that its own tree no longer has,
-the objects are packed in shards, and a shard is packed again without those that are gone.
+the objects are packed in shards, and a shard is packed again without those that are gone. A shard holds
+neighbouring paths. git stores similar files as deltas of one another, and can copy those only if they stay together.
 """
 
 from __future__ import annotations
 
 import os
 import shutil
-import zlib
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
@@ -25,6 +26,7 @@ from sol_kernel.workspace.store import Change, Store, join_lines, join_names, sp
 
 _OBJECTS_PER_SHARD = 500
 _PACK_NAME_LENGTH = 16
+_STARTS = "starts"  # the file that has the first path of each shard
 _GIT_CONFIG = """[core]
 repositoryformatversion = 0
 editor = true
@@ -36,22 +38,34 @@ auto = 0
 Shard = dict[str, str]  # path: object
 
 
-def _shard_of(path: str, count: int) -> int:
-    return zlib.crc32(os.fsencode(path)) % count
+def ensure_description(store: Store, base: Path) -> None:
+    """Describe the base's tree in its `git/`, unless that is there and sound. The caller holds a lock for it."""
+    folder = base / "git"
+    if folder.exists() and not (folder / _STARTS).exists():  # an earlier release's shards are divided in another way
+        disk.discard(folder)
+    seals.ensure(folder, lambda draft: describe_tree(store, base.name, draft))
 
 
 def describe_tree(store: Store, tree: str, folder: Path) -> None:
     """Write what the repositories near a tree are made from: its `index`, and its objects, in `shards/`."""
-    store.git("read-tree", tree, index=folder / "index")
-    rows = split_names(store.git("ls-tree", "-r", "-t", "-z", tree))
-    count = len(rows) // _OBJECTS_PER_SHARD + 1
-    shards: list[Shard] = [{} for _ in range(count)]
-    for row in rows:
+    with ThreadPoolExecutor(1) as beside:
+        indexing = beside.submit(store.git, "read-tree", tree, index=folder / "index")
+        _write_shards(store, tree, folder)
+        indexing.result()
+
+
+def _write_shards(store: Store, tree: str, folder: Path) -> None:
+    oids = {}
+    for row in split_names(store.git("ls-tree", "-r", "-t", "-z", tree)):
         about, _, path = row.partition("\t")
-        _mode, _kind, oid = about.split()
-        shards[_shard_of(path, count)][path] = oid
-    for number, shard in enumerate(shards):
+        _mode, _kind, oids[path] = about.split()
+    paths = sorted(oids)
+    starts = paths[::_OBJECTS_PER_SHARD]
+    for number in range(len(starts)):
+        first = number * _OBJECTS_PER_SHARD
+        shard = {path: oids[path] for path in paths[first : first + _OBJECTS_PER_SHARD]}
         disk.save(folder / "shards" / str(number), shard)
+    disk.save(folder / _STARTS, starts)
 
 
 def place_of(base: Path, head: str, names: GitNames) -> Path:
@@ -99,16 +113,18 @@ def _update_index(store: Store, index: Path, changes: list[Change]) -> None:
 
 def _pack_shards(store: Store, base: Path, gone: Collection[str], objects: Path) -> None:
     """Pack the base's objects, but for those at the `gone` paths. A pack that another repository has is linked."""
-    count = len(disk.children(base / "git/shards"))
+    starts = disk.load(base / "git" / _STARTS, list[str])
+    if starts is None:
+        raise _damaged(base)
     gone_by_shard: dict[int, list[str]] = defaultdict(list)
     for path in sorted(gone):
-        gone_by_shard[_shard_of(path, count)].append(path)
+        gone_by_shard[bisect_right(starts, path) - 1].append(path)
     existing = _existing_packs(base)
 
     (objects / "pack").mkdir(parents=True)
     unpacked = {}
-    for number in range(count):
-        name = disk.digest((number, gone_by_shard[number]))[:_PACK_NAME_LENGTH]
+    for number, start in enumerate(starts):
+        name = disk.digest((number, start, gone_by_shard[number]))[:_PACK_NAME_LENGTH]
         if name in existing:
             for file in existing[name].values():
                 os.link(file, objects / "pack" / file.name)
@@ -118,7 +134,7 @@ def _pack_shards(store: Store, base: Path, gone: Collection[str], objects: Path)
     def pack(number: int) -> None:
         shard = disk.load(base / "git/shards" / str(number), Shard)
         if shard is None:
-            raise OSError(f"{base} was damaged while it was being read")
+            raise _damaged(base)
         left_out = set(gone_by_shard[number])
         wanted = join_lines(oid for path, oid in shard.items() if path not in left_out)
         target = objects / "pack" / unpacked[number]
@@ -127,6 +143,10 @@ def _pack_shards(store: Store, base: Path, gone: Collection[str], objects: Path)
 
     with ThreadPoolExecutor(MOST_GITS) as pool:
         list(pool.map(pack, unpacked))
+
+
+def _damaged(base: Path) -> OSError:
+    return OSError(f"{base} was damaged while it was being read")
 
 
 def _existing_packs(base: Path) -> dict[str, dict[str, Path]]:
