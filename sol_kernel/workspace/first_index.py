@@ -10,6 +10,7 @@ import os
 import stat
 import struct
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from sol_kernel.workspace import user_packs
@@ -24,6 +25,7 @@ _LONG_NAME = 0xFFF  # stands for any greater length too
 _ALIGNMENT = 8
 _LOW_32_BITS = 0xFFFFFFFF
 _NS_PER_SECOND = 10**9
+_LARGE_BYTES = 64 << 10
 
 
 def write_first_index(
@@ -44,6 +46,15 @@ def write_first_index(
 
 def _hash(checkout: Path, files: Mapping[str, os.stat_result]) -> dict[str, str]:
     """Return the id of each file's working bytes. Links, odd names and files that cannot be read are left to git."""
+    # Small files keep Python busy, and large ones do not. So two threads gain only if they are divided in this way.
+    large = {name: status for name, status in files.items() if status.st_size >= _LARGE_BYTES}
+    small = {name: status for name, status in files.items() if name not in large}
+    with ThreadPoolExecutor(1) as beside:
+        of_large = beside.submit(_hash_in_turn, checkout, large)
+        return _hash_in_turn(checkout, small) | of_large.result()
+
+
+def _hash_in_turn(checkout: Path, files: Mapping[str, os.stat_result]) -> dict[str, str]:
     oids = {}
     for name in sorted(files):
         status = files[name]

@@ -121,3 +121,11 @@ def test_packs_that_cannot_be_used_are_passed_over(tmp_path, store, lacking, kin
 
     assert lacking
     assert stored_bytes(store, tree) == working_bytes(checkout)
+
+
+def test_large_and_small_files_are_both_copied(tmp_path, store, lacking):
+    checkout = make_repository(tmp_path / "checkout")
+    commit(checkout, {"large": b"line\n" * 300_000})
+    tree = Scanner(checkout, store, []).snapshot(1).tree
+    assert stored_bytes(store, tree) == working_bytes(checkout)
+    assert not lacking
