@@ -10,6 +10,7 @@ from sol_kernel.base import runtime
 from sol_kernel.base.codes import Ending, RefusalCode
 from sol_kernel.base.masking import text_of
 from sol_kernel.base.refusal import Refusal
+from sol_kernel.base.secret_rules import catalog
 from sol_kernel.domain import events as ev
 from sol_kernel.domain.config import Model, Project
 from sol_kernel.domain.config_files import PROJECT_FILE, parse_project, read_project, read_settings
@@ -43,6 +44,7 @@ async def judge_given(services: Services, spec: Spec, wanted: Wanted) -> str:
     checkout = services.checkout
     config = read_settings(services.places.config, checkout)
     preflight.require_a_safe_place(services.places, services.scanner, checkout, config)
+    catalog.load_ahead()
     now = await runtime.offload(services.scanner.snapshot, config.limits.untracked_file_mb)
     change = await runtime.offload(store_change, services.store, checkout, now, wanted)
     project = _project_in(services.store, change.base) or read_project(checkout)

@@ -17,6 +17,7 @@ from sol_kernel.base.fence import one_line
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.places import Places
 from sol_kernel.base.refusal import Refusal, bad_input, choose
+from sol_kernel.base.secret_rules import catalog
 from sol_kernel.base.wording import counted
 from sol_kernel.checks.check_runner import BARE_PYTHON
 from sol_kernel.checks.environment import prepare
@@ -126,6 +127,7 @@ async def preflight(
     checks = chosen_checks(checkout, project, names, every_check=every_check)
 
     inspection = await usable_models(places, config, checkout, timeout=timeout)
+    catalog.load_ahead()
     if live and not live.in_project:
         snapshot = Snapshot(tree=live.reference)
     else:

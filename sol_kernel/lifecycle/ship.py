@@ -11,6 +11,7 @@ from sol_kernel.base import disk, runtime
 from sol_kernel.base.codes import CloseReason, Outcome, RefusalCode
 from sol_kernel.base.fence import Fence, listed
 from sol_kernel.base.refusal import Refusal, bad_input
+from sol_kernel.base.secret_rules import catalog
 from sol_kernel.domain import events as ev
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.trees import EMPTY, Snapshot, Standing
@@ -148,6 +149,7 @@ async def _checked_trees(services: Services, records: list[Record], save_accept:
     def of_the_project(trees: list[str]) -> list[str]:
         return [without_the_cell(store, live, tree) for tree in trees]
 
+    catalog.load_ahead()
     now = await runtime.offload(snapshot)
     for _ in range(_MOST_CHECKS):
         trees = await runtime.offload(_stacked, services.ledger, store, now.tree, records)

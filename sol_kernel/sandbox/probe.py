@@ -21,7 +21,7 @@ import msgspec
 
 from sol_kernel.base import disk, runtime
 from sol_kernel.base.codes import Degradation, RefusalCode
-from sol_kernel.base.masking import Masker
+from sol_kernel.base.masking import Masker, text_of
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.sandbox.backends import AUTOMATIC, VARIANTS
 from sol_kernel.sandbox.causes import Cause, Machine, explain
@@ -195,12 +195,14 @@ def _workspace(run: Path, *, overlays: bool) -> SandboxSpec:
 
 def _read_report(result: ExecResult) -> list[str]:
     """Returns the list on the script's last line. Raises _Unfit if there is none."""
-    lines = result.output.text(Masker()).strip().splitlines()
+    output = result.output
+    if result.status == 0:  # unmasked, since nobody is shown it, and the rules for secrets may still be loading
+        last_line = text_of(output.head + output.tail).strip().rpartition("\n")[2]
+        with suppress(msgspec.DecodeError):
+            return msgspec.json.decode(last_line, type=list[str])
+    lines = output.text(Masker()).strip().splitlines()
     if not lines:
         raise _DoesNotStart(str(result.stopped or result.status))
-    if result.status == 0:
-        with suppress(msgspec.DecodeError):
-            return msgspec.json.decode(lines[-1], type=list[str])
     raise _DoesNotStart(lines[-1][:_QUOTED_CHARACTERS])
 
 

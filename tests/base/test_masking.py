@@ -277,3 +277,13 @@ def test_masking_is_idempotent_keeps_every_line_and_leaves_nothing_to_find(seed)
 def test_the_catalog_is_not_loaded_until_text_is_scanned():
     code = "import sys, sol_kernel.base.masking as m; m.Masker(); assert 'kingfisher_sdk' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_scan_waits_for_the_catalog_that_is_being_loaded_ahead():
+    code = (
+        "from sol_kernel.base.secret_rules import catalog\n"
+        "catalog.load_ahead()\n"
+        "assert catalog._scanner()\n"
+        "assert catalog._loaded_scanner.cache_info().misses == 1"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

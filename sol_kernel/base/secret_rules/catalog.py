@@ -8,7 +8,9 @@ from __future__ import annotations
 import functools
 import importlib.util
 import re
+import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from sol_kernel.base.secret_rules.context import stands_alone
@@ -21,11 +23,31 @@ if TYPE_CHECKING:
 # Our own rules cover these, and report the secret alone, without the text around it.
 _COVERED_HERE = re.compile(r"\.(?:generic-|curl-|jwt|private-key|mongodb-connection|kubernetes-|gcp-service-account)")
 _NOT_SECRET = re.compile(r"-id(?:\.\d+)?$|-pub-|-public-key")
+_PACKAGE = "kingfisher_sdk"
+_loading = threading.Lock()
 
 
 @functools.cache
+def load_ahead() -> None:
+    """Start to load the rules, which leaves Python free. An exit waits for it, so call it only if a scan is due."""
+
+    def load() -> None:
+        with suppress(Exception):  # the first scan tries again, and raises it
+            _scanner()
+
+    with suppress(ImportError):
+        importlib.import_module(_PACKAGE)  # here, since imports in two threads can block one another
+        threading.Thread(target=load, name="sol-kernel secret rules", daemon=False).start()
+
+
 def _scanner() -> Scanner | None:
-    if not importlib.util.find_spec("kingfisher_sdk"):
+    with _loading:
+        return _loaded_scanner()
+
+
+@functools.cache
+def _loaded_scanner() -> Scanner | None:
+    if not importlib.util.find_spec(_PACKAGE):
         return None
     # Loading the rules takes a moment, and compiling them into the user's cache folder takes seconds, once.
     from kingfisher_sdk import Scanner
