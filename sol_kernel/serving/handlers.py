@@ -201,7 +201,9 @@ async def _episodes(call: Call) -> Reply:
         text += "\n\n" + listing(list(latest.exported()), of=len(corpus))
     if call["export"]:
         text = f"Wrote the episodes of {'this' if here else 'every'} project to {corpus.to_jsonl(call['export'])}"
-    return Reply(text=text, facts=as_json({"episodes": list(corpus.exported())}), result=corpus)
+    is_text_enough = call["json"] is False  # masking the task of every episode takes long
+    facts = {} if is_text_enough else as_json({"episodes": list(corpus.exported())})
+    return Reply(text=text, facts=facts, result=corpus)
 
 
 HANDLERS: dict[str, Callable[[Call], Coroutine[Any, Any, Reply]]] = {
