@@ -6,6 +6,7 @@ of line endings, and with the files of its submodules.
 
 from __future__ import annotations
 
+import functools
 import os
 import stat
 import tempfile
@@ -145,6 +146,7 @@ def _parsed(listing: bytes) -> Files:
     return files
 
 
+@functools.lru_cache
 def _usual_mode(octal: str) -> int:
     mode = int(octal, 8)
     if not stat.S_ISREG(mode):

@@ -20,6 +20,7 @@ SUBMODULE = 0o160000  # in the user's commits; no stored tree has one
 
 CHUNK_BYTES = 1 << 20
 _OID_BYTES = 20
+_UNFIT_NAMES = frozenset(("", ".", "..", ".git"))
 
 
 class Entry(NamedTuple):
@@ -34,7 +35,7 @@ def file_or_none(entry: Entry | None) -> Entry | None:
 
 def stays_in_the_tree(path: str) -> bool:
     """Return whether a path from outside names a file of the checkout, and not one above it or in a .git."""
-    return not any(name.casefold() in ("", ".", "..", ".git") for name in path.split("/"))
+    return _UNFIT_NAMES.isdisjoint(path.casefold().split("/"))
 
 
 def loose_path(objects: Path, oid: str) -> Path:

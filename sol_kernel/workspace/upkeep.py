@@ -34,10 +34,12 @@ def _succeeds(store: Store, *args: str | Path) -> bool:
 
 def has_empty_files(store: Store) -> bool:
     """Return whether an object's file is empty, as a power cut leaves it. No file is read, so this is quick."""
-    for file in store.path.glob("objects/*/*"):
-        with suppress(FileNotFoundError):
-            if not file.stat().st_size and not file.name.startswith("tmp_"):
-                return True
+    for folder in disk.children(store.path / "objects"):
+        with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+            for name in os.listdir(folder):  # a Path for each of many files would be slow
+                with suppress(FileNotFoundError):
+                    if not name.startswith("tmp_") and not os.stat(f"{folder}/{name}").st_size:
+                        return True
     return False
 
 
