@@ -183,7 +183,7 @@ class Bench:
         episode = await self.cycle(sol)
         times = {}
         for first, last in ((1, 1000), (1000, 100_000)):
-            _multiply(sol.services.ledger, episode.id, first, last)
+            multiply(sol.services.ledger, episode.id, first, last)
             runs = [
                 map(float, subprocess.check_output([sys.executable, "-c", code], cwd=root).split()) for _ in range(9)
             ]
@@ -237,7 +237,7 @@ class Bench:
         report(f"Snapshot of numpy, pandas and scipy ({sh('du -sm .venv', root).split()[0]} MB)", result)
 
 
-def _multiply(ledger: Ledger, episode: str, first: int, last: int) -> None:
+def multiply(ledger: Ledger, episode: str, first: int, last: int) -> None:
     numbers = f"WITH RECURSIVE n(i) AS (SELECT {first} UNION ALL SELECT i + 1 FROM n WHERE i + 1 < {last})"
     ledger.query(
         f"{numbers} INSERT INTO events SELECT NULL, 'ep-' || i, kind, version, at, key || i, data, hash"
