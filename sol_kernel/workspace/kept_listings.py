@@ -50,7 +50,7 @@ class _Sources:
 
 
 class KeptListings:
-    """Each scan calls `begin`, then `get` for each listing, and then `keep`. One scan runs at a time."""
+    """Each scan calls `begin`, then `get` for each listing, and may then `keep`. One scan runs at a time."""
 
     def __init__(self, checkout: Path) -> None:
         self._checkout = checkout

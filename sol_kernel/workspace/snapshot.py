@@ -118,7 +118,8 @@ class Scanner:
         with ThreadPoolExecutor(1) as beside_the_scan:
             ignored = beside_the_scan.submit(self._listings.get, "ignored", self._ignored_at_the_top)
             snapshot = scan.run()
-        self._listings.keep(ignored.result(), memory.files)
+        if self._latest:  # a command's process scans once, and would pay for what it never uses
+            self._listings.keep(ignored.result(), memory.files)
         if msgspec.to_builtins(memory) != as_loaded:
             disk.save(self._memory_file, memory)
             for index in self._folder.glob("index-*"):

@@ -56,12 +56,19 @@ def store(tmp_path):
     store.close()
 
 
+@pytest.fixture
+def scanner(checkout, store):
+    """It has scanned once, so its next listings are kept."""
+    scanner = Scanner(checkout, store, [])
+    scanner.snapshot(10)
+    return scanner
+
+
 def sh(script, folder):
     subprocess.run(["sh", "-ec", script], cwd=folder, check=True)
 
 
-def test_every_change_to_a_listing_is_seen(checkout, store):
-    scanner = Scanner(checkout, store, [])
+def test_every_change_to_a_listing_is_seen(checkout, store, scanner):
     before = scanner.snapshot(10)
     for change in CHANGES:
         assert scanner._listings._sources, change
@@ -72,8 +79,7 @@ def test_every_change_to_a_listing_is_seen(checkout, store):
         before = after
 
 
-def test_a_save_and_a_build_need_no_new_listing(checkout, store, monkeypatch):
-    scanner = Scanner(checkout, store, [])
+def test_a_save_and_a_build_need_no_new_listing(checkout, store, scanner, monkeypatch):
     scanner.snapshot(10)
     monkeypatch.setattr(usergit, "listing", lambda *_, **__: pytest.fail("git was asked"))
     sh("echo saved > src/draft; mv src/draft src/a.py; touch build/more lib/__pycache__/more.pyc", checkout)
@@ -81,7 +87,7 @@ def test_a_save_and_a_build_need_no_new_listing(checkout, store, monkeypatch):
     assert store.contents(scanner.snapshot(10).tree, "src/a.py") == b"saved\n"
 
 
-def test_a_file_that_was_away_while_git_listed_comes_back(checkout, store, monkeypatch):
+def test_a_file_that_was_away_while_git_listed_comes_back(checkout, store, scanner, monkeypatch):
     listing = usergit.listing
 
     def list_during_a_save(*args, **options):
@@ -90,7 +96,6 @@ def test_a_file_that_was_away_while_git_listed_comes_back(checkout, store, monke
         sh("sleep 0.02; mv ../away notes", checkout)  # the clock of the file system runs a tick behind
         return listed
 
-    scanner = Scanner(checkout, store, [])
     with monkeypatch.context() as patch:
         patch.setattr(usergit, "listing", list_during_a_save)
         assert not store.lookup(scanner.snapshot(10).tree, "notes")
