@@ -25,6 +25,12 @@ _FAR_REACHING = re.compile(
 )
 _WIDE_FIXTURE = re.compile(r"""scope\s*=\s*["'](?:session|package)""")
 _STORES_IN = re.compile(r"(?m)^\s*(\w+)(?:\.\w+|\[[^=]*?\])+\s*[-+*|]?=(?!=)")
+# Going by its name, such a call changes a library's state, as do `mimetypes.add_type` and `copyreg.pickle`.
+_CHANGES_STATE_OF = re.compile(
+    r"(?<![\w.])(\w+)(?:\.\w+|\([^()]*\))*"
+    r"\.(?:set|register|unregister|add|install|configure|basicConfig|disable|enable|activate|umask|pickle|signal"
+    r"|update|append|extend|insert|pop|remove|clear|reload|__setitem__|__setattr__)\w*\("
+)
 
 
 def own_files(runs: CheckRuns) -> frozenset[str]:
@@ -76,7 +82,7 @@ def _reaches_far(file: PythonFile) -> bool:
     edits = "\n".join(set(old.splitlines()) ^ set(new.splitlines()))
     if _FAR_REACHING.search(edits) or _WIDE_FIXTURE.search(old + new):  # the edit may lie inside that fixture
         return True
-    stored_in = set(_STORES_IN.findall(edits))
+    stored_in = {*_STORES_IN.findall(edits), *_CHANGES_STATE_OF.findall(edits)}
     if not stored_in or not file.new:
         return False
     if not file.new.module:

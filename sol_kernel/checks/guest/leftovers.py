@@ -7,6 +7,7 @@ that is the same in any process. So two runs that leave the same things behind r
 from __future__ import annotations
 
 import functools
+import gc
 import importlib.machinery
 import os
 import sys
@@ -15,7 +16,7 @@ from contextlib import suppress
 from types import FunctionType, ModuleType
 from typing import Any, Iterator
 
-from . import in_tree, read_plan, report
+from . import in_tree, left_files, read_plan, report
 
 _TOPIC = "leftovers"
 _WATCHED = "leftovers watched"
@@ -25,8 +26,10 @@ _PLAIN = (str, bytes, int, float, complex, bool, type(None))
 _COLLECTIONS = (list, tuple, set, frozenset)
 _KEPT_BY_PYTHON = ("__builtins__", "__warningregistry__", "__slotnames__", "__annotations__", "__spec__", "__loader__")
 _RECORDS_WARNINGS = "_showwarnmsg_impl"  # pytest swaps it at each step
-_WRITING = os.O_WRONLY | os.O_RDWR
-_SCRATCH = ("__pycache__", ".pytest_cache", "pytest-cache-files-", ".coverage", ".hypothesis")
+# Built in C, with contents that are no attributes.
+_SEALED = ("_lru_cache_wrapper", "deque", "partial", "mappingproxy", "_local", "SimpleQueue", "method")
+_BUFFERS = ("bytearray", "array", "ndarray")
+_OF_A_LOGGER = ("level", "disabled", "propagate", "filters", "handlers")  # the rest leads to every other logger
 
 _values: dict[str, dict[str, int]] = {}  # by module of the project and name: a checksum of the value
 _bindings: dict[str, tuple[Any, dict[str, Any]]] = {}  # by any other module or class: it, and what its names stood for
@@ -52,7 +55,7 @@ def start(_settings: object, _root: str) -> None:
 def pytest_collection() -> None:
     if not _process:
         _look()
-        sys.addaudithook(_note_a_write)
+        left_files.watch()
 
 
 def pytest_collection_finish(session: Any) -> None:
@@ -75,25 +78,15 @@ def pytest_collection_finish(session: Any) -> None:
 def pytest_sessionfinish() -> None:
     if _session["has_tests"]:
         _look()
+        for file in left_files.found():
+            report(_TOPIC, f"file {file}")
         report(_WATCHED, "in part" if _session["is_blind"] else "whole")
-
-
-def _note_a_write(event: str, arguments: tuple[Any, ...]) -> None:
-    if event == "open" and isinstance(arguments[2], int) and arguments[2] & _WRITING:
-        target = arguments[0]
-    elif event in ("os.rename", "os.link", "os.symlink"):
-        target = arguments[1]
-    else:
-        return
-    if isinstance(target, (str, bytes, os.PathLike)):
-        path = os.path.abspath(os.fsdecode(target))
-        if path.startswith(f"{read_plan()['root']}/") and not any(name in path for name in _SCRATCH):
-            report(_TOPIC, f"file {in_tree(path)}")
 
 
 def _look() -> None:
     variables = {f"${name}": value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
     now = {**variables, "import path": repr(list(map(_in_any_run, sys.path))), "folder": _folder()}
+    now["recursion limit"] = str(sys.getrecursionlimit())
     for name in {*now, *_process} if _process else ():
         if now.get(name) != _process.get(name):
             report(_TOPIC, f"{name} {_checksum(now.get(name))}")
@@ -217,6 +210,9 @@ def _label(value: Any) -> str:
         return str(value.__qualname__)
     if issubclass(kind, ModuleType):
         return str(_attributes(value).get("__name__"))
+    if kind.__name__ in _BUFFERS:
+        with suppress(TypeError, ValueError):
+            return str(zlib.crc32(bytes(memoryview(value))))
     if kind.__module__ in ("decimal", "datetime", "re", "fractions", "pathlib"):
         return str(value).replace(read_plan()["root"], "")
     return kind.__qualname__
@@ -232,6 +228,7 @@ def _parts_of(value: Any) -> Iterator[Any]:
             yield from list(collection.__iter__(value))
     if kind is FunctionType:
         if not _is_of_the_project(value.__code__.co_filename):
+            yield _attributes(value).get("registry")  # of functools.singledispatch
             return
         yield value.__defaults__
         yield value.__kwdefaults__
@@ -242,8 +239,15 @@ def _parts_of(value: Any) -> Iterator[Any]:
         yield value.__func__
     elif kind is property:
         yield value.fget
-    elif not _is_defined_in_the_project(value if issubclass(kind, type) else kind):
+    elif kind.__name__ in _SEALED:
+        yield from (part for part in gc.get_referents(value) if part is not kind)
+    elif kind.__name__ == "ContextVar":
+        yield value.get(None)
+    elif kind.__module__ == "logging":
+        yield from map(_attributes(value).get, _OF_A_LOGGER)
         return
+    elif issubclass(kind, ModuleType) or (issubclass(kind, type) and not _is_defined_in_the_project(value)):
+        return  # those are looked at by themselves
     slots = getattr(kind, "__slots__", ()) if not issubclass(kind, type) else ()
     for slot in [slots] if isinstance(slots, str) else slots:
         yield getattr(value, slot, None) if not slot.startswith("__") else None
@@ -254,7 +258,5 @@ def _parts_of(value: Any) -> Iterator[Any]:
 
 
 def _is_defined_in_the_project(kind: type) -> bool:
-    if kind.__module__ == "types" or kind.__name__ == "Namespace":  # plain holders of settings
-        return True
     file = _attributes(sys.modules.get(kind.__module__)).get("__file__")
     return isinstance(file, str) and _is_of_the_project(file)
