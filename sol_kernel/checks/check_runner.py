@@ -27,7 +27,7 @@ from sol_kernel.checks.shards.splits import Splits, count_of
 from sol_kernel.domain.config import Check
 from sol_kernel.domain.filekinds import is_test_module
 from sol_kernel.domain.jobs import Errand, Job, Result, Shard, Status
-from sol_kernel.domain.testids import file_of, plain
+from sol_kernel.domain.testids import file_of, named_by, plain
 from sol_kernel.workspace.store import Store
 
 _MOST_STEPS = 4  # reruns of a wrapper script, each without the tolerated failures found so far
@@ -127,6 +127,27 @@ class CheckRunner:
         parts = await runtime.each(self._admit(jobs[index], shared=True) for index in concerned)
         return bool(broken) and broken <= {test for part in parts for test in part.failing}
 
+    async def gives_up_shards(self, base: Result, work: Result | None = None) -> bool:
+        """Whether a test that fails in these runs passes on the base in one run. If so, the check now runs whole.
+
+        Such a failure would block honest work or, if tolerated, hide that the work breaks that test.
+        """
+        splits = self._splits
+        if not splits or base.shards == 1:
+            return False
+        is_known = named_by(self.check.known_failures)
+        in_both = set(base.failing).intersection((work or base).failing)
+        doubtful = {test for test in in_both - splits.real_failures if not is_known(test)}
+        if not doubtful:
+            return False
+        whole = await self._admit(self._job_on(self.base), shared=True)
+        passing = {test for test, status in (whole.tests or {}).items() if status is Status.PASSED}
+        if doubtful & passing:
+            splits.give_up()
+            return True
+        splits.note_real(set(base.failing) - passing)
+        return False
+
     @functools.cached_property
     def _why_not_split(self) -> str | None:
         def text_in_base(path: str) -> str:
@@ -164,7 +185,10 @@ class CheckRunner:
             return {Degradation.SHARDED: why}
         if self.check.shards == 1 or not (self._why_not_split or self._splits):
             return {}
-        return {Degradation.NOT_SHARDED: f"the check ran whole: {self._why_not_split or obstacles.NOT_REACHED}"}
+        found_by_running = obstacles.NOT_REACHED
+        if self._splits and self._splits.was_given_up:
+            found_by_running = obstacles.NEED_EACH_OTHER
+        return {Degradation.NOT_SHARDED: f"the check ran whole: {self._why_not_split or found_by_running}"}
 
     def _job_on(self, tree: str) -> Job:
         return Job(

@@ -112,7 +112,8 @@ async def run_check(candidate: Candidate, terms: JudgingTerms, run: CheckRunner)
     beside_the_base = runtime.spawn(run(candidate.tree))  # `every_step` below picks its result up
     try:
         base, _ = await run.every_step(candidate.base)
-        await beside_the_base
+        if await run.gives_up_shards(base, await beside_the_base):
+            base, _ = await run.every_step(candidate.base)
     finally:
         await runtime.stop(beside_the_base)
     base = guest_notes.unless_cut_short(base)

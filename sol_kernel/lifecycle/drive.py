@@ -144,7 +144,12 @@ async def _prefetch_base(
         # An error here is met again when the work is judged, and need not cost the worker its round.
         with suppress(Exception):
             bases = await prefetch(runners, record.spec)
-            if ending := await runtime.offload(reason_to_stop, record, runners, bases, tried):
+            ending = await runtime.offload(reason_to_stop, record, runners, bases, tried)
+            # What a test lacks may be something that one in another shard provides.
+            if ending and any(await runtime.each(run.gives_up_shards(bases[run.name]) for run in runners)):
+                bases = await prefetch(runners, record.spec)
+                ending = await runtime.offload(reason_to_stop, record, runners, bases, tried)
+            if ending:
                 return ending
             set_up_tried.set()
             await prefetch_more(runners, record.spec, bases)

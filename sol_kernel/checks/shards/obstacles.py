@@ -12,6 +12,7 @@ from sol_kernel.domain.config import Check, Confinement
 
 CANNOT_SELECT = "only pytest, unittest and Django can be split by file, and only one of them in a check"
 NOT_REACHED = "its test tool did not load the code that selects the files"
+NEED_EACH_OTHER = "some of its tests pass only when they run with those of other files"
 _CAN_BE_SPLIT = ({pytest.RUNNER}, {unittest.RUNNER, django.RUNNER})
 _SETTINGS = (
     "pyproject.toml", "setup.cfg", "tox.ini", ".coveragerc", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml",

@@ -21,11 +21,18 @@ _MOST_AUTOMATIC = 8
 _MOST_KEPT = 2000  # files, for one checkout
 _LATEST = "latest"
 _FIXED = "fixed"  # a split that is not to be balanced
+_GIVEN_UP = "given up"  # a split that parted tests which need each other
+_REAL = "real failures"
+_WHOLE = Shard(index=0, count=1)
 
 
 class _Choice(Value, frozen=True, kw_only=True):
     of_base: Shard
     of_work: Shard | None = None  # once this is chosen, no timings change either
+
+
+class _Failures(Value, frozen=True, kw_only=True):
+    tests: tuple[str, ...] = ()
 
 
 def count_of(check: Check, test_files: Sequence[str]) -> int:
@@ -63,8 +70,12 @@ class Splits:
         choice = self._current()
         if base.tests is None:
             return
+        if real := self.real_failures:
+            self.note_real(real.intersection(base.failing))
+        if choice.of_base == _WHOLE and self.was_given_up:
+            return
         could_split = base.shards == choice.of_base.count
-        better = improved(choice.of_base, base.timings) if could_split else Shard(index=0, count=1)
+        better = improved(choice.of_base, base.timings) if could_split else _WHOLE
         if could_split and self._load(_FIXED, Shard) == choice.of_base:
             better = choice.of_base
         if could_split:
@@ -82,6 +93,24 @@ class Splits:
         self._choose(_Choice(of_base=of_base, of_work=of_base))
         self._save(_FIXED, of_base)
         self._save(_LATEST, of_base)
+
+    def give_up(self) -> None:
+        """Run the base and the work whole. So do later episodes, until the user edits a file."""
+        self._save(_GIVEN_UP, self._current().of_base)
+        self._choose(_Choice(of_base=_WHOLE, of_work=_WHOLE))
+        self._save(self.base, _WHOLE)
+
+    @property
+    def was_given_up(self) -> bool:
+        return self._load(_GIVEN_UP, Shard) is not None
+
+    @property
+    def real_failures(self) -> set[str]:
+        """The tests that did not pass in a whole run of a base either, and have failed on each base since."""
+        return set((self._load(_REAL, _Failures) or _Failures()).tests)
+
+    def note_real(self, failures: set[str]) -> None:
+        self._save(_REAL, _Failures(tests=tuple(sorted(failures))))
 
     def _current(self) -> _Choice:
         if self._choice and self._choice.of_work:
