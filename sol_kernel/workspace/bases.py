@@ -85,19 +85,14 @@ class Bases:
         return disk.Lock(self._folder.with_name("locks") / f"base-{name}", shared=shared)
 
     @contextmanager
-    def near(self, tree: str, hidden: Collection[str], *, files: bool, verify: bool) -> Iterator[Path]:
-        """Hold a base that is close to `tree`, and has none of the `hidden` paths.
-
-        With `files`, it is laid out. Verifying that layout takes a look at every file, so it is done only if asked.
-        """
+    def near(self, tree: str, hidden: Collection[str]) -> Iterator[Path]:
+        """Hold a base that is close to `tree`, and has none of the `hidden` paths."""
         with self._lock("choice"):
             base = self._nearest(tree, hidden)
             if base is None:
                 self.trim(_MOST_BASES - 1)
                 base = self._folder / tree
             repositories.ensure_description(self._store, base)
-            if files and self._needs_laying_out(base, verify=verify):
-                self._lay_out(base)
             os.utime(base)  # `trim` keeps those that were used last
             in_use = self._lock(base.name, shared=True)
             in_use.acquire()
@@ -105,6 +100,12 @@ class Bases:
             yield base
         finally:
             in_use.release()
+
+    def ensure_layout(self, base: Path, *, verify: bool) -> None:
+        """Lay out the files of a base that is held. Verifying a layout looks at every file, so it is done if asked."""
+        with self._lock("choice"):
+            if self._needs_laying_out(base, verify=verify):
+                self._lay_out(base)
 
     def _nearest(self, tree: str, hidden: Collection[str]) -> Path | None:
         """Return the base that differs least from `tree`, or None if none can serve it."""

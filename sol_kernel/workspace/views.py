@@ -6,6 +6,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -173,10 +174,21 @@ class Views:
             committed = self._store.edit(head, removals)
             copied = owned_folders(self._store, shown, owns) if overlay else []
             is_overlay = overlay and is_cheap_to_copy(self._store, shown, copied)
-            base = stack.enter_context(self._bases.near(committed, hidden, files=is_overlay, verify=verify))
-            repository = stack.enter_context(self._bases.repository(base, committed, names))
+            base = stack.enter_context(self._bases.near(committed, hidden))
+            run = self._runs / name
+            slot = run / _SLOT
+            disk.remove(run)
+            disk.make_folder(run)
+            with ThreadPoolExecutor(1) as beside:  # for a new base, both the packing and the files take long
+                packing = beside.submit(stack.enter_context, self._bases.repository(base, committed, names))
+                if is_overlay:
+                    self._bases.ensure_layout(base, verify=verify)
+                    slots.fill_upper(self._store, slot, tree=shown, base_tree=base.name, copied=copied)
+                else:
+                    slots.fill_plain(self._store, slot, tree=shown, base=base, pool=self._pool, watches=self._watches)
+            repository = packing.result()
             view = View(
-                run=self._runs / name,
+                run=run,
                 tree=shown,
                 base=base,
                 overlay=is_overlay,
@@ -185,12 +197,7 @@ class Views:
                 masked=bool(copied),
                 watches=self._watches,
             )
-            disk.remove(view.run)
-            disk.make_folder(view.run)
-            if is_overlay:
-                slots.fill_upper(self._store, view.slot, tree=shown, base_tree=base.name, copied=copied)
-            else:
-                slots.fill_plain(self._store, view.slot, tree=shown, base=base, pool=self._pool, watches=self._watches)
+            if not is_overlay:
                 shutil.copytree(repository / "workspace/.git", view.folder / ".git")
             return view
 
