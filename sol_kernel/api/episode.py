@@ -329,7 +329,7 @@ class Episode:
         if self.record.undone:
             return decided(f"{self.id} was already undone; nothing was done.", [self.record])
         services = self._services
-        await ship.undo(services.journal, services.scanner, services.ledger, self.id)
+        await ship.undo(services, self.id)
         return written(services.checkout, services.store, f"Undid {self.id}", [self.record])
 
     @runtime.on_loop

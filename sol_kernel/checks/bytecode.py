@@ -30,6 +30,11 @@ class BytecodeCache:
     folder: Path
     max_bytes: int = MAX_BYTES
 
+    @classmethod
+    def among(cls, kept: Path) -> BytecodeCache:
+        """That of the checkout whose checks keep their things in this folder."""
+        return cls(kept / "bytecode")
+
     def shown_in(self, spec: SandboxSpec) -> SandboxSpec:
         """The sandbox, with the cache in sight if there is one."""
         if self.folder.is_symlink() or not self.folder.is_dir():

@@ -97,7 +97,7 @@ class LocalExecutor:
             for stale in filter(spec.can_attach, report_files):
                 disk.remove(view.folder / stale)
             spec = dataclasses.replace(spec, env={**spec.env, **command.variables})
-            bytecode = BytecodeCache(workbench.views.kept / "bytecode")
+            bytecode = BytecodeCache.among(workbench.views.kept)
             of_guest = await runtime.offload(
                 errands.install, job, spec, root=root, store=workbench.store, trace=found, bytecode=bytecode
             )

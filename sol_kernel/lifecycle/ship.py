@@ -12,6 +12,7 @@ from sol_kernel.base.codes import CloseReason, Outcome, RefusalCode
 from sol_kernel.base.fence import Fence, listed
 from sol_kernel.base.refusal import Refusal, bad_input
 from sol_kernel.base.secret_rules import catalog
+from sol_kernel.checks.bytecode import BytecodeCache
 from sol_kernel.domain import events as ev
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.trees import EMPTY, Snapshot, Standing
@@ -25,9 +26,8 @@ from sol_kernel.lifecycle.rules_verdict import require_rules_to_pass
 from sol_kernel.lifecycle.saved_tests import with_saved_tests
 from sol_kernel.lifecycle.services import Services
 from sol_kernel.live.trees import changes_only_the_cell, with_the_old_cell, without_the_cell
-from sol_kernel.workspace.journal import Journal, concerning
+from sol_kernel.workspace.journal import concerning
 from sol_kernel.workspace.merge import Conflict
-from sol_kernel.workspace.snapshot import Scanner
 from sol_kernel.workspace.store import Store
 
 _MOST_CHECKS = 3  # of merged work, while the checkout keeps changing
@@ -89,8 +89,10 @@ async def _close_rivals(services: Services, shipped: Record) -> None:
                 await decide.close(services, rival.id, Outcome.ABANDON, CloseReason.RACE)
 
 
-async def undo(journal: Journal, scanner: Scanner, ledger: Ledger, episode: str) -> None:
+async def undo(services: Services, episode: str) -> None:
     """Take a ship back. Raises a Refusal if the episode did not ship, or one of its files was edited since."""
+    journal = services.journal
+    ledger = services.ledger
     async with journal.lock.held():
         await runtime.offload(recover_write, journal, ledger)
         record = ledger.record(episode)
@@ -100,7 +102,9 @@ async def undo(journal: Journal, scanner: Scanner, ledger: Ledger, episode: str)
         require_files(record)
         if record.undone:
             return
-        scanner.require_checkout()
+        services.scanner.require_checkout()
+        # The work has run as the user's own code, and so could have forged what those runs kept.
+        await runtime.offload(disk.remove, BytecodeCache.among(services.views.kept).folder)
         now, restored = await runtime.offload(journal.trees_to_undo, before=shipped.before, after=shipped.after)
 
         def commit(token: str, _: Standing) -> None:

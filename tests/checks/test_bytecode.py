@@ -131,3 +131,13 @@ async def test_a_check_only_reads_it_a_worker_cannot_and_forget_removes_it(shop,
     assert not any(b"does not see the cache" in entry.read_bytes() for entry in kept.iterdir())
     await shop.sol.forget(episode.id)
     assert not kept.exists()
+
+
+@pytest.mark.slow
+async def test_undo_drops_what_the_shipped_work_could_have_forged(shop):
+    kept = Path(shop.sol.services.views.kept, "bytecode")
+    episode, _ = await shop.run()
+    await episode.close("ship")
+    assert kept.exists()
+    await episode.undo()
+    assert not kept.exists()
