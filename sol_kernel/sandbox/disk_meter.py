@@ -97,6 +97,7 @@ class DiskMeter:
     """What the programs of one run have written since the first began. Get one from `meter_of`."""
 
     def __init__(self, folders: tuple[Path, ...], since_ns: int, limit_mb: int) -> None:
+        """The last of the `folders` is the workspace, if the run can write there."""
         self._folders = folders
         self._since_ns = since_ns
         self._limit_mb = limit_mb
@@ -174,7 +175,7 @@ class DiskMeter:
         with self._guard:
             limits = [self._limit_mb * MEGABYTE, self._main.size.floor, self._main.entries.floor * ENTRY_BYTES]
             room = min(_MOST_KEPT_BYTES, min(filter(None, limits)) // _STEPS)
-            delete_bulk(self._folders, self._since_ns, room=room)
+            delete_bulk(self._folders, self._since_ns, room=room, workspace=self._folders[-1])
             for disk in self._disks.values():
                 disk.note_free()
             self._measure(())

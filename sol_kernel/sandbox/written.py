@@ -10,6 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from sol_kernel.domain.filekinds import is_code
+
 ENTRY_BYTES = 4096  # the least that a file or a folder counts for, since a disk holds only so many
 _BLOCK_BYTES = 512
 _IN_MEMORY = ("/memfd:", "/dev/", "/SYSV")  # how Linux names open files that are on no disk
@@ -65,16 +67,24 @@ def written_since(folders: Sequence[Path], since_ns: int, nameless: Iterable[os.
     return Amount(size=sum(sizes.values()), entries=len(sizes))
 
 
-def delete_bulk(folders: Sequence[Path], since_ns: int, *, room: int) -> None:
-    """Delete all but `room` bytes of what was written. Small files with few beside them, such as edits, go last."""
-    found = [(entry.folder, entry.status.st_ino, _size_of(entry.status)) for entry in _changed_since(folders, since_ns)]
-    crowds = Counter(folder for folder, _, _ in found)
+def delete_bulk(folders: Sequence[Path], since_ns: int, *, room: int, workspace: Path) -> None:
+    """Delete all but `room` bytes of what was written.
+
+    What is likeliest to be an edit goes last: a file in the workspace, then one of code, then a small one with few
+    beside it.
+    """
+    found = list(_changed_since(folders, since_ns))
+    crowds = Counter(entry.folder for entry in found)
+
+    def rank(entry: _Entry) -> tuple[bool, bool, int]:
+        is_outside = not f"{entry.folder}/".startswith(f"{workspace}/")
+        return is_outside, not is_code(entry.name), _size_of(entry.status) * crowds[entry.folder]
+
     kept = set()
-    for _, inode, size in sorted(found, key=lambda row: row[2] * crowds[row[0]]):
-        room -= size
-        if room < 0:
-            break
-        kept.add(inode)
+    for entry in sorted(found, key=rank):
+        if _size_of(entry.status) <= room:
+            room -= _size_of(entry.status)
+            kept.add(entry.status.st_ino)
     for entry in _changed_since(folders, since_ns):
         if entry.status.st_ino in kept:
             continue

@@ -10,6 +10,7 @@ from support import small_disk
 from sol_kernel.domain.config import Confinement
 from sol_kernel.sandbox.probe import find_sandbox
 from sol_kernel.sandbox.protocol import SandboxSpec
+from sol_kernel.sandbox.written import delete_bulk
 
 LIMIT = "disk limit of 4 MB"
 NEARLY_FULL = "limit of the disk's free space"
@@ -54,6 +55,17 @@ async def test_a_run_that_writes_too_much_is_stopped_and_only_its_edits_stay(run
     assert len(list(files.glob("many/*"))) < 300
     assert (files / "source.py").read_text() == "edit\n"
     assert (await run("echo more > next.py")).status == 0
+
+
+def test_an_edit_outlasts_the_many_small_files_of_an_installation(files, tmp_path):
+    (files / "edited.py").write_text("x" * 50_000)
+    for number in range(30):
+        for file in (tmp_path / f"home/{number}/index.js", files / f"build/{number}/part.o"):
+            file.parent.mkdir(parents=True)
+            file.write_text("x")
+    delete_bulk([tmp_path / "home", files], 0, room=100_000, workspace=files)
+    assert (files / "edited.py").exists()
+    assert not list(tmp_path.rglob("index.js"))
 
 
 async def test_what_was_there_and_what_takes_no_room_do_not_count(run, files):
