@@ -96,6 +96,11 @@ class Scene:
         return variable in {*_ALWAYS_THERE, *setting.sandbox.env, *setting.environment.variables, *self.variables}
 
 
+def programs_not_found(output: str) -> list[str]:
+    """The names that a shell, Python, Node or Go says it could not start."""
+    return list(dict.fromkeys("".join(match.groups(default="")) for match in _NO_PROGRAM.finditer(output)))
+
+
 def find_gaps(result: Result, scene: Scene) -> list[Gap]:
     if result.status == 0:
         return []
@@ -205,8 +210,7 @@ class _Reader:
         return self._scene.store.lookup(self._scene.tree, name) is not None
 
     def _programs(self, line: str) -> Iterator[Gap]:
-        for match in _NO_PROGRAM.finditer(line):
-            name = "".join(match.groups(default=""))
+        for name in programs_not_found(line):
             program = shutil.which(name)
             if program and not self._is_visible(Path(program)) and not program.startswith(f"{self._checkout}/"):
                 yield Gap(thing=name, advice=f"the program {program}: add it to sandbox.read_only")

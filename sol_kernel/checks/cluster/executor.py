@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import asyncio
+import os
+import shutil
 import signal
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from sol_kernel.base import runtime
 from sol_kernel.base.codes import RefusalCode
@@ -21,7 +24,8 @@ from sol_kernel.checks.cluster.peer import Peer
 from sol_kernel.checks.cluster.pool import Pool, unavailable
 from sol_kernel.checks.environment import has_drifted
 from sol_kernel.checks.local import LocalExecutor
-from sol_kernel.domain.jobs import Job, Result
+from sol_kernel.domain.jobs import Environment, Job, Result
+from sol_kernel.sandbox.toolchain import is_system
 
 _MOST_LOSSES = 4  # a job may itself be what ends each node
 _MOST_SUPPLIES = 5  # for one job on one node
@@ -120,6 +124,8 @@ class _NodeSeat:
             if isinstance(reply, m.Ran):
                 if reply.result.status in _KILLED:
                     await _require_alive(peer)
+                if lacking := [name for name in reply.lacking if _is_only_here(name, self._local.setting.environment)]:
+                    raise NodeUnfit(f"the check starts {', '.join(lacking)}, which it lacks and which is not sent")
                 return reply.result
             async with peer.supplying:
                 if peer.deliveries != deliveries:  # another job may have brought the same meanwhile
@@ -131,6 +137,15 @@ class _NodeSeat:
                 peer.deliveries += 1
                 supplies += 1
         raise Lost("its cache does not keep what it is sent")
+
+
+def _is_only_here(program: str, environment: Environment) -> bool:
+    """Whether a check on this machine would find a program that no node is sent."""
+    found = shutil.which(os.path.basename(program), path=environment.variables.get("PATH", os.defpath))
+    if not found:
+        return False
+    is_of_the_system = is_system(Path(found)) and is_system(Path(found).resolve())
+    return is_of_the_system or any(Path(found).is_relative_to(path) for path in environment.unused)
 
 
 async def _require_alive(peer: Peer) -> None:

@@ -115,6 +115,7 @@ class Done(Message, frozen=True):
 
 class Ran(Message, frozen=True, kw_only=True):
     result: Result  # not masked
+    lacking: tuple[str, ...] = ()  # programs that the run failed to find, and that the node's system does not have
 
 
 class LacksSite(Message, frozen=True):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import os
+import shutil
 import time
 from pathlib import Path
 
@@ -17,8 +19,10 @@ from sol_kernel.checks.cluster.listing import has_the_same, mark_of
 from sol_kernel.checks.cluster.node_cache import NodeCache
 from sol_kernel.checks.cluster.node_parcels import CarriedDependencies, size_of
 from sol_kernel.checks.cluster.node_sites import Site, site_for, watched_here
+from sol_kernel.checks.gaps import programs_not_found
 from sol_kernel.checks.local import LocalExecutor
 from sol_kernel.checks.workbench import Workbench
+from sol_kernel.domain.jobs import Result
 from sol_kernel.ledger.log import Log
 from sol_kernel.sandbox.bubblewrap import Bubblewrap
 from sol_kernel.sandbox.probe import find_sandbox
@@ -29,6 +33,7 @@ _MOST_SITES = 64
 _MOST_OFFERS = 16
 _TREES_TOLD = 4
 _TRIM_SECONDS = 60
+_LONGEST_LINE = 200  # of output, that is searched for a missing program
 _GIGABYTE = 1 << 30
 
 
@@ -175,6 +180,13 @@ class Node:
             if await runtime.offload(is_sound):
                 result = await executor.run(replace(request.job, setting=site.setting.digest))
                 if not result.drifted and await runtime.offload(is_sound):
-                    return m.Ran(result=result)
+                    return m.Ran(result=result, lacking=await runtime.offload(_lacking, result, site))
         self._sites.pop(request.site, None)  # its files here have changed, and must be compared or sent again
         return m.LacksSite()
+
+
+def _lacking(result: Result, site: Site) -> tuple[str, ...]:
+    search = site.setting.environment.variables.get("PATH", os.defpath)
+    lines = result.output.splitlines() if result.status else ()
+    missed = dict.fromkeys(name for line in lines for name in programs_not_found(line[-_LONGEST_LINE:]))
+    return tuple(name for name in missed if not shutil.which(name, path=search))

@@ -288,3 +288,15 @@ async def test_close_ends_the_connection(quick, shared):
     quick.sol.close()
     assert open_connections() == []
     assert "node ada: fit" in repr(await quick.sol.preflight())
+
+
+@pytest.mark.skipif(not os.path.exists("/usr/sbin/chroot"), reason="needs a program to hide")
+async def test_a_node_that_lacks_a_program_is_blamed_and_not_the_work(quick, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:/usr/sbin")
+    quick.check(["sh", "-c", f"if grep -q 'price . qty' {PRICE}; then chroot --version; fi"])
+    with Cluster(tmp_path / "cluster") as cluster:
+        cluster.start_nodes("bare", hiding=["/usr/sbin"])
+        quick.configure(cluster=cluster.settings(wait=1))
+        _, packet = await quick.run("fix")
+    assert codes(packet) == ["cluster-unavailable"]
+    assert "chroot, which it lacks" in packet.render()
