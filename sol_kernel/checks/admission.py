@@ -36,6 +36,10 @@ class Seat(Protocol):
 
 
 class Seats(Protocol):
+    @property
+    def threads(self) -> int:
+        """How many of these jobs the nodes could run at once, as far as is known. 0 if the jobs run here."""
+
     def seat(self) -> AbstractAsyncContextManager[Seat | None]:
         """Wait for room on a node. None if the job must run here. Raises a Refusal if no node can be had."""
 

@@ -163,7 +163,7 @@ class CheckRunner:
         folder = "" if self.check.cwd == "." else f"{self.check.cwd}/"
         modules = (path for path in self.store.paths(self.base) if path.endswith(".py") and path.startswith(folder))
         test_files = list(filter(is_test_module, modules))
-        count = count_of(self.check, test_files)
+        count = count_of(self.check, test_files, cluster_threads=self.cluster.threads if self.cluster else 0)
         if count == 1:
             return None
         return Splits(

@@ -42,6 +42,10 @@ class ClusterExecutor:
     local: LocalExecutor
     only: Peer | None = None  # the one node to use
 
+    @property
+    def threads(self) -> int:
+        return self.pool.threads_for(self.pool.courier(self.local.workbench, self.local.setting).site)
+
     @asynccontextmanager
     async def seat(self) -> AsyncIterator[Seat | None]:
         """Wait for room on a node. None if the job must run here. Raises a Refusal if no node can be had."""

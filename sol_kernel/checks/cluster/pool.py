@@ -57,6 +57,10 @@ class Pool:
     def is_busy(self) -> bool:
         return any(peer.running or peer.supplying.locked() for peer in self._peers.values())
 
+    def threads_for(self, site: str) -> int:
+        """Those of the nodes that preflight found fit for it."""
+        return sum(peer.threads for peer in self._peers.values() if site in peer.surveyed)
+
     async def close(self) -> None:
         async with self._listing:
             self._listed_at = 0

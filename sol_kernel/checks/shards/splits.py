@@ -35,12 +35,12 @@ class _Failures(Value, frozen=True, kw_only=True):
     tests: tuple[str, ...] = ()
 
 
-def count_of(check: Check, test_files: Sequence[str]) -> int:
-    """How many shards the check asks for on this machine."""
+def count_of(check: Check, test_files: Sequence[str], *, cluster_threads: int) -> int:
+    """How many shards the check asks for on the cluster, or else on this machine."""
     if isinstance(check.shards, int):
         return check.shards
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, min(cores, len(test_files), _MOST_AUTOMATIC))
+    return max(1, min(cluster_threads or cores, len(test_files), _MOST_AUTOMATIC))
 
 
 @dataclass(kw_only=True)
