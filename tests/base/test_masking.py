@@ -287,3 +287,17 @@ def test_a_scan_waits_for_the_catalog_that_is_being_loaded_ahead():
         "assert catalog._loaded_scanner.cache_info().misses == 1"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.slow
+def test_a_child_that_is_forked_while_the_catalog_loads_can_scan():
+    code = (
+        "import os, signal\n"
+        "from sol_kernel.base.secret_rules import catalog\n"
+        "catalog.load_ahead()\n"
+        "if not os.fork():\n"
+        "    signal.alarm(60)\n"
+        "    os._exit(len(list(catalog.catalog_keys('plain text'))))\n"
+        "assert os.wait()[1] == 0"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

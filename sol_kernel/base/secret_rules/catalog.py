@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import importlib.util
+import os
 import re
 import threading
 from collections.abc import Iterator
@@ -25,6 +26,8 @@ _COVERED_HERE = re.compile(r"\.(?:generic-|curl-|jwt|private-key|mongodb-connect
 _NOT_SECRET = re.compile(r"-id(?:\.\d+)?$|-pub-|-public-key")
 _PACKAGE = "kingfisher_sdk"
 _loading = threading.Lock()
+# A fork waits for the rules, since its child would lack the thread that is loading them.
+os.register_at_fork(before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release)
 
 
 @functools.cache
