@@ -53,3 +53,4 @@ def test_a_person_gets_progress_and_colour_and_a_pipe_gets_the_fence(shop):
     piped = sol_kernel(shop, "wait").stdout
     assert "BEGIN MODEL TEXT" in piped
     assert piped.partition(":")[0] in sol_kernel(shop, "episodes").stdout
+    assert piped.partition(":")[0] in sol_kernel(shop, "episodes", "--json").stdout
