@@ -161,3 +161,12 @@ def test_many_patterns_name_what_each_does_alone(rng):
         assert [names(test, pattern) for pattern in patterns] == expected
         assert named_by(patterns)(test) == any(expected)
         assert plain(test) == re.sub(r"(?s)(?:\[.*\])?(?: #\d+)*$", "", test)
+
+
+@pytest.mark.slow
+async def test_a_wrappers_step_with_none_of_the_selected_tests_does_not_end_the_run(shop):
+    steps = [f"{shop.python} -m pytest -q {path}" for path in ("tests/test_tax.py", TESTS)]
+    shop.check(["sh", "-c", " && ".join(steps)])
+    _, packet = await shop.run()
+    (lines,) = (section for section in packet.judgement.sections if section.title == "lines not run")
+    assert lines.subjects == ()

@@ -18,6 +18,7 @@ from .subtests import Subtest, report_subtests
 _SELECTION = {"keyword": "", "markexpr": "", "deselect": None, "lf": False, "pyargs": False, "maxfail": 0}
 _SIGNS_OF_A_QUERY = (".objects.", ".save(")
 _PROCESSES = {"numprocesses": 0, "dist": "no", "tx": []}
+_NO_TESTS = 5  # an exit status
 _PASSED = ("sol-kernel", "passed")  # a property of the test in pytest's report
 
 
@@ -110,6 +111,11 @@ class _Selection:
         items[:] = [item for item in items if self._places_of(item)]
         if self._keeps_order:
             items.sort(key=lambda item: min(self._places_of(item)))
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: Any) -> None:
+        if session.exitstatus == _NO_TESTS:
+            session.exitstatus = 0  # a wrapper's next step may have the tests
 
     def _places_of(self, item: Any) -> list[int]:
         """Where the selection names a test or its file."""
