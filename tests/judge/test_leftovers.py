@@ -87,3 +87,9 @@ def test_what_no_other_test_can_meet_is_not(watch, idle):
         "monkeypatch.setattr(state, 'RATE', 20)",
     ]
     assert leave_the_same(idle, watch("; ".join(statements)))
+
+
+def test_the_same_thing_left_earlier_is_another_leftover(watch):
+    in_a_test = watch("state.RATE = 20")
+    at_import = watch("pass\nstate.RATE = 20")
+    assert not leave_the_same(in_a_test, at_import)

@@ -79,8 +79,13 @@ def pytest_sessionfinish() -> None:
     if _session["has_tests"]:
         _look()
         for file in left_files.found():
-            report(_TOPIC, f"file {file}")
+            _tell(f"file {file}")
         report(_WATCHED, "in part" if _session["is_blind"] else "whole")
+
+
+def _tell(item: str) -> None:
+    """With the file whose tests ran last, since what is left earlier reaches more tests."""
+    report(_TOPIC, f"{item} after {_session['file']}")
 
 
 def _look() -> None:
@@ -89,7 +94,7 @@ def _look() -> None:
     now["recursion limit"] = str(sys.getrecursionlimit())
     for name in {*now, *_process} if _process else ():
         if now.get(name) != _process.get(name):
-            report(_TOPIC, f"{name} {_checksum(now.get(name))}")
+            _tell(f"{name} {_checksum(now.get(name))}")
     _process.clear()
     _process.update(now)
     for name, module in list(sys.modules.items()):
@@ -114,7 +119,7 @@ def _look_at(name: str, module: object) -> None:
         names = _attributes(module)
         file = names.get("__file__")
         if not isinstance(module, ModuleType) and not name.startswith("typing."):
-            report(_TOPIC, f"module {name} {type(module).__name__}")
+            _tell(f"module {name} {type(module).__name__}")
         elif isinstance(file, str) and _is_of_the_project(file):
             _compare_values(name, names)
         elif not (isinstance(file, str) and _is_a_test(file)) and not name.startswith("sol_guest"):
@@ -153,7 +158,7 @@ def _compare_values(module: str, names: dict[str, Any]) -> None:
     before = _values.get(module, now)
     for name in {*now, *before}:
         if now.get(name) != before.get(name):
-            report(_TOPIC, f"{module}.{name} {now.get(name)}")
+            _tell(f"{module}.{name} {now.get(name)}")
     _values[module] = now
 
 
@@ -166,10 +171,10 @@ def _compare_bindings(name: str, holder: object, now: dict[str, Any]) -> None:
         if key == _RECORDS_WARNINGS:
             continue
         if new is not old and (callable(old) or (type(old) in _PLAIN and not key.startswith(("_", "last_")))):
-            report(_TOPIC, f"{name}.{key} {_Reader().checksum(new, 0)}")
+            _tell(f"{name}.{key} {_Reader().checksum(new, 0)}")
     if name == "builtins":
         for key in now.keys() - before.keys():
-            report(_TOPIC, f"{name}.{key}")
+            _tell(f"{name}.{key}")
     if isinstance(holder, ModuleType):
         for key, value in now.items():
             if issubclass(type(value), type):
