@@ -251,6 +251,8 @@ def _parts_of(value: Any) -> Iterator[Any]:
     elif kind.__module__ == "logging":
         yield from map(_attributes(value).get, _OF_A_LOGGER)
         return
+    elif kind.__module__ in ("weakref", "_weakrefset"):
+        return  # what they hold depends on when garbage was last collected
     elif issubclass(kind, ModuleType) or (issubclass(kind, type) and not _is_defined_in_the_project(value)):
         return  # those are looked at by themselves
     slots = getattr(kind, "__slots__", ()) if not issubclass(kind, type) else ()
