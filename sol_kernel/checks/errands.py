@@ -7,7 +7,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,7 @@ _SOURCE = Path(__file__).with_name("guest")
 _FOLDER = "guest"  # in the sandbox's scratch folder
 _PLUGIN = "sol_guest.pytest_plugin"
 _SUBTEST = re.compile(rb"\.subTest\b|\bsubtests\b")
+_MAY_BRING_A_CHOOSER = re.compile(rb"modifyitems|pytest_plugins|pluginmanager|import\s+\*")
 _MOST_ITEMS = 50_000  # for each topic
 LONGEST_ITEM = 2000
 _MOST_FILES_KNOWN = 50_000
@@ -75,6 +76,7 @@ def install(
         "list_only": job.list_only,
         "is_plain_pytest": is_plain_pytest,
         "shard": msgspec.to_builtins(job.shard),
+        "may_choose_tests": bool(job.shard) and _may_choose_tests(paths, store, job.tree),
         "failures": str(spec.scratch / failures.PIPE),
     }
     if job.report and not set(map(file_of, plan["only"])) <= set(paths):
@@ -104,6 +106,12 @@ def _use_subtests(files: Sequence[str], store: Store, tree: str) -> bool:
         if found:
             return True
     return False
+
+
+def _may_choose_tests(paths: Iterable[str], store: Store, tree: str) -> bool:
+    """Whether a conftest.py, which pytest may load late, can bring a hook that looks at all the tests."""
+    conftests = (path for path in paths if path.rpartition("/")[2] == "conftest.py")
+    return any(_MAY_BRING_A_CHOOSER.search(store.contents(tree, path) or b"") for path in conftests)
 
 
 def _add_pytest_plugin(home: Path) -> None:

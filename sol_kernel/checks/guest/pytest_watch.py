@@ -9,6 +9,8 @@ import contextlib
 import functools
 import math
 import os
+from collections import Counter
+from time import monotonic
 from typing import Any, Generator, Iterator
 
 import pytest
@@ -16,6 +18,7 @@ import pytest
 from . import HOME, announce_failure, nesting, place_in_tree, read_plan, report, sharding
 
 _NO_TESTS = 5  # an exit status
+_LEAST_TOLD_MILLISECONDS = 20
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -58,14 +61,47 @@ class _Shard:
     def __init__(self, config: Any) -> None:
         self._place = functools.lru_cache(maxsize=None)(place_in_tree)
         self._met: set[str] = set()
+        self._config = config
+        self._collecting: Counter[str] = Counter()  # by file: the milliseconds that other shards are spared
         asked = [os.getcwd(), *map(str, config.args), config.option.keyword, config.option.markexpr]
         self._command = str(sharding.checksum(word.replace(read_plan()["root"], "") for word in asked))
         _share_the_processes(config)
 
+    def _file_of(self, node: Any) -> str:
+        """That of its collector, so that a test belongs to the shard that is sure to make it."""
+        node = node.getparent(pytest.File) or node
+        return self._place(str(getattr(node, "path", None) or node.fspath))
+
     def _is_ours(self, node: Any) -> bool:
-        file = self._place(str(getattr(node, "path", None) or node.fspath))
+        file = self._file_of(node)
         self._met.add(file)
         return sharding.is_ours(file)
+
+    def _needs_every_test(self) -> bool:
+        """A hook may choose among all the tests, as by their number. A test that the command names must be found."""
+        hooks = self._config.hook.pytest_collection_modifyitems.get_hookimpls()
+        owners = {str(getattr(hook.function, "__module__", "")).partition(".")[0] for hook in hooks}
+        names_a_test = any("::" in str(argument) for argument in self._config.args)
+        return read_plan()["may_choose_tests"] or names_a_test or not owners <= {"_pytest", __package__}
+
+    def _spare(self, collector: Any) -> None:
+        """Only import another shard's module, since making its tests can take longer than running them."""
+        is_module = type(collector) is pytest.Module
+        if not (is_module or isinstance(collector, pytest.Class)) or self._needs_every_test():
+            return
+        collect = collector.collect
+
+        def collect_if_ours() -> list[Any]:
+            __tracebackhide__ = True
+            collector.obj  # noqa: B018  # this imports it
+            if is_module and not self._is_ours(collector):
+                return []
+            began = monotonic()
+            nodes = list(collect())
+            self._collecting[self._file_of(collector)] += round((monotonic() - began) * 1000)
+            return nodes
+
+        collector.collect = collect_if_ours
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
@@ -73,6 +109,7 @@ class _Shard:
 
         Only a file's own shard says that it did not load.
         """
+        self._spare(collector)
         outcome = yield
         is_file = isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)
         if is_file and not self._is_ours(collector) and not outcome.excinfo and not outcome.get_result().passed:
@@ -86,6 +123,9 @@ class _Shard:
         """Some tests come from no file's collector. Each shard may have its own of those, so they are not counted."""
         sharding.report_split(self._met)
         items[:] = filter(self._is_ours, items)
+        for file, milliseconds in self._collecting.items():
+            if milliseconds >= _LEAST_TOLD_MILLISECONDS:
+                report("milliseconds to collect", f"{milliseconds} {file}")
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtestloop(self, session: Any) -> Iterator[None]:

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from sol_kernel.base import disk
 from sol_kernel.base.value import Value
+from sol_kernel.checks import costs
 from sol_kernel.checks.shards.balance import balanced, improved
 from sol_kernel.domain.config import Check
 from sol_kernel.domain.jobs import Result, Shard
@@ -39,8 +40,7 @@ def count_of(check: Check, test_files: Sequence[str], *, cluster_threads: int) -
     """How many shards the check asks for on the cluster, or else on this machine."""
     if isinstance(check.shards, int):
         return check.shards
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, min(cluster_threads or cores, len(test_files), _MOST_AUTOMATIC))
+    return max(1, min(cluster_threads or costs.cores(), len(test_files), _MOST_AUTOMATIC))
 
 
 @dataclass(kw_only=True)
@@ -75,7 +75,7 @@ class Splits:
         if choice.of_base == _WHOLE and self.was_given_up:
             return
         could_split = base.shards == choice.of_base.count
-        better = improved(choice.of_base, base.timings) if could_split else _WHOLE
+        better = improved(choice.of_base, costs.to_its_shard(base)) if could_split else _WHOLE
         if could_split and self._load(_FIXED, Shard) == choice.of_base:
             better = choice.of_base
         if could_split:
