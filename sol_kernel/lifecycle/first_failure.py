@@ -11,9 +11,11 @@ from collections.abc import AsyncIterator, Callable, Collection, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from sol_kernel.base import globs, runtime
 from sol_kernel.base.fence import clip
-from sol_kernel.checks import failures
+from sol_kernel.checks import costs, failures
 from sol_kernel.checks.check_runner import CheckRunner
 from sol_kernel.domain.filekinds import is_test, is_test_module
 from sol_kernel.domain.jobs import Errand, Job, Result
@@ -26,7 +28,8 @@ HELD_OUT = "a held-out test"
 _LONGEST_NAME = 300
 _MOST_LOOKED_AT = 500
 _MOST_NAMED = 50  # tests that failed before
-_SHORTEST_SUITE_SECONDS = 2  # below this, starting another run costs more than it can save
+_SHORTEST_SUITE_SECONDS = 0.5  # of tests. Below this, starting another run costs more than it can save
+_SHORTEST_BESIDE_THE_JUDGE_SECONDS = 5  # its runs of the edited tests already take a core for about this long
 _SHARE = 0.2  # of the suite's time, for the short run's tests
 _SHARE_BESIDE_SHARDS = 0.06  # they leave no core idle, and reach each test sooner
 _GRACE_SECONDS = 1
@@ -93,10 +96,13 @@ class FailureWatch:
         with suppress(Exception):  # the whole run meets any error too
             await asyncio.sleep(0)  # a result that is on record needs no scout, and cancels it here
             base = run.last_on_the_base()
-            if not base or _seconds(base.timings.values()) < _SHORTEST_SUITE_SECONDS:
+            if not base:
+                return
+            base = replace(base, timings=costs.to_run(base))
+            covered = self._run_by_the_judge(base)
+            if not is_worth_a_short_run(base, is_beside_the_judge=bool(covered)):
                 return
             earlier = run.last_on(self.previous_tree) if self.previous_tree else None
-            covered = self._run_by_the_judge(base)
             failed = [test for test in (earlier or base).failing[:_MOST_LOOKED_AT] if file_of(test) not in covered]
             failed = [test for test in failed if self._counts(test, run, base)]
             likely = await runtime.offload(likely_files, self.candidate, base.timings)
@@ -111,6 +117,14 @@ class FailureWatch:
         if not edited or not all(is_test_module(path) and path.endswith(".py") for path in edited):
             return set()
         return edited | set(map(file_of, base.failing))
+
+
+def is_worth_a_short_run(base: Result, *, is_beside_the_judge: bool) -> bool:
+    """Beside the judge's own partial runs, a short one may hold up the verdict."""
+    seconds = _seconds(base.timings.values())
+    if is_beside_the_judge:
+        return seconds >= _SHORTEST_BESIDE_THE_JUDGE_SECONDS and not costs.shards_fill_the_cores(base)
+    return seconds >= _SHORTEST_SUITE_SECONDS
 
 
 def short_run(base: Result, failed: Collection[str], likely: Iterable[str]) -> Errand | None:

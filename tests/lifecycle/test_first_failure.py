@@ -10,7 +10,7 @@ from sol_kernel.domain.jobs import Result
 from sol_kernel.domain.trees import EMPTY
 from sol_kernel.judge.candidate import Candidate
 from sol_kernel.lifecycle import first_failure
-from sol_kernel.lifecycle.first_failure import HELD_OUT, short_run
+from sol_kernel.lifecycle.first_failure import HELD_OUT, is_worth_a_short_run, short_run
 from sol_kernel.lifecycle.likely_failures import likely_files
 from sol_kernel.workspace.objects import FILE, Entry
 from sol_kernel.workspace.store import Store
@@ -24,6 +24,14 @@ def test_the_short_run_leaves_out_what_comes_soon_and_what_does_not_fit():
     errand = short_run(BASE, ["test_5.py::test_it[1]"], likely)
     assert errand.only == ("test_5.py::test_it", "test_new.py", "test_9.py", "test_8.py")
     assert short_run(BASE, [], ["test_1.py"]) is None
+
+
+@pytest.mark.parametrize(("cores", "is_worth_it"), [(2, False), (4, True)])
+def test_beside_the_judges_runs_a_short_run_needs_an_idle_core(monkeypatch, cores, is_worth_it):
+    monkeypatch.setattr("sol_kernel.checks.costs.cores", lambda: cores)
+    sharded = Result(seconds=5, timings=BASE.timings, shards=2)
+    assert is_worth_a_short_run(sharded, is_beside_the_judge=True) is is_worth_it
+    assert is_worth_a_short_run(sharded, is_beside_the_judge=False)
 
 
 def held_up(shop, file):
