@@ -1,4 +1,4 @@
-"""Makes the runs that the analyses will probably ask for, one after another, while the whole check runs on the work.
+"""Makes the runs that the analyses will probably ask for, mostly in turn, while the whole check runs on the work.
 
 It asks the analyses themselves, about the result that good work would have, and drops their answers. Only the runs
 remain, on record. So a wrong guess costs time, and changes no verdict.
@@ -57,6 +57,8 @@ async def _rehearse(runs: CheckRuns) -> None:
             await flaky_tests.analyse(candidate, runs)
             await original_tests.analyse(candidate, runs)
             return
+        if own_tests.RUNS * alone.seconds > runs.base.seconds:  # in turn, they would outlast the check
+            await runtime.together(original_tests.analyse(candidate, runs), new_tests.analyse(candidate, runs))
     await original_tests.analyse(candidate, runs)
     if not files and runs.work.tests:
         added = dict.fromkeys(await new_tests.foresee(runs), Status.PASSED)

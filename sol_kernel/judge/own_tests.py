@@ -14,6 +14,7 @@ from sol_kernel.judge.probes import run_limited
 from sol_kernel.judge.python_files import PythonFile
 from sol_kernel.judge.runs import CheckRuns
 
+RUNS = 4  # of these files in a usual judgement: watched, as they were, and twice on the base
 LEFTOVERS = "leftovers"  # an observer, and the topic of its items
 _WATCHED = "leftovers watched"
 # With these, a test file can reach the tests of others in a way that is over, or hidden, when the observer looks.

@@ -4,11 +4,13 @@ import json
 import re
 
 import pytest
+from support.guest import run_check
 from support.seeded import seeds
 from support.shop import PRICE
 
 from sol_kernel.base.masking import Masker
 from sol_kernel.checks.runners import go, jest, vitest
+from sol_kernel.domain.jobs import Errand
 from sol_kernel.domain.testids import named_by, names, plain
 
 TESTS = "tests/test_price.py"
@@ -111,6 +113,30 @@ async def test_a_batch_that_mends_the_checkout_ships_after_one_run(shop):
     assert shop.fixed
     assert shop.read("NOTES") == "note\n"
     assert len(shop.events("admitted")) == before + 1
+
+
+@pytest.mark.slow
+def test_a_partial_run_collects_no_data_file_but_its_own(tmp_path):
+    telling = "def pytest_collect_file(file_path):\n    print('met', file_path.name)\n"
+    files = {"conftest.py": telling, "cases/test_one.txt": ">>> 1\n1\n", "cases/test_two.txt": ">>> 2\n2\n"}
+    result = run_check(tmp_path, files, "PY -m pytest -s", errand=Errand(only=("cases/test_one.txt",)))
+    assert "1 passed" in result.output
+    assert "met test_one.txt" in result.output
+    assert "met test_two.txt" not in result.output
+
+
+@pytest.mark.slow
+async def test_a_new_test_that_hangs_on_the_base_is_seen_to_hang_twice(shop, monkeypatch):
+    monkeypatch.setattr("sol_kernel.judge.probes._time_limit", lambda _: 5)
+    shop.sh("rm tests/test_price.py")
+    shop.write({TAX: "import time\n\n\ndef vat(amount):\n    return amount // 5 or time.sleep(600)\n"})
+    added = appending("def test_zero():\n    assert vat(0) == 0\n", "tests/test_tax.py")
+    _, packet = await shop.run(f"swap ' or time.sleep(600)' '' {TAX}\n{added}", owns=["."])
+    assert packet.grade == "model-tested"
+    (section,) = [section for section in packet.judgement.sections if section.title == "new tests"]
+    assert section.summary == "their run crashes or hangs without the change"
+    jobs = [json.loads(data)["job"] for _, _, data in shop.events("admitted")]
+    assert [job["attempt"] for job in jobs].count(2) == 1
 
 
 def test_a_name_that_was_harmless_is_masked_once_it_holds_a_known_secret():

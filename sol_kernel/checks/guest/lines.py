@@ -84,7 +84,9 @@ def _trace() -> None:
 
 def _trace_call(frame: FrameType, _event: str, _argument: object) -> Any:
     code = frame.f_code
-    waiting = _waiting_in(code.co_filename)
+    waiting = _by_spelling.get(code.co_filename)  # this runs at every call of the process, so it makes none itself
+    if waiting is None:
+        waiting = _waiting_in(code.co_filename)
     if not waiting:
         return None
     key = (code.co_filename, code)  # code objects of two files can be equal

@@ -87,14 +87,18 @@ class _Selection:
         self._wanted = {name: place for place, name in enumerate(plan["only"])}
         self._keeps_order = plan["keeps_order"]
         self._files = {name.partition("::")[0] for name in self._wanted}
+        self._names = set(map(os.path.basename, self._files))
 
     def _in_tree(self, path: object) -> str:
         folder, name = os.path.split(str(path))
         return os.path.relpath(os.path.join(os.path.realpath(folder), name), self._root)
 
     def _ignores(self, path: object) -> bool | None:
-        is_module = str(path).endswith(".py") and os.path.basename(str(path)) != "__init__.py"
-        return True if is_module and self._in_tree(path) not in self._files else None
+        """Data files go too, since a plugin may make tests of them. Folders stay, for their conftest.py."""
+        name = os.path.basename(str(path))
+        if name == "__init__.py" or os.path.isdir(str(path)):
+            return None
+        return True if name not in self._names or self._in_tree(path) not in self._files else None
 
     if hasattr(pytest, "version_tuple"):  # from pytest 7, which renamed the argument
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from sol_kernel.base import runtime
 from sol_kernel.base.wording import counted
+from sol_kernel.checks import costs
 from sol_kernel.domain.findings import LINES_NOT_RUN, Section
 from sol_kernel.domain.jobs import Errand, Result
 from sol_kernel.domain.testids import file_of
@@ -19,7 +20,7 @@ from sol_kernel.judge.statements import MOST_STATEMENTS, OBSERVER, Span, changed
 TITLE = LINES_NOT_RUN
 # The watch is to end with the check, beside which it runs after the runs of the change's own tests.
 _SHARE_OF_THE_CHECK = 0.7
-_RUNS_OF_OWN_TESTS = 4
+_SHARE_WITH_NO_IDLE_CORE = 0.1
 _LEAST_SECONDS = 1
 _STARTS_PROGRAMS = re.compile(r"\b(?:subprocess|runpy|pytester|pexpect)\b|\bos\.(?:system|popen)\b")
 
@@ -81,7 +82,8 @@ async def _watch(runs: CheckRuns, wanted: Mapping[str, Sequence[Span]]) -> _Watc
     every_file = set(map(file_of, runs.identities.base.tests or ()))
     concerned = await runtime.offload(_files_concerned, runs, every_file, missed)
     if not concerned or not concerned <= own_files:
-        spare = _SHARE_OF_THE_CHECK * runs.base.seconds - _RUNS_OF_OWN_TESTS * own.seconds
+        share = _SHARE_WITH_NO_IDLE_CORE if costs.shards_fill_the_cores(runs.base) else _SHARE_OF_THE_CHECK
+        spare = share * runs.base.seconds - own_tests.RUNS * own.seconds
         settings = {"statements": missed, "seconds": max(_LEAST_SECONDS, round(spare))}
         errand = Errand(only=tuple(sorted(concerned - own_files)), observers={OBSERVER: settings}, needs_report=False)
         results.append(await runs.run(runs.candidate.tree, errand=errand))
