@@ -1,7 +1,7 @@
 """Measures the time to a verdict, against a plain warm run of the same suite. See docs/benchmarks.md.
 
-PROJECTS holds clones under the names that `SUITES` lists, and is only read. VENV has pytest, and any release
-of click, whose tests read its version.
+PROJECTS holds clones under the names that `SUITES` lists, and is only read. VENV has pytest,
+wcag-contrast-ratio for the tests of Pygments, and any release of click, whose tests read its version.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ import os
 import subprocess
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import tomli_w
@@ -22,6 +22,7 @@ from sol_kernel.base import disk
 
 WORKER = "local/script"
 BATCH_TASKS = 20
+FEWER_TASKS = 5  # for a long suite, since each task has a run of its own before the ship that is timed
 POLL_SECONDS = 0.01
 SYNTHETIC = "synthetic"
 SYNTHETIC_FILES = 40
@@ -38,7 +39,7 @@ import pytest
 from app.part_{number} import total
 
 
-@pytest.mark.parametrize("count", range(200_000, 200_010))
+@pytest.mark.parametrize("count", range(1_250_000, 1_250_010))
 def test_total(count):
     assert total(count) == count * (count - 1) // 2
 """
@@ -46,7 +47,7 @@ def test_total(count):
 SYNTHETIC_CHANGE = """\
 sed -i 's/^    result = 0/    if count < 0:\\n        raise ValueError(count)\\n&/' app/part_25.py
 printf '\\n\\ndef mean(count):\\n    return total(count) / count\\n' >> app/part_25.py
-sed -i 's/200_010/200_011/' tests/test_part_25.py
+sed -i 's/250_010/250_011/' tests/test_part_25.py
 printf '\\n\\ndef test_below():\\n    with pytest.raises(ValueError):\\n        total(-1)\\n' >> tests/test_part_25.py
 """
 GIT = "git -c user.name=benchmark -c user.email=benchmark@localhost"
@@ -59,13 +60,19 @@ class Suite:
     commit: str  # it changes one source file, and an old file of tests, to which it adds some
     source: str
     origin: str = ""
-    arguments: tuple[str, ...] = ()
+    batch_tasks: int = BATCH_TASKS
 
 
 SUITES = (
-    Suite(name=SYNTHETIC, commit="main", source="app/part_25.py"),
+    Suite(name=SYNTHETIC, commit="main", source="app/part_25.py", batch_tasks=FEWER_TASKS),
+    Suite(
+        name="pygments",
+        commit="76c405cdb",
+        source="pygments/lexers/ruby.py",
+        origin="pygments/pygments",
+        batch_tasks=FEWER_TASKS,
+    ),
     Suite(name="click", commit="f316d5cb", source="src/click/_termui_impl.py", origin="pallets/click"),
-    Suite(name="sqlparse", commit="f66d12c", source="sqlparse/sql.py", origin="andialbrecht/sqlparse"),
     Suite(name="boltons", commit="5df2659", source="boltons/strutils.py", origin="mahmoud/boltons"),
 )
 
@@ -104,7 +111,7 @@ class Bench:
             sh(f"git clone -q '{projects / suite.name}' {suite.name}", scratch)
         self.commit = sh(f"git rev-parse {suite.commit}", self.root).strip()
         self.parent = f"{self.commit}^"
-        self.argv = [str(venv / "bin/python"), "-m", "pytest", "-q", "-p", "no:cacheprovider", *suite.arguments]
+        self.argv = [str(venv / "bin/python"), "-m", "pytest", "-q", "-p", "no:cacheprovider"]
         self.env = {"PYTHONPATH": "src"} if suite.source.startswith("src/") else {}
 
     def plain_run(self) -> float:
@@ -180,7 +187,7 @@ class Bench:
     async def batch(self) -> tuple[float, str]:
         await self.start_at(self.commit)
         sol = self.attach("""name=$(grep -o 'note-[0-9]*.txt' "$SOL_PROMPT_FILE" | head -1); echo "$name" > "$name" """)
-        notes = [f"note-{number}.txt" for number in range(BATCH_TASKS)]
+        notes = [f"note-{number}.txt" for number in range(self.suite.batch_tasks)]
         batch = await sol.batch([{"task": f"Write {note}.", "owns": note} for note in notes])
         await batch.wait()
         before = self.runs_so_far()
@@ -189,7 +196,7 @@ class Bench:
         seconds = time.perf_counter() - began
         if not all((self.root / note).exists() for note in notes):
             raise SystemExit(f"{self.suite.name}: the batch did not ship whole.\n{batch.render()}")
-        return seconds, self.runs_since(before)
+        return seconds, f"{len(notes)} tasks; {self.runs_since(before)}"
 
 
 def require_clean(packet: sol_kernel.Packet) -> None:
@@ -212,8 +219,11 @@ def main() -> None:
     parser.add_argument("venv", type=Path)
     names = [suite.name for suite in SUITES]
     parser.add_argument("--only", nargs="+", default=[], choices=[*names, *TARGETS], help="these suites or rows alone")
+    parser.add_argument("--full-batches", action="store_true", help=f"{BATCH_TASKS} tasks on the long suites too")
     options = parser.parse_args()
-    suites = [suite for suite in SUITES if suite.name in options.only] or SUITES
+    suites = [suite for suite in SUITES if suite.name in options.only] or list(SUITES)
+    if options.full_batches:
+        suites = [replace(suite, batch_tasks=BATCH_TASKS) for suite in suites]
     rows = [row for row in TARGETS if row in options.only] or list(TARGETS)
     print("| Suite | Case | Plain run | Time | In plain runs | Target | |\n|---|---|---|---|---|---|---|")
     scratch = Path(tempfile.mkdtemp(prefix="sol-verdict-"))
