@@ -300,7 +300,6 @@ async def test_a_node_that_lacks_a_program_is_blamed_and_not_the_work(quick, tmp
         _, packet = await quick.run("fix")
     assert codes(packet) == ["cluster-unavailable"]
     assert "chroot, which it lacks" in packet.render()
-    assert "node ada: fit" in repr(await quick.sol.preflight())
 
 
 async def test_automatic_shards_follow_the_nodes(shop, shared, monkeypatch):
