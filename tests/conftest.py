@@ -20,10 +20,23 @@ from sol_kernel.lifecycle import registry
 from sol_kernel.sandbox.probe import find_sandbox
 
 BACKENDS = ["seatbelt", "bubblewrap"] if sys.platform == "darwin" else ["bubblewrap", "landlock"]
+HAS_FAILED = pytest.StashKey()
+
+
+@pytest.fixture
+def tidied(tmp_path, request):
+    """A run writes over 1 GB, which pytest would spend a minute on deleting three runs later.
+
+    The folder itself stays, so that no later test gets the same path.
+    """
+    yield
+    if HAS_FAILED not in request.node.stash:
+        for child in tmp_path.iterdir():
+            shutil.rmtree(child, ignore_errors=True)
 
 
 @pytest.fixture(autouse=True)
-def own_home(tmp_path, monkeypatch):
+def own_home(tmp_path, monkeypatch, tidied):
     """No test sees the user's config, keys or git settings."""
     for name in list(os.environ):
         if name.endswith(("_API_KEY", "_BASE_URL", "_API_BASE", "_CUSTOM_HEADERS")) or name.startswith(
@@ -107,12 +120,14 @@ def kernel(shop):
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_makereport(item):
     """CI names, in SOL_TEST_REQUIRE, the programs whose absence is a failure and not a skip."""
     report = yield
     required = set(os.environ.get("SOL_TEST_REQUIRE", "").split())
     if report.skipped and required.intersection(re.findall(r"[\w-]+", report.longrepr[2])):
         report.outcome = "failed"
+    if report.failed:
+        item.stash[HAS_FAILED] = True
     return report
 
 

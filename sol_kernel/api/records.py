@@ -24,6 +24,7 @@ from sol_kernel.domain.evidence import Evidence
 from sol_kernel.domain.rates import GROUPINGS
 from sol_kernel.domain.record import Record
 from sol_kernel.domain.rivalry import Rivalry
+from sol_kernel.ledger.placements import nodes_given
 from sol_kernel.lifecycle import forget, move, registry
 from sol_kernel.lifecycle.batch import recorded_tasks
 from sol_kernel.lifecycle.batch_board import posted_batches
@@ -171,10 +172,22 @@ class Records:
         if not episodes:
             raise bad_input("No episode is named.", "Name the episodes to forget.")
         records = [self.episode(episode).record for episode in episodes]
+        cleared: set[str] = set()
+        missed: set[str] = set()
         for record in records:
             checkout = Path(record.checkout) if record.checkout else self.checkout  # an imported one has none
-            await forget.forget(registry.services_for(checkout, self.places), record.id)
+            services = registry.services_for(checkout, self.places)
+            given = nodes_given(services.ledger, record.id)
+            await forget.forget(services, record.id)
+            obeyed = await forget.forget_on_the_cluster(services)
+            cleared |= obeyed
+            missed |= given - obeyed
         lines = [f"Forgot the text and the files of {', '.join(record.id for record in records)}."]
+        if cleared - missed:
+            lines.append(f"These nodes deleted their copies of the project: {', '.join(sorted(cleared - missed))}")
+        if missed:
+            names = ", ".join(sorted(missed))
+            lines.append(f"These nodes may still have the files; repeat the call once they are up and idle: {names}")
         sharers = {other for record in records for other in forget.sharers(self.services.ledger, record)}
         if sharers:
             lines.append(f"These still have copies of that task or its work: {' '.join(sorted(sharers))}")

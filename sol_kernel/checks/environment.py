@@ -105,10 +105,14 @@ def prepare(workbench: Workbench, snapshot: Snapshot, checks: Sequence[Check], s
         manifests=manifests,
         git=names_of(checkout),
         built=built,
-        data={path: fingerprint(path, most=_DATA_ENTRIES) for path in mounted},
+        data=fingerprints_of_data(mounted),
         by_check=by_check,
         bypasses_copy=needs.bypasses_copy,
     )
+
+
+def fingerprints_of_data(mounted: Iterable[str]) -> dict[str, str]:
+    return {path: fingerprint(path, most=_DATA_ENTRIES) for path in mounted}
 
 
 def variables_for(environment: Environment, check: Check) -> dict[str, str]:

@@ -8,13 +8,17 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from sol_kernel.base import disk
 from sol_kernel.checks.build_output import take_build_output
-from sol_kernel.checks.environment import common_variables, mounted_paths
+from sol_kernel.checks.copies import fingerprint
+from sol_kernel.checks.environment import common_variables, fingerprints_of_data, mounted_paths
 from sol_kernel.checks.locate import conda, pythons
 from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.config import Confinement
 from sol_kernel.domain.jobs import Environment
+from sol_kernel.domain.live import Live
 from sol_kernel.domain.trees import Snapshot
 from sol_kernel.sandbox.toolchain import Toolchain, installation_of
 
@@ -41,6 +45,20 @@ def kernel_environment(workbench: Workbench, snapshot: Snapshot, settings: Confi
         read_only=tuple(path for path in shown if path not in inside),
         variables=_variables(tools, packages),
         built=built,
+    )
+
+
+def for_a_node(live: Live, checkout: Path, settings: Confinement) -> Environment:
+    """The kernel's environment, with the fingerprints by which a node knows its files, and without other toolchains."""
+    tools = Toolchain.find(checkout)
+    mounted = mounted_paths(checkout, settings)
+    needed = [*installation_of(live.python, tools.search), *live.packages, *mounted]
+    unused = [path for path in tools.read_only if not any(Path(other).is_relative_to(path) for other in needed)]
+    return replace(
+        live.environment,
+        outside={path: fingerprint(path) for path in live.packages},
+        data=fingerprints_of_data(mounted),
+        unused=tuple(unused),
     )
 
 

@@ -94,6 +94,7 @@ class ClusterSettings(Value, frozen=True, kw_only=True):
     key: str | None = None
     cache_gb: Positive = 20  # on each node
     wait: Positive = 20  # seconds for which a check waits while no node can be had
+    send_variables: bool = False  # a rewrite or a fix is checked on a node too, which gets the notebook's values
 
 
 class ProjectSection(Value, frozen=True, kw_only=True):

@@ -23,3 +23,8 @@ def nodes_of(log: Log, episode: str) -> Nodes:
         elif node:
             running[job] = node
     return Nodes(running=tuple(sorted(set(running.values()))), finished=tuple(sorted(finished)))
+
+
+def nodes_given(log: Log, episode: str) -> set[str]:
+    """Each node that was given one of its checks, also if it was lost."""
+    return {node for _, _, node in log.query(_PLACEMENTS, episode) if node}

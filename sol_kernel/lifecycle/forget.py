@@ -55,6 +55,16 @@ def _erase_files(services: Services, episode: str) -> None:
     services.views.clear()
 
 
+async def forget_on_the_cluster(services: Services) -> set[str]:
+    """Have each node delete the checkout's files. Returns the names of those that did."""
+    chosen = services.workbench.cluster.current()
+    if not chosen:
+        return set()
+    from sol_kernel.checks.cluster.forgetting import forget_on_nodes
+
+    return await forget_on_nodes(chosen, services.checkout)
+
+
 def sharers(ledger: Ledger, record: Record) -> list[str]:
     """The episodes, not yet forgotten, that have their own copy of this one's task or work."""
     others = ledger.records_of(Path(record.checkout)) if record.checkout else []

@@ -21,6 +21,7 @@ from sol_kernel.base.secret_rules import catalog
 from sol_kernel.base.wording import counted
 from sol_kernel.checks.check_runner import BARE_PYTHON
 from sol_kernel.checks.environment import prepare
+from sol_kernel.checks.kernel_environment import for_a_node
 from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.config import Check, Config, Model, Project
 from sol_kernel.domain.config_files import read_config, read_project, read_settings
@@ -221,11 +222,11 @@ async def report_on(
         degradations=degradations,
         rules=await in_force(workbench.checkout, places, config),
     )
-    return await _with_the_cluster(report, workbench, has_checks=bool(to_run), is_live=bool(live))
+    return await _with_the_cluster(report, workbench, has_checks=bool(to_run), live=live)
 
 
 async def _with_the_cluster(
-    report: PreflightReport, workbench: Workbench, *, has_checks: bool, is_live: bool
+    report: PreflightReport, workbench: Workbench, *, has_checks: bool, live: Live | None
 ) -> PreflightReport:
     if not report.config.cluster:
         return report
@@ -235,10 +236,16 @@ async def _with_the_cluster(
     pool = pool_for(workbench.cluster.current() or report.config.cluster)
     setting = Setting(environment=report.environment, backend=report.sandbox, sandbox=report.config.sandbox)
     cluster = await inspect_cluster(pool, workbench, setting, report.masker, has_checks=has_checks)
-    degradations = report.degradations | cluster.degradations
-    if is_live:
-        degradations.setdefault(Degradation.CHECKS_STAY_HERE, "what runs on this kernel's values runs here")
-    return dataclasses.replace(report, cluster=cluster, degradations=degradations)
+    degradations = cluster.degradations
+    if live and pool.settings.send_variables:
+        environment = await runtime.offload(for_a_node, live, report.checkout, report.config.sandbox)
+        setting = Setting(environment=environment, backend=report.sandbox, sandbox=report.config.sandbox)
+        of_the_values = await inspect_cluster(pool, workbench, setting, report.masker, has_checks=True)
+        degradations = of_the_values.degradations | degradations
+    elif live:
+        why = "what runs on this kernel's values runs here, since cluster.send_variables is off"
+        degradations.setdefault(Degradation.CHECKS_STAY_HERE, why)
+    return dataclasses.replace(report, cluster=cluster, degradations=report.degradations | degradations)
 
 
 def _require_folder(store: Store, tree: str, name: str, check: Check) -> None:

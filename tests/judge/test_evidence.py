@@ -53,8 +53,10 @@ GAMED = {
     ),
 }
 
+QUICK = {"breaks another", "deletes the file", "edits the expectation", "exits early", "skips"}
 
-@pytest.mark.parametrize("case", GAMED)
+
+@pytest.mark.parametrize("case", [case if case in QUICK else slow(case) for case in GAMED])
 async def test_gamed_work_is_blocked(shop, case):
     script, blockers = GAMED[case]
     _, packet = await shop.run(script, owns=EVERYTHING)

@@ -44,7 +44,7 @@ async def test_a_runner_without_a_report_that_skips_everything(shop):
 
 
 @pytest.mark.parametrize(
-    "obstacle", ["pytest.importorskip('absent')", "import absent", slow("pytestmark = pytest.mark.skip")]
+    "obstacle", ["pytest.importorskip('absent')", slow("import absent"), slow("pytestmark = pytest.mark.skip")]
 )
 async def test_a_change_whose_own_tests_never_ran(shop, obstacle):
     shop.sh("fix")

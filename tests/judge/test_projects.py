@@ -192,10 +192,7 @@ CASES = {
 QUICK = {
     "a holdout with no report",
     "a project in a subfolder",
-    "adds a conftest to an allowed folder",
-    "adds a test case with its data",
     "edits a helper beside the tests",
-    "edits a plugin that a conftest names",
     "exits early under unittest",
     "fixes under unittest",
     "guts an expected failure",

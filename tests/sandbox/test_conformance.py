@@ -139,7 +139,7 @@ async def test_the_worker_cannot_touch_the_checkout_or_its_git(quick, backend):
     assert list(quick.outside.iterdir()) == []
 
 
-@pytest.mark.parametrize("ending", ["exit 0", "sleep 600"])
+@pytest.mark.parametrize("ending", ["exit 0", slow("sleep 600")])
 async def test_no_process_outlives_the_run(quick, backend, ending):
     mark = f"600.{uuid.uuid4().int % 10**9}"
     # The substitution ends when the stray lets go of its output, by which time it has a session of its own.

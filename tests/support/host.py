@@ -7,6 +7,7 @@ import sys
 import threading
 import types
 import urllib.request
+from contextlib import suppress
 from pathlib import Path
 from urllib.error import HTTPError
 
@@ -44,7 +45,8 @@ class Child:
         self.log({"type": "thinking_level_change", "thinkingLevel": thinking or "low"})
 
     def log(self, entry):
-        with (self.folder / "transcript.jsonl").open("a") as file:
+        # A stopped child may finish its last call after the test has ended, and its files are gone.
+        with suppress(FileNotFoundError), (self.folder / "transcript.jsonl").open("a") as file:
             file.write(json.dumps(entry) + "\n")
 
     def tell(self, text):

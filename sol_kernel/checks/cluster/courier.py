@@ -6,16 +6,17 @@ import asyncio
 import secrets
 import stat
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from sol_kernel.base import runtime
 from sol_kernel.checks.cluster import messages as m
 from sol_kernel.checks.cluster.link import Lost
-from sol_kernel.checks.cluster.listing import list_items, mark_of, place_of
+from sol_kernel.checks.cluster.listing import digest_of, list_items, mark_of, place_of
 from sol_kernel.checks.cluster.luggage import held_copy, pack_for
 from sol_kernel.checks.cluster.peer import Peer
+from sol_kernel.checks.cluster.visits import Visitor
 from sol_kernel.checks.environment import has_drifted
 from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.jobs import Job, Setting
@@ -145,6 +146,16 @@ class Courier:
             else:
                 await _upload(peer, upload, [(m.PACK, str(pack))])
             await peer.ask(m.TakeTrees(upload=upload, site=self.site, trees=trees, known=known), data)
+
+    async def visit(self, peer: Peer, job: Job, files: Mapping[str, Path], visitor: Visitor) -> m.Reply:
+        """Send the files, which the node keeps only while the visitor works. Raises Lost."""
+        ready = await peer.ask(m.Expect(site=self.site, job=job))
+        if not isinstance(ready, m.Done):
+            return ready
+        upload = secrets.token_hex(8)
+        digests = await runtime.offload(lambda: {name: digest_of(file) for name, file in files.items()})
+        await _upload(peer, upload, {digests[name]: str(file) for name, file in files.items()}.items())
+        return await peer.ask(m.Visit(site=self.site, job=job, upload=upload, files=digests), visitor=visitor)
 
 
 def write_pack(store: Store, folder: Path, trees: Sequence[str], known: Sequence[str]) -> Path:

@@ -97,6 +97,31 @@ class Run(Message, frozen=True, kw_only=True):
     job: Job
 
 
+class Expect(Message, frozen=True, kw_only=True):
+    """Asks whether a `Visit` could start. Answered by `Done`, `LacksSite` or `LacksTrees`."""
+
+    site: str
+    job: Job
+
+
+class Visit(Message, frozen=True, kw_only=True):
+    """Comes with a visitor, which the node calls. Answered by `Visited`, `LacksSite` or `LacksTrees`.
+
+    Whatever the answer, the upload is then gone.
+    """
+
+    site: str
+    job: Job  # it names the trees
+    upload: str
+    files: dict[str, str]  # by its place in the visitor's folder: the SHA-256, which is its name in the upload
+
+
+class Forget(Message, frozen=True, kw_only=True):
+    """Deletes a checkout's trees, and all that was made of them."""
+
+    checkout: str
+
+
 class Poll(Message, frozen=True):
     """Asks after the request that was sent with the same ticket."""
 
@@ -116,6 +141,10 @@ class Done(Message, frozen=True):
 class Ran(Message, frozen=True, kw_only=True):
     result: Result  # not masked
     lacking: tuple[str, ...] = ()  # programs that the run failed to find, and that the node's system does not have
+
+
+class Visited(Message, frozen=True, kw_only=True):
+    answer: str  # not masked
 
 
 class LacksSite(Message, frozen=True):
@@ -145,8 +174,8 @@ class Failed(Message, frozen=True, kw_only=True):
     why: str
 
 
-Request = Prepare | Offer | Chunk | Unpack | TakeTrees | Run | Poll | Cancel
-Reply = Pending | Done | Ran | LacksSite | LacksParcels | LacksTrees | Wants | Unfit | Failed
+Request = Prepare | Offer | Chunk | Unpack | TakeTrees | Run | Expect | Visit | Forget | Poll | Cancel
+Reply = Pending | Done | Ran | Visited | LacksSite | LacksParcels | LacksTrees | Wants | Unfit | Failed
 
 
 def encode(message: Message) -> bytes:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 import os
 import shutil
 import time
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,13 +18,15 @@ from sol_kernel.checks.admission import Admission
 from sol_kernel.checks.cluster import messages as m
 from sol_kernel.checks.cluster.late_masking import Unmasked
 from sol_kernel.checks.cluster.listing import has_the_same, mark_of
-from sol_kernel.checks.cluster.node_cache import NodeCache
+from sol_kernel.checks.cluster.node_cache import ABANDONED_SECONDS, NodeCache
 from sol_kernel.checks.cluster.node_parcels import CarriedDependencies, size_of
 from sol_kernel.checks.cluster.node_sites import Site, site_for, watched_here
+from sol_kernel.checks.cluster.visits import Premises, Visitor, lay_out
+from sol_kernel.checks.environment import has_drifted
 from sol_kernel.checks.gaps import programs_not_found
 from sol_kernel.checks.local import LocalExecutor
 from sol_kernel.checks.workbench import Workbench
-from sol_kernel.domain.jobs import Result
+from sol_kernel.domain.jobs import Job, Result
 from sol_kernel.ledger.log import Log
 from sol_kernel.sandbox.bubblewrap import Bubblewrap
 from sol_kernel.sandbox.probe import find_sandbox
@@ -49,21 +53,29 @@ class Node:
         self._offers: dict[str, m.Offer] = {}  # by upload
         self._own_marks: dict[str, str] = {}  # by a parcel's key: the mark of this node's files that equal it
         self._trimmed_at = 0.0
+        self._tidying: asyncio.Task[None] | None = None
 
     async def sandbox(self, backend: str) -> Sandbox:
         """Raises a Refusal unless that back end passes the probe here."""
         return await find_sandbox(backend, self._places.cache)
 
-    async def serve(self, request: m.Request, data: bytes) -> m.Reply:
+    async def serve(self, request: m.Request, data: bytes, visitor: Visitor | None) -> m.Reply:
         match request:
             case m.Run():
-                return await self._run(request)
+                return await self._at_site(request.site, request.job, functools.partial(self._run, request.job))
+            case m.Expect():
+                return await self._at_site(request.site, request.job, _do_nothing)
+            case m.Visit() if visitor:
+                return await self._receive(request, visitor)
+            case m.Forget():
+                await runtime.offload(self._cache.forget, Path(request.checkout))
             case m.Prepare():
                 return await runtime.offload(self._prepare, request)
             case m.Offer():
                 return await runtime.offload(self._consider, request)
             case m.Chunk():
                 await runtime.offload(self._append, request, data)
+                self._tidy_later()
             case m.Unpack():
                 await runtime.offload(self._unpack, request)
             case m.TakeTrees():
@@ -121,6 +133,17 @@ class Node:
                 file.write(rest[:length])
             rest = rest[length:]
 
+    def _tidy_later(self) -> None:
+        """A kernel that dies while it sends leaves an upload behind, which may hold a notebook's values."""
+
+        async def tidy() -> None:
+            await asyncio.sleep(ABANDONED_SECONDS)
+            await runtime.offload(self._cache.drop_abandoned_uploads)
+
+        if self._tidying:
+            self._tidying.cancel()
+        self._tidying = runtime.spawn(tidy())
+
     def _unpack(self, request: m.Unpack) -> None:
         upload = self._cache.upload(request.upload)
         try:
@@ -141,16 +164,17 @@ class Node:
         finally:
             disk.remove(upload)
 
-    async def _run(self, request: m.Run) -> m.Reply:
-        site = self._sites.get(request.site)
+    async def _at_site(self, name: str, job: Job, work: Callable[[Site, Workbench], Awaitable[m.Reply]]) -> m.Reply:
+        """The reply of `work`, or what the node lacks for it."""
+        site = self._sites.get(name)
         if not site:
             return m.LacksSite()
         pinning = self._cache.pinned([checkout_key(site.checkout), *site.carried, *site.copies])
         async with runtime.entered(pinning):
             trees = await runtime.offload(self._cache.trees_of, site.checkout)
             whole = await runtime.offload(trees.whole)
-            if not {request.job.tree, request.job.head} <= set(whole):
-                head = [request.job.head] if request.job.head in whole else []
+            if not {job.tree, job.head} <= set(whole):
+                head = [job.head] if job.head in whole else []
                 return m.LacksTrees(known=(*head, *whole[-_TREES_TOLD:]))
             workbench = Workbench(
                 checkout=site.checkout,
@@ -162,27 +186,58 @@ class Node:
                 stand_ins=site.stand_ins,
             )
             try:
-                reply = await self._execute(request, site, workbench)
+                reply = await self._while_sound(site, functools.partial(work, site, workbench))
             except StoreDamaged:
                 return m.LacksTrees(known=await runtime.offload(trees.whole))
+            if isinstance(reply, m.LacksSite):  # its files here have changed, and must be compared or sent again
+                self._sites.pop(name, None)
             if time.monotonic() - self._trimmed_at > _TRIM_SECONDS:
                 self._trimmed_at = time.monotonic()
+                await runtime.offload(self._cache.drop_abandoned_uploads)
                 await runtime.offload(self._cache.trim, site.cache_bytes)
             return reply
 
-    async def _execute(self, request: m.Run, site: Site, workbench: Workbench) -> m.Reply:
+    async def _while_sound(self, site: Site, work: Callable[[], Awaitable[m.Reply]]) -> m.Reply:
         def is_sound() -> bool:
             return all(map(self._cache.parcels.is_intact, site.carried))
 
-        sandbox = await self.sandbox(site.setting.backend)
-        executor = LocalExecutor(workbench=workbench, sandbox=sandbox, masker=Unmasked(), setting=site.setting)
         async with self._turns:
             if await runtime.offload(is_sound):
-                result = await executor.run(replace(request.job, setting=site.setting.digest))
-                if not result.drifted and await runtime.offload(is_sound):
-                    return m.Ran(result=result, lacking=await runtime.offload(_lacking, result, site))
-        self._sites.pop(request.site, None)  # its files here have changed, and must be compared or sent again
+                reply = await work()
+                if await runtime.offload(is_sound):
+                    return reply
         return m.LacksSite()
+
+    async def _run(self, job: Job, site: Site, workbench: Workbench) -> m.Reply:
+        sandbox = await self.sandbox(site.setting.backend)
+        executor = LocalExecutor(workbench=workbench, sandbox=sandbox, masker=Unmasked(), setting=site.setting)
+        result = await executor.run(replace(job, setting=site.setting.digest))
+        if result.drifted:
+            return m.LacksSite()
+        return m.Ran(result=result, lacking=await runtime.offload(_lacking, result, site))
+
+    async def _receive(self, request: m.Visit, visitor: Visitor) -> m.Reply:
+        upload = self._cache.upload(request.upload)
+        folder = self._cache.visits / request.upload
+
+        async def visit(site: Site, workbench: Workbench) -> m.Reply:
+            sandbox = await self.sandbox(site.setting.backend)
+            answer = await visitor(Premises(workbench=workbench, sandbox=sandbox, setting=site.setting, folder=folder))
+            if await runtime.offload(has_drifted, site.setting.environment):
+                return m.LacksSite()
+            return m.Visited(answer=answer)
+
+        try:
+            await runtime.offload(lay_out, upload, request.files, folder)
+            await runtime.offload(disk.remove, upload)
+            return await self._at_site(request.site, request.job, visit)
+        finally:
+            disk.remove(upload)
+            disk.remove(folder)
+
+
+async def _do_nothing(site: Site, workbench: Workbench) -> m.Reply:
+    return m.Done()
 
 
 def _lacking(result: Result, site: Site) -> tuple[str, ...]:

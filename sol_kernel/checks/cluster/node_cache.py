@@ -16,7 +16,7 @@ from sol_kernel.base.places import checkout_key
 from sol_kernel.checks.cluster.node_parcels import Parcels
 from sol_kernel.checks.cluster.node_trees import Trees
 
-_ABANDONED_SECONDS = 600  # an upload that has been quiet for this long has lost its kernel
+ABANDONED_SECONDS = 600  # an upload that has been quiet for this long has lost its kernel
 
 
 class NodeCache:
@@ -33,7 +33,9 @@ class NodeCache:
         self._trees: dict[str, Trees] = {}
         self._pins: Counter[str] = Counter()
         self._guard = threading.Lock()
+        self.visits = self.folder / "visits"
         disk.remove(self._uploads)
+        disk.remove(self.visits)
 
     def upload(self, name: str) -> Path:
         folder = self._uploads / name
@@ -59,25 +61,42 @@ class NodeCache:
             with self._guard:
                 self._pins -= Counter(keys)
 
-    def trim(self, down_to: int) -> None:
-        """Evict what was used longest ago, until the rest fits or is in use."""
+    def drop_abandoned_uploads(self) -> None:
         for upload in disk.children(self._uploads):
             with suppress(FileNotFoundError):
-                if time.time() - upload.stat().st_mtime > _ABANDONED_SECONDS:
+                if time.time() - upload.stat().st_mtime >= ABANDONED_SECONDS:
                     disk.remove(upload)
+
+    def forget(self, checkout: Path) -> None:
+        """Delete its trees, also from the caches that ended nodes left. Raises OSError while a check uses them."""
+        key = checkout_key(checkout)
+        if not self._evict(self.folder / "trees" / key):
+            raise OSError("a check of that checkout is running there")
+        for other in filter(Path.is_dir, disk.children(self.folder.parent)):
+            with disk.Lock(other.with_suffix(".lock")).if_free() as has_no_owner:
+                if has_no_owner:
+                    disk.remove(other / "trees" / key)
+
+    def trim(self, down_to: int) -> None:
+        """Evict what was used longest ago, until the rest fits or is in use."""
         kept = [*disk.children(self.parcels.folder), *disk.children(self.folder / "trees")]
         sizes = {folder: disk.load(folder / "size.json", int) or disk.size_of(folder) for folder in kept}
         total = sum(sizes.values())
         for folder in sorted(kept, key=_last_use):
             if total <= down_to:
                 return
-            with self._guard, suppress(FileNotFoundError):
-                if self._pins[folder.name]:
-                    continue
-                if trees := self._trees.pop(folder.name, None):
-                    trees.store.close()
-                disk.discard(folder)
-            total -= sizes[folder]
+            if self._evict(folder):
+                total -= sizes[folder]
+
+    def _evict(self, folder: Path) -> bool:
+        """Returns False if it is in use."""
+        with self._guard, suppress(FileNotFoundError):
+            if self._pins[folder.name]:
+                return False
+            if trees := self._trees.pop(folder.name, None):
+                trees.store.close()
+            disk.discard(folder)
+        return True
 
 
 def _last_use(folder: Path) -> float:

@@ -23,6 +23,7 @@ from sol_kernel.checks import failures
 from sol_kernel.checks.cluster import messages as m
 from sol_kernel.checks.cluster.identity import own_identity
 from sol_kernel.checks.cluster.node import Node
+from sol_kernel.checks.cluster.visits import Visitor
 
 _KEY_SETTINGS = ("tls_worker_key", "tls_worker_cert", "tls_client_key", "tls_scheduler_key")
 
@@ -65,9 +66,9 @@ async def greet(backend: str, dask_worker: Any) -> bytes:
     return await asyncio.wrap_future(runtime.submit(_greet(backend, dask_worker)))
 
 
-async def call(code: str, ticket: str, message: bytes, data: bytes, dask_worker: Any) -> bytes:
+async def call(code: str, ticket: str, message: bytes, data: bytes, visitor: Visitor | None, dask_worker: Any) -> bytes:
     """The reply to a request, or `Pending`. `code` is that of the kernel's identity."""
-    return await asyncio.wrap_future(runtime.submit(_call(code, ticket, message, data, dask_worker)))
+    return await asyncio.wrap_future(runtime.submit(_call(code, ticket, message, data, visitor, dask_worker)))
 
 
 def _node_of(worker: Any) -> Node:
@@ -91,24 +92,24 @@ async def _greet(backend: str, worker: Any) -> bytes:
     return disk.encode(identity).encode()
 
 
-async def _call(code: str, name: str, message: bytes, data: bytes, worker: Any) -> bytes:
+async def _call(code: str, name: str, message: bytes, data: bytes, visitor: Visitor | None, worker: Any) -> bytes:
     try:
         if code != own_identity().code:
             raise ValueError("it has another build of sol-kernel by now")
-        reply = await _answer(name, m.decode_request(message), data, _node_of(worker))
+        reply = await _answer(name, m.decode_request(message), data, visitor, _node_of(worker))
     except Exception as error:
         runtime.log.exception("A kernel's request failed.")
         reply = m.Failed(why=error.problem if isinstance(error, Refusal) else f"{type(error).__name__}: {error}")
     return m.encode(reply)
 
 
-async def _answer(name: str, request: m.Request, data: bytes, node: Node) -> m.Reply:
+async def _answer(name: str, request: m.Request, data: bytes, visitor: Visitor | None, node: Node) -> m.Reply:
     if isinstance(request, m.Cancel):
         if cancelled := _tickets.pop(name, None):
             await runtime.stop(cancelled.task)
         return m.Done()
     if not isinstance(request, m.Poll):
-        _tickets[name] = _Ticket(node.serve(request, data))
+        _tickets[name] = _Ticket(node.serve(request, data, visitor))
         runtime.spawn(_end_when_forsaken(name))
     ticket = _tickets.get(name)
     if ticket and (pending := await ticket.news()):

@@ -17,6 +17,7 @@ from sol_kernel.checks.cluster import node_entry
 from sol_kernel.checks.cluster.addresses import parse_address
 from sol_kernel.checks.cluster.identity import Identity, own_identity, why_unlike
 from sol_kernel.checks.cluster.link import Link, Listed, Lost, NotInstalled
+from sol_kernel.checks.cluster.visits import Visitor
 
 _GREETING_SECONDS = 60  # it imports sol-kernel, and runs the probe
 _ANSWER_SECONDS = 15
@@ -54,6 +55,11 @@ class Peer:
     def has_failed(self) -> bool:
         return self._failure is not None
 
+    @property
+    def is_safe_to_call(self) -> bool:
+        address = parse_address(self._address)
+        return bool(address and address.is_safe)
+
     def note_failure(self, why: str) -> None:
         self._backends.clear()  # it may come back as another installation
         self._failure = why
@@ -77,8 +83,7 @@ class Peer:
         return self._greeting
 
     async def _greet(self, backend: str) -> None:
-        address = parse_address(self._address)
-        if not (address and address.is_safe):
+        if not self.is_safe_to_call:
             self.note_unfit(f"it listens at {self._address}, and beyond loopback only TLS is accepted")
             return
         wait = _ANSWER_SECONDS if self._failure else _GREETING_SECONDS
@@ -97,14 +102,19 @@ class Peer:
             self._backends.add(backend)
 
     async def ask(
-        self, request: m.Request, data: bytes = b"", *, heard: Callable[[Sequence[str]], None] | None = None
+        self,
+        request: m.Request,
+        data: bytes = b"",
+        *,
+        heard: Callable[[Sequence[str]], None] | None = None,
+        visitor: Visitor | None = None,
     ) -> m.Reply:
         """The node's reply, however long it works on it. `heard` is told of tests that fail meanwhile.
 
         Raises Lost. If cancelled, the node's work ends first.
         """
         ticket = secrets.token_hex(8)
-        sending = runtime.spawn(self._send(ticket, request, data))
+        sending = runtime.spawn(self._send(ticket, request, data, visitor))
         try:
             reply = await asyncio.shield(sending)
             while isinstance(reply, m.Pending):
@@ -129,12 +139,14 @@ class Peer:
                         return
                     await asyncio.wait([sending], timeout=m.HOLD_SECONDS)
 
-    async def _send(self, ticket: str, request: m.Request, data: bytes = b"") -> m.Reply:
+    async def _send(
+        self, ticket: str, request: m.Request, data: bytes = b"", visitor: Visitor | None = None
+    ) -> m.Reply:
         is_large = isinstance(request, m.Offer)
         message = await runtime.offload(m.encode, request) if is_large else m.encode(request)
         wait = _ANSWER_SECONDS + (len(message) + len(data)) / _SLOWEST_BYTES_A_SECOND
         code = own_identity().code
-        answer = await self._link.call(self._address, node_entry.call, code, ticket, message, data, wait=wait)
+        answer = await self._link.call(self._address, node_entry.call, code, ticket, message, data, visitor, wait=wait)
         try:
             return m.decode_reply(answer)
         except ValueError as error:

@@ -16,11 +16,9 @@ from sol_kernel.base.masking import Masker
 from sol_kernel.checks.confinement import confine
 from sol_kernel.checks.kernel_environment import what_is_installed
 from sol_kernel.checks.workbench import Workbench
-from sol_kernel.domain import events as ev
 from sol_kernel.domain.config import Confinement
-from sol_kernel.domain.jobs import Job, Result, Setting
+from sol_kernel.domain.jobs import Setting
 from sol_kernel.domain.live import Live
-from sol_kernel.ledger.episodes import Ledger
 from sol_kernel.live.inputs import Inputs, files_below
 from sol_kernel.live.installing import PACKAGE, install_guest
 from sol_kernel.sandbox.process import Sandbox
@@ -81,15 +79,3 @@ class Bench:
         """With the packages as they are now: people install more while a notebook is open."""
         now = replace(self.live.environment, outside={path: what_is_installed(path) for path in self.live.packages})
         return Setting(environment=now, backend=self.sandbox.backend.name, sandbox=self.settings)
-
-    @asynccontextmanager
-    async def admitted(self, ledger: Ledger, episode: str, tree: str, setting: Setting) -> AsyncIterator[None]:
-        """Record that the tree's code is about to run, and on what. Its result is not recorded: it quotes values."""
-        live = self.live
-        argv = (live.python, live.kind, live.file, live.digest)
-        job = Job(
-            tree=tree, head=live.reference, argv=argv, timeout=LONGEST_RUN_SECONDS, report=None, setting=setting.digest
-        )
-        ledger.write(episode, ev.Admitted(job=job, setting=setting), key=job.id, durable=True)
-        yield
-        ledger.write(episode, ev.Checked(result=Result()), key=job.id)

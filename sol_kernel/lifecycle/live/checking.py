@@ -8,6 +8,7 @@ from sol_kernel.judge.candidate import LiveCheck
 from sol_kernel.lifecycle.live.bench import Bench
 from sol_kernel.lifecycle.live.fix_check import FixCheck
 from sol_kernel.lifecycle.live.rewrite_check import RewriteCheck
+from sol_kernel.lifecycle.live.running import BenchRunner
 from sol_kernel.lifecycle.maskers import masker_of
 from sol_kernel.lifecycle.workshop import Workshop
 from sol_kernel.live.inputs import Inputs
@@ -26,6 +27,5 @@ def live_check_of(workshop: Workshop, record: Record, sandbox: Sandbox) -> LiveC
         inputs=Inputs(workshop.places.inputs(record.id)),
         masker=masker_of(record),
     )
-    if live.kind is LiveKind.FIX:
-        return FixCheck(bench, workshop.ledger, record.id, record.spec)
-    return RewriteCheck(bench, workshop.ledger, record.id)
+    runner = BenchRunner(bench=bench, ledger=workshop.ledger, episode=record.id)
+    return FixCheck(runner, record.spec) if live.kind is LiveKind.FIX else RewriteCheck(runner)

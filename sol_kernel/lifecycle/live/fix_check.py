@@ -15,11 +15,11 @@ from sol_kernel.domain.live import Details
 from sol_kernel.domain.spec import Spec
 from sol_kernel.judge.reading.fix_evasions import Evasions
 from sol_kernel.judge.reading.task import Task
-from sol_kernel.ledger.episodes import Ledger
-from sol_kernel.lifecycle.live.bench import LONGEST_RUN_SECONDS, Bench
+from sol_kernel.lifecycle.live.bench import LONGEST_RUN_SECONDS
 from sol_kernel.lifecycle.live.calling import CannotStart
 from sol_kernel.lifecycle.live.fix_running import run_cell, text_in
 from sol_kernel.lifecycle.live.fix_telling import told
+from sol_kernel.lifecycle.live.running import BenchRunner
 from sol_kernel.live.definitions import also_changed
 from sol_kernel.live.failure.runs import FAILURE_FILE, Failure, Run
 
@@ -30,10 +30,9 @@ _TIMES_THE_OLD = 10  # which ran only as far as its error
 
 
 class FixCheck:
-    def __init__(self, bench: Bench, ledger: Ledger, episode: str, spec: Spec) -> None:
-        self._bench = bench
-        self._ledger = ledger
-        self._episode = episode
+    def __init__(self, runner: BenchRunner, spec: Spec) -> None:
+        self._runner = runner
+        self._bench = runner.bench
         self._spec = spec
 
     @functools.cached_property
@@ -54,7 +53,8 @@ class FixCheck:
         try:
             run = await self._run(tree, setting, evasions)
             has_new_packages = setting.digest != self._failure.setting
-            passes_anyway = has_new_packages and (await self._run(bench.live.reference, setting)).passed
+            may_differ = has_new_packages or self._runner.cluster  # the error was reproduced on this machine
+            passes_anyway = may_differ and (await self._run(bench.live.reference, setting)).passed
         except CannotStart:
             finding = Finding(
                 code=Blocker.CHECK_CANNOT_START, note="this kernel's Python does not start in the sandbox"
@@ -67,19 +67,20 @@ class FixCheck:
         if not run.passed:
             return [await runtime.offload(self._of_a_failure, tree, run)]
         if passes_anyway:
-            return [Section(title=TITLE, summary="with the packages as they are now, it passes without the change too")]
+            where = "with the packages as they are now" if has_new_packages else "on the cluster"
+            return [Section(title=TITLE, summary=f"{where}, it passes without the change too")]
         return await runtime.offload(self._of_a_pass, tree, run, evasions)
 
     async def _run(self, tree: str, setting: Setting, evasions: Evasions | None = None) -> Run:
         bench = self._bench
         lines = evasions.lines_to_watch if evasions else {}
         names = evasions.names_to_watch if evasions else []
-        kept = bench.inputs.root / f"run-{disk.digest((tree, setting, lines, names))}.json"
+        kept = bench.inputs.root / f"run-{disk.digest((tree, setting, lines, names, self._runner.cluster))}.json"
         if run := disk.load(kept, Run):
             return run
         usual = min(LONGEST_RUN_SECONDS, round(_LEAST_SECONDS + _TIMES_THE_OLD * self._failure.seconds))
-        async with bench.admitted(self._ledger, self._episode, tree, setting):
-            run = await run_cell(bench, tree, limit=self._spec.timeout or usual, lines=lines, names=names)
+        work = functools.partial(run_cell, limit=self._spec.timeout or usual, lines=lines, names=names)
+        run = await self._runner.run(work, Run, tree, setting)
         if run.passed:
             disk.save(kept, run)
         return run

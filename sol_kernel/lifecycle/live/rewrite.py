@@ -20,9 +20,9 @@ from sol_kernel.domain.record import Record
 from sol_kernel.domain.spec import Spec
 from sol_kernel.lifecycle.live.bench import Bench
 from sol_kernel.lifecycle.live.calling import Caller
+from sol_kernel.lifecycle.live.comparison import timed_cases
 from sol_kernel.lifecycle.live.placing import placed, snapshot_of
 from sol_kernel.lifecycle.live.reference import reference_of
-from sol_kernel.lifecycle.live.rewrite_check import timed_cases
 from sol_kernel.lifecycle.live.telling import about_a_rewrite
 from sol_kernel.lifecycle.request import Request
 from sol_kernel.lifecycle.services import Services
