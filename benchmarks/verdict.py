@@ -74,6 +74,7 @@ SUITES = (
     ),
     Suite(name="click", commit="f316d5cb", source="src/click/_termui_impl.py", origin="pallets/click"),
     Suite(name="boltons", commit="5df2659", source="boltons/strutils.py", origin="mahmoud/boltons"),
+    Suite(name="sqlparse", commit="f66d12c", source="sqlparse/sql.py", origin="andialbrecht/sqlparse"),
 )
 
 
@@ -175,7 +176,7 @@ class Bench:
         episode = await self.delegate(self.commit, self.parent, self.suite.source)
         began = time.perf_counter()
         waiting = asyncio.ensure_future(episode.wait())
-        while not waiting.done() and not getattr(episode.progress(), "first_failure", ""):
+        while not waiting.done() and not episode.progress().first_failure:
             await asyncio.sleep(POLL_SECONDS)
         seconds = time.perf_counter() - began
         if not (await waiting).blockers:

@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from support.marks import slow
 from support.shop import PRICE, processes_with
 
 from sol_kernel.sandbox.launcher import seatbelt
