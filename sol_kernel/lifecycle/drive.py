@@ -22,6 +22,7 @@ from sol_kernel.lifecycle.running import RunningEpisode
 from sol_kernel.lifecycle.services import Services
 from sol_kernel.lifecycle.set_up import TriedChecks, reason_to_stop
 from sol_kernel.sandbox.process import Sandbox
+from sol_kernel.sandbox.starting import starting_ahead
 from sol_kernel.workspace.store import StoreDamaged
 
 _ABANDONING = (Ending.TIMEOUT, Ending.SPAWN_FAILED, Ending.PIN_BROKEN)
@@ -113,16 +114,17 @@ async def beside_the_round(
     set_up_tried = asyncio.Event()
     if running.adopted or not record.checks or all(map(tried.get, runners)):
         set_up_tried.set()
-    stoppers = Stoppers(
-        cancelled=runtime.spawn(_until_cancelled(services.ledger, record.id, running.nudge)),
-        set_up_failed=runtime.spawn(_prefetch_base(record, runners, tried, set_up_tried)),
-        set_up_tried=set_up_tried,
-    )
-    try:
-        yield stoppers
-    finally:
-        await runtime.stop(stoppers.set_up_failed)
-        await runtime.stop(stoppers.cancelled)
+    async with starting_ahead(sandbox.backend):
+        stoppers = Stoppers(
+            cancelled=runtime.spawn(_until_cancelled(services.ledger, record.id, running.nudge)),
+            set_up_failed=runtime.spawn(_prefetch_base(record, runners, tried, set_up_tried)),
+            set_up_tried=set_up_tried,
+        )
+        try:
+            yield stoppers
+        finally:
+            await runtime.stop(stoppers.set_up_failed)
+            await runtime.stop(stoppers.cancelled)
 
 
 async def _until_cancelled(ledger: Ledger, episode: str, nudge: asyncio.Event) -> Ending:

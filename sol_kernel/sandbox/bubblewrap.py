@@ -62,6 +62,9 @@ class Bubblewrap:
     def root(self, sandbox_spec: SandboxSpec) -> Path:
         return sandbox_spec.checkout
 
+    def launcher(self) -> None:
+        return None
+
     def launch(
         self, sandbox_spec: SandboxSpec, argv: Sequence[str], held: Mapping[str, Held], open_channel: OpenChannel
     ) -> Launch:

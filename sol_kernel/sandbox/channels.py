@@ -45,13 +45,14 @@ class Status:
         self.came_up = False
         self.init_pidfd: int | None = None  # for the first process of its PID namespace, which ends last
 
-    async def wait_for_start(self) -> None:
-        """Returns once the back end has come up, or has ended without a word."""
-        while b"\n" not in self._received:
-            chunk = await asyncio.get_running_loop().sock_recv(self._channel, _STATUS_BYTES)
-            if not chunk:
-                break
-            self._received += chunk
+    async def wait_for_start(self, plan: str) -> None:
+        """Send the plan, if there is one. Returns once the back end has come up, or has ended without a word."""
+        loop = asyncio.get_running_loop()
+        with suppress(ConnectionError):
+            if plan:
+                await loop.sock_sendall(self._channel, f"{plan}\n".encode())
+            while b"\n" not in self._received and (chunk := await loop.sock_recv(self._channel, _STATUS_BYTES)):
+                self._received += chunk
         self.came_up = bool(self._received)
         pid = self._field("child-pid")
         if pid is not None:

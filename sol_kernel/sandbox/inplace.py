@@ -13,7 +13,7 @@ from sol_kernel.base import disk
 from sol_kernel.sandbox.home import link_into_home
 from sol_kernel.sandbox.leases import Held
 from sol_kernel.sandbox.mirrors import make_mirror
-from sol_kernel.sandbox.protocol import Channel, Launch, OpenChannel, SandboxSpec
+from sol_kernel.sandbox.protocol import Launch, OpenChannel, SandboxSpec
 
 _LAUNCHER = Path(__file__).with_name("launcher")
 
@@ -56,7 +56,6 @@ class InPlace:
         if not sandbox_spec.frozen:
             writable.append(sandbox_spec.folder)
         plan = {
-            "backend": self.name,
             "argv": [_move(sandbox_spec, word) for word in argv],
             "cwd": str(sandbox_spec.folder / sandbox_spec.cwd),
             "env": _moved_environment(sandbox_spec, moved),
@@ -66,15 +65,13 @@ class InPlace:
             "ports": sandbox_spec.ports,
             "processes": sandbox_spec.settings.processes,
             "link_mark": str(sandbox_spec.link_mark or ""),
-            "status_fd": open_channel(Channel.STATUS),
             "parent": os.getpid(),
-            "sys_path": [path for path in sys.path if os.path.isabs(path) and "-packages" in path],
         }
-        return Launch(
-            argv=[sys.executable, "-IS", str(_LAUNCHER)],
-            env={"SOL_PLAN": json.dumps(plan)},
-            marks_links=self.name == "landlock",
-        )
+        return Launch(argv=self.launcher(), env={}, plan=json.dumps(plan), marks_links=self.name == "landlock")
+
+    def launcher(self) -> list[str]:
+        packages = [path for path in sys.path if os.path.isabs(path) and "-packages" in path]
+        return [sys.executable, "-IS", str(_LAUNCHER), self.name, json.dumps(packages)]
 
 
 def _moved_environment(sandbox_spec: SandboxSpec, moved: Path) -> dict[str, str]:

@@ -21,10 +21,9 @@ from sol_kernel.sandbox.inplace import furnish
 from sol_kernel.sandbox.launcher import linux
 from sol_kernel.sandbox.limits import first_limit_passed
 from sol_kernel.sandbox.protocol import Backend, Channel, SandboxSpec
-from sol_kernel.sandbox.proxy import LINE_LIMIT
+from sol_kernel.sandbox.starting import CHUNK_BYTES, start
 
 _OUTPUT_BYTES = 1 << 18
-_CHUNK_BYTES = 1 << 18
 _KILL_WAIT_MILLISECONDS = 10_000
 _PLAIN_ENV = {
     "LANG": "C.UTF-8",
@@ -48,7 +47,7 @@ class Output:
 
     async def drain(self, stream: asyncio.StreamReader, seen: Callable[[Output], None] | None = None) -> None:
         """Read the stream to its end. `seen` is called after each chunk."""
-        while data := await stream.read(_CHUNK_BYTES):
+        while data := await stream.read(CHUNK_BYTES):
             room = self._head_limit - len(self.head)
             self.head += data[:room]
             tail = self.tail + data[room:]
@@ -162,23 +161,10 @@ class Sandbox:
             if not launch.marks_links:
                 sandbox_spec.expect_links()
             meter = meter_of(sandbox_spec)
-            child = await asyncio.create_subprocess_exec(
-                *launch.argv,
-                env=launch.env,
-                cwd="/",
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=asyncio.subprocess.STDOUT if merge_errors else asyncio.subprocess.PIPE,
-                pass_fds=[end.fileno() for end in channels.theirs],
-                start_new_session=True,
-                limit=_CHUNK_BYTES if merge_errors else LINE_LIMIT,
-            )
-            for end in channels.theirs:
-                end.close()
-            process = Process(
-                child=child, status=Status(channels.ours[Channel.STATUS]), reports_exit=launch.reports_exit
-            )
-            starting = runtime.spawn(process.status.wait_for_start())
+            started = await start(launch, channels, merge_errors=merge_errors)
+            status = Status(stack.enter_context(started.status_channel))
+            process = Process(child=started.child, status=status, reports_exit=launch.reports_exit)
+            starting = runtime.spawn(status.wait_for_start(launch.plan))
             stack.push_async_callback(_settle_disk, process, meter)
             # Both waits are shielded, so that a cancellation cannot leave a process behind.
             stack.push_async_callback(lambda: asyncio.shield(runtime.spawn(_end(process, starting))))

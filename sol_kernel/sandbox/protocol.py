@@ -100,6 +100,7 @@ def _carve(paths: Iterable[str], hidden: list[str]) -> Iterable[str]:
 class Launch:
     argv: list[str]
     env: Mapping[str, str]
+    plan: str = ""  # a line for the back end's `launcher`, which is then all of `argv`
     reports_exit: bool = False  # it writes {"exit-code": N} to the status channel, unless the program never ran
     marks_links: bool = False  # it creates the spec's `link_mark` when that is due; else it is created beforehand
 
@@ -124,3 +125,9 @@ class Backend(Protocol):
         self, sandbox_spec: SandboxSpec, argv: Sequence[str], held: Mapping[str, Held], open_channel: OpenChannel
     ) -> Launch:
         """Returns the host command that runs `argv` confined. `held` has the snapshot for each leased path."""
+
+    def launcher(self) -> list[str] | None:
+        """Returns its host command, if that is the same for any program and so can be started ahead.
+
+        Such a command gets its status channel as a last argument, and waits for a `plan` there.
+        """

@@ -62,9 +62,15 @@ def remove(private: str) -> None:
         shutil.rmtree(private, ignore_errors=True)
 
 
-def main(plan: dict[str, Any]) -> int:
-    sys.path += plan["sys_path"]
-    backend = load_backend(plan["backend"])
+def main(backend_name: str, sys_path: str, channel_fd: str) -> int:
+    """The plan is a line on the status channel. All is imported before it comes, since that may be much later."""
+    sys.path += json.loads(sys_path)
+    backend = load_backend(backend_name)
+    with open(int(channel_fd), "rb", closefd=False) as orders:
+        line = orders.readline()
+    if not line.endswith(b"\n"):  # the kernel has no use for this launcher after all
+        return _NOT_RUN
+    plan = json.loads(line)
     over = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: over.set())
     # Short, because the path of a Unix socket has to be.
@@ -77,7 +83,7 @@ def main(plan: dict[str, Any]) -> int:
         plan["write"].append(temp)
         plan["argv"] = [*_SEARCH_PATH, *plan["argv"]]
         plan["private"] = private
-        with open(plan["status_fd"], "w") as channel:
+        with open(int(channel_fd), "w") as channel:
             channel.write(json.dumps({"temp": temp}) + "\n")
         return run(backend, plan, over)
     finally:
@@ -85,4 +91,4 @@ def main(plan: dict[str, Any]) -> int:
 
 
 if __name__ == "__main__":
-    os._exit(main(json.loads(os.environ.pop("SOL_PLAN"))))
+    os._exit(main(*sys.argv[1:]))
