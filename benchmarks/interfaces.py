@@ -43,7 +43,6 @@ Take = Callable[[Step], None]
 def steps(sol: Sol) -> Iterator[Step]:
     """Each is taken before the next is made."""
     task = f"Append line {time.time_ns()}."
-    yield Step("preflight", "await sol.preflight()")
     delegating = f"await (await sol.delegate({task!r}, owns='README')).wait()"
     yield Step("delegate", delegating, (task, "--owns", "README"), {"task": task, "owns": ["README"]})
     id = sol.episodes(1)[0].id
@@ -53,7 +52,6 @@ def steps(sol: Sol) -> Iterator[Step]:
     episode = f"sol.episode({id!r})"
     yield Step("wait", f"await {episode}.wait()", (id,), {"id": id})
     yield Step("amend", f"await {episode}.amend(owns='.')", (id, "--owns", "."), {"id": id, "owns": ["."]})
-    yield Step("compare", f"sol.compare({id!r})", (id,), {"ids": [id]})
     yield Step("verdict", f"await {episode}.close('ship')", ("ship", id), {"outcome": "ship", "id": id})
     yield Step("judge", "await (await sol.judge()).wait()")
     runtime.block(sol.episodes(1)[0].close("abandon"))

@@ -14,10 +14,13 @@ from typing import TextIO
 from sol_kernel.api.commands import SUBCOMMANDS
 from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.refusal import Refusal
+from sol_kernel.base.secret_rules import catalog
 from sol_kernel.cli import inputs, streams
 from sol_kernel.cli.terminal import Terminal
 from sol_kernel.serving.detaching import Caller, detached
 from sol_kernel.serving.status import Status
+
+_MASKING_NOTHING = ("wait", "cancel", "compare")  # as a rule
 
 
 def launch(args: Namespace) -> int:
@@ -51,6 +54,8 @@ def _work(args: Namespace, caller: Caller, progress: Terminal | None) -> None:
     stdout = _stdout_for_the_reply_alone()
     try:
         gc.disable()  # what the imports make is there to stay, and searching it for garbage is slow
+        if args.command not in _MASKING_NOTHING:
+            catalog.load_ahead()  # on another core, during the imports
         from sol_kernel.cli.working import Working
 
         gc.freeze()
