@@ -12,7 +12,8 @@ from IPython.core.magic import Magics, no_var_expand
 from traitlets import Bool, Float, Unicode
 
 import sol_kernel
-from sol_kernel.api.options import TASK_OPTIONS, Kind, Option
+from sol_kernel.api.front_ends import api_options
+from sol_kernel.api.options import TASK_OPTIONS, Option
 from sol_kernel_magics import variables
 from sol_kernel_magics.flags import PARSERS
 from sol_kernel_magics.focus import Focus
@@ -145,18 +146,12 @@ class MagicsBase(Magics):
 
     def _options(self, args: argparse.Namespace, among: Iterable[Option] = TASK_OPTIONS) -> Any:
         """The options of a task: each from its flag, or else from the trait of the same name."""
-        options = {}
-        for option in among:
-            value = getattr(args, option.name)
-            if value is None and self.has_trait(option.name):
-                value = getattr(self, option.name)
-            if value is not None and option.kind is Kind.SOURCE:
-                value = variables.tests_in(self._variables, value)
-            if value is not None and option.kind is Kind.EPISODE:
-                value = self.sol.episode(value).id
-            if value is not None:
-                options[option.name] = value
-        return options
+
+        def value_of(name: str) -> Any:
+            value = getattr(args, name)
+            return getattr(self, name) if value is None and self.has_trait(name) else value
+
+        return api_options(self.sol, among, value_of, functools.partial(variables.tests_in, self._variables))
 
     def _waits(self, args: argparse.Namespace) -> bool:
         return self.wait and not args.bg

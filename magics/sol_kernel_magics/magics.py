@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ from IPython.core.error import UsageError
 from IPython.core.magic import line_cell_magic, line_magic, magics_class
 
 import sol_kernel
+from sol_kernel.api.front_ends import delegate_or_solve
 from sol_kernel.api.options import AMEND_OPTIONS, DRAFT_OPTIONS, JUDGE_OPTIONS
 from sol_kernel.api.parsers import misuse_of_packages
 from sol_kernel.base.advice import Voice
@@ -51,12 +53,7 @@ class SolMagics(FixMagics, TryingMagics, RewriteMagics, AskingMagics):
             bind(plan)
             return plan
 
-        async def start(follow: Callable[[Episode], None]) -> Episode:
-            if not (args.escalate or args.pick) and args.race is None:
-                return await sol.delegate(task, replay=not args.again, **options)
-            race = 1 if args.race is None else args.race
-            return await sol.solve(task, race=race, pick=args.pick, replay=not args.again, on_open=follow, **options)
-
+        start = functools.partial(delegate_or_solve, sol, task, vars(args).get, options)
         return self.screen.run(start, bind, wait=self._waits(args))
 
     @line_cell_magic

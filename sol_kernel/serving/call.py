@@ -10,7 +10,8 @@ from typing import Any
 from sol_kernel.api.batch import Batch
 from sol_kernel.api.draft import Draft
 from sol_kernel.api.episode import Episode
-from sol_kernel.api.options import Kind, Option
+from sol_kernel.api.front_ends import api_options
+from sol_kernel.api.options import Option
 from sol_kernel.api.sol import Sol
 from sol_kernel.base import ids
 from sol_kernel.base.advice import Advice, Voice
@@ -40,15 +41,7 @@ class Call:
 
     def options(self, among: Iterable[Option]) -> Any:
         """Those that were given, as the API takes them."""
-        options = {}
-        for option in among:
-            value = self[option.name]
-            if value is not None and option.kind is Kind.SOURCE:
-                value = self._tests(value)
-            if value is not None and option.kind is Kind.EPISODE:
-                value = self.sol.episode(value).id
-            if value is not None:
-                options[option.name] = value
+        options = api_options(self.sol, among, self.values.get, self._tests)
         if self["approve"] and not isinstance(options.get("accept"), Draft):
             raise bad_input("--approve goes only with a draft.", "Give the draft's id to --accept.")
         return options

@@ -10,6 +10,7 @@ from sol_kernel.api import arguments
 from sol_kernel.api.batch import Batch
 from sol_kernel.api.commands.shared import DEFAULT_GROUPING
 from sol_kernel.api.episode import Episode
+from sol_kernel.api.front_ends import delegate_or_solve
 from sol_kernel.api.options import AMEND_OPTIONS, ASK_OPTIONS, DRAFT_OPTIONS, JUDGE_OPTIONS, TASK_OPTIONS
 from sol_kernel.api.packet import Packet
 from sol_kernel.base import runtime
@@ -47,16 +48,10 @@ async def _preflight(call: Call) -> Reply:
 async def _delegate(call: Call) -> Reply:
     sol = call.sol
     options = call.options(TASK_OPTIONS)
-    replay = not call["again"]
     if call["dry_run"]:
         plan = await sol.plan(call["task"], **options)
         return Reply(text=repr(plan), facts=as_json({"model": plan.model, "routing": plan.decision}), result=plan)
-    if not (call["escalate"] or call["pick"]) and call["race"] is None:
-        return await _result_of(call, await sol.delegate(call["task"], replay=replay, **options))
-    race = 1 if call["race"] is None else call["race"]
-    pick = bool(call["pick"])
-    last = await sol.solve(call["task"], race=race, pick=pick, replay=replay, on_open=call.follow, **options)
-    return await _result_of(call, last)
+    return await _result_of(call, await delegate_or_solve(sol, call["task"], call.values.get, options, call.follow))
 
 
 async def _batch(call: Call) -> Reply:
@@ -164,7 +159,7 @@ async def _verdict(call: Call) -> Reply:
         reply = replies.of_decision(subject, await subject.close(call["outcome"]), call.voice)
         if isinstance(subject, Batch) and choose("outcome", call["outcome"], map(str, Outcome)) == Outcome.SHIP:
             # It ships only its clean tasks, and a script must learn that others are left.
-            return dataclasses.replace(reply, status=replies.of_batch(subject, call.voice).status)
+            return dataclasses.replace(reply, status=replies.status_of(subject))
         return reply
     episode = call.episode(as_shown=True)
     return replies.of_decision(

@@ -57,11 +57,21 @@ def of_draft(draft: Draft, voice: Voice) -> Reply:
 
 
 def of_batch(batch: Batch, voice: Voice) -> Reply:
-    packets = [packet for episode in batch.episodes if (packet := episode.packet)]
+    return Reply(text=batch.render(voice=voice), facts=_facts_of(batch), status=status_of(batch), result=batch)
+
+
+def status_of(batch: Batch) -> Status:
+    packets = _packets_of(batch)
     is_clear = len(packets) == len(batch.tasks) and not any(packet.blockers for packet in packets)
-    facts = {"batch": batch.id, "tasks": len(batch.tasks), "episodes": [packet.facts for packet in packets]}
-    status = Status.CLEAR if is_clear else Status.BLOCKED
-    return Reply(text=batch.render(voice=voice), facts=facts, status=status, result=batch)
+    return Status.CLEAR if is_clear else Status.BLOCKED
+
+
+def _facts_of(batch: Batch) -> dict[str, Any]:
+    return {"batch": batch.id, "tasks": len(batch.tasks), "episodes": [packet.facts for packet in _packets_of(batch)]}
+
+
+def _packets_of(batch: Batch) -> list[Packet]:
+    return [packet for episode in batch.episodes if (packet := episode.packet)]
 
 
 def of_episode(episode: Episode, packet: Packet, voice: Voice) -> Reply:
@@ -75,7 +85,7 @@ def of_episode(episode: Episode, packet: Packet, voice: Voice) -> Reply:
 
 def of_decision(subject: Episode | Batch, decided: Decided, voice: Voice) -> Reply:
     if isinstance(subject, Batch):
-        facts = of_batch(subject, voice).facts
+        facts = _facts_of(subject)
     else:
         packet = subject.packet
         facts = {**(packet.facts if packet else {"episode": subject.id}), "undone": bool(subject.record.undone)}
