@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import posixpath
 import re
+import time
 import tokenize
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,6 +13,8 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 LARGEST_LEXED = 200_000  # characters
+# Of processor time. Real code of that size takes a tenth of it, but a lexer is quadratic on what never closes.
+_MOST_LEXING_SECONDS = 3
 _NOT_PYTHON = (tokenize.TokenError, SyntaxError, ValueError)
 # The languages other than Python that count as source, by their files' endings, with the names of their lexers.
 _LEXERS = {
@@ -73,7 +76,13 @@ def lexed(path: str, text: str) -> list[Token] | None:
     name = _LEXERS.get(posixpath.splitext(path)[1])
     if not name or len(text) > LARGEST_LEXED:
         return None
-    return list(_tokens(name, text))
+    deadline = time.thread_time() + _MOST_LEXING_SECONDS
+    tokens = []
+    for token in _tokens(name, text):
+        if time.thread_time() > deadline:
+            return None
+        tokens.append(token)
+    return tokens
 
 
 def _tokens(lexer: str, text: str) -> Iterator[Token]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import re
 import tomllib
@@ -41,7 +42,9 @@ def damaged_files(runs: CheckRuns) -> Iterator[str]:
 def _new_marker(path: str, old: str, new: str) -> int | None:
     if _MARKER_OR_FENCE.search(old) or not _MARKER_OR_FENCE.search(new):
         return None
-    lines = {new.count("\n", 0, match.start()) + 1 for match in _MARKER_OR_FENCE.finditer(new)}
+    starts = [match.start() for match in _MARKER_OR_FENCE.finditer(new)]
+    gaps = (new.count("\n", earlier, later) for earlier, later in itertools.pairwise([0, *starts]))
+    lines = {newlines + 1 for newlines in itertools.accumulate(gaps)}
     if path.endswith(".toml"):
         return min(lines) if _fault(tomllib.loads, new) else None
     tokens = lexed(path, new)
