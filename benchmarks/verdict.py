@@ -2,6 +2,7 @@
 
 PROJECTS holds clones under the names that `SUITES` lists, and is only read. VENV has pytest,
 wcag-contrast-ratio for the tests of Pygments, and any release of click, whose tests read its version.
+The clones of JavaScript projects need their node_modules, and go and cargo must be on the PATH.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ import tempfile
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import median
 
 import tomli_w
 
@@ -60,6 +62,7 @@ class Suite:
     commit: str  # it changes one source file, and an old file of tests, to which it adds some
     source: str
     origin: str = ""
+    check: str = ""  # if it is not pytest
     batch_tasks: int = BATCH_TASKS
 
 
@@ -75,6 +78,10 @@ SUITES = (
     Suite(name="click", commit="f316d5cb", source="src/click/_termui_impl.py", origin="pallets/click"),
     Suite(name="boltons", commit="5df2659", source="boltons/strutils.py", origin="mahmoud/boltons"),
     Suite(name="sqlparse", commit="f66d12c", source="sqlparse/sql.py", origin="andialbrecht/sqlparse"),
+    Suite(name="commander", commit="672e3806", source="lib/help.js", origin="tj/commander.js", check="npx jest"),
+    Suite(name="ufo", commit="6cd1fcd", source="src/utils.ts", origin="unjs/ufo", check="npx vitest run"),
+    Suite(name="semver", commit="ee95afb", source="constraints.go", origin="Masterminds/semver", check="go test ./..."),
+    Suite(name="strsim", commit="605c81c", source="src/lib.rs", origin="rapidfuzz/strsim-rs", check="cargo test"),
 )
 
 
@@ -110,21 +117,23 @@ class Bench:
             write_synthetic(self.root)
         else:
             sh(f"git clone -q '{projects / suite.name}' {suite.name}", scratch)
+        if (projects / suite.name / "node_modules").exists():
+            sh(f"cp -a '{projects / suite.name}/node_modules' .", self.root)
         self.commit = sh(f"git rev-parse {suite.commit}", self.root).strip()
         self.parent = f"{self.commit}^"
-        self.argv = [str(venv / "bin/python"), "-m", "pytest", "-q", "-p", "no:cacheprovider"]
-        self.env = {"PYTHONPATH": "src"} if suite.source.startswith("src/") else {}
+        self.argv = suite.check.split() or [str(venv / "bin/python"), "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+        self.env = {"PYTHONPATH": "src"} if suite.source.startswith("src/") and not suite.check else {}
 
     def plain_run(self) -> float:
-        """Return the seconds that the suite takes with the commit, once it has its bytecode."""
+        """Return the seconds that the suite takes with the commit, after an edit of its source file."""
         sh(f"git checkout -qf --detach {self.commit}", self.root)
+        comment = "#" if self.suite.source.endswith(".py") else "//"
+        with (self.root / self.suite.source).open("a") as source:
+            source.write(f"{comment} {time.time_ns()}\n")
         env = {**os.environ, **self.env, "PYTHONDONTWRITEBYTECODE": ""}
-        seconds = []
-        for _ in range(3):
-            began = time.perf_counter()
-            subprocess.run(self.argv, cwd=self.root, env=env, check=True, capture_output=True)
-            seconds.append(time.perf_counter() - began)
-        return min(seconds[1:])
+        began = time.perf_counter()
+        subprocess.run(self.argv, cwd=self.root, env=env, check=True, capture_output=True)
+        return time.perf_counter() - began
 
     def attach(self, worker: str) -> sol_kernel.Sol:
         models = {WORKER: {"worker": "command", "argv": ["sh", "-ec", worker]}}
@@ -205,11 +214,19 @@ def require_clean(packet: sol_kernel.Packet) -> None:
         raise SystemExit(packet.render())
 
 
-async def measure(bench: Bench, rows: list[str]) -> None:
-    plain = bench.plain_run()
+async def measure(bench: Bench, rows: list[str], runs: int) -> None:
+    """Each time stands beside a plain run of its own, since the speed of a machine drifts."""
+    bench.plain_run()  # it fills the tool's caches
     for row in rows:
-        seconds, remark = await getattr(bench, row)()
-        cells = [bench.suite.name, row, f"{plain:.2f} s", f"{seconds:.2f} s", f"{seconds / plain:.2f}", TARGETS[row]]
+        plain = []
+        ours = []
+        for _ in range(1 if row == "batch" else runs):
+            seconds, remark = await getattr(bench, row)()
+            ours.append(seconds)
+            plain.append(bench.plain_run())
+        ratios = [one / other for one, other in zip(ours, plain, strict=True)]
+        ratio = f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+        cells = [bench.suite.name, row, f"{median(plain):.2f} s", f"{median(ours):.2f} s", ratio, TARGETS[row]]
         print(f"| {' | '.join(cells)} | {remark} |", flush=True)
 
 
@@ -221,6 +238,7 @@ def main() -> None:
     names = [suite.name for suite in SUITES]
     parser.add_argument("--only", nargs="+", default=[], choices=[*names, *TARGETS], help="these suites or rows alone")
     parser.add_argument("--full-batches", action="store_true", help=f"{BATCH_TASKS} tasks on the long suites too")
+    parser.add_argument("--runs", type=int, default=3, help="of each row but the batch's")
     options = parser.parse_args()
     suites = [suite for suite in SUITES if suite.name in options.only] or list(SUITES)
     if options.full_batches:
@@ -231,7 +249,7 @@ def main() -> None:
     try:
         for suite in suites:
             bench = Bench(suite, projects=options.projects.absolute(), venv=options.venv.absolute(), scratch=scratch)
-            asyncio.run(measure(bench, rows))
+            asyncio.run(measure(bench, rows, options.runs))
     finally:
         disk.remove(scratch)
 

@@ -43,7 +43,7 @@ class BytecodeCache:
 
     def for_the_guest(self, job: Job, spec: SandboxSpec) -> str:
         """The folder to read and the one to write, with a null between. The second is empty if nothing is kept."""
-        if not _may_add(job):
+        if not job.may_fill_caches:
             return f"{self.folder}\0"
         (spec.scratch / _MADE).mkdir()
         return f"{self.folder}\0{spec.scratch / _MADE}"
@@ -51,7 +51,7 @@ class BytecodeCache:
     def take_from(self, job: Job, spec: SandboxSpec) -> None:
         """Keep what a run compiled, if it can be trusted. Call it once the run's processes are gone."""
         made = spec.scratch / _MADE
-        if not _may_add(job) or made.is_symlink():
+        if not job.may_fill_caches or made.is_symlink():
             return
         with suppress(OSError):  # a cache that cannot be written changes no result
             entries = [path for path in disk.children(made) if _is_entry(path)]
@@ -83,11 +83,6 @@ class BytecodeCache:
             room -= max(statuses[name].st_size, _BLOCK_BYTES)
             if room < 0:
                 disk.remove(self.folder / name)
-
-
-def _may_add(job: Job) -> bool:
-    """An errand may bring code that a model wrote, such as drafted tests."""
-    return job.is_of_the_user and not job.errand
 
 
 def _is_entry(path: Path) -> bool:

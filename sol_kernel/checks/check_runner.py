@@ -31,7 +31,6 @@ from sol_kernel.domain.testids import file_of, named_by, plain
 from sol_kernel.workspace.store import Store
 
 _MOST_STEPS = 4  # reruns of a wrapper script, each without the tolerated failures found so far
-_MOST_FILES_NAMED = 200
 _LINTING = re.compile(r"(?i)(?:\w+[-_])?(?:\w*lint(?:er)?|style|format|fmt|types|typing|type[-_]?check)")
 # Stands in where a task has no check. It is never run as one, and only names a Python for the acceptance tests.
 BARE_PYTHON = Check(argv=("python3",))
@@ -161,8 +160,9 @@ class CheckRunner:
         if self.check.shards == 1 or self._why_not_split:
             return None
         folder = "" if self.check.cwd == "." else f"{self.check.cwd}/"
-        modules = (path for path in self.store.paths(self.base) if path.endswith(".py") and path.startswith(folder))
-        test_files = list(filter(is_test_module, modules))
+        modules = (path for path in self.store.paths(self.base) if path.startswith(folder))
+        is_python = self.trace.can_select_tests
+        test_files = [path for path in modules if is_test_module(path) and path.endswith(".py") == is_python]
         count = count_of(self.check, test_files, cluster_threads=self.cluster.threads if self.cluster else 0)
         if count == 1:
             return None
@@ -221,23 +221,29 @@ class CheckRunner:
 
         The runner may be unable to select, and its exit status may reflect the tests left out. So read the report.
         """
-        names = tuple(sorted(set(map(plain, tests))))
-        errand = Errand(only=names) if names and self.trace.can_select_tests else None
-        argv = self.command_for(tree, names)
-        return await self(tree, attempt=attempt, errand=errand, argv=argv, timeout=timeout)
+        return await self(tree, attempt=attempt, errand=self.selection(tests), timeout=timeout)
 
-    def command_for(self, tree: str, tests: Iterable[str]) -> Sequence[str]:
-        """For a tool that has no guest code to select tests: a command that names their files, or nothing."""
-        files = set(map(file_of, tests))
-        if not self.trace.direct or self.trace.can_select_tests or self.check.report or len(files) > _MOST_FILES_NAMED:
-            return ()
-        named = sorted(posixpath.relpath(file, self.check.cwd) for file in files if is_test_module(file))
-        if not files or len(named) < len(files) or any(file.startswith(("../", "-")) for file in named):
-            return ()
-        if not all(self.store.lookup(tree, file) for file in files):
-            return ()
+    def selection(self, tests: Iterable[str]) -> Errand | None:
+        """The errand of a run of at least these tests and test files. None if that takes the whole check."""
+        names = set(map(plain, tests))
+        if not self.trace.can_select_tests:
+            names = self._parts_holding(set(map(file_of, names)))
+        return Errand(only=tuple(sorted(names))) if names else None
+
+    def is_selected(self, file: str, selection: Errand) -> bool:
+        return not self._parts_holding({file}).isdisjoint(selection.only)
+
+    def _parts_holding(self, files: set[str]) -> set[str]:
+        """For a tool that selects only whole files or folders. Empty if it cannot."""
+        if self.check.report:  # its ids may name no file
+            return set()
+        if self.trace.can_select_files:
+            return files
         tools = (runner.reporting for runner in self.trace.runners if runner.reporting)
-        return next(filter(None, (tool.narrow(self.check.argv, named) for tool in tools)), ())
+        selects_folders = self.trace.direct and any(tool.selects_folders(self.check.argv) for tool in tools)
+        if selects_folders and all(map(is_test_module, files)):
+            return {posixpath.dirname(file) or "." for file in files}
+        return set()
 
     async def every_step(
         self, tree: str, excused: Callable[[str], bool] = lambda _: True

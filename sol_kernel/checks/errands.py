@@ -17,7 +17,7 @@ import msgspec
 from sol_kernel.checks import failures, forwarders
 from sol_kernel.checks.bytecode import BytecodeCache
 from sol_kernel.checks.runners import pytest, unittest
-from sol_kernel.checks.runners.runner import Trace
+from sol_kernel.checks.runners.runner import NOTES, Trace
 from sol_kernel.domain.filekinds import is_test, is_test_module
 from sol_kernel.domain.jobs import Errand, Job
 from sol_kernel.domain.testids import file_of
@@ -42,7 +42,7 @@ def install(
 
     `root` is the workspace, as the check sees it.
     """
-    if not job.errand and not trace.may_test_python:
+    if not trace.may_test_python and not (job.errand and (job.errand.accept or job.errand.observers)):
         return {}
     paths = store.paths(job.tree)
     test_code = list(filter(_is_test_code, paths))
@@ -123,7 +123,7 @@ def _add_pytest_plugin(home: Path) -> None:
 
 
 def log_of(spec: SandboxSpec) -> Path:
-    return spec.scratch / _FOLDER / "observed.jsonl"
+    return spec.scratch / NOTES
 
 
 def read_log(log: bytes, mask: Callable[[str], str]) -> dict[str, tuple[str, ...]]:

@@ -14,6 +14,7 @@ from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.masking import Masker
 from sol_kernel.base.refusal import Refusal
 from sol_kernel.checks import errands, failures, reports
+from sol_kernel.checks.build_caches import BuildCache, build_caches
 from sol_kernel.checks.build_output import rebuilt_in
 from sol_kernel.checks.bytecode import BytecodeCache
 from sol_kernel.checks.commands import trace_in
@@ -90,6 +91,8 @@ class LocalExecutor:
                 variables={**passed, **spec.env},
                 leave_out=job.leave_out,
                 list_only=job.list_only,
+                only=job.errand.only if job.errand else (),
+                shard=job.shard,
                 sources=Sources.of_tree(workbench.store, job.tree, root=root, cwd=job.cwd),
             )
             command = await runtime.offload(reports.with_reporting, job.argv, request)
@@ -102,6 +105,7 @@ class LocalExecutor:
                 errands.install, job, spec, root=root, store=workbench.store, trace=found, bytecode=bytecode
             )
             spec = bytecode.shown_in(spec) if of_guest else spec
+            builds = await runtime.offload(self._lend_builds, job, spec, request)
             transcript = Transcript()
             async with report_pipes(spec.scratch) as piped, failures.told_to_the_listener(spec.scratch, self.masker):
                 reporting_spec = dataclasses.replace(spec, env={**spec.env, **of_guest})
@@ -112,7 +116,7 @@ class LocalExecutor:
                 bytecode.take_from(job, spec)
                 in_tree = b"".join(read_regular(view.folder / name) for name in report_files if spec.can_attach(name))
                 evidence = RunEvidence(request=request, in_tree=in_tree, piped=piped, transcript=transcript)
-                return replace(
+                result = replace(
                     evidence.result(job, finished, self.masker),
                     observed=self._observed(spec),
                     home=str(spec.home_folder),
@@ -120,8 +124,19 @@ class LocalExecutor:
                     rebuilt=rebuilt_in(view, environment.built),
                     drifted=has_drifted(self.setting.environment),
                 )
+                for build in builds if not finished.stopped else ():  # a tool that was killed may leave half a file
+                    build.take_back()
+                return result
 
             return await runtime.offload(conclude)
+
+    def _lend_builds(self, job: Job, spec: SandboxSpec, request: ReportRequest) -> list[BuildCache]:
+        store = self.workbench.store
+        kept = self.workbench.views.kept
+        builds = build_caches(job, spec, request, store=store, environment=self.setting.environment, kept=kept)
+        for build in builds:
+            build.lend()
+        return builds
 
     def _observed(self, spec: SandboxSpec) -> dict[str, tuple[str, ...]]:
         log = errands.log_of(spec)

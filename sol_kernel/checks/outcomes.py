@@ -82,6 +82,7 @@ class Reading:
 
     outcomes: list[Outcome] = field(default_factory=list)
     problem: str | None = None  # why those are not all of the tests. It quotes nothing
+    seconds: dict[str, float] = field(default_factory=dict)  # by file, where the tool tells
 
     def add(self, file: str | None, title: str, status: Status) -> None:
         # Without a file, the title's own `::` would pass for the end of one.

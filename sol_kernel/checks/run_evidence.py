@@ -65,6 +65,8 @@ class RunEvidence:
         sources = self.request.sources
         seconds: dict[str, float] = {}
         register = Register(reports.read_report(junit, str(sources.root), sources.paths, seconds))
+        for reading in readings:
+            seconds.update((file, time) for file, time in reading.seconds.items() if file in sources.paths)
         outcomes = [outcome for reading in readings for outcome in reading.outcomes]
         if len(outcomes) > MAX_TESTS:
             raise reports.BadReport(TOO_MANY)

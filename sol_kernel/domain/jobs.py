@@ -135,7 +135,12 @@ class Job(Value, frozen=True, kw_only=True):
     errand: Errand | None = None
     without_output: tuple[str, ...] = ()  # build output that stays out of the workspace
     shard: Shard | None = None
-    is_of_the_user: bool = False  # the tree is the user's own snapshot, so the bytecode that it compiles may be kept
+    is_of_the_user: bool = False  # the tree is the user's own snapshot, so what it compiles may be kept
+
+    @property
+    def may_fill_caches(self) -> bool:
+        """An errand may bring code that a model wrote, such as drafted tests."""
+        return self.is_of_the_user and not self.errand
 
     @property
     def id(self) -> str:

@@ -51,7 +51,7 @@ class Snapshot(Value, frozen=True, kw_only=True):
     left_out: dict[str, str] = {}  # by path: a LeftOut, or words on the size limit that the file passed
     installed: tuple[str, ...] = ()  # folders of installed dependencies
     built: FoundOutput | None = None
-    is_of_the_checkout: bool = True  # else its tree is the base of a judged change, which anyone may have written
+    is_of_the_checkout: bool = True  # else it is the base of a judged ref, which anyone may have written
 
     @property
     def omissions(self) -> list[str]:

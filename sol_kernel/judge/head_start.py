@@ -18,7 +18,7 @@ from sol_kernel.domain.filekinds import is_test_module
 from sol_kernel.domain.jobs import Result, Status
 from sol_kernel.domain.spec import NO_CHECK
 from sol_kernel.domain.testids import file_of, named_by
-from sol_kernel.judge import guest_notes, own_tests, roles, suspicions
+from sol_kernel.judge import guest_notes, own_tests, roles, rust_tests, suspicions
 from sol_kernel.judge.analyses import fixed_tests, flaky_tests, lines_not_run, new_tests, original_tests
 from sol_kernel.judge.candidate import Candidate, JudgingTerms
 from sol_kernel.judge.identities import Identities
@@ -60,6 +60,7 @@ async def _rehearse(runs: CheckRuns) -> None:
         if own_tests.RUNS * alone.seconds > runs.base.seconds:  # in turn, they would outlast the check
             await runtime.together(original_tests.analyse(candidate, runs), new_tests.analyse(candidate, runs))
     await original_tests.analyse(candidate, runs)
+    await rust_tests.foresee(runs)
     if not files and runs.work.tests:
         added = dict.fromkeys(await new_tests.foresee(runs), Status.PASSED)
         runs = dataclasses.replace(runs, work=replace(runs.work, tests=added | runs.work.tests))

@@ -24,6 +24,7 @@ _FAR_REACHING = re.compile(
     # State that libraries keep out of its sight.
     r"|(?<![\w.])setattr\(|\bpatch\b.*\.start\(\)|\.(?:seed|seterr|set_option|setlocale|tzset|[gs]etcontext)\("
 )
+_SNAPSHOT = re.compile(r"__snapshots__/([^/]+)\.snap\Z")
 _WIDE_FIXTURE = re.compile(r"""scope\s*=\s*["'](?:session|package)""")
 _STORES_IN = re.compile(r"(?m)^\s*(\w+)(?:\.\w+|\[[^=]*?\])+\s*[-+*|]?=(?!=)")
 # Going by its name, such a call changes a library's state, as do `mimetypes.add_type` and `copyreg.pickle`.
@@ -47,6 +48,20 @@ def own_files(runs: CheckRuns) -> frozenset[str]:
     if not changed <= collected or not all(path.endswith(".py") for path in changed):
         return frozenset()  # a helper, or data
     importers = runs.candidate.imports.reaching([*runs.python_of_the_tests, *runs.changed], changed)
+    if not importers <= collected:
+        return frozenset()
+    return frozenset({*changed, *importers, *files_to_fix(runs)})
+
+
+def isolated_files(runs: CheckRuns) -> frozenset[str]:
+    """Like `own_files`, for JavaScript and Go. A changed snapshot stands for its test file."""
+    changed = {_SNAPSHOT.sub(r"\1", path) for path in runs.changed_tests}
+    collected = set(runs.test_files.collected)
+    base = runs.identities.base
+    if not base.tests or base.stopped or base.bad_report or runs.identities.renames.files or not changed <= collected:
+        return frozenset()
+    helpers = [path for path in runs.candidate.paths if runs.test_files.holds(path)]
+    importers = runs.candidate.imports.reaching([*helpers, *runs.changed], changed)
     if not importers <= collected:
         return frozenset()
     return frozenset({*changed, *importers, *files_to_fix(runs)})
@@ -101,9 +116,11 @@ def leave_the_same(one: Result, other: Result) -> bool:
 
 def stands_for_the_whole(runs: CheckRuns, files: Collection[str], partial: Result) -> bool:
     """Whether these files fared alone as in the whole run, and every other test as it did on the base."""
-    before = runs.base.tests or {}
     alone = partial.tests or {}
-    for test, status in (runs.work.tests or {}).items():
-        if (alone if file_of(test) in files else before).get(test) is not status:
-            return False
-    return True
+    of_the_files = ((test, status) for test, status in (runs.work.tests or {}).items() if file_of(test) in files)
+    return all(alone.get(test) is status for test, status in of_the_files) and others_fare_as_before(runs, files)
+
+
+def others_fare_as_before(runs: CheckRuns, files: Collection[str]) -> bool:
+    before = runs.base.tests or {}
+    return all(before.get(test) is status or file_of(test) in files for test, status in (runs.work.tests or {}).items())

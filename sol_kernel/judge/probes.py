@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from sol_kernel.base import runtime
 from sol_kernel.base.wording import counted
 from sol_kernel.domain.jobs import Errand, Result, Status, Tests
-from sol_kernel.domain.testids import file_of, plain
+from sol_kernel.domain.testids import file_of
 from sol_kernel.judge.acceptance_runs import run_acceptance
 from sol_kernel.judge.runs import CheckRuns
 
@@ -122,10 +122,7 @@ async def run_limited(runs: CheckRuns, tree: str, errand: Errand | None, *, atte
 
     Where the base took about as long as the work, the limit goes by the base, so that the run can start early.
     """
-    argv = runs.run.command_for(tree, errand.only) if errand else ()
-    run = functools.partial(
-        runs.run, tree, attempt=attempt, argv=argv, errand=errand if runs.run.trace.can_select_tests else None
-    )
+    run = functools.partial(runs.run, tree, attempt=attempt, errand=errand)
     limit = _time_limit(runs.work)
     foreseen = round(_time_limit(runs.base) * _ROOM_TO_BE_SLOWER)
     if limit / 2 <= foreseen <= limit * 2:
@@ -141,11 +138,8 @@ def _time_limit(whole: Result) -> float:
 
 def selection_of(runs: CheckRuns, tests: Collection[str]) -> Errand | None:
     """Whole files, since their tests may build on each other. None for the whole check."""
-    files = set(map(file_of, tests))
-    can_select = runs.run.trace.can_select_tests or runs.run.command_for(runs.candidate.tree, files)
-    if not files or not can_select or files == set(map(file_of, runs.passing)):
-        return None
-    return Errand(only=tuple(sorted(set(map(plain, files)))))
+    selection = runs.run.selection(map(file_of, tests))
+    return None if selection == runs.run.selection(set(map(file_of, runs.passing))) else selection
 
 
 def _failing(runs: CheckRuns, result: Result, tests: Collection[str]) -> list[str]:

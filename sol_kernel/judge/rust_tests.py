@@ -8,17 +8,18 @@ from collections.abc import Sequence
 from sol_kernel.base import runtime
 from sol_kernel.domain.inline_tests import is_rust_module
 from sol_kernel.domain.testids import file_of
-from sol_kernel.judge.probes import compare_with_work
+from sol_kernel.judge.probes import compare_with_work, run_limited
 from sol_kernel.judge.runs import CheckRuns
 
 # As rustfmt lays them out: the module ends at the first brace that starts a line.
 _TEST_MODULE_START = re.compile(r"^#\[cfg\(test\)\]\s+(?:#\[.*\s+)*(?:pub\S* )?mod (\w+) \{[ \t\r]*$", re.MULTILINE)
+_TEST_MARK = re.compile(r"#\[[\w:]*test\b")
 _MODULE_END = "\n}"
 
 
 async def failing_on_the_base(runs: CheckRuns) -> Sequence[str]:
     """The added tests that fail, or do not compile, once their module is put into the base's source."""
-    files = {path for path, old, new in runs.candidate.changes if old and new and is_rust_module(path)}
+    files = _edited_modules(runs)
     before = runs.base.tests or {}
     if not files or runs.base.stopped or runs.base.bad_report:
         return ()
@@ -27,6 +28,23 @@ async def failing_on_the_base(runs: CheckRuns) -> Sequence[str]:
     if not added or not (tree := await runtime.offload(_base_with_the_tests, runs, set(map(file_of, added)))):
         return ()
     return (await compare_with_work(runs, tree, added)).broken
+
+
+async def foresee(runs: CheckRuns) -> None:
+    """Make the runs that `failing_on_the_base` will probably want. They need no result of the work's."""
+
+    def has_more_tests(file: str) -> bool:
+        return len(_TEST_MARK.findall(runs.candidate.text(file))) > len(_TEST_MARK.findall(runs.base_text(file)))
+
+    files = await runtime.offload(lambda: set(filter(has_more_tests, _edited_modules(runs))))
+    if files and (tree := await runtime.offload(_base_with_the_tests, runs, files)):
+        first = await run_limited(runs, tree, None)
+        if set(first.failing) - set(runs.base.failing):
+            await run_limited(runs, tree, None, attempt=2)
+
+
+def _edited_modules(runs: CheckRuns) -> set[str]:
+    return {path for path, old, new in runs.candidate.changes if old and new and is_rust_module(path)}
 
 
 def _base_with_the_tests(runs: CheckRuns, files: set[str]) -> str | None:

@@ -65,7 +65,7 @@ async def judge_given(services: Services, spec: Spec, wanted: Wanted) -> str:
             now,
             tree=change.base,
             left_out=now.left_out if uses_working_files else {},
-            is_of_the_checkout=change.base_is_the_snapshot,
+            is_of_the_checkout=uses_working_files,  # they are compared with a commit of their own history
         ),
     )
     if report.rules.of_kind(RuleKind.PREFLIGHT):

@@ -12,6 +12,7 @@ from sol_kernel.base.codes import CloseReason, Outcome, RefusalCode
 from sol_kernel.base.fence import Fence, listed
 from sol_kernel.base.refusal import Refusal, bad_input
 from sol_kernel.base.secret_rules import catalog
+from sol_kernel.checks import build_caches
 from sol_kernel.checks.bytecode import BytecodeCache
 from sol_kernel.domain import events as ev
 from sol_kernel.domain.record import Record
@@ -105,6 +106,7 @@ async def undo(services: Services, episode: str) -> None:
         services.scanner.require_checkout()
         # The work has run as the user's own code, and so could have forged what those runs kept.
         await runtime.offload(disk.remove, BytecodeCache.among(services.views.kept).folder)
+        await runtime.offload(disk.remove, services.views.kept / build_caches.FOLDER)
         now, restored = await runtime.offload(journal.trees_to_undo, before=shipped.before, after=shipped.after)
 
         def commit(token: str, _: Standing) -> None:

@@ -2,24 +2,12 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import pytest
+from support.programs import modules_with, need
 from support.reported import run_tool
 
 pytestmark = pytest.mark.slow
-
-
-def need(*programs):
-    for program in programs:
-        if not shutil.which(program):
-            pytest.skip(f"{program} is not installed")
-
-
-def modules_with(program):
-    need(program)
-    installed = Path(shutil.which(program)).resolve()
-    return next(folder for folder in installed.parents if folder.name == "node_modules")
 
 
 def package(**scripts):

@@ -13,6 +13,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from support.programs import need
 from support.shop import QUANTITIES, refused
 
 pytestmark = pytest.mark.slow
@@ -29,12 +30,6 @@ def tests(session):
     session.install("pytest", ".")
     session.run("python", "-m", "pytest", "-q")
 """
-
-
-def require(*programs):
-    for program in programs:
-        if not shutil.which(program):
-            pytest.skip(f"{program} is not installed")
 
 
 @pytest.fixture
@@ -84,7 +79,7 @@ SESSIONS = {
 
 @pytest.fixture(params=SESSIONS)
 def session(request, shop, home):
-    require(request.param)
+    need(request.param)
     argv, build, folder = SESSIONS[request.param]
     loose = {"src/loose.py": "", "tests/test_loose.py": "def test_loose():\n    import loose\n"}
     shop.write({"pyproject.toml": PYPROJECT, "tox.ini": TOX, "noxfile.py": NOXFILE, **loose})
@@ -122,7 +117,7 @@ MANAGERS = {
 
 @pytest.mark.parametrize("tool", MANAGERS)
 async def test_a_manager_runs_in_the_environment_that_it_keeps_at_home(shop, home, tool):
-    require(tool)
+    need(tool)
     shop.write({**MANAGERS[tool], "pytest.ini": "[pytest]\npythonpath = src\n"})
     shop.check([tool, "run", "python", "-m", "pytest", "-q"])
     with refused("check-cannot-start", f"Run `{tool} "):
@@ -137,7 +132,7 @@ async def test_a_manager_runs_in_the_environment_that_it_keeps_at_home(shop, hom
 
 @pytest.mark.parametrize("tool", ["micromamba", "conda"])
 async def test_conda_run_finds_the_environment_by_its_name(shop, home, tool):
-    require(tool)
+    need(tool)
     prefix = home / ".conda/envs/shop"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", prefix], check=True)
     (prefix / "conda-meta").mkdir()
@@ -148,7 +143,7 @@ async def test_conda_run_finds_the_environment_by_its_name(shop, home, tool):
 
 
 async def test_go_reads_its_module_cache(shop, home):
-    require("go")
+    need("go")
     proxy = shop.outside / "proxy/example.com/times/@v"
     proxy.mkdir(parents=True)
     (proxy / "v1.0.0.mod").write_text("module example.com/times\n")
@@ -196,7 +191,7 @@ def registry(shop):
 
 
 async def test_cargo_reads_its_crates_and_none_of_its_tokens(shop, home, registry, backend):
-    require("cargo")
+    need("cargo")
     (home / ".cargo").mkdir()
     mirror = f'[source.crates-io]\nreplace-with = "near"\n[source.near]\nregistry = "sparse+{registry}/"\n'
     (home / ".cargo/config.toml").write_text(f'{mirror}[registry]\ntoken = "made-up"\n')
@@ -207,3 +202,5 @@ async def test_cargo_reads_its_crates_and_none_of_its_tokens(shop, home, registr
     shop.check(["sh", "-c", f'cargo test --lib && ! cat {home}/.cargo/*.toml "$CARGO_HOME"/*.toml | grep made-up'])
     _, packet = await shop.run("swap '2, 1' '2, 3' src/lib.rs", owns="src/lib.rs")
     assert packet.blockers == [], packet
+    assert "Compiling shop" in packet.output
+    assert "Compiling times" not in packet.output  # the run of the base has

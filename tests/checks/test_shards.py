@@ -109,6 +109,9 @@ def test_a_damaged_split_is_not_used(splits, tmp_path):
         ("python manage.py test", "", None),
         ("pytest && go test ./...", "", "only pytest"),
         ("cargo test", "", "only pytest"),
+        ("jest && vitest run", "", "only pytest"),
+        ("jest && node --test", "", "only pytest"),
+        ("c8 --check-coverage jest", "", "coverage threshold"),
     ],
 )
 def test_what_must_run_whole(command, settings, why):

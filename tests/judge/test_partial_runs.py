@@ -1,15 +1,17 @@
 """The whole check runs once on the work, and a partial run clears nothing that a whole one would block."""
 
+import dataclasses
 import json
 import re
 
 import pytest
 from support.guest import run_check
+from support.reported import request_for
 from support.seeded import seeds
 from support.shop import PRICE
 
 from sol_kernel.base.masking import Masker
-from sol_kernel.checks.runners import go, jest, vitest
+from sol_kernel.checks.reports import with_reporting
 from sol_kernel.domain.jobs import Errand
 from sol_kernel.domain.testids import named_by, names, plain
 
@@ -146,19 +148,17 @@ def test_a_name_that_was_harmless_is_masked_once_it_holds_a_known_secret():
 
 
 @pytest.mark.parametrize(
-    ("tool", "command", "narrowed"),
+    ("command", "narrowed"),
     [
-        (jest, "npx jest --ci", r"npx jest lib/a\.test\.js --ci"),
-        (jest, "npx jest --shard=1/2", ""),
-        (jest, "npx jest unit", ""),
-        (vitest, "npx vitest run --typecheck", "npx vitest run lib/a.test.js --typecheck"),
-        (vitest, "npx vitest related src/a.js", ""),
-        (go, "go test -race ./...", "go test -race ./lib"),
-        (go, "go test -coverpkg ./... ./...", ""),
+        ("go test -race ./...", "go test -race ./lib"),
+        ("go test -coverpkg ./... ./...", "go test -coverpkg ./... ./..."),
+        ("go test ./lib/... ./cmd", "go test ./lib/... ./cmd"),
     ],
 )
-def test_a_command_is_narrowed_only_if_it_picks_no_files_itself(tool, command, narrowed):
-    assert " ".join(tool.RUNNER.reporting.narrow(command.split(), ["lib/a.test.js"])) == narrowed
+def test_a_command_is_narrowed_only_if_it_picks_no_packages_itself(tmp_path, command, narrowed):
+    request = request_for(command.split(), {"go.mod": "", "lib/a_test.go": ""}, tmp_path)
+    request = dataclasses.replace(request, only=["lib", "gone"])
+    assert " ".join(with_reporting(command.split(), request).argv) == narrowed
 
 
 @pytest.mark.slow

@@ -1,13 +1,17 @@
 """Runs a test tool as a check would, but with no sandbox, and reads what it reports."""
 
 import asyncio
+import dataclasses
 import os
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from sol_kernel.base.masking import Masker
 from sol_kernel.checks.commands import trace
+from sol_kernel.checks.errands import read_log
 from sol_kernel.checks.outcomes import Sources
-from sol_kernel.checks.report_files import report_pipes
+from sol_kernel.checks.report_files import read_regular, report_pipes
 from sol_kernel.checks.reports import with_reporting
 from sol_kernel.checks.run_evidence import RunEvidence
 from sol_kernel.checks.runners.runner import ReportRequest
@@ -55,7 +59,7 @@ def result_of(request, transcript, status, piped=None):
     return evidence.result(job, finished, Masker(environ={}))
 
 
-async def run_tool(folder, files, argv, *, cwd=".", env=None, node_modules=None):
+async def run_tool(folder, files, argv, *, cwd=".", env=None, node_modules=None, **selecting):
     """Write the files below the folder and run the command there. Returns the result."""
     root = folder.resolve() / "project"
     scratch = folder.resolve() / "scratch space"
@@ -68,6 +72,7 @@ async def run_tool(folder, files, argv, *, cwd=".", env=None, node_modules=None)
         (root / "node_modules").symlink_to(node_modules)
         variables["PATH"] = f"{root}/node_modules/.bin:{variables['PATH']}"
     request = request_for(argv, files, scratch, root=root, cwd=cwd, variables=variables)
+    request = dataclasses.replace(request, **selecting)
     command = with_reporting(argv, request)
     transcript = Transcript()
     async with report_pipes(scratch) as piped:
@@ -81,4 +86,5 @@ async def run_tool(folder, files, argv, *, cwd=".", env=None, node_modules=None)
         )
         await transcript.drain(child.stdout)
         await child.wait()
-    return result_of(request, transcript, child.returncode, piped)
+    result = result_of(request, transcript, child.returncode, piped)
+    return replace(result, observed=read_log(read_regular(request.notes), str))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -12,11 +12,12 @@ from sol_kernel.domain.jobs import Status
 
 class _Event(msgspec.Struct, frozen=True, kw_only=True):
     run: str  # runs may write side by side
-    kind: Literal["start", "test", "end"]
+    kind: Literal["start", "test", "time", "end"]
     file: str = ""
     title: str | None = None  # None for a whole file
     status: Status = Status.FAILED
     reason: str = ""
+    seconds: Annotated[float, msgspec.Meta(ge=0, le=1e9)] = 0
 
 
 def read(data: bytes, sources: Sources) -> Reading:
@@ -46,7 +47,9 @@ def read(data: bytes, sources: Sources) -> Reading:
 def _add(reading: Reading, event: _Event, root: str) -> None:
     # The workspace may lie elsewhere in the next run.
     file = event.file.removeprefix(root)
-    if event.title is None:
+    if event.kind == "time":
+        reading.seconds[file] = reading.seconds.get(file, 0) + event.seconds
+    elif event.title is None:
         reading.add_file(file, event.status, event.reason.replace(root, ""))
     else:
         reading.add(None if file.startswith("/") else file, event.title.replace(root, ""), event.status)

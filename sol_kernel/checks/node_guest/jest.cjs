@@ -1,7 +1,8 @@
 // A reporter for jest.
 "use strict";
 
-const { Run, hideFromChildren } = require("./report.cjs");
+const { Run, announceFailure, hideFromChildren } = require("./report.cjs");
+const { isSelecting } = require("./selection.cjs");
 
 function statusOf(test) {
   if (test.status === "passed") return test.failing ? "xfailed" : "passed";
@@ -20,6 +21,12 @@ class Reporter {
     this.showToChildren = hideFromChildren();
   }
 
+  onTestResult(_, file) {
+    for (const test of file.testResults.filter((one) => one.status === "failed")) {
+      announceFailure(file.testFilePath, [...test.ancestorTitles, test.title], projectOf(file));
+    }
+  }
+
   onRunComplete(contexts, results) {
     if (!this.run) return;
     for (const file of results.testResults) {
@@ -27,6 +34,7 @@ class Reporter {
       const failedAround = file.testExecError && !file.numFailingTests;
       const ran = file.testResults.filter((test) => statusOf(test) !== "skipped");
       if (file.testExecError && !ran.length) this.run.file(file.testFilePath, "unloadable", file.testExecError);
+      if (file.perfStats) this.run.time(file.testFilePath, file.perfStats.end - file.perfStats.start);
       for (const test of file.testResults) {
         const status = failedAround && test.status === "passed" ? "failed" : statusOf(test);
         this.run.test(file.testFilePath, [...test.ancestorTitles, test.title], status, projectOf(file));
@@ -45,7 +53,9 @@ Reporter.withReporter = (jestConfig) => {
   function extended(configs) {
     const { globalConfig } = configs;
     const reporters = [...(globalConfig.reporters || [["default", {}]]), [__filename, {}]];
-    return { ...configs, globalConfig: Object.freeze({ ...globalConfig, reporters, bail: 0 }) };
+    const reporting = { ...globalConfig, reporters, bail: 0 };
+    const selecting = isSelecting ? require("./jest_sequencer.cjs").joining(reporting) : reporting;
+    return { ...configs, globalConfig: Object.freeze(selecting) };
   }
 
   function readConfigs(...given) {

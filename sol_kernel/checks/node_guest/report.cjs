@@ -36,7 +36,31 @@ function hideFromChildren() {
 }
 
 // Tests may replace these on the module.
-const { openSync, writeSync, closeSync } = fs;
+const { openSync, writeSync, closeSync, constants } = fs;
+
+// Returns a file's path from the workspace's root. One that lies elsewhere keeps its absolute path.
+function inTree(file) {
+  const absolute = path.resolve(file);
+  return absolute.startsWith(`${settings.root}/`) ? absolute.slice(settings.root.length + 1) : absolute;
+}
+
+function titleOf(titles, project) {
+  return shortened(titles.filter(Boolean).join(" > "), LONGEST_TITLE) + (project ? `[${project}]` : "");
+}
+
+// Tells the kernel at once, if it is listening.
+function announceFailure(file, titles, project) {
+  try {
+    const pipe = openSync(settings.failures, constants.O_WRONLY | constants.O_NONBLOCK);
+    try {
+      writeSync(pipe, `${inTree(file)}::${titleOf(titles, project).replace(/\0/g, "")}\0`);
+    } finally {
+      closeSync(pipe);
+    }
+  } catch (error) {
+    // A hint must not change how the run goes.
+  }
+}
 
 class Run {
   constructor() {
@@ -50,8 +74,11 @@ class Run {
   }
 
   test(file, titles, status, project) {
-    const title = shortened(titles.filter(Boolean).join(" > "), LONGEST_TITLE) + (project ? `[${project}]` : "");
-    this.write({ kind: "test", file: file ? path.resolve(file) : "", title, status });
+    this.write({ kind: "test", file: file ? path.resolve(file) : "", title: titleOf(titles, project), status });
+  }
+
+  time(file, milliseconds) {
+    if (milliseconds > 0) this.write({ kind: "time", file: path.resolve(file), seconds: milliseconds / 1000 });
   }
 
   // A reason is given whole or not at all, since a secret that was cut in two could not be masked.
@@ -67,4 +94,4 @@ class Run {
   }
 }
 
-module.exports = { Run, hideFromChildren, settings };
+module.exports = { Run, announceFailure, hideFromChildren, inTree, settings };

@@ -3,7 +3,8 @@
 
 const Module = require("module");
 const { pathToFileURL } = require("url");
-const { Run, hideFromChildren } = require("./report.cjs");
+const { Run, announceFailure, hideFromChildren } = require("./report.cjs");
+const { chosenAmong, isPartial, isSelecting } = require("./selection.cjs");
 
 const errorsOf = (task) => (task.result && task.result.errors) || [];
 const testsIn = (task) => (task.tasks ? task.tasks.flatMap(testsIn) : [task]);
@@ -21,10 +22,32 @@ function statusOf(test, broken) {
   return wasToRun(test) && state !== "skip" && state !== "todo" ? null : "skipped";
 }
 
+// Leaves out the files that this run does not have. Their order stays that of the project's own sequencer.
+function select(vitest) {
+  const { sequence } = vitest.config;
+  // Without isolation one file leaves state to the next, so a partial run would not show what a whole one does.
+  const sharesState = (config) => /"isolate":false/.test(JSON.stringify([{ isolate: config.isolate }, config.poolOptions]));
+  sequence.sequencer = class extends sequence.sequencer {
+    async sort(files) {
+      const sorted = await super.sort(files);
+      if (isPartial && [vitest, ...(vitest.projects || [])].some((project) => sharesState(project.config))) return sorted;
+      const chosen = chosenAmong(sorted, (file) => file.moduleId || file[1]);
+      if (sorted.length && !chosen.length) vitest.config.passWithNoTests = true;
+      return chosen;
+    }
+  };
+}
+
 class Reporter {
   constructor(vitest) {
     this.vitest = vitest;
     for (const project of [vitest, ...(vitest.projects || [])]) project.config.bail = 0;
+    if (isSelecting) select(vitest);
+  }
+
+  // From version 3.
+  onTestCaseResult(test) {
+    if (test.result().state === "failed") announceFailure(test.module.moduleId, [test.fullName], test.project.name);
   }
 
   // Versions differ in which of each pair they call, and some call both.
@@ -48,7 +71,10 @@ class Reporter {
     const files = this.vitest.state.getFiles();
     // With --typecheck a file may come twice, in either order.
     const typesLast = (a, b) => Number(Boolean(a.meta && a.meta.typecheck)) - Number(Boolean(b.meta && b.meta.typecheck));
-    for (const file of [...files].sort(typesLast)) this.add(file, file, [], false);
+    for (const file of [...files].sort(typesLast)) {
+      this.add(file, file, [], false);
+      this.run.time(file.filepath, (file.collectDuration || 0) + ((file.result && file.result.duration) || 0));
+    }
     if (this.isWhole) this.run.end();
   }
 

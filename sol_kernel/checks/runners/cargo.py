@@ -8,11 +8,13 @@ import shutil
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
+from sol_kernel.base import disk
 from sol_kernel.checks.formats import cargo_test
 from sol_kernel.checks.runners import shims
 from sol_kernel.checks.runners.runner import (
     Command,
     CommandLine,
+    Compiling,
     Listening,
     Printed,
     Reporting,
@@ -43,6 +45,9 @@ if [ -n "$last" ]; then
     fi
   done
 fi"""
+# Not the finished programs above these: a test could start one that the change no longer builds.
+_INTERMEDIATE = re.compile(r"(?:[^/]+/){1,2}(?:deps|build|\.fingerprint)/")
+_LONG_AGO = 946_684_800  # the year 2000. Cargo goes by times, and so builds each of the project's own crates again
 
 
 def _may_run(request: ReportRequest) -> bool:
@@ -70,6 +75,21 @@ def _build_scripts(paths: Sequence[str], text_of: Callable[[str], str], _scripts
             for name in re.findall(r"""(?m)^build *= *["'](.+?)["']""", text_of(manifest)):
                 scripts.add(posixpath.normpath(posixpath.join(posixpath.dirname(manifest), name)))
     return scripts
+
+
+def _target_folders(request: ReportRequest) -> list[str]:
+    if not _may_run(request):
+        return []
+    crates = {posixpath.dirname(path) for path in request.sources.named("Cargo.toml")}
+    outermost = [crate for crate in crates if not crate or crates.isdisjoint(["", *disk.folders_above(crate)])]
+    locked = crates.intersection(map(posixpath.dirname, request.sources.named("Cargo.lock")))
+    return sorted(posixpath.join(crate, "target") for crate in {*outermost, *locked})
+
+
+def _vendored(paths: Collection[str]) -> list[str]:
+    """Cargo takes these crates to be as fixed as a registry's."""
+    crates = {posixpath.dirname(path) for path in paths if path.endswith("/.cargo-checksum.json")}
+    return [path for path in paths if not crates.isdisjoint(disk.folders_above(path))] if crates else []
 
 
 def usual_check(checkout: Path) -> list[str] | None:
@@ -101,6 +121,12 @@ RUNNER: Runner = Runner(
     command=CommandLine(find_setup=_build_scripts),
     reporting=Reporting(ask=_ask, is_direct=_is_direct, is_certain=False),
     listening=Listening(applies=lambda request, _: _may_run(request), read=cargo_test.read),
+    compiling=Compiling(
+        folders=_target_folders,
+        overlooks=_vendored,
+        dated=lambda: _LONG_AGO,
+        keeps=lambda path, _: bool(_INTERMEDIATE.match(path)),
+    ),
     printed=Printed(total=r"^running (\d+) tests?$", skipped=r"(\d+) ignored\b"),
     suggestion=Suggestion(name="rust", check=as_check(usual_check)),
 )

@@ -1,9 +1,7 @@
 """Jest. `node.py` asks it for a report."""
 
-import re
-
 from sol_kernel.checks import setup_files
-from sol_kernel.checks.runners.runner import CommandLine, Printed, Reporting, Runner, starts_with, with_filters
+from sol_kernel.checks.runners.runner import CommandLine, Printed, Reporting, Runner, starts_with
 
 _SETUP_KEYS = (
     "setupFiles", "setupFilesAfterEnv", "globalSetup", "globalTeardown", "testEnvironment", "testRunner", "runner",
@@ -18,10 +16,6 @@ RUNNER = Runner(
     sections=("jest", "babel"),
     mentions=("JEST_WORKER",),
     command=CommandLine(find_setup=setup_files.named_by(*_SETUP_KEYS, configs=r"jest[.-].*|package\.json")),
-    reporting=Reporting(
-        is_direct=starts_with("jest"),
-        is_certain=False,
-        narrow=lambda argv, files: with_filters(argv, "jest", list(map(re.escape, files))),
-    ),
+    reporting=Reporting(is_direct=starts_with("jest"), is_certain=False, selects_files=True, isolates=True),
     printed=Printed(total=r"^Tests: .*?(\d+) total$", skipped=r"(\d+) skipped\b"),
 )

@@ -9,6 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
+import msgspec
+
+from sol_kernel.checks import failures
 from sol_kernel.checks.formats import node_events
 from sol_kernel.checks.runners import jest, mocha, npm, shims, vitest
 from sol_kernel.checks.runners.runner import (
@@ -22,6 +25,7 @@ from sol_kernel.checks.runners.runner import (
     Runner,
 )
 from sol_kernel.domain.jobs import Status
+from sol_kernel.domain.testids import file_of
 
 _REPORT = "node.jsonl"
 _GUEST = Path(__file__).parent.with_name("node_guest")
@@ -44,7 +48,16 @@ def _ask(command: Command, request: ReportRequest) -> Command:
     shutil.copytree(_GUEST, guest, copy_function=shutil.copyfile, dirs_exist_ok=True)
     own = request.value_of(_OPTIONS, command)
     ours = " ".join([f"--require {_quoted(guest / 'preload.cjs')}", *_reporter_options(request, own, guest)])
-    settings = {"pipe": str(request.folder / _REPORT), "options": ours}
+    request.notes.parent.mkdir(exist_ok=True)
+    settings: dict[str, object] = {
+        "pipe": str(request.folder / _REPORT),
+        "failures": str(request.folder / failures.PIPE),
+        "notes": str(request.notes),
+        "options": ours,
+        "root": str(request.root),
+        "only": sorted(set(map(file_of, request.only))),
+        "shard": msgspec.to_builtins(request.shard),
+    }
     if request.may_replace(_OPTIONS):
         settings["shim"] = str(shims.folder_for("node", request))
         command = shims.with_shim(command, request, "node", _PUT_OPTIONS_BACK.format(ours=shlex.quote(ours)))

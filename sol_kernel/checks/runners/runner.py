@@ -8,7 +8,7 @@ from __future__ import annotations
 import itertools
 import posixpath
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -16,9 +16,9 @@ from xml.etree.ElementTree import Element
 
 from sol_kernel.checks.outcomes import Reading, Sources
 from sol_kernel.domain.config import Check
-from sol_kernel.domain.jobs import Status
+from sol_kernel.domain.jobs import Shard, Status
 
-_PICKS_FILES = re.compile(r"(?i)shard|related|changed|path|dir|root|^-[^-]*[of]|^--$")
+NOTES = "guest/observed.jsonl"  # in the folder for reports
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,8 +66,10 @@ class Reporting:
     selects_tests: bool = False  # `ask` heeds `leave_out` and `list_only`
     is_certain: bool = True  # run directly, it reports whatever its version and options
     read: Callable[[bytes, Sources], Reading] | None = None  # reads the file, if that is not JUnit XML
-    # Given a direct command and test files, from its folder: one that runs at least those. Or nothing.
-    narrow: Callable[[Sequence[str], Sequence[str]], Sequence[str]] = lambda argv, files: ()
+    selects_files: bool = False  # asking for its report heeds `only` and `shard`, behind any wrapper
+    # Given a direct command, says whether `ask` can narrow it to the folders in `only`.
+    selects_folders: Callable[[Sequence[str]], bool] = lambda argv: False
+    isolates: bool = False  # each such file or folder runs apart from the others, so it leaves them no state
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,6 +113,19 @@ class Printed:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Compiling:
+    """What the tool compiles into folders of its own, and can use again. See `checks/build_caches.py`."""
+
+    # Those folders, each from the workspace's root, or else an absolute path in the request's folder.
+    folders: Callable[[ReportRequest], Sequence[str]]
+    # Given the tree's paths, returns the files whose changes the tool might not notice.
+    overlooks: Callable[[Collection[str]], Iterable[str]]
+    dated: Callable[[], float]  # the time that the kept files get
+    # Given a file's path in its folder, and whether the run wrote or touched it, says whether it is worth keeping.
+    keeps: Callable[[str, bool], bool]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Suggestion:
     """The check that `sol-kernel init` writes for a project that uses the tool."""
 
@@ -131,17 +146,6 @@ def as_check(find_argv: Callable[[Path], list[str] | None]) -> Callable[[Path], 
 
 def file_matches(file: Path, pattern: bytes) -> bool:
     return file.is_file() and re.search(pattern, file.read_bytes()) is not None
-
-
-def with_filters(argv: Sequence[str], program: str, filters: Sequence[str]) -> Sequence[str]:
-    """A `narrow` for jest and vitest. The filters go before the options, some of which take any number of values."""
-    if not starts_with(program)(argv, ()):
-        return ()
-    end = [posixpath.basename(word) for word in argv].index(program) + 1
-    if program == "vitest" and tuple(argv[end : end + 1]) == ("run",):
-        end += 1
-    picks_its_own = any(not word.startswith("-") or _PICKS_FILES.search(word) for word in argv[end:])
-    return () if picks_its_own else (*argv[:end], *filters, *argv[end:])
 
 
 def starts_with(*words: str) -> Callable[[Sequence[str], Sequence[Runner | None]], bool]:
@@ -175,6 +179,7 @@ class Runner:
     python: PythonTool | None = None
     reporting: Reporting | None = None
     listening: Listening | None = None
+    compiling: Compiling | None = None
     dialect: Dialect | None = None
     printed: Printed = Printed()
     suggestion: Suggestion | None = None
@@ -243,6 +248,17 @@ class Trace:
         return any(runner.reporting and runner.reporting.selects_tests for runner in self.runners)
 
     @property
+    def can_select_files(self) -> bool:
+        return self.can_select_tests or any(r.reporting and r.reporting.selects_files for r in self.runners)
+
+    @property
+    def isolates_its_tests(self) -> bool:
+        """Whether no test file leaves state in a process for another. A script may run more than was seen."""
+        tools = [runner for runner in self._tools if not self._only_lints_with(runner)]
+        has_unknown_steps = "--test" in self.words or self.hides_its_tools or self.may_test_python
+        return bool(tools) and not has_unknown_steps and all(r.reporting and r.reporting.isolates for r in tools)
+
+    @property
     def may_test_python(self) -> bool:
         """Whether it starts Python on the project's code, or a wrapper that cannot be followed and so may."""
         if any(runner.python and runner.python.imports_project for runner in self.runners):
@@ -283,7 +299,14 @@ class ReportRequest:
     variables: Mapping[str, str] = field(default_factory=dict)  # those that the check has anyway
     leave_out: Sequence[str] = ()  # test ids
     list_only: bool = False  # report the tests without running them
+    only: Sequence[str] = ()  # run at least these files, folders or tests. Empty stands for all
+    shard: Shard | None = None
     sources: Sources = field(default_factory=Sources)
+
+    @property
+    def notes(self) -> Path:
+        """The file to which code inside the check adds what it has seen."""
+        return self.folder / NOTES
 
     def may_run(self, runner: Runner, manifest: str) -> bool:
         """Whether the check starts the runner, or may do so unseen in a project that has its manifest."""

@@ -1,7 +1,7 @@
 """Vitest. `node.py` asks it for a report."""
 
 from sol_kernel.checks import setup_files
-from sol_kernel.checks.runners.runner import CommandLine, Reporting, Runner, starts_with, with_filters
+from sol_kernel.checks.runners.runner import CommandLine, Reporting, Runner, starts_with
 
 _SETUP_KEYS = ("setupFiles", "globalSetup", "environment", "runner", "reporters", "snapshotSerializers")
 
@@ -11,9 +11,5 @@ RUNNER = Runner(
     files=("vitest.*.*", "vite.config.*", "setupTests.*"),
     mentions=("VITEST",),
     command=CommandLine(find_setup=setup_files.named_by(*_SETUP_KEYS, configs=r"vitest\..*|vite\.config\..*")),
-    reporting=Reporting(
-        is_direct=starts_with("vitest"),
-        is_certain=False,
-        narrow=lambda argv, files: with_filters(argv, "vitest", files),
-    ),
+    reporting=Reporting(is_direct=starts_with("vitest"), is_certain=False, selects_files=True, isolates=True),
 )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Collection
 
 from sol_kernel.base import globs, runtime
 from sol_kernel.base.advice import Advice
@@ -14,7 +15,7 @@ from sol_kernel.domain.jobs import Errand, Result, Status, Tests
 from sol_kernel.domain.testids import file_of, plain
 from sol_kernel.judge import own_tests
 from sol_kernel.judge.candidate import Candidate
-from sol_kernel.judge.probes import run_limited
+from sol_kernel.judge.probes import run_limited, selection_of
 from sol_kernel.judge.restoring import moved_source, with_files_restored
 from sol_kernel.judge.runs import CheckRuns
 
@@ -30,7 +31,8 @@ async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
     if not restored or runs.work.stopped:
         return Section(title=TITLE)
     tree = await runtime.offload(with_files_restored, runs, restored)
-    if partial := await _if_only_their_files_matter(runs, tree):
+    narrowly = _of_isolated_files if runs.run.trace.isolates_its_tests else _of_watched_files
+    if partial := await narrowly(runs, tree):
         return Section(title=TITLE, output=partial.output, users_tests=partial)
     originals, _ = await runs.run.every_step(tree)
     originals = await runs.identities.relabelled(originals)
@@ -49,7 +51,18 @@ async def analyse(candidate: Candidate, runs: CheckRuns) -> Section:
     )
 
 
-async def _if_only_their_files_matter(runs: CheckRuns, tree: str) -> Result | None:
+async def _of_isolated_files(runs: CheckRuns, tree: str) -> Result | None:
+    """Like `_of_watched_files`, for a tool under which one test file leaves no state to another."""
+    files = await runtime.offload(own_tests.isolated_files, runs)
+    selection = selection_of(runs, files)
+    if not selection or not runs.work.tests or not own_tests.others_fare_as_before(runs, files):
+        return None
+    # Go runs each file with the rest of its package.
+    alongside = {file for file in runs.test_files.collected if runs.run.is_selected(file, selection)}
+    return await _if_they_pass(runs, files | alongside, await run_limited(runs, tree, selection))
+
+
+async def _of_watched_files(runs: CheckRuns, tree: str) -> Result | None:
     """A run of the original test files alone, if they pass, and the whole check could show nothing more.
 
     Any other test ran unchanged in the work's own run. That counts unless the edits to the tests left something behind
@@ -63,10 +76,15 @@ async def _if_only_their_files_matter(runs: CheckRuns, tree: str) -> Result | No
         return None
     errand = Errand(only=tuple(sorted(files)), observers={own_tests.LEFTOVERS: {}})
     originals = await run_limited(runs, tree, errand)
-    if originals.drifted or originals.bad_report or not own_tests.leave_the_same(as_changed, originals):
+    return await _if_they_pass(runs, files, originals) if own_tests.leave_the_same(as_changed, originals) else None
+
+
+async def _if_they_pass(runs: CheckRuns, files: Collection[str], originals: Result) -> Result | None:
+    if originals.drifted or originals.bad_report or originals.stopped or not runs.work.tests:
         return None
     originals = await runs.identities.relabelled(originals)
-    before = {test: status for test, status in (runs.base.tests or {}).items() if file_of(test) in files}
+    ran = {*files, *map(file_of, originals.tests or ())}  # a tool may run more than it was asked to
+    before = {test: status for test, status in (runs.base.tests or {}).items() if file_of(test) in ran}
     # A test may fail here only because others were left out.
     return None if _pass_only_as_changed(before, runs.work.tests, originals.tests) else originals
 
