@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
@@ -15,6 +16,7 @@ from sol_kernel.base.codes import RefusalCode
 from sol_kernel.base.refusal import Refusal, nearest
 
 T = TypeVar("T")
+_UNNAMED_TABLE = re.compile(r" at `\$\.(\w+)\[\.\.\.\]")
 MAX_BYTES = 1 << 20
 
 
@@ -46,7 +48,24 @@ def plain(value: object) -> Any:
 
 
 def convert(document: object, kind: type[T]) -> T:
-    return msgspec.convert(tidied(document, kind), kind)
+    document = tidied(document, kind)
+    try:
+        return msgspec.convert(document, kind)
+    except msgspec.ValidationError as error:
+        raise msgspec.ValidationError(_with_the_tables_name(str(error), document, kind)) from None
+
+
+def _with_the_tables_name(message: str, document: Any, kind: type) -> str:
+    """msgspec writes `checks[...]` for any of the checks. The one at fault gives the same error by itself."""
+    found = _UNNAMED_TABLE.search(message)
+    for name, table in document[found[1]].items() if found else ():
+        assert found
+        try:
+            msgspec.convert({**document, found[1]: {name: table}}, kind)
+        except msgspec.ValidationError as error:
+            if str(error) == message:
+                return message.replace("[...]", f"[{name!r}]", 1)
+    return message
 
 
 def tidied(document: object, kind: type) -> Any:

@@ -52,6 +52,7 @@ class Reply(Value, frozen=True, kw_only=True):
     ending: Ending
     text: str = ""  # model text
     is_cut: bool = False  # the text was too long to keep whole
+    limit: str | None = None  # of the sandbox, if that stopped the worker
     served: str | None = None  # the provider's word
     wrong_model: bool = False
     effort: str | None = None

@@ -40,6 +40,7 @@ from sol_kernel.workspace.store import Store
 
 _HOW_TO_JUDGE_COMMITS = Advice("If the work is committed, judge it with a {base} from before it. Abandon this one.")
 _LONGEST_DIFF_SINCE_LAST = 100_000
+_AFTER_A_LIMIT = Advice("{Correct_it}, or raise that limit and use {start_from}.")
 _LONGEST_ERROR = 1000
 
 
@@ -180,6 +181,8 @@ def findings_of_the_worker(record: Record) -> Iterator[Finding]:
         yield Finding(code=set_up.STOPS[ending])
     elif ending is Ending.DECLINED:
         yield Finding(code=Blocker.WORKER_DECLINED)
+    elif limit := record.worked.reply.limit:
+        yield Finding(code=Blocker.WORKER_UNFINISHED, note=f"it passed the {limit}", advice=_AFTER_A_LIMIT)
     elif ending is not Ending.FINISHED:
         yield Finding(code=Blocker.WORKER_UNFINISHED, note=ending)
     elif opened.pin and opened.pin.first_tool and opened.pin.first_tool not in record.tools_called:

@@ -21,7 +21,7 @@ from sol_kernel.checks.outside import run_outside
 from sol_kernel.checks.workbench import Workbench
 from sol_kernel.domain.config_files import section_for
 from sol_kernel.domain.jobs import Result, Status, Tests
-from sol_kernel.domain.testids import names
+from sol_kernel.domain.testids import named_by
 from sol_kernel.judge.complaints import complaints_of
 from sol_kernel.judge.ruling import cannot_start
 from sol_kernel.ledger.episodes import Ledger
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from sol_kernel.checks.cluster.peer import Peer
 
 _MOST_LISTED = 200
+_MOST_TO_PASTE = 5000  # sol.toml has room for about twice as many
 _LONGEST_ADVICE = 500
 _LET_IN = "If the tests pass in your terminal, `sol-kernel doctor --outside` shows what differs in the sandbox."
 
@@ -155,6 +156,7 @@ def _by_tests(result: Result, tests: Tests, known_failures: Sequence[str], gaps:
     if unloadable:
         lines.append(f"{counted(len(unloadable), 'test file')} cannot load:")
         lines += [f"  {one_line(file)}" for file in unloadable[:_MOST_LISTED]]
+        lines += [f"  and {len(unloadable) - _MOST_LISTED:,} more"] if len(unloadable) > _MOST_LISTED else []
     if not passed:
         lines.append("No test passes, so work is blocked unless it makes one pass.")
     healthy = bool(passed) and not unloadable
@@ -163,17 +165,23 @@ def _by_tests(result: Result, tests: Tests, known_failures: Sequence[str], gaps:
         if not gaps:
             lines.append(_LET_IN)
     explained = {test for gap in gaps for test in gap.tests}
-    unknown = [
-        test
-        for test in failing
-        if test not in explained and not any(names(test, pattern) for pattern in known_failures)
-    ]
+    is_known = named_by(known_failures)
+    unknown = [test for test in failing if test not in explained and not is_known(test)]
     if unknown and passed:
-        rows = [f"  {json.dumps(test)}," for test in unknown[:_MOST_LISTED]]
-        lines += ["If these always fail, add this to the check in sol.toml:", "known_failures = [", *rows, "]"]
+        lines += _as_known_failures(unknown, known_failures)
         if healthy:
             lines.append(_LET_IN)
     return Diagnosis(text="\n".join(lines), healthy=healthy)
+
+
+def _as_known_failures(unknown: Sequence[str], known: Sequence[str]) -> list[str]:
+    """The whole setting, so that it can be pasted."""
+    where = "put this in place of the check's list" if known else "add this to the check"
+    rows = [f"  {json.dumps(test)}," for test in (*known, *unknown[:_MOST_TO_PASTE])]
+    lines = [f"If these always fail, {where} in sol.toml:", "known_failures = [", *rows, "]"]
+    if len(unknown) > _MOST_TO_PASTE:
+        lines.append(f"{len(unknown) - _MOST_TO_PASTE:,} more fail. One entry can name a whole class or file.")
+    return lines
 
 
 def _last_output(result: Result) -> str:

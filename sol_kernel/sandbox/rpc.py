@@ -23,10 +23,15 @@ _QUOTED_CHARACTERS = 1000
 class PeerError(Exception):
     """The program ended, or stopped making sense. The message is its own text."""
 
+    def __init__(self, message: str, *, limit: str | None = None) -> None:
+        super().__init__(message)
+        self.limit = limit  # the sandbox's, if that ended it
+
 
 @dataclass(kw_only=True)
 class Peer:
     connection: Connection
+    process: Process
     gone: asyncio.Task[str]  # ends with the program, and says how it ended
 
     async def request(self, method: str, params: dict[str, Any]) -> Any:
@@ -37,7 +42,9 @@ class Peer:
             if asking.done() and not isinstance(asking.exception(), OSError):
                 return asking.result()
             await asyncio.wait([self.gone], timeout=_EXIT_SECONDS)
-            raise PeerError(self.gone.result() if self.gone.done() else "it closed its output")
+            raise PeerError(
+                self.gone.result() if self.gone.done() else "it closed its output", limit=self.process.stopped
+            )
         finally:
             await runtime.stop(asking)
 
@@ -57,7 +64,7 @@ async def peer(
         connection = Connection(hear, child.stdin, child.stdout)
         gone = runtime.spawn(_how_it_ended(process, masker))
         try:
-            yield Peer(connection=connection, gone=gone)
+            yield Peer(connection=connection, process=process, gone=gone)
         finally:
             with suppress(OSError):
                 await connection.close()

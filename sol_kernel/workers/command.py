@@ -74,6 +74,7 @@ class CommandWorker(Worker):
             finally:
                 order.text = output.text(order.masker)
         if result.status is None:
+            order.limit = result.stopped
             raise Halt(Ending.FAILED, f"stopped at the {result.stopped}")
         if result.setup_failed:
             return Ending.SPAWN_FAILED

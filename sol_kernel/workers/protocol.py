@@ -88,6 +88,7 @@ class WorkOrder:
     text: str = ""
     served: str | None = None
     wrong_model: bool = False
+    limit: str | None = None  # of the sandbox, if that stopped the worker's own program
     effort: str | None = None
     degradations: dict[Degradation, str] = field(default_factory=dict)
     _words_recorded: str = field(default="", init=False)  # `text`, as it was at the latest step of words
@@ -136,6 +137,7 @@ class WorkOrder:
             ending=ending,
             text=text,
             is_cut=text != whole,
+            limit=self.limit,
             served=self.served and self.masker.mask(self.served)[:_MODEL_NAME_CHARACTERS],
             wrong_model=self.wrong_model,
             effort=self.effort if self.effort in EFFORTS else None,

@@ -103,6 +103,17 @@ def test_doctor_finds_old_failures_and_a_tampered_ledger(run, shop):
     assert "Freed" in run("gc", "--keep-gb", 0)
 
 
+@pytest.mark.slow
+def test_doctor_gives_the_whole_list_of_known_failures_to_paste(run, shop):
+    many = "import pytest\n@pytest.mark.parametrize('n', range(300))\ndef test_many(n):\n    assert n < 0\n"
+    shop.write({"tests/test_many.py": many})
+    shop.check([shop.python, "-m", "pytest", "-q", "--tb=no"], known_failures=["test_quantities"])
+    said = run("doctor")
+    listed = tomllib.loads(said[said.index("known_failures = [") : said.index("\n]") + 2])["known_failures"]
+    assert listed == ["test_quantities", *(f"tests/test_many.py::test_many[{n}]" for n in range(300))]
+    assert "in place of" in said
+
+
 def test_import_twice_adds_nothing(run, shop):
     (shop.home / "config.toml").unlink()
     prior = {"default": "a/b", "rules": [{"domain": "python", "difficulty": "*", "model": "a/c"}]}

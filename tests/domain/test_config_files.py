@@ -39,6 +39,7 @@ def test_config_as_people_save_it(tmp_path, typed):
         (b"", "allowlist"),
         (b"allowlist = []", "no default"),
         (b"allowlist = 1.5", "Expected `array`"),
+        (b'allowlist = ["a/b", "a/c"]\n[models."a/b"]\n[models."a/c"]\nargv = 1.5', "'a/c'"),
         (b'allowlist = ["gpt-5"]', "provider/model"),
         (b'allowlist = ["a/b", "a/b"]', "twice"),
         (b'alowlist = ["a/b"]', "Did you mean 'allowlist'"),

@@ -77,6 +77,8 @@ async def _examined(pool: Pool, peers: list[Peer], workbench: Workbench, setting
     """Raises Lost if no node is fit but one may come, and a Refusal if all are there and unfit."""
     courier = pool.courier(workbench, setting)
     again = all(peer.problem(courier.site) for peer in peers)
+    if not again:
+        await pool.greet(peers, setting.backend)
     try:
         await runtime.each(pool.examine(peer, courier, setting.backend, again=again) for peer in peers)
     except Drifted:

@@ -57,7 +57,8 @@ class Link:
         address = parse_address(settings.scheduler)
         if not address:
             problem = f"cluster.scheduler is {settings.scheduler!r}, which is no tcp:// or tls:// address."
-            raise Refusal(RefusalCode.CONFIG_INVALID, problem, 'Write it as "tls://HOST:8786" in config.toml.')
+            remedy = 'Write it like "tls://HOST:8786" or "tcp://127.0.0.1:8786", with no space and a port up to 65535.'
+            raise Refusal(RefusalCode.CONFIG_INVALID, problem, remedy)
         if not address.is_safe:
             problem = f"cluster.scheduler is {address}, but beyond loopback only TLS is accepted."
             raise Refusal(RefusalCode.CONFIG_INVALID, problem, "Use tls://, with ca_file, cert and key in [cluster].")

@@ -34,8 +34,8 @@ class NodeCache:
         self._pins: Counter[str] = Counter()
         self._guard = threading.Lock()
         self.visits = self.folder / "visits"
-        disk.remove(self._uploads)
-        disk.remove(self.visits)
+        for cache in itertools.chain([self.folder], self._ownerless()):
+            _remove_what_runs_left(cache)
 
     def upload(self, name: str) -> Path:
         folder = self._uploads / name
@@ -72,10 +72,15 @@ class NodeCache:
         key = checkout_key(checkout)
         if not self._evict(self.folder / "trees" / key):
             raise OSError("a check of that checkout is running there")
-        for other in filter(Path.is_dir, disk.children(self.folder.parent)):
-            with disk.Lock(other.with_suffix(".lock")).if_free() as has_no_owner:
-                if has_no_owner:
-                    disk.remove(other / "trees" / key)
+        for cache in self._ownerless():
+            disk.remove(cache / "trees" / key)
+
+    def _ownerless(self) -> Iterator[Path]:
+        """The caches of nodes that have ended. Each is locked while the caller has it."""
+        for cache in filter(Path.is_dir, disk.children(self.folder.parent)):
+            with disk.Lock(cache.with_suffix(".lock")).if_free() as is_free:
+                if is_free:
+                    yield cache
 
     def trim(self, down_to: int) -> None:
         """Evict what was used longest ago, until the rest fits or is in use."""
@@ -97,6 +102,14 @@ class NodeCache:
                 trees.store.close()
             disk.discard(folder)
         return True
+
+
+def _remove_what_runs_left(cache: Path) -> None:
+    """A node that died in a run may have left a notebook's values."""
+    disk.remove(cache / "uploads")
+    disk.remove(cache / "visits")
+    for folder in disk.children(cache / "trees"):
+        Trees(folder).store.close()  # opening it sweeps its views
 
 
 def _last_use(folder: Path) -> float:

@@ -23,6 +23,7 @@ from sol_kernel.domain.jobs import Setting
 
 _FRESH_SECONDS = 5  # how long a roster serves jobs that wait for a turn
 _LOOK_AGAIN_SECONDS = 1
+_STRAGGLER_SECONDS = 10
 _MOST_SETTINGS = 8
 _MOST_REASONS = 10
 _LONGEST_REASON = 400
@@ -102,6 +103,17 @@ class Pool:
             known = self._peers
             self._peers = {one.address: known.get(one.address) or Peer(self.link, one) for one in roster.workers}
         self._listed_at = time.monotonic()
+
+    async def greet(self, peers: Collection[Peer], backend: str) -> None:
+        """Greet those that are new. Once one is fit, a silent node holds nobody up for long."""
+        greetings = {task: peer for peer in peers if not peer.has_failed and (task := peer.greet(backend))}
+        pending = set(greetings)
+        while pending and not any(peer.is_proven(backend) for peer in peers):
+            _, pending = await asyncio.wait(pending, return_when=asyncio.FIRST_COMPLETED)
+        if pending:
+            _, pending = await asyncio.wait(pending, timeout=_STRAGGLER_SECONDS)
+        for task in pending:  # it gets jobs if it answers after all
+            greetings[task].note_failure(f"it has not answered within {_STRAGGLER_SECONDS} s of another node")
 
     async def examine(self, peer: Peer, courier: Courier, backend: str, *, again: bool) -> None:
         """Find out whether a node can serve a setting. Its `problem` then tells.

@@ -151,6 +151,7 @@ class _Conversation:
         except RequestError as error:
             raise messages.provider_halt(error) from error
         except PeerError as error:
+            self._order.limit = error.limit
             raise Halt(Ending.FAILED, str(error)) from error
         finally:
             await runtime.stop(asking)

@@ -309,3 +309,13 @@ async def test_automatic_shards_follow_the_nodes(shop, shared, monkeypatch):
     _, packet = await shop.run()
     assert packet.grade == "confirmed"
     assert "2 shards" in packet.facts["degradations"]["sharded"]
+
+
+async def test_preflight_does_not_wait_for_a_frozen_node_once_another_is_fit(quick, tmp_path, monkeypatch):
+    monkeypatch.setattr("sol_kernel.checks.cluster.pool._STRAGGLER_SECONDS", 0.1)
+    with Cluster(tmp_path / "cluster") as cluster:
+        cluster.start_nodes("ada", "bob")
+        psutil.Process(cluster.processes["bob"].pid).suspend()
+        quick.configure(cluster=cluster.settings())
+        report = await quick.sol.preflight()
+        assert report.cluster.unfit == {"bob": "it has not answered within 0.1 s of another node"}

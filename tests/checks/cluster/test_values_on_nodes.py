@@ -98,6 +98,13 @@ async def test_a_fix_goes_on_when_its_node_dies(shop, tmp_path, tmp_path_factory
         assert (await episode.wait(120)).grade == "confirmed"
         assert nodes_in(shop, "checked") == nodes_in(shop, "reassigned") == {"ada", "bob"} - {victim}
 
+        assert files_holding(cluster, victim, PRIVATE)
+        cluster.kill("bob" if victim == "ada" else "ada")
+        cluster.start_nodes(victim, hiding=[tmp_path_factory.getbasetemp()])
+        shop.check(["true"])
+        await shop.sol.preflight()
+        assert not files_holding(cluster, victim, PRIVATE)
+
 
 async def test_forget_reaches_the_nodes_and_names_those_that_it_missed(quick, tmp_path):
     with Cluster(tmp_path / "cluster") as cluster:
