@@ -78,7 +78,14 @@ SUITES = (
     Suite(name="click", commit="f316d5cb", source="src/click/_termui_impl.py", origin="pallets/click"),
     Suite(name="boltons", commit="5df2659", source="boltons/strutils.py", origin="mahmoud/boltons"),
     Suite(name="sqlparse", commit="f66d12c", source="sqlparse/sql.py", origin="andialbrecht/sqlparse"),
-    Suite(name="commander", commit="672e3806", source="lib/help.js", origin="tj/commander.js", check="npx jest"),
+    Suite(
+        name="commander",
+        commit="672e3806",
+        source="lib/help.js",
+        origin="tj/commander.js",
+        check="npx jest",
+        batch_tasks=FEWER_TASKS,
+    ),
     Suite(name="ufo", commit="6cd1fcd", source="src/utils.ts", origin="unjs/ufo", check="npx vitest run"),
     Suite(name="semver", commit="ee95afb", source="constraints.go", origin="Masterminds/semver", check="go test ./..."),
     Suite(name="strsim", commit="605c81c", source="src/lib.rs", origin="rapidfuzz/strsim-rs", check="cargo test"),
@@ -120,6 +127,7 @@ class Bench:
         if (projects / suite.name / "node_modules").exists():
             sh(f"cp -a '{projects / suite.name}/node_modules' .", self.root)
         self.commit = sh(f"git rev-parse {suite.commit}", self.root).strip()
+        self.on_record: list[tuple[str, dict[str, int]]] = []
         self.parent = f"{self.commit}^"
         self.argv = suite.check.split() or [str(venv / "bin/python"), "-m", "pytest", "-q", "-p", "no:cacheprovider"]
         self.env = {"PYTHONPATH": "src"} if suite.source.startswith("src/") and not suite.check else {}
@@ -145,6 +153,9 @@ class Bench:
         sh(f"git checkout -qf --detach {commit}; git clean -qfd", self.root)
         check = {"argv": self.argv, "env": self.env, **settings}
         (self.root / "sol.toml").write_text(tomli_w.dumps({"checks": {"unit": check}}))
+        if (commit, settings) in self.on_record:
+            return
+        self.on_record.append((commit, settings))
         episode = await self.attach("echo note > note.txt").delegate("Write a note.", owns=".")
         require_clean(await episode.wait())
         await episode.close("abandon")

@@ -18,6 +18,7 @@ from sol_kernel.judge.runs import CheckRuns
 _LEAST_SECONDS = 15
 _TIMES_THE_CHECK = 4
 _ROOM_TO_BE_SLOWER = 1.2
+_MOST_TIMES_THE_LIMIT = 4  # the base may have had to compile what the work found ready
 _OVERDUE_AT = 0.3  # of the limit
 WHOLE_CHECK = "(the check)"  # stands for the tests of a check that gives no report
 
@@ -125,7 +126,7 @@ async def run_limited(runs: CheckRuns, tree: str, errand: Errand | None, *, atte
     run = functools.partial(runs.run, tree, attempt=attempt, errand=errand)
     limit = _time_limit(runs.work)
     foreseen = round(_time_limit(runs.base) * _ROOM_TO_BE_SLOWER)
-    if limit / 2 <= foreseen <= limit * 2:
+    if limit / 2 <= foreseen <= limit * _MOST_TIMES_THE_LIMIT:
         result = await run(timeout=foreseen)
         if not result.stopped or foreseen >= min(limit, runs.run.check.timeout):
             return result

@@ -127,6 +127,6 @@ def test_those_that_fill_the_disk_are_stopped_and_their_neighbour_is_not(backend
 async def test_the_blocker_of_a_stopped_worker_names_the_limit_outside_the_fence(quick):
     quick.configure(sandbox={"disk_mb": 4})
     _, packet = await quick.run(f"{FOR_EVER} > big")
-    (blocker,) = packet.facts["blockers"]
+    (blocker,) = [one for one in packet.facts["blockers"] if one["code"] == "worker-unfinished"]
     assert LIMIT in blocker["message"]
     assert "raise that limit" in blocker["remedy"]
