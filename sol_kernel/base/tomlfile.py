@@ -58,10 +58,12 @@ def convert(document: object, kind: type[T]) -> T:
 def _with_the_tables_name(message: str, document: Any, kind: type) -> str:
     """msgspec writes `checks[...]` for any of the checks. The one at fault gives the same error by itself."""
     found = _UNNAMED_TABLE.search(message)
-    for name, table in document[found[1]].items() if found else ():
-        assert found
+    if not found:
+        return message
+    key = found[1]
+    for name, table in document[key].items():
         try:
-            msgspec.convert({**document, found[1]: {name: table}}, kind)
+            msgspec.convert({**document, key: {name: table}}, kind)
         except msgspec.ValidationError as error:
             if str(error) == message:
                 return message.replace("[...]", f"[{name!r}]", 1)

@@ -92,9 +92,10 @@ class BuildCache:
             found = _regular_files(self.place)
             files = {name: status for name, status in found if self._is_worth_keeping(name, status)}
             size = sum(status.st_size for status in files.values())
-            if files:
-                disk.remove(self.kept)  # also if they are too large, since they may be so for what was lent
-            if files and self._has_room_for(size):
+            if not files:
+                return
+            disk.remove(self.kept)  # if they have outgrown their room, the next run starts afresh
+            if self._has_room_for(size):
                 seals.ensure(self.kept, move_into)
                 _trim(self.kept.parent)
 
@@ -119,8 +120,9 @@ def build_caches(
     caches = []
     for runner in RUNNERS:
         tool = runner.compiling
-        for folder in tool.folders(request) if tool else ():
-            assert tool
+        if not tool:
+            continue
+        for folder in tool.folders(request):
             is_in_the_workspace = not os.path.isabs(folder)
             if is_in_the_workspace and store.lookup(job.tree, folder):
                 continue
