@@ -17,7 +17,7 @@ import msgspec
 from sol_kernel.checks import failures, forwarders
 from sol_kernel.checks.bytecode import BytecodeCache
 from sol_kernel.checks.runners import pytest, unittest
-from sol_kernel.checks.runners.runner import NOTES, Trace
+from sol_kernel.checks.runners.runner import FAILURES_PIPE, NOTES, Trace
 from sol_kernel.domain.filekinds import is_test, is_test_module
 from sol_kernel.domain.jobs import Errand, Job
 from sol_kernel.domain.testids import file_of
@@ -77,7 +77,7 @@ def install(
         "is_plain_pytest": is_plain_pytest,
         "shard": msgspec.to_builtins(job.shard),
         "may_choose_tests": bool(job.shard) and _may_choose_tests(paths, store, job.tree),
-        "failures": str(spec.scratch / failures.PIPE),
+        "failures": str(spec.scratch / FAILURES_PIPE),
     }
     if job.report and not set(map(file_of, plan["only"])) <= set(paths):
         plan["only"] = ()  # the check's own report names its tests in a way that the guest code cannot match

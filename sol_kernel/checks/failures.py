@@ -9,8 +9,8 @@ from pathlib import Path
 
 from sol_kernel.base.masking import Masker
 from sol_kernel.checks.report_files import collecting
+from sol_kernel.checks.runners.runner import FAILURES_PIPE
 
-PIPE = "failures"  # in the sandbox's scratch folder
 _MOST_HEARD = 1000
 _LONGEST_ID = 4096
 
@@ -53,5 +53,5 @@ async def told_to_the_listener(scratch: Path, masker: Masker) -> AsyncIterator[N
             heard += 1
             listen(masker.mask(test))
 
-    async with collecting(scratch / PIPE, pass_on):
+    async with collecting(scratch / FAILURES_PIPE, pass_on):
         yield

@@ -11,10 +11,10 @@ from xml.etree.ElementTree import Element
 
 import msgspec
 
-from sol_kernel.checks import failures
 from sol_kernel.checks.formats import node_events
 from sol_kernel.checks.runners import jest, mocha, npm, shims, vitest
 from sol_kernel.checks.runners.runner import (
+    FAILURES_PIPE,
     Command,
     CommandLine,
     Dialect,
@@ -51,7 +51,7 @@ def _ask(command: Command, request: ReportRequest) -> Command:
     request.notes.parent.mkdir(exist_ok=True)
     settings: dict[str, object] = {
         "pipe": str(request.folder / _REPORT),
-        "failures": str(request.folder / failures.PIPE),
+        "failures": str(request.folder / FAILURES_PIPE),
         "notes": str(request.notes),
         "options": ours,
         "root": str(request.root),

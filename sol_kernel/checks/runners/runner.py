@@ -18,7 +18,9 @@ from sol_kernel.checks.outcomes import Reading, Sources
 from sol_kernel.domain.config import Check
 from sol_kernel.domain.jobs import Shard, Status
 
-NOTES = "guest/observed.jsonl"  # in the folder for reports
+# In the folder for reports.
+NOTES = "guest/observed.jsonl"
+FAILURES_PIPE = "failures"
 
 
 @dataclass(frozen=True, kw_only=True)
