@@ -31,12 +31,12 @@ def tidied(tmp_path, request):
     """
     yield
     if HAS_FAILED not in request.node.stash:
-        for child in tmp_path.iterdir():
-            shutil.rmtree(child, ignore_errors=True)
+        for folder in filter(os.path.isdir, tmp_path.glob("*")):  # rmtree would wait for ever on a named pipe
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 @pytest.fixture(autouse=True)
-def own_home(tmp_path, monkeypatch, tidied):
+def own_home(tidied, tmp_path, monkeypatch):
     """No test sees the user's config, keys or git settings."""
     for name in list(os.environ):
         if name.endswith(("_API_KEY", "_BASE_URL", "_API_BASE", "_CUSTOM_HEADERS")) or name.startswith(
