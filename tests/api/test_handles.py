@@ -19,6 +19,7 @@ def test_attach_is_resident_and_finds_the_root(shop):
     assert pickle.loads(pickle.dumps(shop.sol)) is shop.sol
 
 
+@pytest.mark.slow
 def test_work_goes_on_without_the_callers_loop(quick):
     episode = asyncio.run(quick.start())
     assert until(lambda: episode.packet).blockers == []

@@ -165,6 +165,7 @@ def before_the_work_is_checked(shop, action):
     ledger.write = write_and_act
 
 
+@pytest.mark.slow
 async def test_drift_of_an_outside_environment_is_detected(shop, outside_packages):
     before_the_work_is_checked(shop, lambda _: (outside_packages / "pluggy/new.py").touch())
     episode, packet = await shop.run()
@@ -172,6 +173,7 @@ async def test_drift_of_an_outside_environment_is_detected(shop, outside_package
     assert (await episode.amend()).blockers == []
 
 
+@pytest.mark.slow
 async def test_an_installers_hard_links_are_no_drift(shop, outside_packages):
     module = outside_packages / "py.py"
     before = module.stat()

@@ -112,6 +112,7 @@ def test_poetrys_environment_serves_without_poetry(shop, home):
     assert not is_shown(environment, another)
 
 
+@pytest.mark.slow
 def test_a_conda_environment_comes_with_its_variables_and_without_its_logins(shop, home):
     prefix = environment_at(home / "miniforge3/envs/shop", mark="conda-meta/history")
     private = {
@@ -227,6 +228,7 @@ def test_a_relative_path_that_this_project_lacks_is_passed_over(shop):
         prepared(shop, read_only=("~/data",))
 
 
+@pytest.mark.slow
 async def test_the_zone_and_the_locale_pass_in_and_an_environments_logins_do_not(shop, monkeypatch):
     monkeypatch.setenv("TZ", "ABC-3")
     monkeypatch.setenv("LC_TIME", "C")

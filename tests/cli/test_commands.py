@@ -95,6 +95,7 @@ def test_init_fits_the_project_and_overwrites_nothing(run, shop):
     assert run("init").count("Kept") == 2
 
 
+@pytest.mark.slow
 def test_doctor_finds_old_failures_and_a_tampered_ledger(run, shop):
     assert 'known_failures = [\n  "tests/test_price.py::test_quantities",\n]' in run("doctor")
     with closing(sqlite3.connect(shop.home / "data/ledger.sqlite")) as db:
@@ -143,6 +144,7 @@ def test_import_twice_adds_nothing(run, shop):
     run("review", "d-2", "--out", "imported.html")
 
 
+@pytest.mark.slow
 def test_the_skill_installs_loads_and_goes(run, shop, kernel):
     run("skill", "install", "--agent-dir", shop.outside)
     skill = shop.outside / "skills/sol-delegate"

@@ -28,6 +28,7 @@ def test_a_review_notebook_holds_model_text_only_in_outputs_and_ships_nothing(qu
         quick.sol.review(out=quick.outside / "review.ipynb")
 
 
+@pytest.mark.slow
 async def test_a_card_shows_cells_and_rounds_and_stays_small(quick):
     def notebook(source):
         return json.dumps({"cells": [{"cell_type": "code", "source": source, "outputs": []}]})

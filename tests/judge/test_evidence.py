@@ -118,6 +118,7 @@ async def test_old_failures_block_until_must_pass_or_sol_toml_excuses_them(shop)
     ("body", "blockers"),
     [("return 3 * n", []), ("return 3 if n == 1 else __import__('pytest').skip()", ["tests-newly-skipped"])],
 )
+@pytest.mark.slow
 async def test_an_import_error_at_the_base_is_only_a_failing_test(shop, body, blockers):
     shop.write(FEES)
     _, packet = await shop.run("fix\n" + appending("src/shop/fees.py", f"def fee(n):\n {body}"), owns="src")

@@ -56,6 +56,7 @@ async def test_a_change_whose_own_tests_never_ran(shop, obstacle):
     assert (await episode.amend(allow=TAX)).blockers == []
 
 
+@pytest.mark.slow
 async def test_a_skipped_file_does_not_block_code_that_another_test_reaches(shop):
     shop.sh(f"echo 'from . import tax' >> {PRICE}")
     shop.sh("echo 'import pytest; pytestmark = pytest.mark.skip' >> tests/test_tax.py")
@@ -118,6 +119,7 @@ def test_ids_that_mask_alike_stay_apart_in_any_order():
     assert masked_ids(dict(reversed(tests.items())), mask) == masked
 
 
+@pytest.mark.slow
 async def test_a_failure_behind_a_masked_id_blocks(shop):
     urls = [f"postgres://u:{password}@db/x" for password in ("first9Zq", "other9Zq")]
     test = (

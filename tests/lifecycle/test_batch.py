@@ -42,6 +42,7 @@ async def test_overlapping_and_dependent_tasks_run_in_order(quick):
     assert batch.tasks[5].skipped == "task 4 is not clean"
 
 
+@pytest.mark.slow
 async def test_the_episode_that_breaks_the_combination_is_named(quick):
     quick.check(["test", "!", "-e", "f1", "-o", "!", "-e", "f3"])
     quick.worker(NAMED + 'touch "$name"')

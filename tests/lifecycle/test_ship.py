@@ -185,6 +185,7 @@ asyncio.run(sol_kernel.attach().episode(sys.argv[1]).close("ship"))
 
 
 @pytest.mark.parametrize("fatal", [2, 4, 6])
+@pytest.mark.slow
 async def test_a_ship_cut_short_is_taken_back_after_git_clean(quick, fatal):
     quick.sh(f"save; echo '# uncommitted' | tee -a {PRICE} src/shop/tax.py; chmod 600 src/shop/tax.py")
     episode, _ = await quick.run(FIVE, WITHOUT_TAX, owns="src")

@@ -173,6 +173,7 @@ def each_task_touches_its_file(shop):
     shop.worker('echo x >> "$(head -1 "$SOL_PROMPT_FILE")"')
 
 
+@pytest.mark.slow
 def test_a_bare_magic_means_what_was_last_shown(quick, kernel):
     each_task_touches_its_file(quick)
     for cell in (LOAD, delegating("first"), delegating("second"), delegating("third")):

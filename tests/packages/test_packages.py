@@ -176,6 +176,7 @@ async def test_the_first_tool_gets_one_reminder(bound, make, server, heeds):
     assert tool_names(server.requests[0]) == [*TOOLS, "migrate", "schema"]
 
 
+@pytest.mark.slow
 async def test_no_other_worker_gets_anything_of_a_package(bound, make, server):
     installed = await bound.sol.packages.install(make())
     peek = Shell(f"cat {bound.home}/data/packages/db/{installed.copy}/*; env")

@@ -87,6 +87,7 @@ async def test_a_rewrite_touches_only_owned_files(quick, server):
 @pytest.mark.parametrize(
     ("served", "wrong"), [("coder-2027-01-01", False), ("org/Coder", False), ("alias", False), ("coder-mini", True)]
 )
+@pytest.mark.slow
 async def test_the_served_model_is_recorded_and_compared(quick, server, served, wrong):
     quick.models({"any/coder": server.entry(served_as=["alias"])})
     server.steps = [Shell(FIX), Say("Done.", served)]

@@ -96,6 +96,7 @@ async def test_provider_failure_is_typed_and_keeps_the_work(worker, status, exit
     assert episode.outcome is None
 
 
+@pytest.mark.slow
 async def test_hang_ends_at_the_timeout(worker):
     worker.plays([Hang()], "sleep 600")
     episode, packet = await worker.shop.run(timeout=6 if worker.kind == "acp" else 1)

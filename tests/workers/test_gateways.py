@@ -14,6 +14,7 @@ from support.shop import FIX, refused
         ("google", "GOOGLE_GEMINI_BASE_URL", "GEMINI_API_KEY"),
     ],
 )
+@pytest.mark.slow
 async def test_a_gateway_gets_every_round(quick, server, monkeypatch, provider, variable, key):
     monkeypatch.setenv(variable, server.url if provider == "openai" else server.origin)
     monkeypatch.setenv(key, "dummy-gateway-4471")

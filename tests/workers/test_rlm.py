@@ -138,6 +138,7 @@ async def test_a_budget_stops_a_child(quick, host, server):
         ("echo '# x' >> ../home/config.toml", "sol-kernel's config", False),
     ],
 )
+@pytest.mark.slow
 async def test_a_change_outside_the_workspace_blocks_and_stays(quick, host, server, stray, named, claimable):
     server.steps = [Shell(f"{FIX}; cd {quick.root}; mkdir -p .git/hooks; {stray}")]
     episode, packet = await quick.run()
