@@ -32,6 +32,11 @@ def browser(tmp_path_factory):
 
 
 @pytest.fixture
+def tidied():
+    """Nothing is deleted: the page outlives each test, and a dialog covers it if the folder that it lists goes."""
+
+
+@pytest.fixture
 def lab(browser, shop):
     lab = Lab(*browser, shop)
     yield lab
