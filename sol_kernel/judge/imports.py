@@ -13,7 +13,7 @@ _IMPORT = re.compile(r"^[ \t]*import[ \t]+([\w., \t]+)", re.MULTILINE)
 _FROM_IMPORT = re.compile(r"^[ \t]*from[ \t]+([\w.]+)[ \t]+import[ \t]*(\([^()]*\)|[^\n;]*)", re.MULTILINE)
 _IMPORT_BY_NAME = re.compile(r"""(?:importorskip|import_module|__import__)\(\s*["']([\w.]+)["']""")
 _SCRIPT_IMPORT = re.compile(r"""\b(?:from|import|require)[ \t(]*["'](\.[^"'\n]*)["']""")
-_SCRIPT_ENDINGS = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
+SCRIPT_ENDINGS = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
 _PACKAGE_FILE = "__init__.py"
 
 
@@ -89,7 +89,7 @@ class ImportGraph:
         return self._known[path]
 
     def _read_imports(self, path: str) -> Iterator[_Import]:
-        if path.endswith(_SCRIPT_ENDINGS):
+        if path.endswith(SCRIPT_ENDINGS):
             for target in _SCRIPT_IMPORT.findall(self._read(path)):
                 for file in self._scripts(path, target):
                     yield _Import(file, is_followed=True)
@@ -111,7 +111,7 @@ class ImportGraph:
         """The files that a relative import may mean: with any ending, or as a folder's index."""
         named = posixpath.normpath(posixpath.join(posixpath.dirname(importer), target))
         stems = (named, posixpath.splitext(named)[0], posixpath.normpath(f"{named}/index"))
-        return {stem + ending for stem in stems for ending in _SCRIPT_ENDINGS} & self._files
+        return {stem + ending for stem in stems for ending in SCRIPT_ENDINGS} & self._files
 
     def _modules_named_in(self, path: str) -> Iterator[str]:
         text = self._read(path).removeprefix("\ufeff")

@@ -91,7 +91,7 @@ class FailureWatch:
         return is_known and not may_hold_data and not globs.covered(file, candidate.spec.holdout)
 
     async def _scout(self, run: CheckRunner) -> None:
-        if not run.trace.can_select_tests or run.executor.setting.sandbox.reaches_servers:  # such runs take turns
+        if not run.trace.can_select_files or run.executor.setting.sandbox.reaches_servers:  # such runs take turns
             return
         with suppress(Exception):  # the whole run meets any error too
             await asyncio.sleep(0)  # a result that is on record needs no scout, and cancels it here
@@ -99,9 +99,10 @@ class FailureWatch:
             if not base:
                 return
             base = replace(base, timings=costs.to_run(base))
-            covered = self._run_by_the_judge(base)
-            if not is_worth_a_short_run(base, is_beside_the_judge=bool(covered)):
+            edited = {change.path for change in self.candidate.changes if is_test(change.path)}
+            if not is_worth_a_short_run(base, is_beside_the_judge=bool(edited)):
                 return
+            covered = _run_by_the_judge(edited, base)
             earlier = run.last_on(self.previous_tree) if self.previous_tree else None
             failed = [test for test in (earlier or base).failing[:_MOST_LOOKED_AT] if file_of(test) not in covered]
             failed = [test for test in failed if self._counts(test, run, base)]
@@ -111,12 +112,12 @@ class FailureWatch:
                 timeout = _start_up_seconds(base) + _budget_seconds(base) + _GRACE_SECONDS
                 await run(self.candidate.tree, errand=errand, timeout=timeout)
 
-    def _run_by_the_judge(self, base: Result) -> set[str]:
-        """Where the change edits tests and none of their helpers, the judge starts a run of those files at once."""
-        edited = {change.path for change in self.candidate.changes if is_test(change.path)}
-        if not edited or not all(is_test_module(path) and path.endswith(".py") for path in edited):
-            return set()
-        return edited | set(map(file_of, base.failing))
+
+def _run_by_the_judge(edited: set[str], base: Result) -> set[str]:
+    """Where the change edits Python tests and none of their helpers, the judge starts a run of those files at once."""
+    if not edited or not all(is_test_module(path) and path.endswith(".py") for path in edited):
+        return set()
+    return edited | set(map(file_of, base.failing))
 
 
 def is_worth_a_short_run(base: Result, *, is_beside_the_judge: bool) -> bool:

@@ -10,10 +10,17 @@ from collections.abc import Collection, Iterator, Mapping
 
 from sol_kernel.domain.filekinds import is_test_module
 from sol_kernel.judge.candidate import Candidate
+from sol_kernel.judge.imports import SCRIPT_ENDINGS
 from sol_kernel.judge.python_files import Version
 
 _MOST_NAMES = 20  # each is looked for in each test file
 _SHORTEST_NAME = 3
+# A pattern is enough for a guess: the first line of a declaration at the margin, or of a method.
+_SCRIPT_DEFINITION = re.compile(
+    r"^(?:(?:export |default |async )*(?:function\*?|class|const|let) "
+    r"|[ \t]{1,4}(?:static |async |get |set |public |private )*(?!(?:if|for|while|switch)\b)(?=\w+\(.*\{\r?$))(\w+)",
+    re.MULTILINE,
+)
 
 
 def likely_files(candidate: Candidate, timings: Mapping[str, int]) -> list[str]:
@@ -23,8 +30,8 @@ def likely_files(candidate: Candidate, timings: Mapping[str, int]) -> list[str]:
     """
     changed = {change.path for change in candidate.changes}
     known = candidate.paths.intersection(timings)
-    python = changed.intersection(path for path in candidate.paths if path.endswith(".py"))
-    edited = {path for path in python if is_test_module(path)}
+    endings = tuple({posixpath.splitext(path)[1] for path in known})  # another language's tests are another check's
+    edited = {path for path in changed & candidate.paths if is_test_module(path) and path.endswith(endings)}
     subjects = set(map(_subject, changed))
     namesakes = {path for path in known if _subject(path) in subjects}
     related = namesakes | candidate.imports.reaching(known, changed)
@@ -42,14 +49,25 @@ def _subject(path: str) -> str:
 
 def _changed_names(candidate: Candidate) -> Iterator[str]:
     """The functions and classes that the change edits or removes, outside the tests."""
+    edited = set()
     for file in candidate.python:
         if not is_test_module(file.path):
-            for name, _ in _definitions(file.old) - _definitions(file.new):
-                if len(name) >= _SHORTEST_NAME and not name.startswith("__"):
-                    yield name.casefold()
+            edited |= _python_definitions(file.old) - _python_definitions(file.new)
+    for path in (change.path for change in candidate.changes):
+        if path.endswith(SCRIPT_ENDINGS) and not is_test_module(path):
+            edited |= _script_definitions(candidate.base_text(path)) - _script_definitions(candidate.text(path))
+    for name, _ in edited:
+        if len(name) >= _SHORTEST_NAME and not name.startswith("__"):
+            yield name.casefold()
 
 
-def _definitions(version: Version | None) -> set[tuple[str, str]]:
+def _script_definitions(text: str) -> set[tuple[str, str]]:
+    """The name of each, and the text from there to the next."""
+    _, *parts = _SCRIPT_DEFINITION.split(text)
+    return set(zip(parts[::2], parts[1::2], strict=True))
+
+
+def _python_definitions(version: Version | None) -> set[tuple[str, str]]:
     """The name and the text of each."""
     if not version or not version.module:
         return set()

@@ -6,6 +6,8 @@ import pytest
 from support.programs import modules_with, need
 from support.shop import until
 
+from sol_kernel.lifecycle import first_failure
+
 pytestmark = pytest.mark.slow
 
 COMMANDS = {"jest": "jest -i", "vitest": "vitest run --globals"}
@@ -61,6 +63,23 @@ async def test_javascript_in_shards_tells_of_its_first_failure(node_shop):
     packet = await episode.wait(120)
     assert (packet.blockers, packet.judgement.tests.broken) == (["tests-broken"], ("price.test.js::one",))
     assert "sharded" in packet.degradations
+
+
+@pytest.mark.parametrize("node_shop", ["jest"], indirect=True)
+async def test_a_short_run_finds_what_the_whole_run_of_javascript_has_not_reached(node_shop, monkeypatch):
+    monkeypatch.setattr(first_failure, "_SHORTEST_SUITE_SECONDS", 0)
+    monkeypatch.setattr(first_failure, "_GRACE_SECONDS", 60)
+    gate = node_shop.gate()
+    held = json.dumps(f"if grep -q count.$ price.js; then {gate.wait}; fi")
+    waits = f"test('waits', () => void require('child_process').execSync({held}), 60000) // {'largest first ' * 9}"
+    node_shop.write({"tax.test.js": waits})
+    await node_shop.run("echo > note.txt", owns=["."])  # puts the base on record
+    episode = await node_shop.start("swap '=> price' '=> price + count;' price.js", "Again.", owns=["."])
+    try:
+        assert until(lambda: episode.progress().first_failure) == "price.test.js::one"
+    finally:
+        gate.open()
+    assert (await episode.wait(120)).blockers == ["tests-broken"]
 
 
 GO_TEST = 'package {0}\n\nimport "testing"\n\nfunc Test{1}(t *testing.T) {{\n\tif {2} {{\n\t\tt.Fatal()\n\t}}\n}}\n'

@@ -79,9 +79,17 @@ async def test_the_short_run_finds_what_the_whole_run_has_not_reached(shop, monk
     assert progress.first_failure == QUANTITIES
 
 
-def test_files_that_mention_the_change_come_first(tmp_path):
-    store = Store(tmp_path / "store")
+def likely_after(edits, files, timings, folder):
+    store = Store(folder / "store")
     store.create()
+    base = store.edit(EMPTY, {path: Entry(FILE, store.put(text.encode())) for path, text in files.items()})
+    tree = store.edit(base, {path: Entry(FILE, store.put(text.encode())) for path, text in edits.items()})
+    likely = likely_files(Candidate(base=base, tree=tree, spec=None, store=store), timings)
+    store.close()
+    return likely
+
+
+def test_files_that_mention_the_change_come_first(tmp_path):
     files = {
         "lib.py": "def total():\n    return 1\n\ndef other():\n    return 1\n",
         "test_quick.py": "from lib import other",
@@ -89,10 +97,22 @@ def test_files_that_mention_the_change_come_first(tmp_path):
         "test_sums.py": "from lib import total",
         "test_unrelated.py": "total = 1",
     }
-    base = store.edit(EMPTY, {path: Entry(FILE, store.put(text.encode())) for path, text in files.items()})
-    edits = {"lib.py": files["lib.py"].replace("1", "2", 1), "test_new.py": ""}
-    tree = store.edit(base, {path: Entry(FILE, store.put(text.encode())) for path, text in edits.items()})
+    edits = {"lib.py": files["lib.py"].replace("1", "2", 1), "test_new.py": "", "page.test.js": ""}
     timings = {"test_slow.py": 5, "test_sums.py": 9, "test_quick.py": 1, "test_unrelated.py": 0}
-    likely = likely_files(Candidate(base=base, tree=tree, spec=None, store=store), timings)
-    store.close()
+    likely = likely_after(edits, files, timings, tmp_path)
     assert likely == ["test_new.py", "test_sums.py", "test_quick.py", "test_slow.py"]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "export async function total() {\n  return 1;\n}\nexport function other() {}\n",
+        "const total = () => 1;\nconst other = () => 0;\n",
+        "class Cart {\n  static total(all) {\n    if(all) {\n    other();\n    return 1;}\n  }\n  other() {\n  }\n}\n",
+        "class Cart {\r\n\ttotal(): number {\r\n\t\treturn 1;\r\n\t}\r\n\tother() {\r\n\t}\r\n}\r\n",
+    ],
+)
+def test_so_they_do_in_javascript(tmp_path, source):
+    files = {"lib.ts": source, "a.test.ts": "require('./lib').other()", "b.test.ts": "require('./lib').total()"}
+    edits = {"lib.ts": source.replace("1", "2")}
+    assert likely_after(edits, files, {"a.test.ts": 1, "b.test.ts": 9}, tmp_path) == ["b.test.ts", "a.test.ts"]
