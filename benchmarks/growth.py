@@ -21,7 +21,6 @@ from sol_kernel.checks.dependencies import Dependencies
 from sol_kernel.domain.events import Checked
 from sol_kernel.domain.jobs import Result, Status
 from sol_kernel.ledger.log import Log
-from sol_kernel.lifecycle.housekeeping import size_of
 
 TESTS = 20_000
 TESTS_IN_A_FILE = 40
@@ -32,12 +31,12 @@ MEGABYTE = 1e6
 
 def cost_of(folder: Path, step: Callable[[], object]) -> str:
     """The time that a step takes, and what it adds to a folder."""
-    before = size_of(folder)
+    before = disk.size_of(folder)
     began = time.perf_counter()
     cpu_began = time.process_time()
     step()
     seconds = f"{time.perf_counter() - began:.2f} s ({time.process_time() - cpu_began:.2f} s of CPU)"
-    return f"{seconds}, {(size_of(folder) - before) / MEGABYTE:.0f} MB"
+    return f"{seconds}, {(disk.size_of(folder) - before) / MEGABYTE:.0f} MB"
 
 
 def snapshots(root: Path, log: Log, packages: Path) -> None:
@@ -51,7 +50,7 @@ def snapshots(root: Path, log: Log, packages: Path) -> None:
 
     whole = cost_of(cache, snapshot)
     (source / "new.py").write_text("x = 1\n")
-    size = size_of(source) / MEGABYTE
+    size = disk.size_of(source) / MEGABYTE
     print(f"| One new file among {size:.0f} MB of packages | {cost_of(cache, snapshot)} | A whole copy: {whole} |")
 
 

@@ -100,6 +100,8 @@ class FailureWatch:
                 return
             base = replace(base, timings=costs.to_run(base))
             edited = {change.path for change in self.candidate.changes if is_test(change.path)}
+            if edited and not run.trace.can_select_tests:  # each of the judge's partial runs starts Node afresh
+                return
             if not is_worth_a_short_run(base, is_beside_the_judge=bool(edited)):
                 return
             covered = _run_by_the_judge(edited, base)
