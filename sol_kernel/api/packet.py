@@ -82,6 +82,10 @@ class Packet:
         """The computed fields, ready for JSON. None of them holds model text."""
         return facts_of(self._evidence)
 
+    def facts_for(self, voice: Voice) -> dict[str, Any]:
+        """The same, with its advice in that voice."""
+        return facts_of(self._evidence, voice)
+
     def render(self, limit: int | None = None, *, voice: Voice = Voice.API) -> str:
         """Text for a model: the decision, and what bears on it. `part` gives what it leaves out.
 

@@ -17,8 +17,10 @@ def again_hint(voice: Voice) -> str:
 
 def advice_on(record: Record, advice: Advice | None, voice: Voice = Voice.API) -> str:
     """Empty once the episode is closed."""
-    if not advice or record.closed:
-        return ""
+    return worded_for(record, advice, voice) if advice and not record.closed else ""
+
+
+def worded_for(record: Record, advice: Advice, voice: Voice) -> str:
     return advice.about(record.id, has_a_worker=record.origin is not Origin.JUDGED).worded(voice)
 
 

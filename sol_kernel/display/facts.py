@@ -8,12 +8,16 @@ from typing import Any
 import msgspec
 
 from sol_kernel.base import disk
+from sol_kernel.base.advice import Voice
 from sol_kernel.display import packet_text
+from sol_kernel.display.advising import worded_for
 from sol_kernel.domain.events import dropped_files, edited_lines
 from sol_kernel.domain.evidence import Evidence
+from sol_kernel.domain.findings import Finding
+from sol_kernel.domain.record import Record
 
 
-def facts_of(evidence: Evidence) -> dict[str, Any]:
+def facts_of(evidence: Evidence, voice: Voice = Voice.API) -> dict[str, Any]:
     """Ready for JSON. No field holds model text."""
     record = evidence.record
     opened = record.opened
@@ -28,10 +32,7 @@ def facts_of(evidence: Evidence) -> dict[str, Any]:
         "subject": record.subject or None,
         "outcome": record.outcome,
         "verdict": evidence.verdict,
-        "blockers": [
-            {"code": f.code, "count": len(f.subjects), "message": packet_text.describe(f), "remedy": f.remedy}
-            for f in judgement.findings
-        ],
+        "blockers": [_blocker(record, finding, voice) for finding in judgement.findings],
         "waived": [finding.code for finding in judgement.waived],
         "rules": record.latest_rules,
         "sections": [{"title": section.title, "summary": section.summary} for section in judgement.sections],
@@ -59,6 +60,15 @@ def facts_of(evidence: Evidence) -> dict[str, Any]:
         "task_cost": evidence.task_cost.total,
         "replay": evidence.replay,
         "seconds": record.worked and record.worked.seconds,
-        "stopped": packet_text.why_stopped(record) or None,
+        "stopped": packet_text.why_stopped(record, voice) or None,
     }
     return dict(json.loads(disk.encode(facts)))
+
+
+def _blocker(record: Record, finding: Finding, voice: Voice) -> dict[str, Any]:
+    return {
+        "code": finding.code,
+        "count": len(finding.subjects),
+        "message": packet_text.describe(finding, names_are="in the packet"),
+        "remedy": worded_for(record, finding.advice_for(record.id), voice),
+    }

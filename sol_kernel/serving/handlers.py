@@ -182,7 +182,7 @@ async def _undo(call: Call) -> Reply:
 async def _compare(call: Call) -> Reply:
     comparison = await runtime.offload(call.sol.compare, *call["ids"] or [_latest(call)])
     packets = [call.sol.episode(record.id).packet for record in comparison.records]
-    facts = {"episodes": [packet.facts for packet in packets if packet]}
+    facts = {"episodes": [packet.facts_for(call.voice) for packet in packets if packet]}
     return Reply(text=comparison.render(voice=call.voice), facts=facts, result=comparison)
 
 

@@ -37,7 +37,7 @@ def of_refusal(refusal: Refusal, voice: Voice) -> Reply:
 
 def of_packet(packet: Packet, voice: Voice) -> Reply:
     status = Status.BLOCKED if packet.blockers else Status.CLEAR
-    return Reply(text=packet.render(voice=voice), facts=packet.facts, status=status, result=packet)
+    return Reply(text=packet.render(voice=voice), facts=packet.facts_for(voice), status=status, result=packet)
 
 
 def of_answer(answer: Answer[Episode], voice: Voice) -> Reply:
@@ -57,7 +57,7 @@ def of_draft(draft: Draft, voice: Voice) -> Reply:
 
 
 def of_batch(batch: Batch, voice: Voice) -> Reply:
-    return Reply(text=batch.render(voice=voice), facts=_facts_of(batch), status=status_of(batch), result=batch)
+    return Reply(text=batch.render(voice=voice), facts=_facts_of(batch, voice), status=status_of(batch), result=batch)
 
 
 def status_of(batch: Batch) -> Status:
@@ -66,8 +66,9 @@ def status_of(batch: Batch) -> Status:
     return Status.CLEAR if is_clear else Status.BLOCKED
 
 
-def _facts_of(batch: Batch) -> dict[str, Any]:
-    return {"batch": batch.id, "tasks": len(batch.tasks), "episodes": [packet.facts for packet in _packets_of(batch)]}
+def _facts_of(batch: Batch, voice: Voice) -> dict[str, Any]:
+    episodes = [packet.facts_for(voice) for packet in _packets_of(batch)]
+    return {"batch": batch.id, "tasks": len(batch.tasks), "episodes": episodes}
 
 
 def _packets_of(batch: Batch) -> list[Packet]:
@@ -85,10 +86,11 @@ def of_episode(episode: Episode, packet: Packet, voice: Voice) -> Reply:
 
 def of_decision(subject: Episode | Batch, decided: Decided, voice: Voice) -> Reply:
     if isinstance(subject, Batch):
-        facts = _facts_of(subject)
+        facts = _facts_of(subject, voice)
     else:
         packet = subject.packet
-        facts = {**(packet.facts if packet else {"episode": subject.id}), "undone": bool(subject.record.undone)}
+        facts = packet.facts_for(voice) if packet else {"episode": subject.id}
+        facts["undone"] = bool(subject.record.undone)
     return Reply(text=decided.render(voice=voice), facts={**facts, "summary": decided.summary}, result=decided)
 
 

@@ -27,6 +27,14 @@ def test_work_goes_on_after_its_command_and_later_commands_finish_it(shop):
     assert not shop.fixed
 
 
+def test_a_remedy_in_json_is_a_command(shop):
+    shop.worker("fix; echo notes > NOTES.md")
+    blocked = facts(shop, "delegate", TASK, "--owns", PRICE, status=1)
+    (blocker,) = blocked["blockers"]
+    assert f"`sol-kernel amend {blocked['episode']} --owns" in blocker["remedy"]
+    assert "1 named in the packet" in blocker["message"]
+
+
 def test_a_patch_can_come_through_a_pipe(shop):
     patch = shop.sh("fix && git diff && git checkout -q .")
     assert facts(shop, "judge", "--patch", "-", input=patch)["grade"] == "confirmed"

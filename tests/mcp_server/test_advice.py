@@ -27,6 +27,7 @@ async def test_no_reply_suggests_a_flag_or_the_waiver_of_a_rule(quick, monkeypat
     for reply in (blocked, not_shipped, lacking):
         assert "ask the user for a waiver" in reply.text
         assert "waive=" not in reply.text
+    assert "ask the user for a waiver" in blocked.facts["blockers"][0]["remedy"]
     assert "again=true" in replayed.text
     assert "amend(edit=[" in half_an_edit.text
 

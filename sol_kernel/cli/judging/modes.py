@@ -13,6 +13,7 @@ from typing import TextIO
 
 from sol_kernel.api.sol import attach
 from sol_kernel.base import runtime
+from sol_kernel.base.advice import Voice
 from sol_kernel.base.fence import one_line
 from sol_kernel.base.refusal import Refusal, bad_input
 from sol_kernel.cli import streams
@@ -135,7 +136,7 @@ def _summarise(values: Values, stdout: TextIO) -> Status:
         _append(file, markdown.of_refusal(refusal))
         raise
     _append(file, markdown.of_packet(packet))
-    _print(stdout, json.dumps(packet.facts) if values.get("json") else report.as_text(packet))
+    _print(stdout, json.dumps(packet.facts_for(Voice.COMMAND)) if values.get("json") else report.as_text(packet))
     return Status.BLOCKED if packet.blockers else Status.CLEAR
 
 
