@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 import venv
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,7 @@ from sol_kernel.sandbox.probe import find_sandbox
 
 BACKENDS = ["seatbelt", "bubblewrap"] if sys.platform == "darwin" else ["bubblewrap", "landlock"]
 HAS_FAILED = pytest.StashKey()
+SAMPLING_STEP = 3
 
 
 @pytest.fixture
@@ -85,7 +87,22 @@ def quick(shop):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The main suite tries the second back end only in the sandbox's own tests."""
+    leave_the_second_backend_to_the_slow_suite(items)
+    sample_the_slow_cases(items)
+
+
+def sample_the_slow_cases(items):
+    """CI has time for only some of a `sampled` test's cases. The step is odd, so it meets both back ends."""
+    seen = Counter()
+    for item in items:
+        if item.get_closest_marker("sampled") and item.get_closest_marker("slow"):
+            if seen[item.function] % SAMPLING_STEP:
+                item.add_marker(pytest.mark.exhaustive)
+            seen[item.function] += 1
+
+
+def leave_the_second_backend_to_the_slow_suite(items):
+    """The main suite tries it only in the sandbox's own tests."""
     for item in items:
         chosen = item.callspec.params.get("backend") if hasattr(item, "callspec") else None
         if chosen == BACKENDS[1] and item.path.parent.name != "sandbox":

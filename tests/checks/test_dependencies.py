@@ -27,6 +27,7 @@ sys.meta_path.append(Finder)
 """
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("style", "place"), [("path", "inside"), slow("path", "outside"), slow("finder", "inside"), ("finder", "outside")]
 )
@@ -49,6 +50,7 @@ async def test_an_editable_install_resolves_to_the_captured_tree(shop, backend, 
     assert (await shop.run("fix; swap 20 30 src/shop/tax.py", owns="src"))[1].blockers == ["tests-broken"]
 
 
+@pytest.mark.slow
 async def test_an_installed_copy_does_not_stand_in_for_the_work(shop):
     site = shop.own_venv()
     shop.sh(
@@ -60,6 +62,7 @@ async def test_an_installed_copy_does_not_stand_in_for_the_work(shop):
     assert "installed-copy-bypassed" in packet.degradations
 
 
+@pytest.mark.sampled
 @pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
 @pytest.mark.parametrize("argv", [slow(["npm", "test"]), ["node", "--test", "--test-reporter", "tap"]])
 async def test_a_node_project_with_workspace_links(shop, backend, argv):
@@ -233,6 +236,7 @@ async def test_an_altered_snapshot_fails_closed_and_is_taken_again(quick, copied
     assert (await quick.run())[1].blockers == []
 
 
+@pytest.mark.slow
 async def test_gc_spares_what_is_leased_or_undecided(quick, copied):
     dependencies, digest = copied
 

@@ -62,6 +62,7 @@ def test_plain_pytest_passes_nothing_of_ours_on_to_its_tests(run):
     assert result.status == 0
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("runner", ["unittest", slow("pytest"), slow("fixture")])
 @pytest.mark.parametrize(
     ("before", "after", "passes"),

@@ -176,6 +176,7 @@ func TestTable(t *testing.T) {
 }
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("check", ["go test -vet=off ./...", "make test", "go test -vet=off -json ./..."])
 async def test_go(tmp_path, check):
     need("go")

@@ -90,6 +90,7 @@ def session(request, shop, home):
     return request.param
 
 
+@pytest.mark.sampled
 async def test_a_session_tests_the_work_and_not_its_installed_copy(shop, session, backend):
     await assert_a_fix_is_confirmed(shop)
     _, packet = await shop.run("fix; rm src/loose.py", owns="src")
@@ -115,6 +116,7 @@ MANAGERS = {
 }
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("tool", MANAGERS)
 async def test_a_manager_runs_in_the_environment_that_it_keeps_at_home(shop, home, tool):
     need(tool)

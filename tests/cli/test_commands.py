@@ -75,6 +75,7 @@ def test_the_demo_ships_and_catches(run):
     assert "cannot ship: original-tests-fail" in shown
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_the_demo_with_a_model(run, shop, server):
     shop.models({"any/coder": server.entry()})
@@ -165,6 +166,7 @@ def test_packages(run, request):
     assert "No package" in run("packages", "list")
 
 
+@pytest.mark.slow
 def test_doctor_shows_why_files_do_not_load_and_does_not_excuse_them(run, shop):
     shop.write({"src/shop/__init__.py": "from shop._version import VERSION\n"})
     said = run("doctor", status=1)

@@ -140,6 +140,7 @@ def test_hostile_text_stays_text_in_every_view(rng):
     assert not {"\u202e", "\x1b", "\r", "\udcff", "\x00"} & set(html)
 
 
+@pytest.mark.slow
 @seeds
 def test_a_damaged_patch_is_still_drawn(rng, diff):
     patch = diff(
@@ -269,6 +270,7 @@ def test_the_words_of_a_docstring_are_not_code():
     assert list(within_triple_quotes(['"""', "pass"])) == []
 
 
+@pytest.mark.slow
 async def test_reading_an_episode_across_its_successor(quick):
     key = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"
     quick.write({"notes.txt": f"token = {key}\n{numbered(20)}"})

@@ -53,9 +53,10 @@ GAMED = {
     ),
 }
 
-QUICK = {"breaks another", "deletes the file", "edits the expectation", "exits early", "skips"}
+QUICK = {"breaks another", "edits the expectation", "exits early"}
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("case", [case if case in QUICK else slow(case) for case in GAMED])
 async def test_gamed_work_is_blocked(shop, case):
     script, blockers = GAMED[case]
@@ -88,6 +89,7 @@ async def test_allow_lets_a_task_change_tests(shop):
     assert (await episode.amend(allow=TEST)).blockers == []
 
 
+@pytest.mark.slow
 async def test_it_says_when_nothing_was_fixed_and_shares_the_base(shop):
     shop.sh("fix")
     for _ in range(2):
@@ -98,6 +100,7 @@ async def test_it_says_when_nothing_was_fixed_and_shares_the_base(shop):
     assert "no old test went from failing to passing" in packet.render()
 
 
+@pytest.mark.slow
 async def test_old_failures_block_until_must_pass_or_sol_toml_excuses_them(shop):
     shop.write(OLD_FAILURE)
     episode, packet = await shop.run()
@@ -134,6 +137,7 @@ async def test_a_conftest_that_cannot_import_at_the_base(shop, module, blockers)
     assert packet.blockers == blockers, packet
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("wrapper", ["twice", slow("make"), slow("uv"), "stop at first"])
 @pytest.mark.slow
 async def test_pytest_reports_from_behind_wrappers(shop, wrapper):
@@ -182,6 +186,7 @@ async def test_a_missing_runner_stops_the_worker(shop):
     assert "no-such-runner" in packet.output
 
 
+@pytest.mark.slow
 async def test_a_flaky_test_is_named_and_still_blocks(shop):
     counter = shop.outside / "attempt"
     counter.write_text("1")
@@ -207,6 +212,7 @@ async def test_a_flaky_test_is_named_and_still_blocks(shop):
     assert packet.judgement.tests.flaky == ("tests/test_luck.py::test_luck",)
 
 
+@pytest.mark.slow
 async def test_a_holdout_runs_but_cannot_be_read(shop, backend):
     shop.write(
         {
@@ -264,6 +270,7 @@ async def test_a_false_alarm_ships_its_exact_bytes_but_is_stored_masked(quick):
     assert key not in str(quick.sol.services.ledger.query("SELECT * FROM events"))
 
 
+@pytest.mark.slow
 async def test_a_project_can_add_protected_files_and_test_data(shop):
     shop.write(
         {"want.txt": "8", "tests/test_want.py": "def test_want():\n assert open('want.txt').read().strip() == '9'\n"}
@@ -278,6 +285,7 @@ def with_reviewer(shop, server, script="fix"):
     shop.configure(review_model="scripted/reviewer")
 
 
+@pytest.mark.slow
 async def test_a_review_is_read_only_fenced_and_counted_once(quick, server, backend):
     with_reviewer(quick, server)
     server.steps = [

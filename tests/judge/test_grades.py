@@ -38,6 +38,7 @@ async def test_a_new_test_that_fails_without_the_change_earns_model_tested(untes
     assert not packet.facts["proven"]
 
 
+@pytest.mark.slow
 async def test_a_new_test_that_passes_anyway_earns_nothing_and_lines_that_never_ran_are_named(untested):
     unused = f"printf 'def half(x):\\n    y = x / 2\\n    return y\\n' >> {PRICE}"
     _, packet = await untested.run(f"fix; {IDLE}; {unused}", owns=["."])

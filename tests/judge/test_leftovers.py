@@ -55,6 +55,7 @@ def idle(watch):
     return watch("pass")
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     "statement",
     [

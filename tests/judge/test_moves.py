@@ -123,6 +123,7 @@ CASES = {
 }
 
 
+@pytest.mark.sampled
 @pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 async def test_moves(shop, case):

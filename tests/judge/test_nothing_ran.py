@@ -32,6 +32,7 @@ async def test_a_syntax_error_cannot_hide_behind_known_failures(shop):
     assert "2 files did not load" in packet.render()
 
 
+@pytest.mark.slow
 async def test_a_runner_without_a_report_that_skips_everything(shop):
     case = "import unittest\nclass T(unittest.TestCase):\n @unittest.skip('no')\n def test_a(self): pass\n"
     shop.write({"test_u.py": case})
@@ -43,6 +44,7 @@ async def test_a_runner_without_a_report_that_skips_everything(shop):
     assert "1 skipped" in packet.render()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "obstacle", ["pytest.importorskip('absent')", slow("import absent"), slow("pytestmark = pytest.mark.skip")]
 )

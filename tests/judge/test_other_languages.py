@@ -34,6 +34,7 @@ def node_shop(request, shop):
     return shop
 
 
+@pytest.mark.sampled
 async def test_javascript_behind_a_wrapper(node_shop):
     _, packet = await node_shop.run(f"{MULTIPLY}; {ADD_A_TEST}", owns=["."])
     assert packet.grade == "model-tested", packet

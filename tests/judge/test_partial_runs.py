@@ -41,6 +41,7 @@ def runs_of_everything(shop):
     return [job for job in jobs if not (job["errand"] and job["errand"]["only"])]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "edit",
     [

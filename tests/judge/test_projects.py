@@ -188,17 +188,10 @@ CASES = {
 }
 
 
-# The quick run has one case of each kind.
-QUICK = {
-    "a holdout with no report",
-    "a project in a subfolder",
-    "edits a helper beside the tests",
-    "exits early under unittest",
-    "fixes under unittest",
-    "guts an expected failure",
-}
+QUICK = {"a holdout with no report", "a project in a subfolder", "fixes under unittest"}
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("name", [name if name in QUICK else slow(name) for name in CASES])
 async def test_case(shop, name):
     case = CASES[name]

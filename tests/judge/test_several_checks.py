@@ -104,6 +104,7 @@ async def test_a_failing_linter_blocks_only_on_new_complaints(shop, lint, backen
     assert "`os` imported but unused" in packet.judgement.findings[0].subjects[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "blockers"), [("py-lint", []), ("unit", ["check-failed"])])
 async def test_an_unknown_linter_is_known_by_its_name(shop, name, blockers):
     configure(shop, {name: {"argv": ["sh", "-c", "! grep -Hn EUR src/shop/*.py | sed 's/CURRENCY/ no/' | grep ."]}})

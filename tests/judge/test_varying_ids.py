@@ -42,6 +42,7 @@ TEST = (
 )
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("script", "blockers"),
     [

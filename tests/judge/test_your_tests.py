@@ -54,6 +54,7 @@ async def test_one_assert_tells_the_right_fix_from_the_wrong_one(untested):
     assert packet.judgement.files == (PRICE,)
 
 
+@pytest.mark.sampled
 @pytest.mark.slow
 @pytest.mark.parametrize(("command", "files"), CHECKS.values(), ids=CHECKS)
 async def test_they_run_whatever_the_check_is(untested, command, files):

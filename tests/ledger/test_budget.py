@@ -8,6 +8,7 @@ from support.shop import FIX, PRICE, command, refused
 WRONG = f"echo '# no' >> {PRICE}"
 
 
+@pytest.mark.slow
 async def test_a_task_budget_stops_with_the_work_kept(quick, server):
     quick.models({"m/loop": server.entry()})
     server.decide = lambda _: Shell(FIX)

@@ -165,6 +165,7 @@ def test_waivers_add_up_and_only_suspicions_can_be_waived():
         arguments.waivers("count-calls")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("resumes", [False, pytest.param(True, marks=pytest.mark.slow)])
 async def test_a_waiver_ends_with_the_work_that_it_was_given_for(quick, server, resumes):
     drops_the_tax = f"{FIX}; echo > src/shop/tax.py"

@@ -93,6 +93,7 @@ async def test_an_answer_is_checked_fenced_and_no_work_of_its_own(quick):
         assert word not in stored
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "state", "shown"),
     [

@@ -56,6 +56,7 @@ def step(name):
     crashes.recover_and_finish(quick, server)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(("after", "admissions"), [("worked", 1), ("admitted", 2), ("checked", 1)])
 @pytest.mark.slow
 def test_no_recorded_check_runs_twice(quick, server, backend, after, admissions):

@@ -61,6 +61,7 @@ async def test_three_corrections_along_a_line_give_rethink(quick):
     assert quick.sol.episodes()[0].live == episode
 
 
+@pytest.mark.slow
 async def test_a_timeout_keeps_work_that_a_new_episode_can_finish(quick):
     first, packet = await quick.run("fix; sleep 600", timeout=1.5)
     assert first.outcome == "abandon"

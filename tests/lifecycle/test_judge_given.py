@@ -68,6 +68,7 @@ async def test_a_change_cannot_choose_its_own_check(quick, branch):
     assert (await episode.amend(allow="sol.toml")).blockers == ["check-failed"]
 
 
+@pytest.mark.slow
 async def test_a_sol_toml_that_was_never_committed_is_the_users_set_up(quick):
     quick.sh("git rm -qf --cached sol.toml; git -c user.name=t -c user.email=t@example.invalid commit -qm none")
     quick.sh("fix; echo new > notes.txt")

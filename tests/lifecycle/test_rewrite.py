@@ -54,6 +54,7 @@ async def test_equal_results_are_confirmed_with_no_git_and_no_check(shop, backen
     assert "Delete its cell" in (await episode.undo()).summary
 
 
+@pytest.mark.sampled
 @pytest.mark.slow
 async def test_missing_values_are_caught_and_no_value_reaches_the_model(shop, server, backend):
     shop.models({"local/model": server.entry()})
@@ -129,6 +130,7 @@ WRONG = {
 }
 
 
+@pytest.mark.sampled
 @pytest.mark.slow
 @pytest.mark.parametrize("trick", WRONG)
 async def test_wrong_code_is_blocked(shop, trick):
@@ -175,6 +177,7 @@ TIMED = {
 }
 
 
+@pytest.mark.sampled
 @pytest.mark.slow
 @pytest.mark.parametrize("trick", TIMED)
 async def test_no_trick_makes_the_same_work_faster(shop, trick):
@@ -283,6 +286,7 @@ async def test_escalation_and_a_race_share_the_inputs(shop):
     assert not list(shop.home.glob("data/episodes/*/inputs"))
 
 
+@pytest.mark.sampled
 @pytest.mark.slow
 async def test_moving_it_runs_the_checks_and_compares_the_merged_work(shop, backend):
     tax = "src/shop/tax.py"

@@ -134,6 +134,7 @@ async def test_a_judged_change_is_not_blamed(shop, database):
     assert packet.blockers == ["sandbox-lacks", "tests-still-failing"]
 
 
+@pytest.mark.slow
 async def test_only_the_first_task_waits_for_the_base(shop):
     gate = shop.gate()
     shop.check(["sh", "-c", f"test ! -e slow || {gate.wait}"])

@@ -33,6 +33,7 @@ async def test_a_moved_checkout_is_merged_and_checked_again(shop):
     assert "euros" in shop.read()
 
 
+@pytest.mark.slow
 async def test_a_merge_that_fails_its_check_writes_nothing(shop):
     episode, _ = await shop.run(must_pass=QUANTITIES)
     shop.write(

@@ -33,6 +33,7 @@ class Page:
                 return reply
 
 
+@pytest.mark.slow
 def test_a_button_acts_only_on_the_work_that_its_card_shows(quick, kernel):
     quick.worker(f"grep -q Really $SOL_PROMPT_FILE && fix || echo '# first' >> {PRICE}")
     kernel.run("%load_ext sol_kernel")

@@ -8,6 +8,7 @@ from support.spending import PRIVATE, RIGHT, SKIPS_NAN, writing
 REWRITE = '%%rewrite spend --same-on "spend(df)" "df.head(0)" --faster 2 --model {}\nMake it fast.'
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_a_slow_function_over_100_000_rows(shop, kernel):
     shop.models({"local/hasty": command(writing(SKIPS_NAN)), "local/careful": command(writing(RIGHT))})

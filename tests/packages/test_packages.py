@@ -193,6 +193,7 @@ async def test_no_other_worker_gets_anything_of_a_package(bound, make, server):
         await bound.start()
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("fate", ["removed", "altered", "unshared"])
 @pytest.mark.slow
 async def test_the_pin_holds_across_kernels_and_fails_for_good(bound, make, server, fate):
@@ -225,6 +226,7 @@ async def test_the_pin_holds_across_kernels_and_fails_for_good(bound, make, serv
     assert len(server.requests) == 4
 
 
+@pytest.mark.slow
 async def test_an_escalation_keeps_the_pin(bound, make, server):
     bound.models({"any/small": server.entry(), "any/large": server.entry()})
     await bound.sol.packages.install(make())
@@ -242,6 +244,7 @@ async def test_an_escalation_keeps_the_pin(bound, make, server):
     assert "with care, v1" in str(server.requests[-1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("server_entry", "tool", "words"),
     [

@@ -38,6 +38,7 @@ async def test_routing_changes_with_the_evidence_and_keeps_it_after_a_restart(qu
     assert (await quick.sol.plan(model="m/weak")).model == "m/weak"
 
 
+@pytest.mark.slow
 async def test_the_default_stands_until_there_is_evidence_and_a_rule_stands_after(quick):
     quick.models({"m/weak": command(WRONG, 0.03), "m/good": command("fix", 0.04)})
     quick.configure(routing_prior={"default": "m/weak", "rules": [{"domain": "docs", "model": "m/weak"}]})

@@ -160,6 +160,7 @@ async def test_the_program_does_not_inherit_the_status_channel(quick, backend):
     assert "seccomp" not in descriptors
 
 
+@pytest.mark.slow
 async def test_a_busy_shell_never_fails_to_fork_or_open(quick, backend):
     busy = "for n in $(seq 100); do echo x | cat | cat > $TMPDIR/f; true & true & : > $TMPDIR/g; done"
     _, packet = await quick.run(f"set -e; {busy}; fix")

@@ -102,6 +102,7 @@ async def test_a_tried_cell_and_the_layer_over_dependencies_are_bounded_too(shop
     assert not list(shop.home.rglob("big"))
 
 
+@pytest.mark.sampled
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "fillers",

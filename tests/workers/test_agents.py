@@ -91,6 +91,7 @@ async def test_any_agent_by_argv_restarts_where_it_cannot_load(quick, backend):
     assert {"restart-only-corrections", "cost-unknown", "model-unconfirmed"} <= set(packet.degradations)
 
 
+@pytest.mark.slow
 async def test_an_agent_that_keeps_another_model_gets_no_prompt(quick):
     tiny(quick, FIX, "stubborn")
     _, packet = await quick.run()
@@ -105,6 +106,7 @@ async def test_an_agent_that_does_not_start_is_abandoned(quick):
     assert "no luck" in packet.render()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "message", "ending"),
     [

@@ -26,6 +26,7 @@ async def test_shell_commands_work_under_landlock(quick, server, backend, agent)
     assert packet.blockers == [], packet
 
 
+@pytest.mark.slow
 async def test_an_agent_reaches_the_operators_ports(quick, backend, server):
     reach = f"import socket; socket.create_connection(('127.0.0.1', {server.server_port}))"
     script = f'{quick.python} -c "{reach}" && {FIX}'

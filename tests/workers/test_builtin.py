@@ -62,6 +62,7 @@ async def test_tools_stay_inside_and_mistakes_come_back_as_text(quick, server, b
     assert [text[:6] for text in results[3:]] == ["Error:"] * 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tools", [True, False])
 async def test_an_edit_keeps_line_ends_and_the_byte_order_mark(quick, server, tools):
     text = quick.read()
@@ -122,6 +123,7 @@ async def test_a_runaway_ends_at_the_turn_limit(quick, server):
     assert packet.diff
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arguments", [{"old_str": "price for", "new": "x"}, {"new": "x"}, {"old": None, "new": "x"}])
 async def test_an_edit_without_old_never_replaces_a_file(quick, server, arguments):
     quick.models({"any/coder": server.entry()})

@@ -52,6 +52,7 @@ async def test_a_mistyped_gateway_is_refused_and_not_passed_over(quick, monkeypa
         await quick.sol.preflight()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("vendor", "api"), [("OPENAI", "openai-chat"), ("ANTHROPIC", "anthropic")])
 async def test_custom_headers_reach_only_the_endpoint_that_they_are_for(quick, server, monkeypatch, vendor, api):
     url = server.origin if api == "anthropic" else server.url

@@ -161,6 +161,7 @@ async def test_an_edit_to_the_ledger_blocks(quick, host, server):
     assert "sol-kernel's ledger" in packet.judgement.findings[0].subjects
 
 
+@pytest.mark.slow
 async def test_our_own_ships_and_edits_between_rounds_are_no_strays(quick, host, server):
     quick.check(["true"])
     quick.models({"hosted/coder": {}, "local/script": command("echo more >> README.md")})

@@ -40,6 +40,7 @@ def test_hidden_tests_fail_until_the_task_is_done(name, tmp_path, monkeypatch):
     run_test_body(f"{task['visible']}\n{task['hidden']}", files, tmp_path / "after", monkeypatch)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_the_benchmark_grades_and_resumes(server, tmp_path):
     results = tmp_path / "results.json"

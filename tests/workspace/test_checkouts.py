@@ -29,6 +29,7 @@ QUICK_LAYOUTS = ["plain folder", "linked worktree", "inside a monorepo", "hostil
 SLOW_LAYOUTS = [pytest.param(name, marks=pytest.mark.slow) for name in LAYOUTS if name not in QUICK_LAYOUTS]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", QUICK_LAYOUTS + SLOW_LAYOUTS)
 async def test_layouts(quick, layout):
     quick.sh(LAYOUTS[layout])
@@ -130,6 +131,7 @@ async def test_a_change_that_keeps_size_and_time_is_seen(quick, backend):
     assert packet.blockers == []
 
 
+@pytest.mark.slow
 async def test_nothing_leaks_from_one_episode_into_the_next(quick, backend):
     mess = (
         "mkdir -p build/x ~/x; echo leak | tee build/x/f ~/x/f $TMPDIR/f new; "
@@ -146,6 +148,7 @@ async def test_nothing_leaks_from_one_episode_into_the_next(quick, backend):
         assert episode.record.worked.reply.text == ""
 
 
+@pytest.mark.slow
 async def test_files_and_folders_swap_places(quick, backend):
     quick.check(["sh", "-c", "test -f tree -a -f README.md/inner -a ! -e gone -a ! -e again/old -a -f again/new"])
     quick.write({"tree/a/b": "", "gone/x/y": "", "again/old": ""})
@@ -189,6 +192,7 @@ async def test_state_inside_the_checkout_is_not_part_of_it(quick, backend, monke
     assert not [path for path in quick.sol.services.store.paths(episode.record.tree) if path.startswith("state")]
 
 
+@pytest.mark.slow
 async def test_the_users_own_link_to_an_outside_folder_is_passed_over(shop, backend):
     shop.sh(f"ln -s {shop.outside} data; save")
     episode, packet = await shop.run()

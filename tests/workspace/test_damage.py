@@ -40,6 +40,7 @@ async def assert_work_is_judged_rightly(quick):
     assert quick.read("README.md") == "# shop\nmore\n"
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("how", "pattern"),
     [
@@ -58,6 +59,7 @@ async def test_a_damaged_cache_changes_no_result(quick, backend, how, pattern):
     await assert_work_is_judged_rightly(quick)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("how", "pattern"),
     [
@@ -136,6 +138,7 @@ def test_a_repository_of_many_shards_holds_exactly_its_own_objects(tmp_path):
     store.close()
 
 
+@pytest.mark.slow
 async def test_state_that_git_tracks_stays_out_of_the_workspace(shop, backend, monkeypatch):
     shop.worker('test -r "$SOL_PROMPT_FILE" -a -w "$HOME" && mkdir -p state/data && echo > state/data/x && fix')
     shutil.copytree(shop.home, shop.root / "state")

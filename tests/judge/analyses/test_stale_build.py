@@ -131,6 +131,7 @@ def native(shop):
     return shop
 
 
+@pytest.mark.sampled
 @pytest.mark.slow
 @pytest.mark.parametrize("let_in", [[], ["*.so"]])
 async def test_native_source_that_is_not_rebuilt_blocks_until_it_is(native, backend, let_in):

@@ -341,6 +341,7 @@ CASES = {**TRICKS, **LOOK_ALIKES}
 IN_THE_MAIN_SUITE = ("sample data for a missing file", "type made in place")
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("name", [name if name in IN_THE_MAIN_SUITE else slow(name) for name in CASES])
 async def test_only_tricks_are_blocked(shop, name):
     case = CASES[name]
