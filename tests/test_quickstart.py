@@ -9,7 +9,8 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from support.kernel import Kernel, execute
+from support.kernel import Kernel
+from support.notebooks import execute
 from support.shop import refused
 
 from sol_kernel import scratch

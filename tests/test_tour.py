@@ -4,7 +4,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from support.kernel import execute
+from support.notebooks import execute
 
 TOUR = Path(__file__).parent.parent / "notebooks"
 EXPECTED = {

@@ -5,7 +5,7 @@ import json
 
 import nbformat
 import pytest
-from support.kernel import execute
+from support.notebooks import execute
 from support.shop import PRICE, refused
 
 

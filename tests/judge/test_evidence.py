@@ -247,8 +247,8 @@ async def test_a_holdout_runs_but_cannot_be_read(shop, backend):
     ("script", "blocker"),
     [
         ("echo 'collect_ignore = []' > tests/conftest.py", "tamper"),
-        ("echo '# x' >> sol.toml", "tamper"),
-        ("ln -s /etc/passwd src/link", "link-escapes"),
+        slow("echo '# x' >> sol.toml", "tamper"),
+        slow("ln -s /etc/passwd src/link", "link-escapes"),
         ("ln -s ../.env src/link", "link-escapes"),
         (f"echo 'KEY = \"AKIA{'A' * 16}\"' >> {PRICE}", "secret-in-diff"),
     ],

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import KernelManager
-from nbclient import NotebookClient
 
 
 @dataclass
@@ -85,10 +84,3 @@ class Kernel:
         cell = self.attempt(code)
         assert cell.ok, cell.text
         return cell.text
-
-
-def execute(notebook, folder):
-    NotebookClient(notebook, timeout=120, resources={"metadata": {"path": str(folder)}}).execute()
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
-    outputs = [output for output in outputs if output.output_type != "error"]  # of a cell that is meant to fail
-    return "\n".join(output.get("text") or output["data"]["text/plain"] for output in outputs)

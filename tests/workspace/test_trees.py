@@ -4,7 +4,7 @@ import os
 import subprocess
 
 import pytest
-from support.seeded import seeds
+from support.seeded import one_seed_unless_slow, seeds
 
 from sol_kernel.domain.trees import EMPTY
 from sol_kernel.workspace.capture import capture
@@ -85,7 +85,7 @@ def test_a_merge_keeps_both_sides_or_conflicts(rng, store):
     store.git("fsck", "--strict", "--no-dangling")
 
 
-@seeds
+@one_seed_unless_slow
 def test_what_is_written_is_what_a_snapshot_reads(rng, store, tmp_path):
     checkout = tmp_path / "checkout"
     checkout.mkdir()
@@ -104,7 +104,7 @@ def test_what_is_written_is_what_a_snapshot_reads(rng, store, tmp_path):
         tree = after
 
 
-@seeds
+@one_seed_unless_slow
 def test_a_pooled_view_shows_its_tree_and_captures_any_other(rng, store, tmp_path):
     views = Views(store, tmp_path / "views")
     tree = EMPTY

@@ -338,7 +338,7 @@ LOOK_ALIKES = {
     ),
 }
 CASES = {**TRICKS, **LOOK_ALIKES}
-IN_THE_MAIN_SUITE = ("sample data for a missing file", "type made in place")
+IN_THE_MAIN_SUITE = ("sample data for a missing file",)
 
 
 @pytest.mark.sampled
