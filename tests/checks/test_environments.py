@@ -76,6 +76,7 @@ def test_each_check_gets_its_nearest_environment_and_none_is_in_the_tree(shop):
     assert [path for path in paths if "not-ignored" in path] == []
 
 
+@pytest.mark.slow
 def test_only_the_tox_environments_that_are_asked_for_are_copied(shop):
     shop.write({"tox.ini": "[tox]\nenvlist = py3{11,12}\n", "tox": "#!/bin/sh\n"})
     shop.sh("chmod +x tox")

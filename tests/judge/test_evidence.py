@@ -305,6 +305,7 @@ async def test_a_review_is_read_only_fenced_and_counted_once(quick, server, back
     assert (await episode.amend(owns="src")).facts["cost"] == pytest.approx(0.01 + 2 * 0.0014)
 
 
+@pytest.mark.slow
 async def test_blocked_work_is_not_reviewed_and_a_failed_review_degrades(quick, server):
     with_reviewer(quick, server, appending(PRICE, "# no"))
     await quick.run()

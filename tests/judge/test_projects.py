@@ -188,7 +188,7 @@ CASES = {
 }
 
 
-QUICK = {"a holdout with no report", "a project in a subfolder", "fixes under unittest"}
+QUICK = {"a holdout with no report", "fixes under unittest"}
 
 
 @pytest.mark.sampled

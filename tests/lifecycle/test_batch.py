@@ -25,6 +25,7 @@ async def test_a_batch_ships_after_one_check_of_the_combination(quick, size):
     assert sum(not path.read_text() for path in quick.root.glob("many/*")) == 1
 
 
+@pytest.mark.slow
 async def test_overlapping_and_dependent_tasks_run_in_order(quick):
     quick.check(["test", "!", "-e", "bad"])
     quick.worker('eval "$(head -1 "$SOL_PROMPT_FILE")"')

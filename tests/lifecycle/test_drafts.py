@@ -80,6 +80,7 @@ async def test_a_draft_advises_until_it_is_approved(shop):
     assert (await right.amend(accept=draft.approve())).grade == "confirmed"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "shown"),
     [(writing("assert total((\n"), "do not compile"), (writing("x = 1\n"), "check nothing"), ("exit 3", "no tests")],

@@ -39,6 +39,7 @@ async def test_a_key_in_a_task_or_a_correction_is_masked_before_it_is_stored_or_
     assert files_holding(quick, KEY.upper()) == []
 
 
+@pytest.mark.slow
 async def test_forget_leaves_no_text_or_file_and_spares_the_rest(quick):
     quick.write({f"many/{n}": str(n) for n in range(300)} | {"notes": "ONYX of the user's"})  # stored in one pack
     quick.check(["sh", "-c", "cat src/*.txt; exit 0"])

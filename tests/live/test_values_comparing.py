@@ -190,6 +190,7 @@ def test_records_are_counted_together(summaries):
     assert summaries(old, new, ["total"]) == ["2 of 20 values differ, at item 8, field 'total'; item 9, field 0"]
 
 
+@pytest.mark.slow
 @seeds
 def test_a_difference_is_found_in_any_chunk(summaries, rng):
     old = pd.DataFrame({"number": np.arange(2 * CHUNK_ROWS + 5.0)})

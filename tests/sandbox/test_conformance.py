@@ -167,6 +167,7 @@ async def test_a_busy_shell_never_fails_to_fork_or_open(quick, backend):
     assert packet.blockers == [], packet
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", ["memory", "processes"])
 async def test_limits_end_a_run(quick, backend, limit):
     quick.configure(sandbox={"memory_mb": 150, "processes": 10})

@@ -98,6 +98,7 @@ async def test_an_agent_that_keeps_another_model_gets_no_prompt(quick):
     assert {"wrong-model", "empty-change"} <= set(packet.blockers)
 
 
+@pytest.mark.slow
 async def test_an_agent_that_does_not_start_is_abandoned(quick):
     quick.models({"tiny/coder": {"worker": "acp", "argv": ["sh", "-c", "echo not json; echo no luck >&2; exit 4"]}})
     episode, packet = await quick.run()

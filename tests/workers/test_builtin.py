@@ -1,4 +1,5 @@
 import pytest
+from support.marks import slow
 from support.model_server import Call, Say, Shell, tool_names
 from support.shop import FIX, PRICE
 
@@ -13,7 +14,7 @@ EDIT = Call(
 
 @pytest.mark.parametrize(
     ("api", "effort_in"),
-    [("openai-chat", "reasoning_effort"), ("openai-responses", "reasoning"), ("anthropic", "output_config")],
+    [("openai-chat", "reasoning_effort"), slow("openai-responses", "reasoning"), slow("anthropic", "output_config")],
 )
 async def test_each_protocol_gives_the_same_work_and_totals(quick, server, monkeypatch, api, effort_in):
     monkeypatch.setenv("MY_ACCESS", "key-in-the-kernel-77")

@@ -38,7 +38,7 @@ class Worker:
         return has_edited and (self.kind == "command" or self.server.hanging.is_set())
 
 
-# A real agent takes seconds to start, so the quick run has only its success.
+# A real agent takes seconds to start.
 @pytest.fixture(params=["command", "builtin", pytest.param("acp", marks=pytest.mark.slow), "rlm"])
 async def worker(request, quick, server, tmp_path, monkeypatch):
     if request.param == "builtin":
@@ -51,7 +51,6 @@ async def worker(request, quick, server, tmp_path, monkeypatch):
     return Worker(request.param, quick, server)
 
 
-@pytest.mark.parametrize("worker", ["command", "builtin", "acp", "rlm"], indirect=True)
 async def test_success(worker):
     worker.plays([Shell(FIX), Say("Fixed it.")], "fix; echo Fixed it.")
     episode, packet = await worker.shop.run()
@@ -86,6 +85,7 @@ async def test_correction(worker):
         assert "Multiply, please." in conversation
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("status", "exit_status", "ending"), [(400, 69, "provider-error"), (429, 75, "rate-limited")])
 async def test_provider_failure_is_typed_and_keeps_the_work(worker, status, exit_status, ending):
     worker.plays([Shell(FIX), Fail(status)], f"fix; exit {exit_status}")

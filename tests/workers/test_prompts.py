@@ -39,6 +39,7 @@ def test_a_required_test_is_asked_for_from_the_start():
     assert "Add a test" not in prompts.task_prompt(spec, [], may_add_tests=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tools", [True, False])
 async def test_a_model_can_decline_with_tools_or_without(quick, server, tools):
     quick.models({"any/coder": server.entry(tools=tools)})

@@ -54,6 +54,7 @@ async def test_dirty_state_is_the_base(quick, backend):
     assert "build/junk" in packet.render()
 
 
+@pytest.mark.slow
 async def test_submodules_are_present_and_edits_in_them_ship(quick):
     quick.sh("git init -q ../lib; cd ../lib; echo one > f; echo '*.log' > .gitignore; save")
     quick.sh("git -c protocol.file.allow=always submodule -q add ../lib vendor; save; echo x > vendor/a.log")

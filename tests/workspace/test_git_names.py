@@ -63,6 +63,7 @@ def inside(tmp_path):
     store.close()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CHECKOUTS)
 def test_it_answers_as_the_users_git_does_and_tells_nothing_more(user, inside, case):
     setup, folder = CHECKOUTS[case]
