@@ -271,8 +271,9 @@ async def test_a_failure_a_timeout_and_a_cancellation_are_no_answers(quick, serv
     quick.worker(f"echo So far; {gate.wait}")
     assert "did not finish (timeout)" in str(await quick.sol.ask(QUESTION, timeout=0.2))
     asking = asyncio.ensure_future(quick.sol.ask(QUESTION))
-    await asyncio.to_thread(until, lambda: quick.sol.episodes()[-1].progress().activity)
-    await quick.sol.episodes()[-1].cancel()
+    (third,) = await asyncio.to_thread(until, lambda: quick.sol.episodes()[2:])
+    await asyncio.to_thread(until, lambda: "So far" in third.progress().activity)  # our own set-up shows there first
+    await third.cancel()
     cancelled = await asking
     assert "did not finish (cancelled)" in str(cancelled)
     assert cancelled.text == "So far\n"
