@@ -6,6 +6,7 @@ import importlib
 import importlib.util
 import json
 import os
+import queue
 import signal
 import sys
 import threading
@@ -27,8 +28,8 @@ def load_backend(name: str) -> ModuleType:
     return importlib.import_module(f"{spec.name}.{name}")
 
 
-def run(backend: ModuleType, plan: dict[str, Any], over: threading.Event) -> int:
-    """Returns the program's exit status, once none of its processes is left. Setting `over` ends it early."""
+def run(backend: ModuleType, plan: dict[str, Any], over: queue.SimpleQueue[None]) -> int:
+    """Returns the program's exit status, once none of its processes is left. An item in `over` ends it early."""
     try:
         program = backend.Program(plan)
     except OSError as error:
@@ -41,11 +42,13 @@ def run(backend: ModuleType, plan: dict[str, Any], over: threading.Event) -> int
         with suppress(ChildProcessError):  # `end` has reaped it
             code = program.wait()
             status = code if code >= 0 else _KILLED_BY_SIGNAL - code
-        over.set()
+        over.put(None)
 
     threading.Thread(target=wait, daemon=True).start()
-    while not over.wait(_PARENT_CHECK_SECONDS) and os.getppid() == plan["parent"]:
-        pass
+    while os.getppid() == plan["parent"]:
+        with suppress(queue.Empty):
+            over.get(timeout=_PARENT_CHECK_SECONDS)
+            break
     program.end()
     return status
 
@@ -71,8 +74,9 @@ def main(backend_name: str, sys_path: str, channel_fd: str) -> int:
     if not line.endswith(b"\n"):  # the kernel has no use for this launcher after all
         return _NOT_RUN
     plan = json.loads(line)
-    over = threading.Event()
-    signal.signal(signal.SIGTERM, lambda *_: over.set())
+    # Not an Event: a handler that sets one waits for ever, if it interrupts a wait that holds the Event's lock.
+    over: queue.SimpleQueue[None] = queue.SimpleQueue()
+    signal.signal(signal.SIGTERM, lambda *_: over.put(None))
     # Short, because the path of a Unix socket has to be.
     private = f"{os.path.realpath('/tmp')}/sol-{os.urandom(5).hex()}"
     os.mkdir(private, 0o700)
