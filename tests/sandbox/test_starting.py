@@ -1,12 +1,15 @@
 """A launcher that is started ahead serves one program, and never outlives its block."""
 
 import asyncio
+import signal
 
 import psutil
 import pytest
 from support.shop import until
 
 from sol_kernel.sandbox.starting import starting_ahead
+
+NOT_RUN = 125
 
 
 @pytest.fixture
@@ -42,3 +45,26 @@ async def test_a_launcher_that_died_while_it_waited_is_passed_over(place):
         await asyncio.to_thread(until, lambda: not launcher.is_running())
         assert await place.run("echo", "ran") == "ran\n"
     assert not launchers()
+
+
+SIGNALLED_AT_EVERY_STEP = """
+import os, runpy, signal, sys
+launcher = os.getpid()
+def interrupt(*_):
+    if os.getpid() == launcher and callable(signal.getsignal(signal.SIGTERM)):
+        signal.raise_signal(signal.SIGTERM)
+signal.signal(signal.SIGALRM, signal.SIG_DFL)
+signal.alarm(60)  # a launcher that hangs ends by this signal
+sys.setprofile(interrupt)
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+@pytest.mark.slow
+async def test_a_launcher_ends_wherever_the_signal_interrupts_it(place, monkeypatch):
+    python, flags, *arguments = place.sandbox.backend.launcher()
+    signalled = [python, flags, "-c", SIGNALLED_AT_EVERY_STEP, *arguments]
+    monkeypatch.setattr(type(place.sandbox.backend), "launcher", lambda _: signalled)
+    ran = await place.attempt("import time; time.sleep(600)")
+    assert ran.status in (NOT_RUN, 128 + signal.SIGKILL)
