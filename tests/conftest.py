@@ -92,7 +92,7 @@ def pytest_collection_modifyitems(items):
 
 
 def sample_the_slow_cases(items):
-    """CI has time for only some of a `sampled` test's cases. The step is odd, so it meets both back ends."""
+    """CI has time for only some of a `sampled` test's cases. Of two or three, it runs the first alone."""
     seen = Counter()
     for item in items:
         if item.get_closest_marker("sampled") and item.get_closest_marker("slow"):
